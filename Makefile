@@ -1,0 +1,36 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PACKAGES := analysis cluster corpus features jobs storage
+
+.PHONY: demo test soak lint format
+
+demo: .venv/.models
+	$(BIN)/memetrics demo --workspace memetrics-demo
+
+test: .venv/.dev
+	$(BIN)/pytest
+
+# Every fault on every step, random kills, and then the ordinary tests on the Dask that dask-cuda pins.
+soak: .venv/.dev .venv/pinned
+	PYTHONPATH=$(CURDIR)/.venv/pinned $(BIN)/pytest -m soak
+	PYTHONPATH=$(CURDIR)/.venv/pinned $(BIN)/pytest
+
+.venv/pinned: | .venv/.dev
+	$(BIN)/pip install --quiet --target $@ 'dask-cuda==26.10.*' 'python-dateutil<3' # botocore's limit
+
+# mypy and import-linter find the namespace through a link named memetrics.
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	mkdir -p .venv/types && ln -sfn ../.. .venv/types/memetrics
+	cd .venv/types && ../bin/mypy --config-file ../../pyproject.toml $(PACKAGES:%=-p memetrics.%)
+	cd .venv/types && ../bin/lint-imports --config ../../pyproject.toml
+
+format: .venv/.dev
+	$(BIN)/ruff format .
+	$(BIN)/ruff check --fix .
+
+.venv/.models .venv/.dev: .venv/.%: pyproject.toml
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable '.[$*]'
+	touch $@
