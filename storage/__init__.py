@@ -1,0 +1,1 @@
+"""Where bytes live: the workspace, leases, users' files and the error types."""

@@ -1,0 +1,72 @@
+"""The errors that users see. Each message names the cause and the next step."""
+
+import difflib
+from collections.abc import Iterable, Sequence
+
+_EXTRAS = {"lingua": "language"} | dict.fromkeys(
+    ["huggingface_hub", "open_clip", "torch", "torchvision", "transformers"], "models"
+)
+
+
+class MemetricsError(Exception):
+    """A failure that needs a message and no traceback."""
+
+    exit_status = 1
+
+
+class InputError(MemetricsError):
+    """Something that the user gave is wrong, so running again will not help."""
+
+    exit_status = 2
+
+
+class StorageError(MemetricsError):
+    """Storage refused or did not answer. Running again may help."""
+
+
+class DamagedError(MemetricsError):
+    """A stored object does not parse or fails its checksum."""
+
+    @classmethod
+    def at(cls, url: str) -> "DamagedError":
+        return cls(f"{url} is damaged. Run `memetrics verify` to see what can be done.")
+
+
+class IncompleteError(MemetricsError):
+    """Some work is left. What was finished is kept, and a rerun does the rest."""
+
+
+class MissingVectorsError(MemetricsError):
+    """Some of the memes asked for have no vector in the cache."""
+
+
+class WeightsUnavailableError(MemetricsError):
+    """The model hub did not hand over a model."""
+
+
+class RowError(Exception):
+    """One row or image is unusable. It is recorded with this reason, and the job goes on."""
+
+
+def missing_package(error: ModuleNotFoundError) -> str:
+    package = str(error.name).partition(".")[0]
+    extra = _EXTRAS.get(package, "jobs")
+    return f"This needs the package {package}. Install the {extra} extra: in a clone, pip install '.[{extra}]'."
+
+
+def suggest(name: str, known: Iterable[str]) -> str:
+    """A sentence that names the likeliest intended word, or else the choices."""
+    choices = sorted(known)
+    if close := difflib.get_close_matches(name, choices, n=1):
+        return f"Did you mean {close[0]!r}?"
+    return f"Choose from {some_of(choices, 12)}." if choices else "There are none yet."
+
+
+def some_of(values: Sequence[str], limit: int = 5) -> str:
+    """The first few values, quoted so that control characters in them stay text."""
+    shown = ", ".join(quoted(value) for value in values[:limit])
+    return shown if len(values) <= limit else f"{shown} and {len(values) - limit:,} more"
+
+
+def quoted(value: str, limit: int = 80) -> str:
+    return repr(value if len(value) <= limit else f"{value[:limit]}...")

@@ -1,0 +1,137 @@
+"""Paths and URLs, and the one place where storage failures become plain messages."""
+
+import errno
+import posixpath
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any
+
+import fsspec
+
+from .errors import InputError, StorageError
+
+# botocore's defaults take minutes to give up on a dead endpoint. Blocks have their own retries.
+_S3_CLIENT = {"connect_timeout": 5, "read_timeout": 30, "retries": {"max_attempts": 1, "mode": "standard"}}
+_S3_ATTEMPTS = 3
+
+
+def is_local(url: str) -> bool:
+    return "://" not in url
+
+
+def absolute(url: str | Path, base: str | Path = ".") -> str:
+    """The address in a form that means the same in any working directory."""
+    text = str(url).removeprefix("file://")
+    if is_local(text):
+        return str((Path(base) / Path(text).expanduser()).resolve())
+    if re.search(r"://[^/]*:[^@]*@", text):
+        raise InputError(
+            "An address may not hold a password, because addresses are logged. "
+            "Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or pass storage_options."
+        )
+    return text.rstrip("/")
+
+
+def filesystem(url: str, options: Mapping[str, Any] | None = None) -> tuple[Any, str]:
+    """An fsspec file system that never answers from a stale listing, and the path in it."""
+    settings = dict(options or {})
+    is_s3 = url.startswith(("s3://", "s3a://"))
+    if is_s3:
+        settings["use_listings_cache"] = False
+        settings["config_kwargs"] = _S3_CLIENT | settings.get("config_kwargs", {})
+    try:
+        fs, path = fsspec.url_to_fs(url, **settings)
+    except (ImportError, ValueError) as error:
+        raise InputError(f"Cannot use {url}: {error}. Give a folder or an s3:// address.") from error
+    if is_s3:
+        fs.retries = _S3_ATTEMPTS
+    return fs, path
+
+
+@contextmanager
+def plain_errors(url: str) -> Iterator[None]:
+    """Turns storage failures into `StorageError`. A missing object stays `FileNotFoundError`."""
+    try:
+        yield
+    except Exception as error:
+        if isinstance(error, FileNotFoundError) and "bucket does not exist" in str(error):
+            raise InputError(f"The bucket of {url} does not exist. Create it, or check its name.") from None
+        from_client = type(error).__module__.startswith(("botocore", "aiobotocore", "aiohttp"))
+        if isinstance(error, FileNotFoundError) or not (from_client or isinstance(error, OSError)):
+            raise
+        # The cause is dropped because S3 servers echo the access key in theirs.
+        raise StorageError(_explain(error, url)) from None
+
+
+def _explain(error: Exception, url: str) -> str:
+    kind = type(error).__name__
+    if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT):
+        return f"The disk that holds {url} is full. Free some space and run the command again."
+    if is_local(url):
+        return f"Cannot use {url}: {error}. Check the path and its permissions."
+    if "Credential" in kind or "Profile" in kind:
+        return f"No credentials for {url}. Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE."
+    if isinstance(error, PermissionError):
+        return f"Access to {url} was refused. Check the AWS credentials and what they may read and write."
+    if "Connect" in kind or "Timeout" in kind:
+        return f"Cannot reach the server of {url}. Check the network and AWS_ENDPOINT_URL, then run again."
+    return f"The server of {url} failed ({kind}: {error}). Run the command again when it is back."
+
+
+@dataclass(frozen=True)
+class File:
+    """A user's file. `stamp` changes when its content does."""
+
+    url: str
+    size: int
+    stamp: str
+
+    @property
+    def name(self) -> str:
+        return posixpath.basename(self.url)
+
+
+def is_folder(url: str) -> bool:
+    fs, path = filesystem(url)
+    with plain_errors(url):
+        return bool(fs.isdir(path))
+
+
+def find_file(url: str) -> File | None:
+    fs, path = filesystem(url)
+    try:
+        with plain_errors(url):
+            info = fs.info(path)
+    except FileNotFoundError:
+        return None
+    return _file(url, info) if info["type"] == "file" else None
+
+
+def list_files(folder: str) -> dict[str, File]:
+    """Every file below a folder by relative path, less what operating systems leave behind."""
+    fs, root = filesystem(folder)
+    with plain_errors(folder):
+        found = fs.find(root, detail=True)
+    files = {}
+    for path, info in sorted(found.items()):
+        relative = path[len(root) :].lstrip("/")
+        if not re.search(r"(^|/)(\.|__MACOSX/|Thumbs\.db$|desktop\.ini$|$)", relative):
+            files[relative] = _file(f"{folder}/{relative}", info)
+    return files
+
+
+def _file(url: str, info: Mapping[str, Any]) -> File:
+    return File(url, info["size"], str(info.get("ETag") or info.get("mtime") or info.get("created")))
+
+
+@contextmanager
+def open_file(url: str) -> Iterator[IO[bytes]]:
+    fs, path = filesystem(url)
+    try:
+        with plain_errors(url), fs.open(path, "rb") as file:
+            yield file
+    except FileNotFoundError:
+        raise InputError(f"There is no file {url}. Check the path.") from None

@@ -1,0 +1,77 @@
+"""Parquet objects in a workspace, each able to carry a JSON note."""
+
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from .errors import DamagedError, InputError
+from .workspace import Workspace
+
+_NOTE = b"memetrics"
+_GROUP_ROWS = 32_768
+
+
+def parquet_bytes(table: pa.Table, note: Any = None, groups: Sequence[int] | None = None) -> bytes:
+    """`groups` gives the rows of each row group, so that a worker can read just its own."""
+    table = table.replace_schema_metadata(None if note is None else {_NOTE: json.dumps(note)})
+    sink = pa.BufferOutputStream()
+    with pq.ParquetWriter(sink, table.schema, compression="zstd", write_page_checksum=True) as writer:
+        if groups is None:
+            writer.write_table(table, row_group_size=_GROUP_ROWS)
+        start = 0
+        for size in groups or ():
+            writer.write_table(table.slice(start, size))
+            start += size
+    return bytes(sink.getvalue())
+
+
+def read_parquet(
+    workspace: Workspace, key: str, columns: Sequence[str] | None = None, group: int | None = None
+) -> pa.Table:
+    with _open(workspace, key) as parquet:
+        return parquet.read(columns) if group is None else parquet.read_row_group(group, columns)
+
+
+def next_in_log(folder: str, keys: Sequence[str]) -> str:
+    """The key that follows a folder's numbered files. Creating it exclusively commits one writer's change."""
+    if gap := gap_in_log(folder, keys):
+        raise InputError(f"{gap} is missing from the workspace. Restore it, or remove files that were added by hand.")
+    return f"{folder}/{len(keys):06d}.parquet"
+
+
+def gap_in_log(folder: str, keys: Sequence[str]) -> str | None:
+    return min({f"{folder}/{number:06d}.parquet" for number in range(len(keys))}.difference(keys), default=None)
+
+
+def read_note(workspace: Workspace, key: str) -> Any:
+    """The object's note, or None if there is no such object."""
+    try:
+        return json.loads(_footer(workspace, key).metadata[_NOTE])
+    except FileNotFoundError:
+        return None
+
+
+def group_sizes(workspace: Workspace, key: str) -> list[int]:
+    footer = _footer(workspace, key)
+    return [footer.row_group(group).num_rows for group in range(footer.num_row_groups)]
+
+
+def _footer(workspace: Workspace, key: str) -> pq.FileMetaData:
+    with _open(workspace, key) as parquet:
+        return parquet.metadata
+
+
+@contextmanager
+def _open(workspace: Workspace, key: str) -> Iterator[pq.ParquetFile]:
+    with workspace.open(key) as file:
+        try:
+            yield pq.ParquetFile(file, pre_buffer=True, page_checksum_verification=True)
+        except (pa.ArrowInvalid, OSError) as error:
+            # Arrow reports a bad checksum as a bare OSError. Those of storage have a number or a subclass.
+            if isinstance(error, OSError) and (error.errno or type(error) is not OSError):
+                raise
+            raise DamagedError.at(workspace.url_of(key)) from error

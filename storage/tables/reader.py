@@ -1,0 +1,179 @@
+"""Opens a table by what its bytes are, finds its header, and yields its rows as text."""
+
+import gzip
+import io
+import json
+import zipfile
+import zlib
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from ..errors import InputError, some_of
+from ..files import open_file
+from . import delimited
+from .columns import Fields, match_columns, normalize_header
+
+_HEADER_SEARCH_ROWS = 20
+_Records = Iterable[tuple[int, Sequence[Any]]]
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    """One row: text by header. Lists and objects arrive as JSON, and empty cells are left out."""
+
+    line: int
+    cells: dict[str, str]
+    problem: str | None = None
+
+
+@dataclass(frozen=True)
+class Table:
+    file: str
+    headers: list[str]
+    columns: dict[str, str]
+    """The header of each field that was found."""
+    rows: Iterator[Row]
+
+
+def open_table(url: str, fields: Fields, chosen: Mapping[str, str] | None = None) -> Table:
+    """Reads a table whose columns may hold `fields`. `chosen` is the user's `--column` mapping."""
+    chosen = chosen or {}
+    known = {normalize_header(name) for names in (*fields.values(), chosen.values()) for name in names} - {""}
+    with open_file(url) as file:
+        data = file.read()
+    try:
+        headers, rows = _parse(gzip.decompress(data) if data[:2] == b"\x1f\x8b" else data, known, url)
+    except (pa.ArrowException, zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError, KeyError) as error:
+        raise InputError(f"{url} is damaged or is not a table ({error}). Export it again.") from error
+    return Table(url, headers, match_columns(headers, fields, chosen, url), rows)
+
+
+def _parse(data: bytes, known: set[str], file: str) -> tuple[list[str], Iterator[Row]]:
+    if data.startswith(b"PAR1"):
+        return _parquet(data)
+    if data.startswith(b"PK\x03\x04"):
+        return _grid(_best_sheet(data, known, file), known, file)
+    if data.startswith(b"\xd0\xcf\x11\xe0"):
+        raise InputError(f"{file} is in Excel's old .xls format. Save it as .xlsx or CSV.")
+    text = delimited.decode(data, file).lstrip("\ufeff").removesuffix("\x1a")
+    if text.lstrip().startswith(("{", "[")):
+        return _json(text, file)
+    lines = delimited.split_lines(text)
+    top = lines[: _HEADER_SEARCH_ROWS * 5]
+    delimiter = max(delimited.DELIMITERS, key=lambda d: _best_header(delimited.records(top, d), known)[:2])
+    return _grid(delimited.records(lines, delimiter), known, file)
+
+
+def _parquet(data: bytes) -> tuple[list[str], Iterator[Row]]:
+    table = pq.read_table(pa.BufferReader(data))
+    records = (record for batch in table.to_batches(10_000) for record in batch.to_pylist())
+    return table.column_names, (_row(line, record) for line, record in enumerate(records, 1))
+
+
+def _best_sheet(data: bytes, known: set[str], file: str) -> _Records:
+    import openpyxl
+
+    sheets = {}
+    for sheet in openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True).worksheets:
+        sheet.reset_dimensions()  # some programs record a wrong size, which would hide rows
+        sheets[sheet.title] = list(enumerate(sheet.iter_rows(values_only=True), 1))
+    scores = {title: _best_header(rows, known)[0] for title, rows in sheets.items()}
+    best = [title for title, score in scores.items() if score == max(scores.values())]
+    if len(best) > 1 and scores[best[0]]:
+        raise InputError(f"{file} has several sheets that fit: {some_of(best)}. Save each as a file of its own.")
+    return sheets[best[0]]
+
+
+def _json(text: str, file: str) -> tuple[list[str], Iterator[Row]]:
+    """JSON Lines, or one array of objects, in which a row's "line" is its position."""
+    if text.lstrip().startswith("["):
+        try:
+            rows = [_row(line, record) for line, record in enumerate(json.loads(text), 1)]
+        except (ValueError, RecursionError) as error:
+            raise InputError(f"{file} is not valid JSON: {error}. Mend it or export it again.") from error
+    else:
+        lines = enumerate(delimited.split_lines(text), 1)
+        rows = [_json_line(number, line) for number, line in lines if line.strip()]
+    headers = dict.fromkeys(header for row in rows if not row.problem for header in row.cells)
+    return list(headers), iter(rows)
+
+
+def _json_line(number: int, line: str) -> Row:
+    try:
+        return _row(number, json.loads(line))
+    except (ValueError, RecursionError):
+        return Row(number, {"text": line}, "the line is not valid JSON")
+
+
+def _best_header(records: _Records, known: set[str]) -> tuple[int, int, int]:
+    """The header's count of known names, its width and its line. A title may stand above it."""
+    filled = ((line, [_text(cell) for cell in cells]) for line, cells in records if any(map(_text, cells)))
+    candidates = [
+        (len(known.intersection(map(normalize_header, cells))), sum(map(bool, cells)), line)
+        for line, cells in islice(filled, _HEADER_SEARCH_ROWS)
+    ]
+    best = max(candidates, key=lambda candidate: candidate[0], default=(0, 0, 0))
+    # A title is narrower than the header. Else a meme captioned "top text" could pass for the header.
+    return next((each for each in candidates if each[0] and each[1] >= best[1]), best)
+
+
+def _grid(records: _Records, known: set[str], file: str) -> tuple[list[str], Iterator[Row]]:
+    grid = list(records)
+    *_, header_line = _best_header(grid, known)
+    if not header_line:
+        raise InputError(f"{file} is empty. It needs a header and at least one row.")
+    names = next([_text(cell) for cell in cells] for line, cells in grid if line == header_line)
+    headers = [name or f"column {number}" for number, name in enumerate(names, 1)]
+    # Repeats get a trailing mark, which keeps their cells and which `match_columns` sees through.
+    headers = [name + "'" * headers[:place].count(name) for place, name in enumerate(headers)]
+
+    def rows() -> Iterator[Row]:
+        for line, cells in grid:
+            if line <= header_line:
+                continue
+            row = _row(line, dict(zip(headers, cells, strict=False)))
+            if surplus := [_text(cell) for cell in cells[len(headers) :] if _text(cell)]:
+                problem = f"it has {len(cells)} cells under {len(headers)} headers; quote any delimiters"
+                yield Row(line, row.cells | {"surplus": json.dumps(surplus)}, problem)
+            elif _holds_whole_rows(cells):
+                yield Row(line, row.cells, "a stray quote seems to have joined several lines into this row")
+            elif row.cells and list(row.cells.values()) != names:  # joined files repeat the header
+                yield row
+
+    return headers, rows()
+
+
+def _holds_whole_rows(cells: Sequence[Any]) -> bool:
+    """Tab-separated files are often written without quoting, and captions do start and end with quotes."""
+    lines = "\t".join(map(str, cells)).split("\n")
+    return len(lines) > 1 and len(cells) > 1 and all(line.count("\t") == len(cells) - 1 for line in lines)
+
+
+def _row(line: int, record: Any) -> Row:
+    if not isinstance(record, dict):
+        return Row(line, {"text": _text(record)}, "the row is not a JSON object")
+    return Row(line, {header: text for header, value in record.items() if (text := _text(value))})
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, list | dict):
+        return json.dumps(value, default=str)
+    if isinstance(value, str | bytes):  # some Parquet writers store text as bytes
+        return clean_text(value if isinstance(value, str) else value.decode("utf-8", "replace"))
+    if value is None or value != value:
+        return ""
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+
+
+def clean_text(text: str) -> str:
+    """Text with one kind of line end, no outer white space, and no half of a surrogate pair."""
+    if not text.isascii():
+        text = text.encode("utf-8", "replace").decode()
+    if "\r" in text:
+        text = "\n".join(line.rstrip("\r\n") for line in delimited.split_lines(text))
+    return text.strip()

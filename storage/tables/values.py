@@ -1,0 +1,50 @@
+"""Ids, counts, numbers and yes-or-no answers, as spreadsheets spell them."""
+
+import math
+import re
+
+from ..errors import RowError, quoted
+
+_BLANKS = {"", "-", "--", "?", "na", "n/a", "#n/a", "nan", "null", "none", "\\n"}
+_YES = {"1", "1.0", "1,0", "true", "t", "yes", "y"}
+_NO = {"0", "0.0", "0,0", "false", "f", "no", "n"}
+_MINUS = "\N{MINUS SIGN}"
+
+
+def parse_id(text: str) -> str:
+    """Ids stay text. Only the `.0` that a spreadsheet adds is undone."""
+    if re.fullmatch(r"\d[.,]\d+E\+\d+", text, re.IGNORECASE):
+        raise RowError(f"a spreadsheet rounded the id to {quoted(text)}; export that column as text")
+    return text[:-2] if re.fullmatch(r"\d+\.0", text) else text
+
+
+def parse_count(text: str, field: str) -> int | None:
+    if text.casefold() in _BLANKS:
+        return None
+    signed = text.replace(_MINUS, "-")
+    # A count is whole, so a mark before three digits can only group thousands.
+    if match := re.fullmatch(r"([-+]?(?:\d{1,18}|[1-9]\d{0,2}(?:[,.'\s]\d{3}){1,5}))(?:[.,]00?)?", signed):
+        return int(re.sub(r"[^-\d]", "", match[1]))
+    raise RowError(f"{field} is {quoted(text)}, which is not a whole number")
+
+
+def parse_number(text: str, field: str) -> float | None:
+    """A score. A comma in it is a decimal comma."""
+    if text.casefold() in _BLANKS:
+        return None
+    try:
+        number = float(text.replace(_MINUS, "-").replace(",", "."))
+    except ValueError:
+        number = math.nan
+    if not math.isfinite(number):
+        raise RowError(f"{field} is {quoted(text)}, which is not a number")
+    return number
+
+
+def parse_flag(text: str, field: str) -> bool | None:
+    word = text.casefold()
+    if word in _BLANKS:
+        return None
+    if word not in _YES | _NO:
+        raise RowError(f"{field} is {quoted(text)}, which is not 1 or 0, yes or no, or true or false")
+    return word in _YES

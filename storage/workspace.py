@@ -1,0 +1,189 @@
+"""The workspace: a folder or an S3 prefix in which every object appears whole or not at all."""
+
+import hashlib
+import json
+import os
+import re
+import uuid
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO, Any
+
+from .errors import DamagedError, InputError
+from .files import absolute, filesystem, is_local, plain_errors
+
+FORMAT_VERSION = 1
+MARKER = "memetrics.json"
+
+
+class Workspace:
+    """Where one project's memes, features and results are kept.
+
+    `url` is a folder or any fsspec URL, and `storage_options` go to its file system.
+    """
+
+    def __init__(self, url: str | Path, storage_options: Mapping[str, Any] | None = None) -> None:
+        self.url = absolute(url)
+        self.storage_options = dict(storage_options or {})
+
+    def __repr__(self) -> str:
+        return f"Workspace({self.url!r})"
+
+    def initialize(self) -> None:
+        if not self.exists(MARKER):
+            self._require_exclusive_creation()
+            self.create(MARKER, json_bytes({"format_version": FORMAT_VERSION}))
+        self.check()
+
+    def _require_exclusive_creation(self) -> None:
+        probe = f".probe-{uuid.uuid4().hex}"
+        self.create(probe, b"first")
+        was_overwritten = self.create(probe, b"second")
+        self.delete(probe)
+        if was_overwritten:
+            raise InputError(
+                f"The server of {self.url} ignores conditional writes (If-None-Match), so two jobs could "
+                "overwrite each other. Upgrade it, or use a folder."
+            )
+
+    def check(self) -> None:
+        """Raises unless this is a workspace that this release can read."""
+        try:
+            version = self.read_json(MARKER)["format_version"]
+        except FileNotFoundError:
+            raise InputError(
+                f"There is no workspace at {self.url}. Check the address, or start one with `memetrics import`."
+            ) from None
+        if version > FORMAT_VERSION:
+            raise InputError(
+                f"{self.url} has format version {version}, and this memetrics reads up to "
+                f"{FORMAT_VERSION}. Upgrade memetrics."
+            )
+
+    def url_of(self, key: str) -> str:
+        return f"{self.url}/{key}"
+
+    def read(self, key: str) -> bytes:
+        with self._at(key) as (fs, path):
+            return bytes(fs.cat_file(path))
+
+    def read_if_present(self, key: str) -> bytes | None:
+        with suppress(FileNotFoundError):
+            return self.read(key)
+        return None
+
+    def read_json(self, key: str) -> Any:
+        try:
+            return json.loads(self.read(key))
+        except ValueError:
+            raise DamagedError.at(self.url_of(key)) from None
+
+    def read_many(self, keys: Sequence[str]) -> list[bytes | None]:
+        """Reads small objects concurrently. A missing one is None."""
+        with ThreadPoolExecutor(1 if is_local(self.url) else 16) as pool:
+            return list(pool.map(self.read_if_present, keys))
+
+    @contextmanager
+    def open(self, key: str) -> Iterator[IO[bytes]]:
+        """A seekable file, for reading a part of a large object."""
+        with self._at(key) as (fs, path), fs.open(path, "rb", cache_type="none") as file:
+            yield file
+
+    def exists(self, key: str) -> bool:
+        try:
+            with self._at(key) as (fs, path):
+                fs.info(path)
+        except FileNotFoundError:
+            return False
+        return True
+
+    def keys(self, prefix: str) -> list[str]:
+        """The objects below a folder, sorted."""
+        with self._at(prefix) as (fs, path):
+            found = [name[len(path) :] for name in fs.find(path)]
+        return sorted(prefix + name for name in found if name.startswith("/") and "/." not in name)
+
+    def folders(self, prefix: str) -> list[str]:
+        """The names of the folders directly inside one."""
+        with suppress(FileNotFoundError), self._at(prefix) as (fs, path):
+            entries = fs.ls(path, detail=True)
+            return sorted(Path(entry["name"]).name for entry in entries if entry["type"] == "directory")
+        return []
+
+    def write(self, key: str, data: bytes) -> None:
+        self._put(key, data, replace=True)
+
+    def create(self, key: str, data: bytes) -> bool:
+        """Writes an object unless one is there. Of several racing writers, one gets True."""
+        # The winner's own request may have been retried after a lost reply.
+        return self._put(key, data, replace=False) or self.read(key) == data
+
+    def delete(self, key: str) -> None:
+        with suppress(FileNotFoundError), self._at(key) as (fs, path):
+            fs.rm_file(path)
+
+    def clear(self, prefix: str) -> None:
+        with suppress(FileNotFoundError), self._at(prefix) as (fs, path):
+            fs.rm(path, recursive=True)
+
+    def _put(self, key: str, data: bytes, *, replace: bool) -> bool:
+        with self._at(key) as (fs, path):
+            if is_local(self.url):
+                return _put_file(Path(path), data, replace=replace)
+            return _put_object(fs, path, data, replace=replace)
+
+    @contextmanager
+    def _at(self, key: str) -> Iterator[tuple[Any, str]]:
+        with plain_errors(self.url):
+            fs, root = filesystem(self.url, self.storage_options)
+            yield fs, f"{root}/{key}"
+
+
+def _put_file(path: Path, data: bytes, *, replace: bool) -> bool:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
+    try:
+        with draft.open("wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        if replace:
+            draft.replace(path)
+        else:
+            os.link(draft, path)
+    except FileExistsError:
+        return False
+    finally:
+        draft.unlink(missing_ok=True)
+    return True
+
+
+def _put_object(fs: Any, path: str, data: bytes, *, replace: bool) -> bool:
+    try:
+        # One request, however large: the condition is then part of the upload itself.
+        fs.pipe_file(path, data, mode="overwrite" if replace else "create", chunksize=2**31)
+    except OSError as error:
+        # s3fs recognises a lost race only in AWS's exact words, which SeaweedFS does not use.
+        code = getattr(error.__cause__, "response", {}).get("Error", {}).get("Code")
+        if isinstance(error, FileExistsError) or code == "PreconditionFailed":
+            return False
+        raise
+    return True
+
+
+def json_bytes(value: Any) -> bytes:
+    return json.dumps(value, indent=2).encode() + b"\n"
+
+
+def digest(*parts: Any) -> str:
+    """A short, stable name for some JSON values. It ties a mark of completion to its inputs."""
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def check_name(name: str) -> str:
+    """Names become parts of paths, so they are kept to characters that are safe there."""
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,99}", name):
+        raise ValueError(f"{name!r} cannot be a name: use letters, digits, '-', '_' and '.'")
+    return name
