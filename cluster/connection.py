@@ -1,0 +1,104 @@
+"""A cluster that is started or reached when the first block needs it."""
+
+import logging
+import shutil
+from contextlib import ExitStack
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from ..storage.errors import InputError, MemetricsError
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+log = logging.getLogger(__name__)
+
+_LOOPBACK: dict[str, Any] = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": logging.CRITICAL}
+# A second thread reads and writes one block while the GPU computes another.
+CUDA_CLUSTER = _LOOPBACK | {"threads_per_worker": 2, "resources": {"GPU": 1}}
+_BYTES_PER_WORKER = 3 * 2**30
+_CONNECT_SECONDS = 10
+
+
+class Cluster:
+    """Where steps run. Use it in a `with` block to share one set of workers between steps.
+
+    `scheduler` is a scheduler's address, a scheduler file or a `distributed.Client`. `workers` starts
+    that many CPU workers here. With neither, local GPUs get a dask-cuda worker each, or else the cores
+    get CPU workers.
+    """
+
+    def __init__(self, scheduler: "str | Client | None" = None, workers: int | None = None) -> None:
+        if scheduler is not None and workers is not None:
+            raise InputError("Give --scheduler or --workers, not both: a scheduler brings its own workers.")
+        if workers is not None and workers < 1:
+            raise InputError("--workers must be at least 1.")
+        self._scheduler = scheduler
+        self._workers = workers
+        self._client: Client | None = None
+        self._opened = ExitStack()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        """Stops what this object started. A client that was passed in stays open."""
+        self._client = None
+        self._opened.close()
+
+    @property
+    def client(self) -> "Client":
+        if self._client is None:
+            self._client = self._connect()
+            log.info("Dask dashboard: %s", self._client.dashboard_link)
+        return self._client
+
+    def _connect(self) -> "Client":
+        from distributed import Client
+
+        scheduler = self._scheduler
+        if isinstance(scheduler, Client):
+            return scheduler
+        if scheduler is None:
+            target = {"address": self._opened.enter_context(_start_local(self._workers))}
+        elif not is_scheduler_file(scheduler):
+            target = {"address": scheduler}
+        elif Path(scheduler).is_file():
+            target = {"scheduler_file": scheduler}
+        else:
+            raise InputError(f"There is no scheduler file {scheduler}. Start the scheduler, or check the path.")
+        try:
+            client = Client(**target, timeout=_CONNECT_SECONDS, set_as_default=False)
+        except (OSError, ValueError, TypeError, RuntimeError) as error:
+            raise MemetricsError(
+                f"Cannot connect to the scheduler at {scheduler}: {error}. Check that it runs, and "
+                "for tls:// that Dask's distributed.comm.tls settings name your certificates."
+            ) from error
+        self._opened.callback(client.close)
+        return client
+
+
+def is_scheduler_file(scheduler: str) -> bool:
+    return "://" not in scheduler and not scheduler.rpartition(":")[2].isdigit()
+
+
+def _start_local(workers: int | None) -> Any:
+    from dask.system import CPU_COUNT
+    from distributed import LocalCluster
+    from distributed.diagnostics import nvml
+    from distributed.system import MEMORY_LIMIT
+
+    if workers is None and find_spec("dask_cuda") and nvml.device_get_count():
+        from dask_cuda import LocalCUDACluster
+
+        return LocalCUDACluster(**CUDA_CLUSTER)
+    if workers is None and shutil.which("nvidia-smi") and not find_spec("dask_cuda"):
+        log.warning("For one worker per GPU, install the gpu extra. Starting ordinary workers.")
+    workers = workers or max(1, min(CPU_COUNT, MEMORY_LIMIT // _BYTES_PER_WORKER))
+    return LocalCluster(
+        n_workers=workers,
+        threads_per_worker=max(1, CPU_COUNT // workers),
+        memory_limit=MEMORY_LIMIT // workers,
+        **_LOOPBACK,
+    )

@@ -1,0 +1,54 @@
+"""What a task uses of the worker that it runs on."""
+
+import ctypes
+import platform
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+
+_CORES = threading.Lock()
+_M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_THRESHOLD = -1, -2, -3
+
+
+@contextmanager
+def all_cores() -> Iterator[None]:
+    """Gives torch the worker's threads, for one task at a time. Dask would leave it a single one."""
+    import torch
+    from distributed import get_worker
+
+    with _CORES:
+        reuse_freed_memory()
+        torch.set_num_threads(get_worker().state.nthreads)
+        yield
+
+
+@cache
+def reuse_freed_memory() -> None:
+    """Dask has glibc hand every freed tensor back to the kernel, which then faults each page in again."""
+    if platform.libc_ver()[0] == "glibc":
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_M_MMAP_THRESHOLD, 32 * 2**20)
+        mallopt(_M_TRIM_THRESHOLD, 128 * 2**20)
+        mallopt(_M_TOP_PAD, 64 * 2**20)
+
+
+class Stopwatch:
+    """Seconds by activity, such as reading, computing and writing. They add up across tasks."""
+
+    def __init__(self) -> None:
+        self.seconds: defaultdict[str, float] = defaultdict(float)
+
+    @contextmanager
+    def time(self, activity: str) -> Iterator[None]:
+        started = time.perf_counter()
+        try:
+            yield
+        finally:
+            self.seconds[activity] += time.perf_counter() - started
+
+    def add(self, other: "Stopwatch") -> None:
+        for activity, seconds in other.seconds.items():
+            self.seconds[activity] += seconds
