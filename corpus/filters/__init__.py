@@ -1,0 +1,1 @@
+"""Which memes to keep: rules on one caption, then limits across a template's captions."""

@@ -1,0 +1,121 @@
+"""Labels and scores by meme id: reading them from users' tables, and keeping them under a name."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..storage.errors import InputError, RowError, some_of, suggest
+from ..storage.parquet import parquet_bytes, read_parquet
+from ..storage.tables import Row, Table, normalize_header, open_table
+from ..storage.tables.values import parse_flag, parse_number
+from ..storage.workspace import Workspace
+from .rejects import Reject
+from .schema import template_groups
+from .sets import names_in, select_memes, within, write_set
+from .sources.table import MEME_FIELDS, RowReader
+
+LABELS = pa.schema({"meme_id": pa.string(), "label": pa.int8(), "score": pa.float64()})
+
+_USUAL = {"label": ("label", "class", "target", "is_funny"), "score": ("score", "bws_score", "rating")}
+_LIKELY = {"label": r"label$|class$|^target$|^is(funny|humor)", "score": r"score$|rating$"}
+
+
+def likely_columns(headers: Sequence[str]) -> dict[str, str]:
+    """The headers that look like labels or scores, each with the field that it would fill."""
+    return {
+        header: field
+        for field, pattern in _LIKELY.items()
+        for header in headers
+        if re.search(pattern, normalize_header(header))
+    }
+
+
+@dataclass(frozen=True)
+class LabelFile:
+    labels: pa.Table
+    """One row per id. Scores between the thresholds have no label."""
+    rejects: list[Reject]
+    rows: int
+    origin: str
+    """Which column gave the classes, in words."""
+
+
+def read_label_file(url: str, chosen: Mapping[str, str], threshold: float, *, prefer_score: bool) -> LabelFile:
+    table = open_table(url, {**MEME_FIELDS, **_USUAL}, chosen)
+    columns = _value_columns(table, chosen)
+    by_score = "score" in columns and ("label" not in columns or (prefer_score and not chosen.get("label")))
+    if table.columns.keys().isdisjoint({"meme_id", "boxes", "caption", "upper", "lower"}):
+        raise InputError(f"{url} has no id column among {some_of(table.headers, 12)}. Use --column meme_id=HEADER.")
+    reader = RowReader(table, chosen)
+
+    def values(row: Row) -> tuple[int | None, float | None]:
+        score = parse_number(row.cells.get(columns.get("score", ""), ""), "the score")
+        if by_score:
+            return _classify(score, threshold), score
+        flag = parse_flag(row.cells.get(columns["label"], ""), "the label")
+        return None if flag is None else int(flag), score
+
+    found: dict[str, list[tuple[Row, Any]]] = {}
+    rejects, count = [], 0
+    for row in table.rows:
+        count += 1
+        try:
+            meme_id, value = reader.meme_id(row), values(row)
+        except RowError as error:
+            rejects.append(Reject.of(url, row, str(error)))
+        else:
+            found.setdefault(meme_id, []).append((row, value))
+    labels = []
+    for meme_id, mentions in found.items():
+        if len({value for _, value in mentions}) > 1:
+            rejects += [Reject.of(url, row, "its id has other values on another line") for row, _ in mentions]
+        elif mentions[0][1] != (None, None):
+            labels.append(dict(zip(LABELS.names, (meme_id, *mentions[0][1]), strict=True)))
+    origin = f"{columns['score']!r} at ±{threshold:g}" if by_score else repr(columns["label"])
+    return LabelFile(pa.Table.from_pylist(labels, LABELS), rejects, count, origin)
+
+
+def _value_columns(table: Table, chosen: Mapping[str, str]) -> dict[str, str]:
+    columns = {field: header for field, header in table.columns.items() if field in _USUAL}
+    likely = likely_columns([header for header in table.headers if header not in table.columns.values()])
+    for field in _USUAL.keys() - columns.keys() - chosen.keys():
+        if len(candidates := [header for header in likely if likely[header] == field]) == 1:
+            columns[field] = candidates[0]
+    if not columns:
+        raise InputError(
+            f"Cannot tell which of {some_of(table.headers, 12)} holds the labels in {table.file}. "
+            "Use --column label=HEADER or --column score=HEADER."
+        )
+    return columns
+
+
+def _classify(score: float | None, threshold: float) -> int | None:
+    if score is None or abs(score) < threshold:
+        return None
+    return int(score >= threshold)
+
+
+def write_labels(workspace: Workspace, name: str, labels: pa.Table) -> None:
+    """Keeps the labels, and a set of the same name with the memes that have a class."""
+    write_set(workspace, name, labels.filter(pc.is_valid(labels["label"]))["meme_id"])
+    workspace.write(f"labels/{name}.parquet", parquet_bytes(labels))
+
+
+def labelled_memes(workspace: Workspace, name: str, set_name: str | None = None) -> pa.Table:
+    """The memes that have a class, sorted by id, with their `boxes` and their template's `group`."""
+    try:
+        labels = read_parquet(workspace, f"labels/{name}.parquet")
+    except FileNotFoundError:
+        raise InputError(
+            f"There are no labels named {name!r}. {suggest(name, names_in(workspace, 'labels'))} "
+            "Add some with `memetrics labels FILE --name NAME`."
+        ) from None
+    labels = within(workspace, set_name, labels.filter(pc.is_valid(labels["label"]))).sort_by("meme_id")
+    memes = select_memes(workspace, None, ["template", "template_id", "boxes"])
+    rows = pc.index_in(labels["meme_id"], memes["meme_id"].combine_chunks())
+    groups = template_groups(memes).take(rows)
+    return labels.append_column("group", groups).append_column("boxes", memes["boxes"].take(rows))

@@ -1,0 +1,62 @@
+"""The workspace's memes: numbered Parquet files that are only ever added to."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from ..storage.errors import InputError
+from ..storage.parquet import next_in_log, parquet_bytes, read_parquet
+from ..storage.workspace import Workspace
+from .revisions import revise
+from .schema import MEME
+
+
+class Corpus:
+    """The memes as they stood when this object was made."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+        self.parts = workspace.keys("memes")
+
+    def require_memes(self) -> "Corpus":
+        if not self.parts:
+            raise InputError(f"{self._workspace.url} has no memes yet. Add some with `memetrics import`.")
+        return self
+
+    def read(self, columns: Sequence[str] | None = None) -> pa.Table:
+        """Each meme's latest revision."""
+        revisions = self.revisions(columns)
+        latest = is_latest(revisions)
+        return revisions if latest.all() else revisions.filter(latest)
+
+    def revisions(self, columns: Sequence[str] | None = None) -> pa.Table:
+        """Every stored row, in the order stored. `meme_id` is always among the columns."""
+        wanted = None if columns is None else list(dict.fromkeys(["meme_id", *columns]))
+        parts = [read_parquet(self._workspace, key, wanted) for key in self.parts]
+        empty = MEME.empty_table().select(wanted or MEME.names)
+        return pa.concat_tables([empty, *parts], promote_options="default")
+
+
+def is_latest(revisions: pa.Table) -> NDArray[np.bool_]:
+    return np.asarray(~revisions["meme_id"].to_pandas().duplicated(keep="last"))
+
+
+@dataclass(frozen=True)
+class Addition:
+    added: int
+    revised: int
+    conflicts: NDArray[np.bool_]
+    """Which of the offered rows were refused, for other captions or another template under a known id."""
+
+
+def add_memes(workspace: Workspace, offered: pa.Table) -> Addition:
+    """Stores what is new in one object. If another writer gets there first, it is worked out again."""
+    while True:
+        corpus = Corpus(workspace)
+        changes, added, conflicts = revise(corpus.read(), offered)
+        key = next_in_log("memes", corpus.parts)
+        if not len(changes) or workspace.create(key, parquet_bytes(changes)):
+            return Addition(added, len(changes) - added, conflicts)

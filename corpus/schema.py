@@ -1,0 +1,78 @@
+"""The columns of a meme, and what follows from them."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..storage.workspace import digest
+
+MEME = pa.schema(
+    {
+        "meme_id": pa.string(),
+        "template": pa.string(),
+        "template_id": pa.string(),  # the SHA-256 of the blank image
+        "template_url": pa.string(),
+        "boxes": pa.list_(pa.string()),
+        "rendered_id": pa.string(),  # the SHA-256 of the finished image
+        "rendered_url": pa.string(),
+        "votes": pa.int64(),
+        "views": pa.int64(),
+        "synthetic": pa.bool_(),
+    }
+)
+
+
+def table_of(rows: Sequence[Mapping[str, Any]], schema: pa.Schema = MEME) -> pa.Table:
+    """Rows as a table. Keys that the schema lacks become further columns of text."""
+    further = dict.fromkeys(key for row in rows for key in row).keys() - set(schema.names)
+    return pa.Table.from_pylist(rows, pa.schema([*schema, *((key, pa.string()) for key in sorted(further))]))
+
+
+def with_columns(table: pa.Table, columns: Mapping[str, pa.ChunkedArray]) -> pa.Table:
+    """The table with some of its columns replaced."""
+    return pa.table({name: columns.get(name, table[name]) for name in table.column_names})
+
+
+def look_up(keys: pa.ChunkedArray, values: Mapping[str, str | None]) -> pa.ChunkedArray:
+    """Each key's value, or null where it has none."""
+    places = pc.index_in(keys, pa.array(list(values), pa.string()))
+    return pc.take(pa.array(values.values(), pa.string()), places)
+
+
+def tidy_boxes(boxes: Iterable[str]) -> list[str] | None:
+    """Empty boxes at the end go. An empty first box stays, so that the next is still the lower one."""
+    kept = list(boxes)
+    while kept and not kept[-1]:
+        kept.pop()
+    return kept or None
+
+
+def content_id(template: str | None, boxes: list[str] | None, rendered: str | None) -> str:
+    """An id for a meme whose source gives none. It is the same with and without the image files."""
+    return digest(template, boxes, rendered)
+
+
+def captions(boxes: pa.ChunkedArray) -> pa.ChunkedArray:
+    return pc.utf8_trim_whitespace(pc.binary_join(boxes, " "))
+
+
+def uppers(boxes: pa.ChunkedArray) -> pa.ChunkedArray:
+    return captions(pc.list_slice(boxes, 0, 1))
+
+
+def lowers(boxes: pa.ChunkedArray) -> pa.ChunkedArray:
+    return captions(pc.list_slice(boxes, 1))
+
+
+def template_groups(memes: pa.Table) -> pa.ChunkedArray:
+    """What memes on one template share: its image's hash, else its name. A meme with neither is alone."""
+    by_name = pc.binary_join_element_wise("name", memes["template"], ":")
+    alone = pc.binary_join_element_wise("meme", memes["meme_id"], ":")
+    # A meme that came without its image joins its namesakes, if they all have the same one.
+    pairs = memes.select(["template", "template_id"]).drop_null()
+    images = pairs.group_by("template").aggregate([("template_id", "min"), ("template_id", "max")])
+    images = images.filter(pc.equal(images["template_id_min"], images["template_id_max"]))
+    namesakes = images["template_id_min"].take(pc.index_in(memes["template"], images["template"].combine_chunks()))
+    return pc.coalesce(memes["template_id"], namesakes, by_name, alone)

@@ -1,0 +1,45 @@
+"""Named selections of memes."""
+
+from collections.abc import Sequence
+from pathlib import PurePosixPath
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..storage.errors import InputError, suggest
+from ..storage.parquet import parquet_bytes, read_parquet
+from ..storage.workspace import Workspace
+from .memes import Corpus
+
+
+def names_in(workspace: Workspace, folder: str) -> list[str]:
+    return [PurePosixPath(key).stem for key in workspace.keys(folder)]
+
+
+def require_free_name(workspace: Workspace, name: str, rivals: str) -> None:
+    """Filters and labels both write a set of their name, so the one must not take a name of the other."""
+    if workspace.exists(f"{rivals}/{name}.parquet"):
+        raise InputError(f"The set {name!r} belongs to the {rivals} of that name. Choose another --name.")
+
+
+def write_set(workspace: Workspace, name: str, ids: pa.ChunkedArray) -> None:
+    workspace.write(f"sets/{name}.parquet", parquet_bytes(pa.table({"meme_id": ids})))
+
+
+def read_set(workspace: Workspace, name: str) -> pa.Array:
+    try:
+        return read_parquet(workspace, f"sets/{name}.parquet")["meme_id"].combine_chunks()
+    except FileNotFoundError:
+        raise InputError(
+            f"There is no set {name!r}. {suggest(name, names_in(workspace, 'sets'))} "
+            "Sets come from `memetrics filter` and `memetrics labels`."
+        ) from None
+
+
+def within(workspace: Workspace, name: str | None, rows: pa.Table) -> pa.Table:
+    """The rows whose meme is in the set. No name means all of them."""
+    return rows if name is None else rows.filter(pc.is_in(rows["meme_id"], read_set(workspace, name)))
+
+
+def select_memes(workspace: Workspace, name: str | None, columns: Sequence[str]) -> pa.Table:
+    return within(workspace, name, Corpus(workspace).require_memes().read(columns))

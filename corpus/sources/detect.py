@@ -1,0 +1,35 @@
+"""Tells what kind of source an address holds, and cuts it into parts for the workers."""
+
+import posixpath
+import re
+from collections.abc import Iterator, Mapping
+from functools import partial
+
+from ...storage.errors import InputError
+from ...storage.files import find_file, is_folder, list_files
+from .entries import Entry, Source
+from .imgflip_dump import read_dump_file
+from .table import read_table
+
+_DUMP_FILE = re.compile(r"((?:dataset/)?)memes/[^/]+\.json")
+_NOT_AN_IMAGE = re.compile(r"\.(csv|tsv|jsonl?|parquet|xlsx|txt|md|toml|gz)$|(^|/)(LICENSE|README)$", re.IGNORECASE)
+
+
+def open_source(url: str, columns: Mapping[str, str]) -> Source:
+    if file := find_file(url):
+        return Source([file], [partial(read_table, url, columns)], posixpath.dirname(url))
+    if not is_folder(url):
+        raise InputError(f"There is no file or folder {url}. Check the path.")
+    files = list_files(url)
+    if dump := [match for name in files if (match := _DUMP_FILE.fullmatch(name))]:
+        parts = [partial(read_dump_file, files[match[0]].url) for match in dump]
+        images = f"{url}/{dump[0][1]}templates/img"
+        return Source(list(files.values()), [*parts], url, images if is_folder(images) else None)
+    if names := [name for name in files if not _NOT_AN_IMAGE.search(name)]:
+        return Source(list(files.values()), [partial(_read_folder, url, names)], url, url)
+    raise InputError(f"{url} holds no images and no ImgFlip575K dump. To import a table, name its file.")
+
+
+def _read_folder(folder: str, names: list[str]) -> Iterator[Entry]:
+    """Each image is a finished meme. Its id comes later, from its bytes."""
+    return ({"file": name, "_file": f"{folder}/{name}", "_rendered_file": name} for name in names)

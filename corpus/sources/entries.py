@@ -1,0 +1,36 @@
+"""What every source yields: memes that still point at image files, and rows that it rejects."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow as pa
+
+from ...storage.files import File
+from ..schema import MEME
+
+ENTRY = pa.schema(
+    [
+        *MEME,
+        ("_file", pa.string()),
+        ("_line", pa.int64()),
+        ("_template_file", pa.string()),
+        ("_rendered_file", pa.string()),
+        ("_problem", pa.string()),
+        ("_row", pa.string()),
+    ]
+)
+
+Entry = dict[str, Any]
+Part = Callable[[], Iterator[Entry]]
+"""A piece of a source that one worker reads."""
+
+
+@dataclass(frozen=True)
+class Source:
+    files: list[File]
+    parts: list[Part]
+    folder: str
+    """Where the paths in its rows start."""
+    images: str | None = None
+    """Where the source itself keeps images."""

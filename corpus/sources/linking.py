@@ -1,0 +1,99 @@
+"""Joins a source's entries to their images: find the files, store them, and fill in their hashes."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ...storage.errors import InputError, RowError, quoted, some_of
+from ...storage.files import File, open_file
+from ...storage.workspace import Workspace
+from ..images import MAX_BYTES, store_image
+from ..schema import look_up, with_columns
+from .finder import ImageFinder
+
+_OUTCOME = pa.schema({"url": pa.string(), "image_id": pa.string(), "problem": pa.string()})
+_ID_LENGTH = 16
+
+
+@dataclass(frozen=True)
+class Located:
+    by_path: dict[str, File | None]
+    by_template: dict[str, File | None]
+    """For templates whose rows name no file."""
+    had_folder: bool
+
+    @property
+    def files(self) -> list[File]:
+        found = {*self.by_path.values(), *self.by_template.values()}
+        return sorted(filter(None, found), key=lambda file: file.url)
+
+    @property
+    def missing(self) -> list[str]:
+        return [path for path, file in self.by_path.items() if file is None]
+
+
+def locate_images(entries: pa.Table, finder: ImageFinder) -> Located:
+    paths = [*_distinct(entries["_template_file"]), *_distinct(entries["_rendered_file"])]
+    names = _distinct(entries["template"].filter(pc.is_null(entries["_template_file"])))
+    return Located(
+        {path: finder.by_path(path) for path in paths},
+        {name: finder.by_template(name) for name in names},
+        had_folder=bool(finder.files),
+    )
+
+
+def store_images(workspace: Workspace, files: Sequence[File]) -> pa.Table:
+    """An outcome for every file: its hash, or what is wrong with it."""
+    outcomes = []
+    for file in files:
+        try:
+            if file.size > MAX_BYTES:
+                raise RowError(f"it is larger than {MAX_BYTES // 2**20} MiB")
+            with open_file(file.url) as opened:
+                data = opened.read()
+            outcomes.append({"url": file.url, "image_id": store_image(workspace, data)})
+        except (RowError, InputError) as error:
+            outcomes.append({"url": file.url, "problem": f"{quoted(file.name)}: {error}"})
+    return pa.Table.from_pylist(outcomes, _OUTCOME)
+
+
+def link_images(entries: pa.Table, located: Located, stored: Sequence[pa.Table]) -> tuple[pa.Table, list[str]]:
+    """Fills in the image hashes, and a `_problem` where an image is unusable. Also returns notes for the user."""
+    outcomes = {outcome["url"]: outcome for table in stored for outcome in table.to_pylist()}
+    by_path = {path: outcomes[file.url] for path, file in located.by_path.items() if file}
+    by_template = {name: outcomes[file.url] for name, file in located.by_template.items() if file}
+    notes = []
+    if by_path or located.had_folder:
+        by_path |= {path: {"problem": f"the image {quoted(path)} was not found"} for path in located.missing}
+    elif located.missing:  # a table whose images were never meant to come along
+        notes.append(f"Found none of the images ({some_of(located.missing, 2)}). To add them, give --images DIR.")
+    if located.had_folder and (bare := sorted(located.by_template.keys() - by_template.keys())):
+        notes.append(f"Templates with no image of their name, imported without one: {some_of(bare, 3)}.")
+
+    nameless = pc.if_else(pc.is_null(entries["_template_file"]), entries["template"], None)
+
+    def template(field: str) -> pa.ChunkedArray:
+        return pc.coalesce(
+            _outcome_field(entries["_template_file"], by_path, field), _outcome_field(nameless, by_template, field)
+        )
+
+    rendered_id = _outcome_field(entries["_rendered_file"], by_path, "image_id")
+    linked = {
+        "template_id": template("image_id"),
+        "rendered_id": rendered_id,
+        "meme_id": pc.coalesce(entries["meme_id"], pc.utf8_slice_codeunits(rendered_id, 0, _ID_LENGTH)),
+        "_problem": pc.coalesce(
+            entries["_problem"], template("problem"), _outcome_field(entries["_rendered_file"], by_path, "problem")
+        ),
+    }
+    return with_columns(entries, linked), notes
+
+
+def _outcome_field(keys: pa.ChunkedArray, outcomes: Mapping[str, Mapping[str, str]], field: str) -> pa.ChunkedArray:
+    return look_up(keys, {key: outcome.get(field) for key, outcome in outcomes.items()})
+
+
+def _distinct(values: pa.ChunkedArray) -> list[str]:
+    return list(pc.unique(values).drop_null().to_pylist())
