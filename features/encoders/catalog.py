@@ -1,0 +1,98 @@
+"""The encoders that there are, described without loading any."""
+
+from dataclasses import dataclass
+
+from ...storage.errors import InputError, suggest
+from ...storage.files import absolute, is_folder
+
+_TRANSFORMERS_WEIGHTS = ("model.safetensors", "pytorch_model.bin")
+_TRANSFORMERS_FILES = (
+    "config.json", "preprocessor_config.json", "processor_config.json", "sentence_bert_config.json",
+    "1_Pooling/config.json", "tokenizer.json", "tokenizer_config.json", "special_tokens_map.json",
+    "vocab.txt", "vocab.json", "merges.txt", "sentencepiece.bpe.model",
+)  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Kind:
+    implementation: str
+    default_source: str
+    method: str
+    """Preprocessing and pooling. It is part of the fingerprint: change it only when vectors change."""
+    views: tuple[str, ...]
+    other_views: tuple[str, ...]
+    shard_rows: int
+    """About a minute's work for one CPU core, which is the most that a killed worker loses."""
+    memory: int
+    shared_space: bool = False
+    weight_files: tuple[str, ...] = _TRANSFORMERS_WEIGHTS
+    other_files: tuple[str, ...] = _TRANSFORMERS_FILES
+
+
+KINDS = {
+    "clip": Kind(
+        "clip.Clip",
+        "timm/vit_base_patch32_clip_224.openai",  # open_clip's home for ViT-B-32-quickgelu, openai
+        "centre crop; end token; projected; unit length",
+        views=("template", "caption"),
+        other_views=("rendered", "upper", "lower"),
+        shard_rows=1024,
+        memory=2 * 10**9,
+        shared_space=True,
+        weight_files=("open_clip_model.safetensors", "open_clip_pytorch_model.bin"),
+        other_files=("open_clip_config.json",),
+    ),
+    "vilt": Kind(
+        "vilt.Vilt",
+        "dandelin/vilt-b32-mlm",
+        "whole image, padded with white to at most 16:1; pooler output",
+        views=("meme",),
+        other_views=(),
+        shard_rows=192,
+        memory=2 * 10**9,
+    ),
+    "minilm": Kind(
+        "pretrained.SentenceEncoder",
+        "sentence-transformers/all-MiniLM-L6-v2",
+        "the checkpoint's pooling, by default the mean of tokens; unit length",
+        views=("caption",),
+        other_views=("upper", "lower"),
+        shard_rows=2048,
+        memory=10**9,
+    ),
+    "dinov2": Kind(
+        "pretrained.ImageEncoder",
+        "facebook/dinov2-small",
+        "the checkpoint's preprocessing; class token",
+        views=("template",),
+        other_views=("rendered",),
+        shard_rows=256,
+        memory=10**9,
+    ),
+}
+
+
+@dataclass(frozen=True)
+class EncoderSpec:
+    """All that a worker needs to load a model. This crosses the scheduler; the model never does."""
+
+    encoder: str
+    source: str
+    """A hub name, or a folder's absolute path."""
+
+    @classmethod
+    def parse(cls, text: str, base: str = ".") -> "EncoderSpec":
+        """Reads `NAME` or `NAME=SOURCE`. A relative folder starts at `base`."""
+        encoder, _, source = text.partition("=")
+        if encoder not in KINDS:
+            raise InputError(f"There is no encoder {encoder!r}. {suggest(encoder, KINDS)}")
+        if source and (source.startswith((".", "~")) or is_folder(absolute(source, base))):
+            source = absolute(source, base)
+        return cls(encoder, source or KINDS[encoder].default_source)
+
+    @property
+    def kind(self) -> Kind:
+        return KINDS[self.encoder]
+
+    def __str__(self) -> str:
+        return self.encoder if self.source == self.kind.default_source else f"{self.encoder}={self.source}"

@@ -1,0 +1,104 @@
+"""Text and image encoders that run as the transformers library's own models."""
+
+import copy
+import json
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+import transformers
+from PIL.Image import Image
+from torch import Tensor
+
+from ...storage.errors import InputError, some_of
+from .base import Encoder, Item
+from .weights import Checkpoint
+
+
+def load_model(loader: Any, checkpoint: Checkpoint, device: torch.device, optional: str | None = None) -> Any:
+    """Refuses a checkpoint with missing weights, which the library would fill with random ones."""
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    model, report = loader.from_pretrained(checkpoint.folder, dtype=torch.float32, output_loading_info=True)
+    if missing := sorted(key for key in report["missing_keys"] if not (optional and key.startswith(optional))):
+        raise InputError(
+            f"{checkpoint.spec.source} lacks the weights {some_of(missing)}. "
+            f"Give a complete {checkpoint.spec.encoder} checkpoint."
+        )
+    return model.eval().to(device)
+
+
+def tokenize(tokenizer: Any, texts: Sequence[str], limit: int) -> tuple[list[list[int]], list[bool]]:
+    # Asking for one token too many shows which texts do not fit.
+    longer = tokenizer(list(texts), truncation=True, max_length=limit + 1)["input_ids"]
+    tokens = [ids if len(ids) <= limit else [*ids[: limit - 1], ids[-1]] for ids in longer]
+    return tokens, [len(ids) > limit for ids in longer]
+
+
+class _LibraryEncoder(Encoder):
+    model: Any
+
+    def __init__(self, checkpoint: Checkpoint, device: torch.device) -> None:
+        super().__init__(device)
+        self.model = load_model(transformers.AutoModel, checkpoint, device, optional="pooler.")
+        self.width = self.model.config.hidden_size
+
+    def _compile(self, dtype: torch.dtype) -> None:
+        self._fast = self.model if dtype == torch.float32 else copy.deepcopy(self.model).to(dtype)
+
+
+class SentenceEncoder(_LibraryEncoder):
+    def __init__(self, checkpoint: Checkpoint, device: torch.device) -> None:
+        super().__init__(checkpoint, device)
+        self._tokenizer = transformers.AutoTokenizer.from_pretrained(checkpoint.folder)
+        usual_limit = min(self._tokenizer.model_max_length, self.model.config.max_position_embeddings)
+        self._limit = _optional_json(checkpoint, "sentence_bert_config.json").get("max_seq_length", usual_limit)
+        self._pools_first = _optional_json(checkpoint, "1_Pooling/config.json").get("pooling_mode_cls_token")
+
+    def tokenize(self, texts: Sequence[str]) -> tuple[list[list[int]], list[bool]]:
+        return tokenize(self._tokenizer, texts, self._limit)
+
+    def reference(self, item: Item) -> Tensor:
+        inputs = self._tokenizer(item.text, truncation=True, max_length=self._limit, return_tensors="pt")
+        return self._pool(self.model, inputs.to(self.device))[0]
+
+    def _forward(self, tokens: list[list[int]], pixels: list[Tensor]) -> Tensor:
+        inputs = self._tokenizer.pad({"input_ids": tokens}, return_tensors="pt")
+        return self._pool(self._fast, inputs.to(self.device))
+
+    def _pool(self, model: Any, inputs: Any) -> Tensor:
+        states = model(**inputs).last_hidden_state.float()
+        return F.normalize(states[:, 0] if self._pools_first else (states * inputs["attention_mask"][..., None]).sum(1))
+
+
+class ImageEncoder(_LibraryEncoder):
+    def __init__(self, checkpoint: Checkpoint, device: torch.device) -> None:
+        super().__init__(checkpoint, device)
+        self._processor = transformers.AutoImageProcessor.from_pretrained(checkpoint.folder, backend="pil")
+
+    def preprocess(self, image: Image) -> Tensor:
+        return preprocess(self._processor, image)
+
+    def reference(self, item: Item) -> Tensor:
+        assert item.pixels is not None
+        return _class_token(self.model, item.pixels[None].to(self.device))[0]
+
+    def _image_tokens(self, pixels: Tensor) -> int:
+        return int(pixels[0].numel() // self.model.config.patch_size**2)
+
+    def _forward(self, tokens: list[list[int]], pixels: list[Tensor]) -> Tensor:
+        return _class_token(self._fast, self._upload(torch.stack(pixels)))
+
+
+def preprocess(processor: Any, image: Image) -> Tensor:
+    return torch.as_tensor(processor(image, return_tensors="pt")["pixel_values"][0])
+
+
+def _class_token(model: Any, pixels: Tensor) -> Tensor:
+    return torch.as_tensor(model(pixel_values=pixels.to(model.dtype)).last_hidden_state[:, 0])
+
+
+def _optional_json(checkpoint: Checkpoint, name: str) -> dict[str, Any]:
+    path = checkpoint.folder / name
+    return json.loads(path.read_bytes()) if path.is_file() else {}

@@ -1,0 +1,76 @@
+"""Works out which inputs lack a vector, and reserves shards for them."""
+
+import math
+from collections.abc import Sequence
+from itertools import groupby
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..storage.workspace import Workspace
+from .store.layout import Axis, Group
+from .store.ledger import FAILED, PENDING, Ledger, Shard
+from .views import VIEWS, View
+
+
+def unmet_needs(group: Group, memes: pa.Table) -> pa.ChunkedArray:
+    """For each meme, why this group cannot embed it, or null if it can."""
+    needs = {column: reason for view in group.views for column, reason in VIEWS[view].needs.items()}
+    nothing = pa.scalar(None, pa.string())
+    return pc.coalesce(*(pc.if_else(pc.is_null(memes[column]), why, nothing) for column, why in needs.items()))
+
+
+def template_inputs(memes: pa.Table) -> pa.Table:
+    ids = pa.chunked_array([pc.unique(memes["template_id"])])
+    inputs = VIEWS["template"].inputs(ids, pa.table({"template_id": ids}))
+    return inputs.append_column("template_index", [np.full(len(inputs), -1)])
+
+
+def meme_inputs(axis: Axis, memes: pa.Table, template_index: np.ndarray) -> pa.Table:
+    """In template order, so that a template's memes lie together and are read together."""
+    view = VIEWS[axis.view] if axis.view else View()
+    inputs = view.inputs(memes["meme_id"], memes).append_column("template_index", [template_index])
+    return inputs.take(pc.sort_indices(memes, [("template_id", "ascending"), ("meme_id", "ascending")]))
+
+
+def reserve_missing(workspace: Workspace, axis: Axis, inputs: pa.Table, workers: int) -> list[Shard]:
+    """Makes sure that every input has a row, and returns the unfinished shards that hold any of them."""
+    ids = inputs["id"].to_pandas()
+    while True:
+        ledger = Ledger(workspace, axis)
+        known = ledger.latest()
+        known = known[known["state"] != FAILED].astype("object").reindex(ids)
+        is_current = np.ones(len(inputs), bool)
+        for column in ("input_hash", "template_index"):
+            is_current &= known[column].to_numpy() == inputs[column].to_numpy()
+        pending = [
+            ledger.shards[number] for number in known["shard"][is_current & (known["state"] == PENDING)].unique()
+        ]
+        if is_current.all():
+            return pending
+        fresh = inputs.filter(~is_current)
+        sizes = block_sizes(_runs(fresh), axis.shard_rows, workers if axis.view else 1)
+        if reserved := ledger.reserve(fresh, sizes):
+            return pending + reserved if axis.view else []
+
+
+def block_sizes(runs: Sequence[int], limit: int, workers: int) -> list[int]:
+    """Near-equal blocks, enough to keep every worker busy. A run that fits in one is not split."""
+    total = sum(runs)
+    target = math.ceil(total / (workers * math.ceil(total / (limit * workers))))
+    sizes = [0]
+    for run in runs:
+        pieces = math.ceil(run / target)
+        for piece in (run // pieces + (place < run % pieces) for place in range(pieces)):
+            if sizes[-1] + piece > target:
+                sizes.append(0)
+            sizes[-1] += piece
+    return sizes
+
+
+def _runs(inputs: pa.Table) -> list[int]:
+    """The lengths of the runs of inputs that share an image."""
+    if inputs["image_id"].null_count:
+        return [len(inputs)]
+    return [len(list(run)) for _, run in groupby(inputs["image_id"].to_pylist())]

@@ -1,0 +1,125 @@
+"""What a group of the store is, and where its objects lie."""
+
+import json
+import shlex
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+from ...storage.errors import DamagedError, InputError, some_of
+from ...storage.workspace import Workspace, json_bytes
+from ..encoders.catalog import EncoderSpec
+
+ROOT = "features.zarr"
+ROW, TEMPLATE_ROW = "row", "template_row"
+ID_VARIABLES = {ROW: "meme_id", TEMPLATE_ROW: "template_id"}
+READY_VARIABLES = {ROW: "ready", TEMPLATE_ROW: "template_ready"}
+IMAGE_SHARD_ROWS = 256
+
+
+@dataclass(frozen=True)
+class Group:
+    """One encoder's arrays, and what made them."""
+
+    name: str
+    encoder: str
+    source: str
+    method: str
+    views: tuple[str, ...]
+    shard_rows: int
+    shared_space: bool
+    command: str
+    """The command that adds to this group."""
+    # The rest is known only once a worker has seen the weights.
+    fingerprint: str = ""
+    width: int = 0
+    untrained: bool = False
+
+    @classmethod
+    def plan(cls, spec: EncoderSpec, view: str | None = None, name: str | None = None) -> "Group":
+        kind = spec.kind
+        if view is not None and view not in kind.other_views:
+            others = f"Its other views are {some_of(kind.other_views)}." if kind.other_views else "It has no others."
+            raise InputError(f"Leave --view out to apply {spec.encoder} to {' and '.join(kind.views)}. {others}")
+        options = [*(["--view", view] if view else []), *(["--as", name] if name else [])]
+        return cls(
+            name=name or "-".join(filter(None, [spec.encoder, view])),
+            encoder=spec.encoder,
+            source=spec.source,
+            method=kind.method,
+            views=(view,) if view else kind.views,
+            shard_rows=IMAGE_SHARD_ROWS if view == "rendered" else kind.shard_rows,
+            shared_space=kind.shared_space,
+            command=shlex.join(["memetrics", "embed", "--encoder", str(spec), *options]),
+        )
+
+    @classmethod
+    def from_json(cls, fields: dict[str, Any]) -> "Group":
+        return replace(cls(**fields), views=tuple(fields["views"]))
+
+    @property
+    def rows(self) -> "Axis":
+        view = next((view for view in self.views if view != "template"), None)
+        return Axis(self, ROW, view, self.shard_rows)
+
+    @property
+    def templates(self) -> "Axis | None":
+        return Axis(self, TEMPLATE_ROW, "template", IMAGE_SHARD_ROWS) if "template" in self.views else None
+
+    @property
+    def axes(self) -> "list[Axis]":
+        return [self.rows, *filter(None, [self.templates])]
+
+
+@dataclass(frozen=True)
+class Axis:
+    """A dimension of a group, with at most one array of vectors, which is named after its view."""
+
+    group: Group
+    dimension: str
+    view: str | None
+    shard_rows: int
+
+    @property
+    def ledger(self) -> str:
+        return f"{ROOT}/{self.group.name}/_ledger/{self.dimension}"
+
+    def shard_key(self, shard: int) -> str:
+        return f"{ROOT}/{self.group.name}/{self.view}/c/{shard}/0"
+
+    def mark_key(self, shard: int) -> str:
+        return f"{self.ledger}/done/{shard:08d}.json"
+
+
+def read_groups(workspace: Workspace) -> dict[str, Group]:
+    names = [name for name in workspace.folders(ROOT) if workspace.exists(_group_key(name))]
+    return {name: _read_group(workspace, name) for name in names}
+
+
+def _read_group(workspace: Workspace, name: str) -> Group:
+    try:
+        return Group.from_json(json.loads(workspace.read(_group_key(name))))
+    except (ValueError, TypeError, KeyError):
+        raise DamagedError(
+            f"{workspace.url_of(_group_key(name))} is damaged. Restore it, or delete {ROOT}/{name} and embed again."
+        ) from None
+
+
+def create_group(workspace: Workspace, group: Group) -> Group:
+    """Records the group, unless another writer just has. Returns the one on record."""
+    workspace.create(_group_key(group.name), json_bytes(asdict(group)))
+    return _read_group(workspace, group.name)
+
+
+def require_same(stored: Group, wanted: Group) -> None:
+    def describe(group: Group) -> str:
+        return f"{group.source} on {' and '.join(group.views)} (fingerprint {group.fingerprint})"
+
+    if (stored.fingerprint, stored.views) != (wanted.fingerprint, wanted.views):
+        raise InputError(
+            f"The cache's {stored.name!r} holds {describe(stored)}, and {describe(wanted)} would give other "
+            f"vectors. Keep them beside it with --as NAME, or add to it with `{stored.command}`."
+        )
+
+
+def _group_key(name: str) -> str:
+    return f"{ROOT}/{name}/_ledger/group.json"

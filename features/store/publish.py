@@ -1,0 +1,119 @@
+"""Turns a group's ledgers into the index arrays and metadata that readers open."""
+
+import json
+import re
+from contextlib import suppress
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+import zarr
+from numpy.typing import NDArray
+from zarr.codecs import Crc32cCodec, ZstdCodec
+from zarr.storage import MemoryStore
+
+from ...storage.lease import lease
+from ...storage.workspace import Workspace
+from .layout import ID_VARIABLES, READY_VARIABLES, ROOT, ROW, Group
+from .ledger import DONE, Ledger
+from .shards import vector_array
+
+_METADATA = "zarr.json"
+_ARRAY_METADATA = re.compile(r"[^/]+/[^/]+/zarr\.json")
+_INDEX_CHUNK_ROWS = 2**16
+
+
+def publish(workspace: Workspace, group: Group) -> None:
+    """Writes whatever differs from what the ledgers say, so it also mends an interrupted publication."""
+    if is_published(workspace, group):
+        return
+    with lease(workspace, "publish"):
+        # Looking again after writing undoes the harm if we were suspended and wrote an older state.
+        for _ in range(2):
+            for key, data in _stale_objects(workspace, group).items():
+                workspace.write(key, data)
+
+
+def is_published(workspace: Workspace, group: Group) -> bool:
+    return not _stale_objects(workspace, group)
+
+
+def _stale_objects(workspace: Workspace, group: Group) -> dict[str, bytes]:
+    """In the order to write them: ids before the flags that vouch for them, and the root's sizes last."""
+    objects = _render(workspace, group)
+    last = [f"/{READY_VARIABLES[ROW]}/c/", f"/{_METADATA}", f"{ROOT}/{group.name}/{_METADATA}", f"{ROOT}/{_METADATA}"]
+    keys = sorted(objects, key=lambda key: [part in key for part in reversed(last)])
+    stored = workspace.read_many(keys)
+    return {key: objects[key] for key, old in zip(keys, stored, strict=True) if old != objects[key]}
+
+
+def _render(workspace: Workspace, group: Group) -> dict[str, bytes]:
+    objects: dict[str, Any] = {}
+    store = MemoryStore(objects)
+    zarr.create_group(store, path=group.name, attributes=asdict(group))
+    # Rows are read first: they point at template rows, which were reserved before them.
+    for axis in group.axes:
+        _render_axis(store, Ledger(workspace, axis))
+    rendered = {key: buffer.to_bytes() for key, buffer in objects.items()}
+    root, own = (json.loads(rendered[key]) for key in (_METADATA, f"{group.name}/{_METADATA}"))
+    arrays = {key.split("/")[1]: json.loads(data) for key, data in rendered.items() if _ARRAY_METADATA.fullmatch(key)}
+    groups = _published_groups(workspace) | {group.name: _listing(own, arrays)}
+    rendered[f"{group.name}/{_METADATA}"] = _canonical(groups[group.name])
+    rendered[_METADATA] = _canonical(_listing(root, _flattened(groups)))
+    return {f"{ROOT}/{key}": data for key, data in rendered.items()}
+
+
+def _render_axis(store: MemoryStore, ledger: Ledger) -> None:
+    axis, rows = ledger.axis, ledger.rows
+    size = int(rows.index.max()) + 1 if len(rows) else 0
+
+    def write(name: str, values: NDArray[Any], fill: Any) -> None:
+        array = zarr.create_array(
+            store,
+            name=f"{axis.group.name}/{name}",
+            shape=(size,),
+            dtype=str if fill == "" else values.dtype,
+            chunks=(_INDEX_CHUNK_ROWS,),
+            compressors=[ZstdCodec(), Crc32cCodec()],
+            fill_value=fill,
+            dimension_names=(axis.dimension,),
+            config={"write_empty_chunks": True},  # so that a flag which is withdrawn gets overwritten
+        )
+        spread = np.full(size, fill, values.dtype)
+        spread[rows.index] = values
+        array[:] = spread
+
+    write(ID_VARIABLES[axis.dimension], rows["id"].to_numpy(object), "")
+    ready = (rows["state"] == DONE) & ~rows["id"].duplicated(keep="last")
+    write(READY_VARIABLES[axis.dimension], ready.to_numpy(), False)
+    if axis.dimension == ROW:
+        write("truncated", rows["truncated"].to_numpy(), False)
+        if axis.group.templates:
+            write("template_index", rows["template_index"].to_numpy(), -1)
+    if axis.view:
+        vector_array(store, axis, size, f"{axis.group.name}/{axis.view}")
+
+
+def _published_groups(workspace: Workspace) -> dict[str, Any]:
+    names = workspace.folders(ROOT)
+    groups = {}
+    for name, data in zip(names, workspace.read_many([f"{ROOT}/{name}/{_METADATA}" for name in names]), strict=True):
+        with suppress(ValueError):  # not yet published, or damaged: its own publication will add it
+            groups[name] = json.loads(data or b"")
+    return groups
+
+
+def _listing(node: dict[str, Any], members: dict[str, Any]) -> dict[str, Any]:
+    """A group's metadata with its members' consolidated into it, as zarr-python writes and reads it."""
+    return node | {"consolidated_metadata": {"kind": "inline", "must_understand": False, "metadata": members}}
+
+
+def _flattened(groups: dict[str, Any]) -> dict[str, Any]:
+    members = {name: _listing(group, {}) for name, group in groups.items()}
+    for name, group in groups.items():
+        members |= {f"{name}/{array}": node for array, node in group["consolidated_metadata"]["metadata"].items()}
+    return members
+
+
+def _canonical(metadata: dict[str, Any]) -> bytes:
+    return json.dumps(metadata, sort_keys=True).encode()

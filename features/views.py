@@ -1,0 +1,54 @@
+"""The parts of a meme that an encoder can be applied to."""
+
+import hashlib
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..corpus.schema import captions, lowers, uppers
+
+COLUMNS = ("template_id", "rendered_id", "boxes")
+_LACKS = {
+    "template_id": "it has no template image (import its source with --images)",
+    "rendered_id": "it has no rendered image",
+    "boxes": "it has no caption",
+}
+
+
+@dataclass(frozen=True)
+class View:
+    text: Callable[[pa.ChunkedArray], pa.ChunkedArray] | None = None
+    """Makes the text from the boxes."""
+    image: str | None = None
+    """The column that names the image."""
+
+    @property
+    def needs(self) -> dict[str, str]:
+        """The columns that a meme must have filled, each with the reason to give when it has not."""
+        return {column: _LACKS[column] for column in (self.image, self.text and "boxes") if column}
+
+    def inputs(self, ids: pa.ChunkedArray, memes: pa.Table) -> pa.Table:
+        """What the encoder is given for each id, with a hash that tells if that ever changes."""
+        nothing = pa.nulls(len(memes), pa.string())
+        texts = self.text(memes["boxes"]) if self.text else nothing
+        images = memes[self.image] if self.image else nothing
+        joined = pc.binary_join_element_wise(images.fill_null(""), texts.fill_null(""), ":").cast(pa.binary())
+        hashes = b"".join(hashlib.blake2b(value, digest_size=8).digest() for value in joined.to_pylist())
+        return pa.table({"id": ids, "input_hash": np.frombuffer(hashes, "<i8"), "text": texts, "image_id": images})
+
+
+def _separated(boxes: pa.ChunkedArray) -> pa.ChunkedArray:
+    return pc.binary_join(boxes, " [SEP] ")
+
+
+VIEWS = {
+    "template": View(image="template_id"),
+    "rendered": View(image="rendered_id"),
+    "caption": View(text=captions),
+    "upper": View(text=uppers),
+    "lower": View(text=lowers),
+    "meme": View(text=_separated, image="template_id"),
+}
