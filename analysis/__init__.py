@@ -1,0 +1,1 @@
+"""Mathematics on arrays and frames. Nothing here touches Dask or storage."""

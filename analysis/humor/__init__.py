@@ -1,0 +1,1 @@
+"""The humor paper's protocol: folds, heads, and what their predictions show."""

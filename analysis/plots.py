@@ -1,0 +1,56 @@
+"""The report's figures. They are built without pyplot, so they need no display and share no state."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
+
+from .humor.results import Results, fit_accuracies
+
+_INK, _BLUE, _GREY, _ORANGE = "#1f2933", "#2f6db5", "#8a94a0", "#d9730d"
+
+
+def funnel(stages: Mapping[str, int]) -> Figure:
+    """How many memes are left after each stage."""
+    figure, axes = _figure(len(stages) * 0.36 + 0.2)
+    bars = axes.barh(list(stages), list(stages.values()), color=[_GREY] * (len(stages) - 1) + [_BLUE])
+    axes.bar_label(bars, [f"{count:,}" for count in stages.values()], padding=4)
+    axes.margins(x=0.1)
+    axes.set_xticks([])
+    axes.spines["bottom"].set_visible(False)
+    return figure
+
+
+def accuracies(results: Results, predictions: pd.DataFrame) -> Figure:
+    """Every fit's accuracy, with each recipe's interval and its chance levels."""
+    figure, axes = _figure(len(results.models) * 0.6 + 1.2)
+    scores = fit_accuracies(predictions[~predictions["shuffled"]])
+    models, rows = list(results.models.values()), np.arange(len(results.models))
+    jitter = np.random.default_rng(0)
+    for row, recipe in enumerate(results.models):
+        own = scores.xs(recipe).to_numpy()
+        label = None if row else "one fit"
+        axes.plot(own, row + jitter.uniform(-0.2, 0.2, len(own)), ".", color=_BLUE, alpha=0.35, label=label)
+    axes.hlines(rows, *np.transpose([model.interval for model in models]), color=_INK, label="95% interval")
+    axes.plot([model.accuracy for model in models], rows, "o", color=_INK, label="mean")
+    axes.plot([model.shuffled for model in models], rows, "X", color=_ORANGE, label="shuffled labels")
+    axes.axvline(results.majority, color=_GREY, linestyle="--", label="larger class")
+    axes.set_yticks(rows, list(results.models))
+    axes.set_ylim(len(rows) - 0.5, -0.5)
+    axes.xaxis.set_major_formatter(PercentFormatter(1))
+    axes.set_xlabel("Test accuracy")
+    figure.legend(loc="outside upper right", ncols=5, frameon=False, fontsize="small")
+    return figure
+
+
+def _figure(height: float) -> tuple[Figure, Axes]:
+    figure = Figure(figsize=(8, height), layout="constrained")
+    axes = figure.subplots()
+    axes.invert_yaxis()
+    axes.tick_params(axis="y", length=0)
+    for side in ("top", "right", "left"):
+        axes.spines[side].set_visible(False)
+    return figure, axes
