@@ -1,0 +1,146 @@
+"""The `memetrics` command. It imports a step's libraries only when that step runs."""
+
+import asyncio
+import io
+import json
+import logging
+import sys
+from collections.abc import Callable
+from contextlib import redirect_stdout
+from functools import partial
+from inspect import Signature
+from typing import Annotated, Any
+
+import typer
+
+from ..cluster.connection import Cluster
+from ..storage.errors import InputError, MemetricsError, missing_package
+from .options import JsonOption, SchedulerOption, WorkersOption, WorkspaceOption, parameter, parameters_of, spelling
+from .run import Summary
+from .settings import parse_settings
+from .steps import STEPS, Step
+
+app = typer.Typer(
+    help="Build meme datasets and run humor experiments as batch jobs on Dask.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+@app.command()
+def demo(
+    workspace: WorkspaceOption = "memetrics-demo",
+    scheduler: SchedulerOption = None,
+    workers: WorkersOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Run the whole pipeline on a small synthetic corpus."""
+
+    def action() -> Summary:
+        from .demo.job import run_demo
+
+        with Cluster(scheduler, workers) as cluster:
+            return run_demo(_required(workspace), cluster, is_local=scheduler is None)
+
+    _conclude(action, as_json)
+
+
+@app.command()
+def run(
+    job: Annotated[str, typer.Argument(help="The job file.")],
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Check the job and list its steps.")] = False,
+    workspace: WorkspaceOption = None,
+    scheduler: SchedulerOption = None,
+    workers: WorkersOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Run the steps of a job file, skipping finished work."""
+
+    def action() -> Summary:
+        from .pipeline import run_job
+
+        with Cluster(scheduler, workers) as cluster:
+            return run_job(job, workspace, cluster if scheduler or workers else None, dry_run=dry_run)
+
+    _conclude(action, as_json)
+
+
+def _add_step(name: str, step: Step) -> None:
+    def command(
+        workspace: str | None, as_json: bool, scheduler: str | None = None, workers: int | None = None, **values: Any
+    ) -> None:
+        def action() -> Summary:
+            given = {key: value for key, value in values.items() if value is not None}
+            settings = parse_settings(step.model, given, partial(spelling, step.model))
+            with Cluster(scheduler, workers) as cluster:
+                return step(_required(workspace), settings, cluster)
+
+        _conclude(action, as_json)
+
+    on_dask = [parameter("scheduler", SchedulerOption), parameter("workers", WorkersOption)]
+    command.__signature__ = Signature(  # type: ignore[attr-defined]
+        [
+            *parameters_of(step.model),
+            parameter("workspace", WorkspaceOption),
+            *(on_dask if step.uses_cluster else []),
+            parameter("as_json", JsonOption, False),
+        ]
+    )
+    command.__annotations__ = {}
+    app.command(name, help=step.model.__doc__)(command)
+
+
+for _name, _step in STEPS.items():
+    _add_step(_name, _step)
+
+
+def _required(workspace: str | None) -> str:
+    if not workspace:
+        raise InputError("No workspace was given. Use -w FOLDER or -w s3://BUCKET/PREFIX, or set MEMETRICS_WORKSPACE.")
+    return workspace
+
+
+def _conclude(action: Callable[[], Summary], as_json: bool) -> None:
+    """Runs the action, prints its summary or its error, and exits with the matching status."""
+    try:
+        with redirect_stdout(sys.stderr):  # whatever a library prints must not spoil the JSON
+            summary = action()
+    except ModuleNotFoundError as error:
+        failure: MemetricsError = InputError(missing_package(error))
+    except KeyboardInterrupt:
+        failure = MemetricsError("Interrupted. Finished work is kept, and the same command goes on from there.")
+    except MemetricsError as error:
+        failure = error
+    else:
+        print(json.dumps(summary.as_dict()) if as_json else summary)
+        raise typer.Exit(0 if summary.complete else 1)
+    print(f"Error: {failure}", file=sys.stderr)
+    if as_json:
+        print(json.dumps({"error": str(failure)}))
+    raise typer.Exit(failure.exit_status)
+
+
+class _StderrHandler(logging.Handler):
+    """Looks up `sys.stderr` for each line, so that a progress bar can make room for it."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        print(("Warning: " if record.levelno >= logging.WARNING else "") + record.getMessage(), file=sys.stderr)
+
+
+def _is_news(record: logging.LogRecord) -> bool:
+    """Dask logs tracebacks for a lost scheduler, which the runner reports in a sentence."""
+    return not (record.exc_info and isinstance(record.exc_info[1], asyncio.CancelledError | OSError))
+
+
+def main() -> None:
+    for part in ("client", "batched", "core"):
+        logging.getLogger(f"distributed.{part}").addFilter(_is_news)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # captions are not limited to the terminal's alphabet
+    logger = logging.getLogger("memetrics")
+    logger.setLevel(logging.INFO)
+    logger.addHandler(_StderrHandler())
+    logger.propagate = False
+    app()

@@ -1,0 +1,79 @@
+"""The demo's job."""
+
+import csv
+import io
+import logging
+
+from ...cluster.connection import Cluster
+from ...cluster.roster import Needs
+from ...cluster.runner import Runner
+from ...corpus.memes import Corpus
+from ...features.encoders.catalog import EncoderSpec
+from ...storage.errors import InputError, WeightsUnavailableError
+from ...storage.workspace import Workspace
+from ..job_file import Job
+from ..pipeline import JobSummary, run_steps
+from ..settings import (
+    PAPER_RECIPES,
+    CrossValidationSettings,
+    EmbedSettings,
+    FilterSettings,
+    ImportSettings,
+    LabelsSettings,
+    ReportSettings,
+    ScrapeSettings,
+    Settings,
+)
+from ..steps.embedding_tasks import fingerprint_of
+from .corpus import Template, draw_corpus
+from .site import MemeSite
+
+log = logging.getLogger(__name__)
+
+
+def run_demo(url: str, cluster: Cluster, *, is_local: bool) -> JobSummary:
+    workspace = Workspace(url)
+    workspace.initialize()
+    if Corpus(workspace).read(["synthetic"])["synthetic"].null_count:
+        raise InputError(f"{workspace.url} holds real memes. Give the demo a workspace of its own with -w.")
+    log.info("Drawing a SYNTHETIC corpus. Its results show that the pipeline works, and say nothing about humor.")
+    templates = draw_corpus()
+    table = _write_source(workspace, templates)
+    encoders, recipes = _choose_encoders(Runner(cluster, Needs(workspace, prefers_gpu=True)))
+    with MemeSite(templates).serve() as address:
+        crawl = ScrapeSettings(site="imgflip", base_url=address, templates=24, memes=30, rate=50, synthetic=True)
+        steps: list[tuple[str, Settings]] = [
+            # Workers on other machines cannot reach this one's loopback.
+            ("scrape", crawl) if is_local else ("import", ImportSettings(source=table)),
+            ("filter", FilterSettings(min_captions=20, top=20)),
+            ("labels", LabelsSettings(file=table, name="synthetic-humor", set="filtered")),
+            ("embed", EmbedSettings(encoders=encoders, set="synthetic-humor")),
+            ("cv", CrossValidationSettings(labels="synthetic-humor", models=recipes, seeds=2)),
+            ("report", ReportSettings()),
+        ]
+        return run_steps(Job(steps), workspace, cluster)
+
+
+def _write_source(workspace: Workspace, templates: list[Template]) -> str:
+    """The source goes inside the workspace, where any worker that can run the demo can read it."""
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow(["meme_id", "image", "upper", "lower", "votes", "label", "synthetic"])
+    for template in templates:
+        workspace.create(f"demo-source/{template.name}.png", template.png)
+        writer.writerows(
+            [m.meme_id, f"{template.name}.png", m.upper, m.lower, m.votes, m.label, 1] for m in template.memes
+        )
+    workspace.create("demo-source/memes.csv", text.getvalue().encode())
+    return workspace.url_of("demo-source/memes.csv")
+
+
+def _choose_encoders(runner: Runner) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    log.info("Fetching CLIP and ViLT, unless they are cached.")
+    try:
+        for encoder in ("clip", "vilt"):
+            runner.call(fingerprint_of, EncoderSpec.parse(encoder))
+    except WeightsUnavailableError as error:
+        log.warning("%s\nThe demo falls back to the light encoders, MiniLM and DINOv2.", error)
+        return ("minilm", "dinov2"), ("dinov2", "minilm", "minilm+dinov2")
+    return ("clip", "vilt"), PAPER_RECIPES

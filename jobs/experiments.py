@@ -1,0 +1,67 @@
+"""Finished cross-validations as they are stored: a result, and every test prediction."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+import pyarrow as pa
+from pydantic import TypeAdapter
+
+from ..analysis.humor.results import Results
+from ..storage.parquet import parquet_bytes, read_parquet
+from ..storage.workspace import Workspace, json_bytes
+from .run import Summary
+
+
+@dataclass(frozen=True)
+class Experiment(Results, Summary):
+    name: str
+    labels: str
+    head: str
+    memes: int
+    templates: int
+    left_out: dict[str, int]
+    untrained: list[str]
+    """The encoders in these recipes whose weights are untrained."""
+    fitted: int
+    """The fits that this run made. The others were finished before."""
+    run: str
+
+    def __str__(self) -> str:
+        width = max(map(len, [*self.models, "recipe"]))
+        lines = [f"{self.labels}, {self.head} head: {self.memes:,} memes on {self.templates:,} templates."]
+        lines += [f"Left out {count:,} memes {reason}." for reason, count in self.left_out.items()]
+        lines.append(f"{'recipe':<{width}}  accuracy %  95% interval  shuffled")
+        for recipe, model in self.models.items():
+            low, high = model.interval
+            lines.append(
+                f"{recipe:<{width}}  {100 * model.accuracy:4.1f} ± {100 * model.stderr:<3.1f}  "
+                f"{100 * low:4.1f} to {100 * high:4.1f}  {100 * model.shuffled:8.1f}  {model.verdict}"
+            )
+        lines.append(f"The larger class is {self.majority:.1%}.")
+        for pair in self.differences:
+            low, high = pair.interval
+            lines.append(
+                f"{pair.first} minus {pair.second}: {100 * pair.difference:+.1f} points "
+                f"({100 * low:+.1f} to {100 * high:+.1f}), {pair.verdict}."
+            )
+        if self.untrained:
+            lines.append(f"UNTRAINED weights in {' and '.join(self.untrained)}: this says nothing of the real models.")
+        return "\n".join(lines)
+
+
+def save_experiment(workspace: Workspace, experiment: Experiment, predictions: pd.DataFrame) -> None:
+    table = pa.Table.from_pandas(predictions, preserve_index=False)
+    workspace.write(f"experiments/{experiment.name}/predictions.parquet", parquet_bytes(table))
+    workspace.write(f"experiments/{experiment.name}/result.json", json_bytes(experiment.as_dict()))
+
+
+def read_experiments(workspace: Workspace) -> list[Experiment]:
+    """Newest first."""
+    results = workspace.read_many([f"experiments/{name}/result.json" for name in workspace.folders("experiments")])
+    experiments = [TypeAdapter(Experiment).validate_json(data) for data in results if data]
+    return sorted(experiments, key=lambda experiment: experiment.run, reverse=True)
+
+
+def read_predictions(workspace: Workspace, experiment: Experiment) -> pd.DataFrame:
+    frame: pd.DataFrame = read_parquet(workspace, f"experiments/{experiment.name}/predictions.parquet").to_pandas()
+    return frame

@@ -1,0 +1,55 @@
+"""Command-line options: the shared ones, and those derived from a step's settings."""
+
+from inspect import Parameter
+from typing import Annotated, Any, Literal, get_args, get_origin
+
+import typer
+from pydantic.fields import FieldInfo
+
+from .settings import Flag, Settings
+
+WorkspaceOption = Annotated[
+    str | None,
+    typer.Option("--workspace", "-w", envvar="MEMETRICS_WORKSPACE", metavar="URL", help="A folder or s3:// prefix."),
+]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
+SchedulerOption = Annotated[
+    str | None, typer.Option("--scheduler", metavar="ADDRESS", help="A Dask scheduler's address or scheduler file.")
+]
+WorkersOption = Annotated[int | None, typer.Option("--workers", metavar="N", help="Start this many CPU workers here.")]
+
+
+def parameter(name: str, annotation: Any, default: Any = None) -> Parameter:
+    return Parameter(name, Parameter.KEYWORD_ONLY, annotation=annotation, default=default)
+
+
+def parameters_of(model: type[Settings]) -> list[Parameter]:
+    return [_parameter(name, field) for name, field in model.model_fields.items()]
+
+
+def spelling(model: type[Settings], name: str) -> str:
+    return _flag(name, model.model_fields[name]).name or name.upper()
+
+
+def _flag(name: str, field: FieldInfo) -> Flag:
+    return next((note for note in field.metadata if isinstance(note, Flag)), Flag(f"--{name.replace('_', '-')}"))
+
+
+def _parameter(name: str, field: FieldInfo) -> Parameter:
+    flag, kind = _flag(name, field), _plain_type(field.annotation)
+    default: Any = Parameter.empty if field.is_required() else field.default
+    if kind == list[str] and not field.is_required():
+        default = list(field.default) or None
+    if flag.name is None:
+        return parameter(name, Annotated[kind, typer.Argument(help=field.description)], default)
+    names = f"{flag.name}/--no-{flag.name[2:]}" if default is True else flag.name
+    return parameter(name, Annotated[kind, typer.Option(names, metavar=flag.metavar, help=field.description)], default)
+
+
+def _plain_type(annotation: Any) -> Any:
+    """The type that Typer should parse. The settings check the rest."""
+    if get_origin(annotation) in (tuple, dict):
+        return list[str]
+    if get_origin(annotation) in (None, Literal):
+        return annotation
+    return _plain_type(get_args(annotation)[0])

@@ -1,0 +1,262 @@
+"""Each step's settings. The command line and job files are both built from these."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal, TypeVar
+from urllib.parse import urlsplit
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    ValidationError,
+    ValidationInfo,
+)
+
+from ..features.encoders.catalog import EncoderSpec
+from ..storage.errors import InputError, suggest
+from ..storage.files import absolute
+from ..storage.workspace import check_name
+
+PAPER_RECIPES = ("vilt", "vilt+clip-full", "vilt+clip-incongruity")
+
+
+@dataclass(frozen=True)
+class Flag:
+    """How a setting is spelt on the command line, where that is not its own name. No name is positional."""
+
+    name: str | None
+    metavar: str | None = None
+
+
+def _base(info: ValidationInfo) -> str:
+    return str((info.context or {}).get("base", "."))
+
+
+def _location(value: Any, info: ValidationInfo) -> str:
+    return absolute(value, _base(info))
+
+
+def _encoder(value: str, info: ValidationInfo) -> str:
+    return str(EncoderSpec.parse(value, _base(info)))
+
+
+def _site_url(value: str) -> str:
+    parts = urlsplit(value)
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0 or "@" in parts.netloc:
+        raise ValueError("give an http:// or https:// address, without a user name or password")
+    return value.rstrip("/")
+
+
+def _one_or_many(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
+
+
+def _pairs(value: Any) -> Any:
+    if not isinstance(value, list | tuple):
+        return value
+    if odd := [pair for pair in value if "=" not in str(pair)]:
+        raise ValueError(f"{odd[0]!r} is not of the form FIELD=HEADER")
+    return dict(str(pair).split("=", 1) for pair in value)
+
+
+Location = Annotated[str, BeforeValidator(_location)]
+Name = Annotated[str, AfterValidator(check_name)]
+SetName = Annotated[Name | None, Field(description="Only the memes in this set."), Flag("--set", "NAME")]
+Columns = Annotated[
+    dict[str, str],
+    BeforeValidator(_pairs),
+    Field(description="The column that holds a field. An empty HEADER means none does."),
+    Flag("--column", "FIELD=HEADER"),
+]
+IdPrefix = Annotated[str, Field(description="Put this before every id, to keep two sources' ids apart.")]
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True)
+
+
+class ImportSettings(Settings):
+    """Add memes from a table, an ImgFlip575K dump or a folder of images."""
+
+    source: Annotated[Location, Flag(None)]
+    """The file or folder."""
+    images: Annotated[Location | None, Flag("--images", "DIR")] = None
+    """The folder with the images that the table names, or with images named like its templates."""
+    columns: Columns = {}
+    id_prefix: IdPrefix = ""
+    again: bool = False
+    """Read the source and store its images even if that was done before."""
+
+
+class WebSettings(Settings):
+    rate: PositiveFloat = 1
+    """Requests a second to each host, from the whole cluster."""
+    timeout: PositiveFloat = 30
+    """Seconds to wait for a whole answer."""
+    retries: NonNegativeInt = 4
+    """Further tries of a request that fails, with growing pauses."""
+    contact: Annotated[str, Field(pattern=r"^[ -~]+$")] | None = None
+    """An email address or URL for the user agent, so that a site can reach you."""
+    allow_private: bool = False
+    """Follow URLs to private and local addresses too."""
+    crawl: Name = "main"
+    """The archive of fetched pages and images to use. A new name fetches everything afresh."""
+    rendered: bool = False
+    """Also download each meme's finished image."""
+
+
+class ScrapeSettings(WebSettings):
+    """Crawl a site's most popular templates and their best memes."""
+
+    site: Annotated[Literal["imgflip", "memegenerator"], Flag(None)]
+    """The site."""
+    base_url: Annotated[Annotated[str, AfterValidator(_site_url)] | None, Flag("--base-url", "URL")] = None
+    """A mirror or archive of the site."""
+    templates: PositiveInt = 3000
+    """How many templates."""
+    memes: PositiveInt = 300
+    """At most this many memes of each."""
+    id_prefix: IdPrefix = ""
+    synthetic: bool = False
+    """Mark the memes as made by a program."""
+
+
+class FetchSettings(WebSettings):
+    """Download the images of memes that have only their URLs."""
+
+    set: SetName = None
+    again: bool = False
+    """Also take images that the workspace has had, to restore lost ones. Use it with a new --crawl name."""
+
+
+class FilterSettings(Settings):
+    """Choose memes by the humor paper's rules, and keep the choice as a set."""
+
+    name: Name = "filtered"
+    """The set to write."""
+    set: SetName = None
+    ascii_only: bool = True
+    """Drop captions with any other character."""
+    drop_profanity: bool = True
+    """Drop captions with a listed word."""
+    words: Annotated[Location | None, Flag("--words", "FILE")] = None
+    """A word list, one a line, to use in place of the built-in one."""
+    extra_words: Annotated[Location | None, Flag("--extra-words", "FILE")] = None
+    """A word list to add."""
+    catch_disguised: bool = False
+    """Also drop listed words that are masked, stretched, spaced or respelt."""
+    english_only: bool = False
+    """Drop captions that are clearly in another language."""
+    require_both: bool = False
+    """Drop memes without both an upper and a lower caption."""
+    drop_duplicates: bool = False
+    """Of equal captions on one template, keep the most upvoted."""
+    min_captions: NonNegativeInt = 150
+    """Keep templates with more than this many captions left. 0 keeps all."""
+    top: NonNegativeInt = 150
+    """Keep this many of each template's most upvoted memes. 0 keeps all."""
+    seed: NonNegativeInt = 0
+    """Settles ties, and the sample where there are no votes."""
+
+
+class EmbedSettings(Settings):
+    """Fill the feature cache."""
+
+    encoders: Annotated[
+        tuple[Annotated[str, AfterValidator(_encoder)], ...],
+        BeforeValidator(_one_or_many),
+        Field(min_length=1),
+        Flag("--encoder", "NAME[=SOURCE]"),
+    ]
+    """clip, vilt, minilm or dinov2, optionally with another hub name or a folder. Repeat for more."""
+    set: SetName = None
+    view: str | None = None
+    """Embed `upper`, `lower` or `rendered` in place of the encoder's usual input."""
+    name: Annotated[Name | None, Flag("--as", "NAME")] = None
+    """Keep the vectors under this name, beside those of other weights."""
+
+
+class LabelsSettings(Settings):
+    """Add labels or scores by meme id, and a set of the same name."""
+
+    file: Annotated[Location, Flag(None)]
+    """The table."""
+    name: Name
+    """What to call the labels."""
+    columns: Columns = {}
+    threshold: PositiveFloat | None = None
+    """Scores at or above it are class 1, and those at or below its negative class 0. The default is 0.5."""
+    set: SetName = None
+    id_prefix: IdPrefix = ""
+
+
+class CrossValidationSettings(Settings):
+    """Cross-validate classifiers on cached features, by the humor paper's protocol."""
+
+    labels: Name
+    """The labels to predict."""
+    models: Annotated[
+        tuple[str, ...], BeforeValidator(_one_or_many), Field(min_length=1), Flag("--model", "RECIPE")
+    ] = PAPER_RECIPES
+    """Feature blocks joined by +. Repeat to compare."""
+    head: Literal["mlp", "linear"] = "mlp"
+    """The paper's MLP, or logistic regression."""
+    seeds: PositiveInt = 8
+    """Runs of the MLP on each fold. The linear head has no randomness, and runs once."""
+    folds: Annotated[int, Field(ge=3)] = 10
+    """Folds, with no template in two."""
+    epochs: PositiveInt = 20
+    """Passes of the MLP over its training folds."""
+    batch_size: PositiveInt = 64
+    """Memes per step of the MLP."""
+    set: SetName = None
+    require_both: bool = False
+    """Leave out memes without both an upper and a lower caption."""
+    drop_missing: bool = False
+    """Leave out memes without a vector, where the default is to stop."""
+
+
+class ReportSettings(Settings):
+    """Write one self-contained HTML report of the workspace."""
+
+    out: Annotated[Location | None, Flag("--out", "FILE")] = None
+    """Also write it here."""
+
+
+class VerifySettings(Settings):
+    """Check the stored tables, images and vectors against their checksums."""
+
+    repair: bool = False
+    """Withdraw damaged shards and fits, so that the next run redoes just those."""
+
+
+class StatusSettings(Settings):
+    """Show what the workspace holds, and what is left to do."""
+
+
+Parsed = TypeVar("Parsed", bound=Settings)
+
+
+def parse_settings(
+    model: type[Parsed], values: Mapping[str, Any], spell: Callable[[str], str] = repr, base: str = "."
+) -> Parsed:
+    """Validates with plain messages. `spell` names a field as the user wrote it, and paths start at `base`."""
+    try:
+        return model.model_validate(values, context={"base": base})
+    except ValidationError as error:
+        problems = []
+        for problem in sorted(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden"):
+            field = str(problem["loc"][0])
+            if problem["type"] == "extra_forbidden":
+                problems.append(f"There is no setting {field!r}. {suggest(field, model.model_fields)}")
+            elif problem["type"] == "missing":
+                problems.append(f"{spell(field)} is required.")
+            else:
+                problems.append(f"{spell(field)}: {problem['msg'].removeprefix('Value error, ')}.")
+        raise InputError(" ".join(problems)) from None

@@ -1,0 +1,42 @@
+"""The steps: each is a function of a workspace and its settings, and returns a summary."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from .. import settings
+
+if TYPE_CHECKING:
+    from ..run import ClusterLike, Summary, WorkspaceLike
+
+
+@dataclass(frozen=True)
+class Step:
+    """A step by name, so that listing the steps imports none of their libraries."""
+
+    model: type[settings.Settings]
+    module: str
+    function: str
+    uses_cluster: bool = True
+
+    def load(self) -> Callable[..., "Summary"]:
+        function: Callable[..., Summary] = getattr(import_module(f".{self.module}", __name__), self.function)
+        return function
+
+    def __call__(self, workspace: "WorkspaceLike", chosen: settings.Settings, cluster: "ClusterLike") -> "Summary":
+        return self.load()(workspace, chosen, *([cluster] if self.uses_cluster else []))
+
+
+STEPS = {
+    "import": Step(settings.ImportSettings, "importing", "import_memes"),
+    "scrape": Step(settings.ScrapeSettings, "scraping", "scrape"),
+    "fetch": Step(settings.FetchSettings, "fetching", "fetch_images"),
+    "filter": Step(settings.FilterSettings, "filtering", "filter_memes"),
+    "labels": Step(settings.LabelsSettings, "labelling", "add_labels", uses_cluster=False),
+    "embed": Step(settings.EmbedSettings, "embedding", "embed"),
+    "cv": Step(settings.CrossValidationSettings, "cross_validation", "cross_validate"),
+    "report": Step(settings.ReportSettings, "reporting", "write_report", uses_cluster=False),
+    "status": Step(settings.StatusSettings, "status", "status", uses_cluster=False),
+    "verify": Step(settings.VerifySettings, "verifying", "verify"),
+}

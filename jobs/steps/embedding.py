@@ -1,0 +1,196 @@
+"""Embed: reserve shards for what the cache lacks, have workers fill them, and publish."""
+
+import logging
+import time
+from collections import Counter
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ...corpus.sets import select_memes
+from ...features import planning, views
+from ...features.encoders.catalog import EncoderSpec
+from ...features.store.layout import Axis, Group, create_group, read_groups, require_same
+from ...features.store.ledger import DONE, Ledger
+from ...features.store.publish import publish
+from ...storage.errors import IncompleteError, InputError, StorageError
+from ...storage.lease import lease
+from ...storage.parquet import parquet_bytes
+from ..run import ClusterLike, Run, Summary, WorkspaceLike, nearly_all
+from ..settings import EmbedSettings
+from .embedding_tasks import EmbedJob, embed_shard, fingerprint_of, inspect_weights
+
+log = logging.getLogger(__name__)
+
+_PUBLISH_SECONDS = 60
+_ROWS_BEFORE_GIVING_UP = 100
+
+
+@dataclass(frozen=True)
+class EncoderSummary:
+    embedded: int
+    cached: int
+    failed: int
+    retryable: int
+    """Of the failed, those that the next run tries again. The others lack an image or a caption."""
+    truncated: int
+    untrained: bool
+    reasons: dict[str, int]
+
+
+@dataclass(frozen=True)
+class EmbedSummary(Summary):
+    """The counts are of memes, summed over the encoders."""
+
+    embedded: int
+    cached: int
+    failed: int
+    encoders: dict[str, EncoderSummary]
+
+    @property
+    def complete(self) -> bool:
+        return not any(encoder.retryable for encoder in self.encoders.values())
+
+    def __str__(self) -> str:
+        lines = []
+        for name, each in self.encoders.items():
+            lines.append(
+                f"{name}{' (UNTRAINED weights)' * each.untrained}: {each.embedded:,} embedded, {each.cached:,} "
+                f"already cached, {each.failed:,} failed, {each.truncated:,} with a truncated caption."
+            )
+            lines += [f"  {count:,} failed: {reason}" for reason, count in each.reasons.items()]
+        return "\n".join(lines)
+
+
+def planned_groups(settings: EmbedSettings) -> dict[Group, EncoderSpec]:
+    specs = [EncoderSpec.parse(text) for text in dict.fromkeys(settings.encoders)]
+    groups = {Group.plan(spec, settings.view, settings.name): spec for spec in specs}
+    if len({group.name for group in groups}) < len(specs):
+        raise InputError("These encoders would share one name. Embed them one at a time, each with its own --as NAME.")
+    return groups
+
+
+def embed(workspace: WorkspaceLike, settings: EmbedSettings, cluster: ClusterLike = None) -> EmbedSummary:
+    """Gives every selected meme a vector from each encoder, unless the cache has one."""
+    groups = planned_groups(settings)
+    with Run("embed", workspace, settings, cluster) as run:
+        memes = select_memes(run.workspace, settings.set, views.COLUMNS)
+        done = {}
+        for group, spec in groups.items():
+            with lease(run.workspace, f"embed-{group.name}"):
+                done[group.name] = _GroupFiller(run, spec, group, memes).fill()
+        summary = EmbedSummary(
+            embedded=sum(each.embedded for each in done.values()),
+            cached=sum(each.cached for each in done.values()),
+            failed=sum(each.failed for each in done.values()),
+            encoders=done,
+        )
+        return run.finish(summary)
+
+
+class _GroupFiller:
+    """Fills one group. Templates come first, so that a meme's row can point at its template's."""
+
+    def __init__(self, run: Run, spec: EncoderSpec, planned: Group, memes: pa.Table) -> None:
+        self._run = run
+        self._workspace = run.workspace
+        self._spec = spec
+        self._runner = run.runner(memory=spec.kind.memory, prefers_gpu=True)
+        unmet = planning.unmet_needs(planned, memes)
+        if len(memes) == len(unmet.drop_null()) > 0:
+            raise InputError(f"{planned.name} cannot embed any of these {len(memes):,} memes: {unmet[0].as_py()}.")
+        self._memes = memes.filter(pc.is_null(unmet))
+        self._lacking = pa.table({"meme_id": memes["meme_id"], "reason": unmet}).drop_null().to_pandas()
+        self._group = self._open_group(planned)
+
+    def fill(self) -> EncoderSummary:
+        before = self._outcomes()
+        try:
+            self._fill_axes()
+        except BaseException:
+            with suppress(StorageError):  # the first error says more
+                publish(self._workspace, self._group)
+            raise
+        publish(self._workspace, self._group)
+        return self._summarize(before)
+
+    def _open_group(self, planned: Group) -> Group:
+        planned = replace(planned, fingerprint=self._runner.call(fingerprint_of, self._spec))
+        group = read_groups(self._workspace).get(planned.name)
+        if group is None:
+            width, untrained = self._runner.call(inspect_weights, self._spec)
+            group = create_group(self._workspace, replace(planned, width=width, untrained=untrained))
+        require_same(group, planned)
+        if group.untrained:
+            log.warning("%s has untrained weights. Its vectors exercise the pipeline and mean nothing.", group.name)
+        return group
+
+    def _fill_axes(self) -> None:
+        memes, template_index = self._memes, np.full(len(self._memes), -1)
+        if templates := self._group.templates:
+            self._fill_axis(templates, planning.template_inputs(memes))
+            own = self._template_outcomes(templates)
+            usable = (own["state"] == DONE).to_numpy()
+            memes, template_index = memes.filter(usable), own["row"].to_numpy()[usable].astype(np.int64)
+        self._fill_axis(self._group.rows, planning.meme_inputs(self._group.rows, memes, template_index))
+
+    def _fill_axis(self, axis: Axis, inputs: pa.Table) -> None:
+        shards = planning.reserve_missing(self._workspace, axis, inputs, len(self._runner.workers()))
+        task = partial(embed_shard, EmbedJob(self._workspace, self._spec, self._run.id))
+        reasons: Counter[str] = Counter()
+        rows, published = 0, time.monotonic()
+        for shard, report in self._runner.map(task, shards, f"{axis.group.name} {axis.view}s", lambda s: s.size):
+            self._run.stopwatch.add(report.stopwatch)
+            for warning in report.warnings:
+                log.warning("%s: %s.", axis.group.name, warning)
+            reasons += report.reasons
+            rows += shard.size
+            if rows >= _ROWS_BEFORE_GIVING_UP and nearly_all(reasons.total(), rows):
+                raise IncompleteError(
+                    f"{axis.group.name}: stopped, as {reasons.total():,} of the first {rows:,} rows failed. "
+                    f"The commonest cause: {reasons.most_common(1)[0][0]}."
+                )
+            if time.monotonic() - published > _PUBLISH_SECONDS:
+                with suppress(StorageError):  # readers can wait for the next one
+                    publish(self._workspace, self._group)
+                published = time.monotonic()
+
+    def _template_outcomes(self, templates: Axis) -> pd.DataFrame:
+        return Ledger(self._workspace, templates).latest().reindex(self._memes["template_id"].to_pandas())
+
+    def _outcomes(self) -> pd.DataFrame:
+        """The ledger's word on each meme. A template's failure is that of its memes."""
+        outcomes = Ledger(self._workspace, self._group.rows).latest().reindex(self._memes["meme_id"].to_pandas())
+        if templates := self._group.templates:
+            own = self._template_outcomes(templates).set_index(outcomes.index)
+            for column in ("state", "reason"):
+                outcomes[column] = outcomes[column].where(own["state"] == DONE, own[column])
+        return outcomes
+
+    def _summarize(self, before: pd.DataFrame) -> EncoderSummary:
+        outcomes = self._outcomes()
+        is_done = outcomes["state"] == DONE
+        was_done = (before["state"] == DONE) & (before["row"] == outcomes["row"])
+        failed = pd.concat([self._lacking, outcomes["reason"][~is_done].rename_axis("meme_id").reset_index()])
+        key = f"rejected/embed-{self._group.name}.parquet"
+        if len(failed):
+            self._workspace.write(key, parquet_bytes(pa.Table.from_pandas(failed, preserve_index=False)))
+            log.warning(
+                "%s: the failed memes and their reasons are in %s", self._group.name, self._workspace.url_of(key)
+            )
+        else:
+            self._workspace.delete(key)
+        return EncoderSummary(
+            embedded=int((is_done & ~was_done).sum()),
+            cached=int((is_done & was_done).sum()),
+            failed=len(failed),
+            retryable=int((~is_done).sum()),
+            truncated=int(outcomes["truncated"][is_done].sum()),
+            untrained=self._group.untrained,
+            reasons=dict(Counter(failed["reason"]).most_common(5)),
+        )

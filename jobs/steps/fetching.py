@@ -1,0 +1,39 @@
+"""Fetch: download the images of memes that were imported with only their URLs."""
+
+import pyarrow.compute as pc
+
+from ...corpus.memes import add_memes
+from ...corpus.sets import select_memes
+from ...storage.errors import IncompleteError
+from ..run import ClusterLike, Run, WorkspaceLike, nearly_all
+from ..settings import FetchSettings
+from .visiting import Visitor, WebSummary
+
+
+def fetch_images(
+    workspace: WorkspaceLike, settings: FetchSettings | None = None, cluster: ClusterLike = None
+) -> WebSummary:
+    """Fetches missing template images, and the rendered images of memes that have no template image to get."""
+    settings = settings or FetchSettings()
+    with Run("fetch", workspace, settings, cluster) as run:
+        memes = select_memes(
+            run.workspace, settings.set, ["template_id", "template_url", "rendered_id", "rendered_url"]
+        )
+        has_no_blank = pc.is_null(pc.coalesce(memes["template_id"], memes["template_url"]))
+        lacks = {field: pc.or_(pc.is_null(memes[field]), settings.again) for field in ("template_id", "rendered_id")}
+        needs_rendered = pc.or_(pc.or_(has_no_blank, settings.rendered), pc.is_valid(memes["rendered_id"]))
+        urls = {
+            "template_id": pc.if_else(lacks["template_id"], memes["template_url"], None),
+            "rendered_id": pc.if_else(pc.and_(lacks["rendered_id"], needs_rendered), memes["rendered_url"], None),
+        }
+        requests = sum(pc.count_distinct(column).as_py() for column in urls.values())
+        visitor = Visitor(run, settings)
+        visitor.announce(requests)
+        found = memes.select(["meme_id"])
+        for field, column in urls.items():
+            found = found.append_column(field, visitor.download(column, f"{field.removesuffix('_id')} images"))
+        summary = visitor.summarize("fetch", 0, add_memes(run.workspace, found).revised)
+        has_none = not any(pc.count(memes[field]).as_py() for field in urls)
+        if has_none and nearly_all(summary.failed, requests):
+            raise IncompleteError("\n".join([f"{summary.failed:,} of {requests:,} images failed.", *summary.notes]))
+        return run.finish(summary)
