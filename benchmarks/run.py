@@ -1,0 +1,29 @@
+"""Runs one benchmark: `python benchmarks/run.py NAME [--json]`. docs/performance.md has the figures."""
+
+import argparse
+import json
+import sys
+from contextlib import redirect_stdout
+from importlib import import_module
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+NAMES = ["embed"]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("name", choices=NAMES)
+    parser.add_argument("--json", action="store_true", help="print one JSON object")
+    parser.add_argument("--data", type=Path, default=ROOT.parent / "shared/data", help="the folder of real data")
+    arguments = parser.parse_args()
+    if not arguments.data.is_dir():
+        parser.error(f"there is no folder {arguments.data}; name the real data with --data")
+    sys.path[0] = str(ROOT)
+    with redirect_stdout(sys.stderr):
+        results = import_module(f"benchmarks.{arguments.name}").run(arguments.data)
+    print(json.dumps(results, indent=None if arguments.json else 2))
+
+
+if __name__ == "__main__":
+    main()

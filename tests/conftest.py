@@ -1,0 +1,70 @@
+import os
+import uuid
+
+# Set before any client or worker starts, so that no test can reach a real AWS account or address.
+os.environ |= {
+    "AWS_ACCESS_KEY_ID": "dummy-key",
+    "AWS_SECRET_ACCESS_KEY": "dummy-secret",
+    "AWS_DEFAULT_REGION": "us-east-1",
+    "AWS_EC2_METADATA_DISABLED": "true",
+    "AWS_ENDPOINT_URL": "http://127.0.0.1:9",
+    "MEMETRICS_LEASE_SECONDS": "2",
+}
+for name in ("AWS_PROFILE", "AWS_SESSION_TOKEN", "AWS_ENDPOINT_URL_S3", "MEMETRICS_WORKSPACE"):
+    os.environ.pop(name, None)
+
+import pytest  # noqa: E402
+from hypothesis import settings  # noqa: E402
+
+from memetrics.jobs import Cluster, Workspace  # noqa: E402
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def cluster():
+    with Cluster(workers=2) as cluster:
+        yield cluster
+
+
+@pytest.fixture
+def workspace(tmp_path):
+    workspace = Workspace(tmp_path / "workspace")
+    workspace.initialize()
+    return workspace
+
+
+@pytest.fixture(scope="session")
+def tiny_clip(tmp_path_factory):
+    from tests.support.checkpoints import write_clip
+
+    return write_clip(tmp_path_factory.mktemp("clip"), tiny=True)
+
+
+@pytest.fixture(scope="session")
+def tiny_vilt(tmp_path_factory):
+    from tests.support.checkpoints import write_vilt
+
+    return write_vilt(tmp_path_factory.mktemp("vilt"), tiny=True)
+
+
+@pytest.fixture(scope="session")
+def moto_port(tmp_path_factory):
+    """An S3 server with the bucket `memes`."""
+    import s3fs
+
+    from tests.support.servers import Process, free_ports, is_listening, wait_for
+
+    port = free_ports(1)
+    with Process(tmp_path_factory.mktemp("moto"), ["moto_server", "-H", "127.0.0.1", "-p", port]):
+        wait_for(lambda: is_listening(port))
+        s3fs.S3FileSystem(endpoint_url=f"http://127.0.0.1:{port}").mkdir("memes")
+        yield port
+
+
+@pytest.fixture
+def s3_workspace(moto_port):
+    workspace = Workspace(f"s3://memes/{uuid.uuid4().hex}", {"endpoint_url": f"http://127.0.0.1:{moto_port}"})
+    workspace.initialize()
+    return workspace

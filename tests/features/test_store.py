@@ -1,0 +1,178 @@
+import subprocess
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
+
+from memetrics.features import MissingVectorsError, open_features
+from memetrics.features.planning import block_sizes
+from memetrics.features.store.ledger import Ledger
+from memetrics.features.store.publish import publish
+from memetrics.storage.errors import InputError
+from memetrics.storage.workspace import Workspace
+from tests.support.references import by_id
+from tests.support.store import complete, fill, new_group, reserve, vectors_of
+
+IDS = [f"{number:03d}" for number in range(12)]
+
+
+class StoreMachine(RuleBasedStateMachine):
+    """Reservations, tasks that fail, repeat or never finish, and publications, in any order."""
+
+    def __init__(self):
+        super().__init__()
+        self.folder = tempfile.TemporaryDirectory()
+        self.workspace = Workspace(self.folder.name)
+        self.workspace.initialize()
+        self.group = new_group(self.workspace)
+        publish(self.workspace, self.group)
+        self.tasks, self.finished, self.done, self.visible, self.objects = [], set(), set(), set(), {}
+
+    def teardown(self):
+        self.folder.cleanup()
+
+    @rule(ids=st.lists(st.sampled_from(IDS), min_size=1, unique=True), workers=st.integers(1, 3))
+    def plan(self, ids, workers):
+        shards = reserve(self.workspace, self.group, ids, workers)
+        planned = [text for shard in shards for text in shard.inputs(self.workspace)["text"].to_pylist()]
+        assert len(planned) == len(set(planned))
+        assert set(ids) - self.done <= set(planned) <= set(IDS) - self.done
+        self.tasks += shards
+
+    @precondition(lambda self: self.tasks)
+    @rule(data=st.data(), failing=st.sets(st.sampled_from(IDS), max_size=4))
+    def work(self, data, failing):
+        shard = data.draw(st.sampled_from(self.tasks))
+        ids = complete(self.workspace, shard, failing)
+        if shard.number not in self.finished:
+            self.finished.add(shard.number)
+            self.done |= set(ids) - failing
+
+    @rule()
+    def publish(self):
+        publish(self.workspace, self.group)
+        self.visible = set(self.done)
+
+    @invariant()
+    def readers_get_the_right_vector_or_an_error(self):
+        features, visible = open_features(self.workspace.url), sorted(self.visible, reverse=True)
+        np.testing.assert_array_equal(features.matrix("minilm", visible), vectors_of(visible))
+        for meme_id in set(IDS) - self.visible:
+            with pytest.raises(MissingVectorsError):
+                features.matrix("minilm", [meme_id])
+
+    @invariant()
+    def shards_never_change(self):
+        for key in self.workspace.keys("features.zarr/minilm/caption/c"):
+            assert self.objects.setdefault(key, self.workspace.read(key)) == self.workspace.read(key)
+
+
+TestStoreMachine = StoreMachine.TestCase
+TestStoreMachine.settings = settings(max_examples=15, stateful_step_count=14)
+
+
+@given(st.lists(st.integers(1, 400), min_size=1, max_size=30), st.integers(1, 16))
+def test_blocks_cover_the_rows_and_keep_every_worker_busy(runs, workers):
+    sizes = block_sizes(runs, 192, workers)
+    assert sum(sizes) == sum(runs)
+    assert 0 < min(sizes) <= max(sizes) <= min(192, -(-sum(runs) // workers))
+
+
+def test_a_template_that_fits_a_block_is_not_split():
+    assert block_sizes([150] * 8, 192, 2) == [150] * 8
+
+
+def test_plain_xarray_reads_whole_rows_by_id_during_an_append(workspace):
+    group = new_group(workspace)
+    fill(workspace, group, IDS)
+    with ThreadPoolExecutor(1) as pool:
+        batches = [[f"new{batch}-{number}" for number in range(9)] for batch in range(8)]
+        appending = pool.submit(lambda: [fill(workspace, group, batch) for batch in batches])
+        while True:
+            was_done = appending.done()
+            memes = by_id(workspace.url, "minilm")
+            ids = [*IDS, *memes.meme_id.values.tolist()]
+            np.testing.assert_array_equal(memes.caption.sel(meme_id=ids), vectors_of(ids))
+            if was_done:
+                break
+    assert memes.sizes["row"] == len(IDS) + 72
+
+
+def test_a_mark_describes_the_vectors_of_the_attempt_that_stored_them(workspace):
+    group = new_group(workspace)
+    [shard] = reserve(workspace, group, IDS, workers=1)
+    complete(workspace, shard, failing={"003"})
+    workspace.delete(group.rows.mark_key(shard.number))  # as if killed between the two writes
+    complete(workspace, shard)
+    assert Ledger(workspace, group.rows).latest()["reason"].dropna().index.tolist() == ["003"]
+
+
+def test_a_reservation_that_loses_a_race_takes_no_rows(workspace):
+    group = new_group(workspace)
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda n: reserve(workspace, group, [f"own{n}", "shared"]), range(4)))
+    assert sorted(Ledger(workspace, group.rows).rows["id"]) == ["own0", "own1", "own2", "own3", "shared"]
+
+
+def test_groups_published_at_once_all_reach_the_root(workspace):
+    with ThreadPoolExecutor(3) as pool:
+        list(pool.map(lambda name: fill(workspace, new_group(workspace, name), IDS), "abc"))
+    assert open_features(workspace.url).matrix("a+b+c", IDS).shape == (12, 24)
+
+
+@pytest.mark.parametrize("harm", ["flip a bit", "delete"])
+def test_a_harmed_shard_is_an_error_and_never_a_vector(workspace, harm):
+    group = new_group(workspace)
+    fill(workspace, group, IDS)
+    key = group.rows.shard_key(0)
+    data = bytearray(workspace.read(key))
+    data[5] ^= 1
+    workspace.write(key, bytes(data)) if harm == "flip a bit" else workspace.delete(key)
+    with pytest.raises(MissingVectorsError, match="verify --repair"):
+        open_features(workspace.url).matrix("minilm", IDS)
+
+
+def test_missing_ids_are_named_with_the_command_that_fills_them(workspace):
+    fill(workspace, new_group(workspace), IDS)
+    features = open_features(f"{workspace.url}/features.zarr")
+    with pytest.raises(MissingVectorsError, match=r"1 of 2 .*'7'.*`memetrics embed --encoder minilm -w "):
+        features.matrix("minilm", ["007", "7"])
+    for ids in ([7], "007"):
+        with pytest.raises(InputError, match="list of strings"):
+            features.matrix("minilm", ids)
+
+
+@pytest.mark.parametrize(
+    ("recipe", "message"),
+    [
+        ("minilm-incongruity", "one space"),
+        ("minilm-other", "one space"),
+        ("minilm+clip-full", "embed --encoder clip`"),
+        ("minilm-upper", "--view upper"),
+        ("minlm", "Did you mean 'minilm'"),
+    ],
+)
+def test_recipes_that_cannot_be_built_say_why(workspace, recipe, message):
+    for name in ("minilm", "other"):
+        fill(workspace, new_group(workspace, name), IDS)
+    with pytest.raises(InputError, match=message):
+        open_features(workspace.url).matrix(recipe, IDS)
+
+
+def test_reading_needs_only_the_base_install(workspace):
+    fill(workspace, new_group(workspace), IDS)
+    program = f"""
+import sys
+sys.modules |= dict.fromkeys(["torch", "dask", "distributed", "PIL", "sklearn", "matplotlib", "jinja2"])
+from memetrics.features import open_features
+from memetrics.jobs import status
+print(open_features({workspace.url!r}).matrix("minilm", ["007"])[0, 0])
+print(status({workspace.url!r}).encoders["minilm"].embedded)
+"""
+    first, embedded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
+    assert (np.float32(first), embedded) == (vectors_of(["007"])[0, 0], "12")

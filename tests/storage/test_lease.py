@@ -1,0 +1,42 @@
+import json
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+from memetrics.storage.lease import lease
+
+
+def test_holders_take_turns(workspace):
+    workspace.write("counter", b"0")
+
+    def increment(_):
+        with lease(workspace, "turns"):
+            value = int(workspace.read("counter"))
+            time.sleep(0.02)
+            workspace.write("counter", b"%d" % (value + 1))
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(increment, range(12)))
+    assert workspace.read("counter") == b"12"
+
+
+def test_a_living_holder_keeps_the_lease_past_its_term(workspace, monkeypatch):
+    monkeypatch.setenv("MEMETRICS_LEASE_SECONDS", "1")
+    entered = threading.Event()
+
+    def contend():
+        with lease(workspace, "long"):
+            entered.set()
+
+    with ThreadPoolExecutor(1) as pool:
+        with lease(workspace, "long"):
+            pool.submit(contend)
+            assert not entered.wait(2.5)
+        assert entered.wait(30)
+
+
+def test_a_dead_holders_lease_expires(workspace, caplog):
+    workspace.write("leases/dead/000000000007.json", json.dumps({"holder": "a ghost", "seconds": 0.5}).encode())
+    with caplog.at_level("INFO"), lease(workspace, "dead"):
+        assert workspace.keys("leases/dead") == ["leases/dead/000000000008.json"]
+    assert "Waiting for a ghost" in caplog.text

@@ -1,0 +1,62 @@
+import numpy as np
+import pytest
+import s3fs
+
+from memetrics.features import open_features
+from memetrics.storage.errors import InputError, StorageError
+from memetrics.storage.lease import lease
+from memetrics.storage.workspace import Workspace
+from tests.support.servers import free_ports
+from tests.support.store import fill, new_group, vectors_of
+
+IDS = [str(number) for number in range(100)]
+
+
+def test_objects_behave_as_in_a_folder(s3_workspace):
+    assert [s3_workspace.create("a/b", data) for data in (b"first", b"second")] == [True, False]
+    s3_workspace.write("a/deep/c", b"x")
+    s3_workspace.write("ab", b"x")
+    assert (s3_workspace.keys("a"), s3_workspace.folders("a")) == (["a/b", "a/deep/c"], ["deep"])
+    assert s3_workspace.read_many(["a/b", "a/none"]) == [b"first", None]
+    s3_workspace.clear("a")
+    s3_workspace.clear("a")
+    assert (s3_workspace.keys("a"), s3_workspace.exists("a/b"), s3_workspace.exists("ab")) == ([], False, True)
+    for _ in range(2):
+        with lease(s3_workspace, "turn"):
+            assert len(s3_workspace.keys("leases")) == 1
+
+
+def test_a_missing_bucket_and_a_dead_endpoint_get_plain_messages(s3_workspace):
+    with pytest.raises(InputError, match=r"bucket .* does not exist"):
+        Workspace("s3://absent/memes", s3_workspace.storage_options).initialize()
+    with pytest.raises(InputError, match=r"bucket .* does not exist"):
+        open_features("s3://absent/memes", s3_workspace.storage_options)
+    with pytest.raises(StorageError, match=r"Cannot reach.*AWS_ENDPOINT_URL"):
+        open_features("s3://memes/x", {"endpoint_url": f"http://127.0.0.1:{free_ports(1)}"})
+
+
+def test_a_server_that_ignores_conditional_writes_is_refused(s3_workspace, monkeypatch):
+    put = s3fs.S3FileSystem._pipe_file
+
+    async def careless(self, path, data, **_):
+        return await put(self, path, data)
+
+    monkeypatch.setattr(s3fs.S3FileSystem, "_pipe_file", careless)
+    with pytest.raises(InputError, match="If-None-Match"):
+        Workspace("s3://memes/careless", s3_workspace.storage_options | {"skip_instance_cache": True}).initialize()
+
+
+def test_the_local_cache_spares_downloads_and_is_never_stale(s3_workspace, tmp_path):
+    def load():
+        return open_features(s3_workspace.url, s3_workspace.storage_options, cache=tmp_path).matrix("minilm", IDS)
+
+    fill(s3_workspace, new_group(s3_workspace), IDS)
+    np.testing.assert_array_equal(load(), vectors_of(IDS))
+    next(tmp_path.iterdir()).write_bytes(b"rotten")
+    np.testing.assert_array_equal(load(), vectors_of(IDS))
+    s3_workspace.clear("features.zarr/minilm/caption/c")
+    np.testing.assert_array_equal(load(), vectors_of(IDS))
+
+    s3_workspace.clear("features.zarr")
+    fill(s3_workspace, new_group(s3_workspace), IDS, make=lambda ids: -vectors_of(ids))
+    np.testing.assert_array_equal(load(), -vectors_of(IDS))

@@ -1,0 +1,64 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from memetrics.storage.errors import InputError, StorageError
+from memetrics.storage.parquet import next_in_log
+from memetrics.storage.workspace import Workspace, check_name
+
+
+def test_one_of_many_racing_creators_wins(workspace):
+    with ThreadPoolExecutor(8) as pool:
+        won = list(pool.map(lambda number: workspace.create("a/prize", b"%d" % number), range(32)))
+    assert sum(won) == 1
+    assert workspace.read("a/prize") == b"%d" % won.index(True)
+
+
+def test_a_reader_never_sees_half_an_object(workspace):
+    versions = [bytes([number]) * 2**20 for number in range(20)]
+    workspace.write("object", versions[0])
+    with ThreadPoolExecutor(1) as pool:
+        writing = pool.submit(lambda: [workspace.write("object", version) for version in versions])
+        while not writing.done():
+            assert workspace.read("object") in versions
+
+
+def test_keys_are_those_below_the_folder_less_hidden_drafts(workspace):
+    for key in ("sets/b", "sets/a", "sets/deep/c", "sets/.draft.tmp", "sets2/d"):
+        workspace.write(key, b"x")
+    assert workspace.keys("sets") == ["sets/a", "sets/b", "sets/deep/c"]
+    assert workspace.folders("sets") == ["deep"]
+    assert workspace.keys("nothing") == workspace.folders("nothing") == []
+    assert workspace.read_many(["sets/a", "sets/none"]) == [b"x", None]
+
+
+def test_a_newer_format_and_a_missing_workspace_are_refused(workspace, tmp_path):
+    workspace.write("memetrics.json", b'{"format_version": 2}')
+    with pytest.raises(InputError, match="Upgrade memetrics"):
+        workspace.initialize()
+    with pytest.raises(InputError, match="no workspace at"):
+        Workspace(tmp_path / "elsewhere").check()
+
+
+def test_a_file_in_the_way_gives_a_plain_error(tmp_path):
+    (tmp_path / "file").write_text("")
+    with pytest.raises(StorageError, match="Check the path"):
+        Workspace(tmp_path / "file").initialize()
+
+
+def test_a_password_in_an_address_is_refused_without_repeating_it():
+    with pytest.raises(InputError) as error:
+        Workspace("s3://key:hunter2@bucket/memes")
+    assert "hunter2" not in str(error.value)
+
+
+@pytest.mark.parametrize("name", ["../up", "a/b", "", ".hidden", "a\\b", "a\n"])
+def test_names_cannot_leave_their_folder(name):
+    with pytest.raises(ValueError, match="cannot be a name"):
+        check_name(name)
+
+
+def test_a_log_with_a_gap_is_not_added_to():
+    assert next_in_log("log", ["log/000000.parquet"]) == "log/000001.parquet"
+    with pytest.raises(InputError, match="000000"):
+        next_in_log("log", ["log/000001.parquet"])

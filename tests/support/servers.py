@@ -1,0 +1,179 @@
+"""Servers that tests start on loopback, each in its own process and stopped by its id."""
+
+import json
+import os
+import random
+import signal
+import socket
+import socketserver
+import subprocess
+import sys
+import threading
+import time
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+from tests.support.data import ROOT
+
+BIN = Path(sys.executable).parent
+
+
+def wait_for(condition, seconds=120, pause=0.02):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(pause)
+    return value
+
+
+def free_ports(count):
+    """The first of some consecutive free ports, below those that the kernel hands out."""
+    for first in random.sample(range(20000, 30000, 20), 100):
+        with suppress(OSError), ExitStack() as stack:
+            for port in range(first, first + count):
+                stack.enter_context(socket.socket()).bind(("127.0.0.1", port))
+            return first
+    raise RuntimeError("no free ports")
+
+
+def is_listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+class Process:
+    """A program in a process group of its own, with its output in files."""
+
+    def __init__(self, folder, command, **environment):
+        self._out, self._err = (folder / f"{time.monotonic_ns()}.{name}" for name in ("out", "err"))
+        paths = {
+            "PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}",
+            "PYTHONPATH": os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), str(ROOT)])),
+        }
+        with self._out.open("w") as out, self._err.open("w") as err:
+            self._popen = subprocess.Popen(
+                list(map(str, command)),
+                cwd=folder,
+                stdout=out,
+                stderr=err,
+                env=os.environ | paths | environment,
+                start_new_session=True,
+                preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a shell's `&` ignores it
+            )
+
+    @property
+    def is_running(self):
+        return self._popen.poll() is None
+
+    @property
+    def stderr(self):
+        return self._err.read_text()
+
+    @property
+    def json(self):
+        return json.loads(self._out.read_text())
+
+    def send(self, number):
+        if self.is_running:
+            os.killpg(self._popen.pid, number)
+
+    def wait(self, seconds=300):
+        return self._popen.wait(seconds)
+
+    def kill(self):
+        self.send(signal.SIGKILL)
+        self.wait()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.kill()
+
+
+class Deployment:
+    """A `dask scheduler` and `dask worker`s that can be killed and started again."""
+
+    def __init__(self, folder, workers=2, **environment):
+        self.folder, self.environment, self._size = folder, environment, workers
+        self.scheduler, self.workers = None, []
+        self.restore()
+
+    def start(self, *command, **environment):
+        return Process(self.folder, command, **self.environment | environment)
+
+    def add_worker(self, *options, **environment):
+        usual = ["--nthreads", 1, "--memory-limit", "6GB", "--no-nanny", "--no-dashboard", "--host", "127.0.0.1"]
+        self.workers.append(self.start("dask", "worker", self.address, *usual, *options, **environment))
+        return self.workers[-1]
+
+    def restore(self):
+        """Replaces whatever has died."""
+        if not (self.scheduler and self.scheduler.is_running):
+            self.stop()
+            port = free_ports(1)
+            self.address = f"tcp://127.0.0.1:{port}"
+            options = ["--host", "127.0.0.1", "--port", port, "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+            self.scheduler = self.start("dask", "scheduler", *options)
+        self.workers = [worker for worker in self.workers if worker.is_running]
+        while len(self.workers) < self._size:
+            self.add_worker()
+        wait_for(lambda: "Scheduler at" in self.scheduler.stderr)
+        self.wait_for_workers()
+
+    def wait_for_workers(self):
+        wait_for(lambda: all("Registered to" in each.stderr for each in self.workers if each.is_running))
+
+    def stop(self):
+        for process in filter(None, [*self.workers, self.scheduler]):
+            process.kill()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.stop()
+
+
+class FaultyProxy(socketserver.ThreadingTCPServer):
+    """Stands before an S3 server. It can answer a share of requests with errors, or drop them all."""
+
+    daemon_threads = True
+    request_queue_size = 128
+
+    def __init__(self, port):
+        super().__init__(("127.0.0.1", 0), None)
+        self.url = f"http://127.0.0.1:{self.server_address[1]}"
+        self.error_share, self.is_down, self.faults = 0, False, 0
+        self._port, self._random = port, random.Random(0)
+
+    def finish_request(self, client, _):
+        with suppress(OSError), socket.create_connection(("127.0.0.1", self._port)) as upstream:
+            threading.Thread(target=_relay, args=(upstream, client), daemon=True).start()
+            while data := client.recv(2**16):
+                is_request = data.startswith((b"GET /", b"PUT /", b"HEAD /", b"POST /", b"DELETE /"))
+                if self.is_down or (is_request and self._random.random() < self.error_share):
+                    self.faults += 1
+                    if not self.is_down:
+                        body = b"<Error><Code>SlowDown</Code><Message>scripted</Message></Error>"
+                        head = b"HTTP/1.1 503 Slow Down\r\nConnection: close\r\nContent-Length: %d\r\n\r\n" % len(body)
+                        client.sendall(head + body)
+                    break
+                upstream.sendall(data)
+            upstream.shutdown(socket.SHUT_RDWR)
+
+    @contextmanager
+    def running(self):
+        with self:
+            threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
+            try:
+                yield self
+            finally:
+                self.shutdown()
+
+
+def _relay(source, target):
+    with suppress(OSError):
+        while data := source.recv(2**16):
+            target.sendall(data)
+        target.shutdown(socket.SHUT_RDWR)

@@ -1,0 +1,48 @@
+"""The manual's examples run, and its links lead somewhere."""
+
+import re
+import subprocess
+import sys
+
+import pytest
+
+from memetrics.jobs import EmbedSettings, LabelsSettings, add_labels, embed, run_job
+from tests.support.data import ROOT, import_rows, meme_rows
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def examples(language):
+    pattern = re.compile(rf"```{language}\n(.*?)```", re.DOTALL)
+    return [pytest.param(code, id=page.name) for page in PAGES for code in pattern.findall(page.read_text())]
+
+
+@pytest.fixture(scope="module")
+def project(tmp_path_factory, cluster, tiny_clip, tiny_vilt):
+    folder = tmp_path_factory.mktemp("project")
+    import_rows(folder / "my-memes", cluster, folder, [row | {"label": row["votes"] % 2} for row in meme_rows()])
+    add_labels(folder / "my-memes", LabelsSettings(file=folder / "memes.csv", name="humor"))
+    embed(folder / "my-memes", EmbedSettings(encoders=[f"clip={tiny_clip}", f"vilt={tiny_vilt}"]), cluster)
+    return folder
+
+
+@pytest.mark.parametrize("code", examples("python"))
+def test_python_examples_run(project, code):
+    (project / "example.py").write_text(code)
+    done = subprocess.run([sys.executable, "example.py"], cwd=project, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.parametrize("code", examples("toml"))
+def test_job_examples_are_valid(tmp_path, code):
+    (tmp_path / "job.toml").write_text(code)
+    assert len(run_job(tmp_path / "job.toml", tmp_path, dry_run=True).steps) == code.count("[[steps]]")
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]+)#?([^)]*)\)", page.read_text()):
+        assert (page.parent / target).exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", (page.parent / target).read_text(), re.MULTILINE)
+            assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
