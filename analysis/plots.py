@@ -10,13 +10,13 @@ from matplotlib.ticker import PercentFormatter
 
 from .humor.results import Results, fit_accuracies
 
-_INK, _BLUE, _GREY, _ORANGE = "#1f2933", "#2f6db5", "#8a94a0", "#d9730d"
+INK, BLUE, GREY, ORANGE = "#1f2933", "#2f6db5", "#8a94a0", "#d9730d"
 
 
 def funnel(stages: Mapping[str, int]) -> Figure:
     """How many memes are left after each stage."""
     figure, axes = _figure(len(stages) * 0.36 + 0.2)
-    bars = axes.barh(list(stages), list(stages.values()), color=[_GREY] * (len(stages) - 1) + [_BLUE])
+    bars = axes.barh(list(stages), list(stages.values()), color=[GREY] * (len(stages) - 1) + [BLUE])
     axes.bar_label(bars, [f"{count:,}" for count in stages.values()], padding=4)
     axes.margins(x=0.1)
     axes.set_xticks([])
@@ -33,11 +33,11 @@ def accuracies(results: Results, predictions: pd.DataFrame) -> Figure:
     for row, recipe in enumerate(results.models):
         own = scores.xs(recipe).to_numpy()
         label = None if row else "one fit"
-        axes.plot(own, row + jitter.uniform(-0.2, 0.2, len(own)), ".", color=_BLUE, alpha=0.35, label=label)
-    axes.hlines(rows, *np.transpose([model.interval for model in models]), color=_INK, label="95% interval")
-    axes.plot([model.accuracy for model in models], rows, "o", color=_INK, label="mean")
-    axes.plot([model.shuffled for model in models], rows, "X", color=_ORANGE, label="shuffled labels")
-    axes.axvline(results.majority, color=_GREY, linestyle="--", label="larger class")
+        axes.plot(own, row + jitter.uniform(-0.2, 0.2, len(own)), ".", color=BLUE, alpha=0.35, label=label)
+    axes.hlines(rows, *np.transpose([model.interval for model in models]), color=INK, label="95% interval")
+    axes.plot([model.accuracy for model in models], rows, "o", color=INK, label="mean")
+    axes.plot([model.shuffled for model in models], rows, "X", color=ORANGE, label="shuffled labels")
+    axes.axvline(results.majority, color=GREY, linestyle="--", label="larger class")
     axes.set_yticks(rows, list(results.models))
     axes.set_ylim(len(rows) - 0.5, -0.5)
     axes.xaxis.set_major_formatter(PercentFormatter(1))
@@ -46,11 +46,18 @@ def accuracies(results: Results, predictions: pd.DataFrame) -> Figure:
     return figure
 
 
-def _figure(height: float) -> tuple[Figure, Axes]:
+def panels(count: int, height: float) -> tuple[Figure, list[Axes]]:
+    """A figure of the page's width, with plots side by side on one scale."""
     figure = Figure(figsize=(8, height), layout="constrained")
-    axes = figure.subplots()
+    row = list(figure.subplots(1, count, sharey=True, squeeze=False)[0])
+    for axes in row:
+        axes.spines[["top", "right"]].set_visible(False)
+    return figure, row
+
+
+def _figure(height: float) -> tuple[Figure, Axes]:
+    figure, [axes] = panels(1, height)
     axes.invert_yaxis()
     axes.tick_params(axis="y", length=0)
-    for side in ("top", "right", "left"):
-        axes.spines[side].set_visible(False)
+    axes.spines["left"].set_visible(False)
     return figure, axes

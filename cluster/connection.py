@@ -48,6 +48,11 @@ class Cluster:
         self._opened.close()
 
     @property
+    def is_chosen(self) -> bool:
+        """Whether the user named a scheduler or a number of workers."""
+        return self._scheduler is not None or self._workers is not None
+
+    @property
     def client(self) -> "Client":
         if self._client is None:
             self._client = self._connect()

@@ -24,7 +24,7 @@ _PACKAGES = ("analysis", "cluster", "corpus", "features", "jobs", "storage")
 class Needs:
     """What some blocks ask of a worker."""
 
-    workspace: Workspace
+    workspace: Workspace | None = None
     sources: tuple[str, ...] = ()
     memory: int = 0
     prefers_gpu: bool = False
@@ -111,11 +111,12 @@ def _objection(needs: Needs, client_hash: str, memory_limit: int | None) -> str 
             f"{needs.memory / 1e9:.1f} GB. Start fewer workers, or raise their --memory-limit."
         )
     advice = "Put it on S3 or on a file system that the workers share, and give them its credentials."
-    try:
-        needs.workspace.check()
-    except MemetricsError as error:
-        cause = "" if isinstance(error, InputError) else f" ({error})"
-        return f"cannot see the workspace {needs.workspace.url}{cause}. {advice}"
+    if needs.workspace:
+        try:
+            needs.workspace.check()
+        except MemetricsError as error:
+            cause = "" if isinstance(error, InputError) else f" ({error})"
+            return f"cannot see the workspace {needs.workspace.url}{cause}. {advice}"
     for source in needs.sources:
         try:
             visible = find_file(source) is not None or is_folder(source)

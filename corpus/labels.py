@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..storage.errors import InputError, RowError, some_of, suggest
-from ..storage.parquet import parquet_bytes, read_parquet
+from ..storage.parquet import parquet_bytes, read_note, read_parquet
 from ..storage.tables import Row, Table, normalize_header, open_table
 from ..storage.tables.values import parse_flag, parse_number
 from ..storage.workspace import Workspace
@@ -99,21 +99,30 @@ def _classify(score: float | None, threshold: float) -> int | None:
     return int(score >= threshold)
 
 
-def write_labels(workspace: Workspace, name: str, labels: pa.Table) -> None:
+def write_labels(workspace: Workspace, name: str, labels: pa.Table, *, simulated: bool = False) -> None:
     """Keeps the labels, and a set of the same name with the memes that have a class."""
     write_set(workspace, name, labels.filter(pc.is_valid(labels["label"]))["meme_id"])
-    workspace.write(f"labels/{name}.parquet", parquet_bytes(labels))
+    workspace.write(f"labels/{name}.parquet", parquet_bytes(labels, {"simulated": simulated}))
 
 
-def labelled_memes(workspace: Workspace, name: str, set_name: str | None = None) -> pa.Table:
-    """The memes that have a class, sorted by id, with their `boxes` and their template's `group`."""
+def are_simulated(workspace: Workspace, name: str) -> bool:
+    """Whether the labels come from simulated annotators."""
+    return bool((read_note(workspace, f"labels/{name}.parquet") or {}).get("simulated"))
+
+
+def read_labels(workspace: Workspace, name: str) -> pa.Table:
     try:
-        labels = read_parquet(workspace, f"labels/{name}.parquet")
+        return read_parquet(workspace, f"labels/{name}.parquet")
     except FileNotFoundError:
         raise InputError(
             f"There are no labels named {name!r}. {suggest(name, names_in(workspace, 'labels'))} "
             "Add some with `memetrics labels FILE --name NAME`."
         ) from None
+
+
+def labelled_memes(workspace: Workspace, name: str, set_name: str | None = None) -> pa.Table:
+    """The memes that have a class, sorted by id, with their `boxes` and their template's `group`."""
+    labels = read_labels(workspace, name)
     labels = within(workspace, set_name, labels.filter(pc.is_valid(labels["label"]))).sort_by("meme_id")
     memes = select_memes(workspace, None, ["template", "template_id", "boxes"])
     rows = pc.index_in(labels["meme_id"], memes["meme_id"].combine_chunks())

@@ -18,6 +18,14 @@ from .settings import (
     VerifySettings,
 )
 from .steps import STEPS
+from .study.settings import (
+    AnalyzeSettings,
+    DesignSettings,
+    ExportSettings,
+    ImportAnswersSettings,
+    ScoreSettings,
+    SimulateSettings,
+)
 
 if TYPE_CHECKING:
     from .pipeline import run_job
@@ -31,39 +39,60 @@ if TYPE_CHECKING:
     from .steps.scraping import scrape
     from .steps.status import status
     from .steps.verifying import verify
+    from .study.analyzing import analyze_judgments
+    from .study.designing import design_study
+    from .study.exporting import export_study
+    from .study.files import read_judgments
+    from .study.importing import import_answers
+    from .study.scoring import score_judgments
+    from .study.simulating import simulate_study
 
 __all__ = [
+    "AnalyzeSettings",
     "Cluster",
     "CrossValidationSettings",
+    "DesignSettings",
     "EmbedSettings",
+    "ExportSettings",
     "FetchSettings",
     "FilterSettings",
+    "ImportAnswersSettings",
     "ImportSettings",
     "IncompleteError",
     "InputError",
     "LabelsSettings",
     "MemetricsError",
     "ReportSettings",
+    "ScoreSettings",
     "ScrapeSettings",
+    "SimulateSettings",
     "VerifySettings",
     "Workspace",
     "add_labels",
+    "analyze_judgments",
     "cross_validate",
+    "design_study",
     "embed",
+    "export_study",
     "fetch_images",
     "filter_memes",
+    "import_answers",
     "import_memes",
+    "read_judgments",
     "run_job",
+    "score_judgments",
     "scrape",
+    "simulate_study",
     "status",
     "verify",
     "write_report",
 ]
+_MODULES = {"run_job": ".pipeline", "read_judgments": ".study.files"}
 
 
 def __getattr__(name: str) -> Any:
-    if name == "run_job":
-        return import_module(".pipeline", __name__).run_job
+    if name in _MODULES:
+        return getattr(import_module(_MODULES[name], __name__), name)
     for step in STEPS.values():
         if step.function == name:
             return step.load()

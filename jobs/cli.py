@@ -16,9 +16,10 @@ import typer
 from ..cluster.connection import Cluster
 from ..storage.errors import InputError, MemetricsError, missing_package
 from .options import JsonOption, SchedulerOption, WorkersOption, WorkspaceOption, parameter, parameters_of, spelling
-from .run import Summary
+from .run import Summary, as_workspace
 from .settings import parse_settings
 from .steps import STEPS, Step
+from .study.settings import ServeSettings
 
 app = typer.Typer(
     help="Build meme datasets and run humor experiments as batch jobs on Dask.",
@@ -27,6 +28,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+bws = typer.Typer(help="Best-worst scaling: design a study, collect answers, and analyse them.", no_args_is_help=True)
+app.add_typer(bws, name="bws")
 
 
 @app.command()
@@ -42,7 +45,7 @@ def demo(
         from .demo.job import run_demo
 
         with Cluster(scheduler, workers) as cluster:
-            return run_demo(_required(workspace), cluster, is_local=scheduler is None)
+            return run_demo(as_workspace(workspace), cluster, is_local=scheduler is None)
 
     _conclude(action, as_json)
 
@@ -62,7 +65,7 @@ def run(
         from .pipeline import run_job
 
         with Cluster(scheduler, workers) as cluster:
-            return run_job(job, workspace, cluster if scheduler or workers else None, dry_run=dry_run)
+            return run_job(job, workspace, cluster if cluster.is_chosen else None, dry_run=dry_run)
 
     _conclude(action, as_json)
 
@@ -75,7 +78,7 @@ def _add_step(name: str, step: Step) -> None:
             given = {key: value for key, value in values.items() if value is not None}
             settings = parse_settings(step.model, given, partial(spelling, step.model))
             with Cluster(scheduler, workers) as cluster:
-                return step(_required(workspace), settings, cluster)
+                return step(workspace, settings, cluster)
 
         _conclude(action, as_json)
 
@@ -89,17 +92,13 @@ def _add_step(name: str, step: Step) -> None:
         ]
     )
     command.__annotations__ = {}
-    app.command(name, help=step.model.__doc__)(command)
+    *group, word = name.split()
+    (bws if group else app).command(word, help=step.model.__doc__)(command)
 
 
-for _name, _step in STEPS.items():
+# Serving lasts until it is stopped, so it is no step of a job.
+for _name, _step in (STEPS | {"bws serve": Step(ServeSettings, "..study.serving", "serve_study", False)}).items():
     _add_step(_name, _step)
-
-
-def _required(workspace: str | None) -> str:
-    if not workspace:
-        raise InputError("No workspace was given. Use -w FOLDER or -w s3://BUCKET/PREFIX, or set MEMETRICS_WORKSPACE.")
-    return workspace
 
 
 def _conclude(action: Callable[[], Summary], as_json: bool) -> None:

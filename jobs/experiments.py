@@ -25,6 +25,8 @@ class Experiment(Results, Summary):
     fitted: int
     """The fits that this run made. The others were finished before."""
     run: str
+    simulated: bool = False
+    """Whether the labels come from simulated annotators."""
 
     def __str__(self) -> str:
         width = max(map(len, [*self.models, "recipe"]))
@@ -44,6 +46,8 @@ class Experiment(Results, Summary):
                 f"{pair.first} minus {pair.second}: {100 * pair.difference:+.1f} points "
                 f"({100 * low:+.1f} to {100 * high:+.1f}), {pair.verdict}."
             )
+        if self.simulated:
+            lines.append("The labels come from SIMULATED annotators.")
         if self.untrained:
             lines.append(f"UNTRAINED weights in {' and '.join(self.untrained)}: this says nothing of the real models.")
         return "\n".join(lines)

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, get_args, get_origin
 import typer
 from pydantic.fields import FieldInfo
 
-from .settings import Flag, Settings
+from .settings import JOB_ONLY, Flag, Settings
 
 WorkspaceOption = Annotated[
     str | None,
@@ -24,7 +24,7 @@ def parameter(name: str, annotation: Any, default: Any = None) -> Parameter:
 
 
 def parameters_of(model: type[Settings]) -> list[Parameter]:
-    return [_parameter(name, field) for name, field in model.model_fields.items()]
+    return [_parameter(name, field) for name, field in model.model_fields.items() if JOB_ONLY not in field.metadata]
 
 
 def spelling(model: type[Settings], name: str) -> str:
@@ -39,7 +39,7 @@ def _parameter(name: str, field: FieldInfo) -> Parameter:
     flag, kind = _flag(name, field), _plain_type(field.annotation)
     default: Any = Parameter.empty if field.is_required() else field.default
     if kind == list[str] and not field.is_required():
-        default = list(field.default) or None
+        default = list(map(str, field.default)) or None
     if flag.name is None:
         return parameter(name, Annotated[kind, typer.Argument(help=field.description)], default)
     names = f"{flag.name}/--no-{flag.name[2:]}" if default is True else flag.name

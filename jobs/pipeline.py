@@ -18,10 +18,13 @@ from .run import ClusterLike, Summary, WorkspaceLike, as_workspace, enter_cluste
 from .settings import CrossValidationSettings, EmbedSettings, FilterSettings, LabelsSettings, Settings
 from .steps import STEPS
 from .steps.embedding import planned_groups
+from .study.settings import AnalyzeSettings, DesignSettings, ImportAnswersSettings, JudgmentsSettings
+from .study.store import Study, study_names
 
 log = logging.getLogger(__name__)
 
 _INPUT_PATHS = ("source", "images", "file", "words", "extra_words")
+_NAMES = {"set": "set", "labels": "labels", "truth": "labels", "study": "study"}
 
 
 @dataclass(frozen=True)
@@ -37,10 +40,12 @@ class JobSummary(Summary):
     workspace: str
     steps: list[StepOutcome]
     report: str | None
+    paused: str | None = None
+    """What the job waits for."""
 
     @property
     def complete(self) -> bool:
-        return all(outcome.summary.complete for outcome in self.steps if outcome.summary)
+        return not self.paused and all(outcome.summary.complete for outcome in self.steps if outcome.summary)
 
     def __str__(self) -> str:
         lines = []
@@ -50,7 +55,9 @@ class JobSummary(Summary):
                 f"{number}. {outcome.step}",
                 *(f"   {line}" for line in str(outcome.summary or planned).splitlines()),
             ]
-        if not any(outcome.summary for outcome in self.steps):
+        if self.paused:
+            lines.append(f"Paused. {self.paused} Then run the job again.")
+        elif not any(outcome.summary for outcome in self.steps):
             lines.append(f"The job is valid for {self.workspace}. Nothing was run.")
         return "\n".join(lines)
 
@@ -72,15 +79,23 @@ def run_job(
 
 def run_steps(job: Job, workspace: Workspace, cluster: Cluster, *, dry_run: bool = False) -> JobSummary:
     _check(job, workspace)
-    outcomes = []
+    outcomes, paused = [], None
     for number, (name, settings) in enumerate(job.steps, 1):
         summary = None
         if not dry_run:
+            if paused := _awaited(workspace, settings):
+                break
             log.info("Step %d of %d: %s", number, len(job.steps), name)
             summary = STEPS[name](workspace, settings, cluster)
         outcomes.append(StepOutcome(name, settings.model_dump(mode="json", exclude_defaults=True), summary))
     reports = [getattr(outcome.summary, "report", None) for outcome in outcomes]
-    return JobSummary(workspace.url, outcomes, next(filter(None, reversed(reports)), None))
+    return JobSummary(workspace.url, outcomes, next(filter(None, reversed(reports)), None), paused)
+
+
+def _awaited(workspace: Workspace, settings: Settings) -> str | None:
+    if isinstance(settings, JudgmentsSettings) and settings.study and settings.wait:
+        return Study(workspace, settings.study).progress().next_step
+    return None
 
 
 def _check(job: Job, workspace: Workspace) -> None:
@@ -88,6 +103,7 @@ def _check(job: Job, workspace: Workspace) -> None:
     if workspace.exists(MARKER):
         workspace.check()
     made = {"set": set(names_in(workspace, "sets")), "labels": set(names_in(workspace, "labels"))}
+    made["study"] = set(study_names(workspace))
     groups = read_groups(workspace)
     for number, (name, settings) in enumerate(job.steps, 1):
         try:
@@ -101,15 +117,17 @@ def _check_step(settings: Settings, made: dict[str, set[str]], groups: dict[str,
     for field in _INPUT_PATHS:
         if (url := getattr(settings, field, None)) and not (find_file(url) or is_folder(url)):
             raise InputError(f"There is no file or folder {url}. Paths start at the job file's folder.")
-    for field, known in made.items():
-        if (name := getattr(settings, field, None)) and name not in known:
-            raise InputError(f"No earlier step makes the {field} {name!r}. {suggest(name, known)}")
+    if isinstance(settings, DesignSettings | ImportAnswersSettings):
+        made["study"].add(settings.study)
+    for field, kind in _NAMES.items():
+        if (name := getattr(settings, field, None)) and name not in made[kind]:
+            raise InputError(f"No earlier step makes the {kind} {name!r}. {suggest(name, made[kind])}")
     match settings:
         case FilterSettings():
             made["set"].add(settings.name)
-        case LabelsSettings():
-            made["set"].add(settings.name)
-            made["labels"].add(settings.name)
+        case LabelsSettings(name=name) | AnalyzeSettings(save_labels=str(name)):
+            made["set"].add(name)
+            made["labels"].add(name)
         case EmbedSettings():
             groups |= {group.name: group for group in planned_groups(settings)}
         case CrossValidationSettings():

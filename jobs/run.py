@@ -51,7 +51,9 @@ def nearly_all(failed: int, total: int) -> bool:
     return failed > 0 and failed >= 0.95 * total
 
 
-def as_workspace(workspace: WorkspaceLike) -> Workspace:
+def as_workspace(workspace: WorkspaceLike | None) -> Workspace:
+    if not workspace:
+        raise InputError("No workspace was given. Use -w FOLDER or -w s3://BUCKET/PREFIX, or set MEMETRICS_WORKSPACE.")
     return workspace if isinstance(workspace, Workspace) else Workspace(workspace)
 
 
@@ -63,7 +65,9 @@ def enter_cluster(cluster: ClusterLike, stack: ExitStack) -> Cluster:
 class Run:
     """One run of a step. However it ends, it leaves a record in `runs/`."""
 
-    def __init__(self, step: str, workspace: WorkspaceLike, settings: Settings, cluster: ClusterLike = None) -> None:
+    def __init__(
+        self, step: str, workspace: WorkspaceLike | None, settings: Settings, cluster: ClusterLike = None
+    ) -> None:
         self.workspace = as_workspace(workspace)
         self.workspace.check()
         started = datetime.now(UTC)

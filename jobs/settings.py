@@ -34,6 +34,10 @@ class Flag:
     metavar: str | None = None
 
 
+JOB_ONLY = Flag("")
+"""Marks a setting that only job files have."""
+
+
 def _base(info: ValidationInfo) -> str:
     return str((info.context or {}).get("base", "."))
 
@@ -53,7 +57,7 @@ def _site_url(value: str) -> str:
     return value.rstrip("/")
 
 
-def _one_or_many(value: Any) -> Any:
+def one_or_many(value: Any) -> Any:
     return [value] if isinstance(value, str) else value
 
 
@@ -170,7 +174,7 @@ class EmbedSettings(Settings):
 
     encoders: Annotated[
         tuple[Annotated[str, AfterValidator(_encoder)], ...],
-        BeforeValidator(_one_or_many),
+        BeforeValidator(one_or_many),
         Field(min_length=1),
         Flag("--encoder", "NAME[=SOURCE]"),
     ]
@@ -201,9 +205,9 @@ class CrossValidationSettings(Settings):
 
     labels: Name
     """The labels to predict."""
-    models: Annotated[
-        tuple[str, ...], BeforeValidator(_one_or_many), Field(min_length=1), Flag("--model", "RECIPE")
-    ] = PAPER_RECIPES
+    models: Annotated[tuple[str, ...], BeforeValidator(one_or_many), Field(min_length=1), Flag("--model", "RECIPE")] = (
+        PAPER_RECIPES
+    )
     """Feature blocks joined by +. Repeat to compare."""
     head: Literal["mlp", "linear"] = "mlp"
     """The paper's MLP, or logistic regression."""
@@ -252,11 +256,13 @@ def parse_settings(
     except ValidationError as error:
         problems = []
         for problem in sorted(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden"):
-            field = str(problem["loc"][0])
-            if problem["type"] == "extra_forbidden":
+            field, message = str((problem["loc"] or [""])[0]), problem["msg"].removeprefix("Value error, ")
+            if not field:
+                problems.append(f"{message}.")
+            elif problem["type"] == "extra_forbidden":
                 problems.append(f"There is no setting {field!r}. {suggest(field, model.model_fields)}")
             elif problem["type"] == "missing":
                 problems.append(f"{spell(field)} is required.")
             else:
-                problems.append(f"{spell(field)}: {problem['msg'].removeprefix('Value error, ')}.")
+                problems.append(f"{spell(field)}: {message}.")
         raise InputError(" ".join(problems)) from None

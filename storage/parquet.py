@@ -2,7 +2,9 @@
 
 import json
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import pyarrow as pa
@@ -36,6 +38,12 @@ def read_parquet(
         return parquet.read(columns) if group is None else parquet.read_row_group(group, columns)
 
 
+def read_parquets(workspace: Workspace, keys: Sequence[str]) -> list[pa.Table]:
+    """Reads many small objects concurrently."""
+    with ThreadPoolExecutor(16) as pool:
+        return list(pool.map(partial(read_parquet, workspace), keys))
+
+
 def next_in_log(folder: str, keys: Sequence[str]) -> str:
     """The key that follows a folder's numbered files. Creating it exclusively commits one writer's change."""
     if gap := gap_in_log(folder, keys):
@@ -43,14 +51,20 @@ def next_in_log(folder: str, keys: Sequence[str]) -> str:
     return f"{folder}/{len(keys):06d}.parquet"
 
 
+def append_to_log(workspace: Workspace, folder: str, data: bytes) -> None:
+    """For a change that holds whatever other writers add first."""
+    while not workspace.create(next_in_log(folder, workspace.keys(folder)), data):
+        pass
+
+
 def gap_in_log(folder: str, keys: Sequence[str]) -> str | None:
     return min({f"{folder}/{number:06d}.parquet" for number in range(len(keys))}.difference(keys), default=None)
 
 
 def read_note(workspace: Workspace, key: str) -> Any:
-    """The object's note, or None if there is no such object."""
+    """The object's note, or None if it has none or there is no such object."""
     try:
-        return json.loads(_footer(workspace, key).metadata[_NOTE])
+        return json.loads((_footer(workspace, key).metadata or {}).get(_NOTE, "null"))
     except FileNotFoundError:
         return None
 

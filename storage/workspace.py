@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import posixpath
 import re
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
@@ -64,6 +65,9 @@ class Workspace:
 
     def url_of(self, key: str) -> str:
         return f"{self.url}/{key}"
+
+    def below(self, folder: str) -> "Workspace":
+        return Workspace(self.url_of(folder), self.storage_options)
 
     def read(self, key: str) -> bytes:
         with self._at(key) as (fs, path):
@@ -171,6 +175,12 @@ def _put_object(fs: Any, path: str, data: bytes, *, replace: bool) -> bool:
             return False
         raise
     return True
+
+
+def write_file(url: str, data: bytes) -> None:
+    """Writes a file that the user asked for, outside any workspace, whole or not at all."""
+    folder, name = posixpath.split(url)
+    Workspace(folder).write(name, data)
 
 
 def json_bytes(value: Any) -> bytes:

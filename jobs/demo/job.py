@@ -1,7 +1,5 @@
 """The demo's job."""
 
-import csv
-import io
 import logging
 
 from ...cluster.connection import Cluster
@@ -10,6 +8,7 @@ from ...cluster.runner import Runner
 from ...corpus.memes import Corpus
 from ...features.encoders.catalog import EncoderSpec
 from ...storage.errors import InputError, WeightsUnavailableError
+from ...storage.tables import csv_text
 from ...storage.workspace import Workspace
 from ..job_file import Job
 from ..pipeline import JobSummary, run_steps
@@ -25,14 +24,14 @@ from ..settings import (
     Settings,
 )
 from ..steps.embedding_tasks import fingerprint_of
+from ..study.settings import AnalyzeSettings, DesignSettings, SimulateSettings
 from .corpus import Template, draw_corpus
 from .site import MemeSite
 
 log = logging.getLogger(__name__)
 
 
-def run_demo(url: str, cluster: Cluster, *, is_local: bool) -> JobSummary:
-    workspace = Workspace(url)
+def run_demo(workspace: Workspace, cluster: Cluster, *, is_local: bool) -> JobSummary:
     workspace.initialize()
     if Corpus(workspace).read(["synthetic"])["synthetic"].null_count:
         raise InputError(f"{workspace.url} holds real memes. Give the demo a workspace of its own with -w.")
@@ -46,9 +45,12 @@ def run_demo(url: str, cluster: Cluster, *, is_local: bool) -> JobSummary:
             # Workers on other machines cannot reach this one's loopback.
             ("scrape", crawl) if is_local else ("import", ImportSettings(source=table)),
             ("filter", FilterSettings(min_captions=20, top=20)),
-            ("labels", LabelsSettings(file=table, name="synthetic-humor", set="filtered")),
-            ("embed", EmbedSettings(encoders=encoders, set="synthetic-humor")),
-            ("cv", CrossValidationSettings(labels="synthetic-humor", models=recipes, seeds=2)),
+            ("labels", LabelsSettings(file=table, name="planted", set="filtered")),
+            ("bws design", DesignSettings(study="simulated", set="planted")),
+            ("bws simulate", SimulateSettings(study="simulated", truth="planted", noise=0.7)),
+            ("bws analyze", AnalyzeSettings(study="simulated", save_labels="simulated-humor")),
+            ("embed", EmbedSettings(encoders=encoders, set="simulated-humor")),
+            ("cv", CrossValidationSettings(labels="simulated-humor", models=recipes, seeds=2)),
             ("report", ReportSettings()),
         ]
         return run_steps(Job(steps), workspace, cluster)
@@ -56,15 +58,13 @@ def run_demo(url: str, cluster: Cluster, *, is_local: bool) -> JobSummary:
 
 def _write_source(workspace: Workspace, templates: list[Template]) -> str:
     """The source goes inside the workspace, where any worker that can run the demo can read it."""
-    text = io.StringIO()
-    writer = csv.writer(text)
-    writer.writerow(["meme_id", "image", "upper", "lower", "votes", "label", "synthetic"])
     for template in templates:
         workspace.create(f"demo-source/{template.name}.png", template.png)
-        writer.writerows(
-            [m.meme_id, f"{template.name}.png", m.upper, m.lower, m.votes, m.label, 1] for m in template.memes
-        )
-    workspace.create("demo-source/memes.csv", text.getvalue().encode())
+    headers = ["meme_id", "image", "upper", "lower", "votes", "label", "synthetic"]
+    rows = [
+        [m.meme_id, f"{each.name}.png", m.upper, m.lower, m.votes, m.label, 1] for each in templates for m in each.memes
+    ]
+    workspace.create("demo-source/memes.csv", csv_text(headers, rows).encode())
     return workspace.url_of("demo-source/memes.csv")
 
 

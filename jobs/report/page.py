@@ -1,23 +1,26 @@
 """Gathers what a workspace holds and lays it out."""
 
-import base64
 import io
 import json
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-import jinja2
+import pandas as pd
 from matplotlib.figure import Figure
 
 from ...analysis import plots
+from ...analysis.bws import plots as bws_plots
 from ...storage.parquet import read_note
 from ...storage.workspace import Workspace
 from ..experiments import Experiment, read_experiments, read_predictions
 from ..steps.filtering import FilterSummary
 from ..steps.status import status
-from .gallery import Gallery
+from ..study.analyses import Analysis, read_analyses
+from ..templates import environment
+from . import gallery
 
+_TEMPLATES = environment(Path(__file__).parent)
 _RUNS_SHOWN = 20
 _SURVIVORS = {
     "no_caption": "with a caption",
@@ -33,36 +36,52 @@ _SURVIVORS = {
 
 
 def render_report(workspace: Workspace) -> str:
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).parent),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters |= {
-        "count": "{:,}".format,
-        "percent": lambda share: f"{100 * share:.1f}",
-        "points": lambda share: f"{100 * share:+.1f}",
-    }
-    gallery = Gallery(workspace)
     filters = [FilterSummary(**read_note(workspace, key)["summary"]) for key in workspace.keys("filters")]
-    experiments = [_experiment(workspace, experiment, gallery) for experiment in read_experiments(workspace)]
-    return environment.get_template("report.html").render(
+    experiments = [_experiment(workspace, experiment) for experiment in read_experiments(workspace)]
+    studies = [_study(analysis, scores, workspace) for analysis, scores in read_analyses(workspace)]
+    return _TEMPLATES.get_template("report.html").render(
         status=status(workspace),
         written=datetime.now(UTC),
         filters=[(each, _data_url(plots.funnel(_stages(each)))) for each in filters],
         experiments=experiments,
-        sample=[] if experiments else gallery.sample(filters[0].name if filters else None),
+        studies=studies,
+        sample=[] if experiments or studies else gallery.sample(workspace, filters[0].name if filters else None),
         runs=[json.loads(data) for data in workspace.read_many(workspace.keys("runs")[-_RUNS_SHOWN:]) if data],
     )
 
 
-def _experiment(workspace: Workspace, experiment: Experiment, gallery: Gallery) -> dict[str, Any]:
+def render_analysis(analysis: Analysis, scores: pd.DataFrame, workspace: Workspace | None) -> str:
+    """A page for one best-worst analysis alone."""
+    return _TEMPLATES.get_template("analysis.html").render(study=_study(analysis, scores, workspace))
+
+
+def _study(analysis: Analysis, scores: pd.DataFrame, workspace: Workspace | None) -> dict[str, Any]:
+    column = "utility" if analysis.adaptive else "score"
+    ranked = scores.sort_values(column, ascending=False, kind="stable")
+
+    def cards(rows: pd.DataFrame) -> list[gallery.Card]:
+        notes = {
+            str(item): f"score {row['score']:.2f} in {row['shown']:.0f} looks; utility {row['utility']:.2f} ± "
+            f"{row['stderr']:.2f}{'; anchors ' + row['anchors'] if row.get('anchors') else ''}"
+            for item, row in rows.head(gallery.PER_ROW).iterrows()
+        }
+        return gallery.cards(workspace, notes)
+
+    return {
+        "analysis": analysis,
+        "agreement": _data_url(bws_plots.agreement(analysis)),
+        "halves": _data_url(bws_plots.halves(analysis)),
+        "ranks": _data_url(bws_plots.ranks(scores, column)),
+        "best": cards(ranked),
+        "worst": cards(ranked[::-1]),
+    }
+
+
+def _experiment(workspace: Workspace, experiment: Experiment) -> dict[str, Any]:
     predictions = read_predictions(workspace, experiment)
     best = max(experiment.models, key=lambda recipe: experiment.models[recipe].accuracy)
     own = predictions[(predictions["recipe"] == best) & ~predictions["shuffled"]]
-    highest, lowest = gallery.extremes(own)
+    highest, lowest = (gallery.extremes(workspace, own, highest=end) for end in (True, False))
     plot = _data_url(plots.accuracies(experiment, predictions))
     return {"result": experiment, "plot": plot, "best": best, "highest": highest, "lowest": lowest}
 
@@ -74,4 +93,4 @@ def _stages(summary: FilterSummary) -> dict[str, int]:
 def _data_url(figure: Figure) -> str:
     svg = io.BytesIO()
     figure.savefig(svg, format="svg", metadata={"Date": None})
-    return f"data:image/svg+xml;base64,{base64.b64encode(svg.getvalue()).decode()}"
+    return gallery.data_url("image/svg+xml", svg.getvalue())

@@ -14,7 +14,7 @@ from ...analysis.humor.heads import fit_linear, fit_mlp
 from ...analysis.humor.results import summarize
 from ...cluster.worker import Stopwatch, all_cores
 from ...corpus.filters.rules import lacks_upper_or_lower
-from ...corpus.labels import labelled_memes
+from ...corpus.labels import are_simulated, labelled_memes
 from ...features.reader import Features
 from ...features.recipes import parse_recipe
 from ...features.store.published import PublishedGroup, open_published
@@ -96,6 +96,7 @@ def cross_validate(
             untrained=[name for name in used if groups[name].untrained],
             fitted=fitted,
             run=run.id,
+            simulated=are_simulated(run.workspace, settings.labels),
         )
         save_experiment(run.workspace, experiment, predictions)
         return run.finish(experiment)

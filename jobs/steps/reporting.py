@@ -1,9 +1,8 @@
 """Report: one HTML file that needs nothing beside it."""
 
-import posixpath
 from dataclasses import dataclass
 
-from ...storage.workspace import Workspace
+from ...storage.workspace import write_file
 from ..report.page import render_report
 from ..run import Run, Summary, WorkspaceLike
 from ..settings import ReportSettings
@@ -26,6 +25,5 @@ def write_report(workspace: WorkspaceLike, settings: ReportSettings | None = Non
         page = render_report(run.workspace).encode()
         run.workspace.write(_KEY, page)
         if settings.out:
-            folder, name = posixpath.split(settings.out)
-            Workspace(folder).write(name, page)
+            write_file(settings.out, page)
         return run.finish(ReportSummary(settings.out or run.workspace.url_of(_KEY)))

@@ -13,6 +13,7 @@ from ...storage.workspace import Workspace
 from ..experiments import read_experiments
 from ..run import Summary, WorkspaceLike, as_workspace
 from ..settings import StatusSettings
+from ..study.store import Progress, Study, study_names
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,7 @@ class Status(Summary):
     synthetic: int
     sets: dict[str, int]
     labels: list[str]
+    studies: dict[str, Progress]
     encoders: dict[str, EncoderStatus]
     experiments: list[str]
     left: list[str]
@@ -45,6 +47,7 @@ class Status(Summary):
         lines = [f"{self.workspace}: {self.memes:,} memes on {self.templates:,} templates{synthetic}"]
         lines.append(f"Sets: {', '.join(f'{name} ({size:,})' for name, size in self.sets.items()) or 'none'}")
         lines.append(f"Labels: {', '.join(self.labels) or 'none'}")
+        lines += [f"Study {name}: {progress}" for name, progress in self.studies.items()]
         lines.append("Encoders:" if self.encoders else "Encoders: none")
         lines += [
             f"  {name}: {each.embedded:,} of {self.memes:,} memes, {each.pending:,} pending, {each.failed:,} failed, "
@@ -64,6 +67,8 @@ def status(workspace: WorkspaceLike, settings: StatusSettings | None = None) -> 
     labels = names_in(workspace, "labels")
     experiments = [experiment.name for experiment in read_experiments(workspace)]
     left = [f"finish {name}: {each.command}" for name, each in encoders.items() if each.pending or each.failed]
+    studies = {name: Study(workspace, name).progress() for name in study_names(workspace)}
+    left += [progress.next_step for progress in studies.values() if progress.next_step]
     stages = {
         "memetrics import SOURCE": len(memes),
         "memetrics embed --encoder NAME": encoders,
@@ -77,6 +82,7 @@ def status(workspace: WorkspaceLike, settings: StatusSettings | None = None) -> 
         synthetic=pc.sum(memes["synthetic"], min_count=0).as_py(),
         sets={name: len(read_set(workspace, name)) for name in names_in(workspace, "sets")},
         labels=labels,
+        studies=studies,
         encoders=encoders,
         experiments=experiments,
         left=left + [command for command, result in stages.items() if not result][:1],

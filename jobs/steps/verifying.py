@@ -21,12 +21,13 @@ from ...storage.parquet import gap_in_log, read_parquet
 from ...storage.workspace import Workspace
 from ..run import ClusterLike, Run, Summary, WorkspaceLike
 from ..settings import VerifySettings
+from ..study.store import study_names
 
 _OBJECTS_PER_BLOCK = 50
 _RESTORE = "restore it from a backup"
 _TABLES = {
     "sets": "run the filter or labels command that made it",
-    "labels": "run memetrics labels again",
+    "labels": "run the labels or bws analyze command that made it",
     "filters": "run memetrics filter again",
     "fits": "run memetrics cv again",
     "experiments": "run memetrics cv again",
@@ -101,7 +102,11 @@ def _table_checks(workspace: Workspace) -> list[_Check]:
         for folder, remedy in _TABLES.items()
         for key in workspace.keys(folder)
     ]
-    return _log_checks(workspace, "memes") + others
+    logs = ["memes"]
+    for name in study_names(workspace):
+        logs += [f"studies/{name}/rounds", f"studies/{name}/answers"]
+        others += [_Check(key, "run memetrics bws analyze again") for key in workspace.keys(f"studies/{name}/analysis")]
+    return [check for folder in logs for check in _log_checks(workspace, folder)] + others
 
 
 def _log_checks(workspace: Workspace, folder: str) -> list[_Check]:

@@ -1,6 +1,17 @@
-"""The one reader of users' tables: CSV, TSV, JSON Lines, Parquet and xlsx, as people save them."""
+"""The one reader of users' tables: CSV, TSV, JSON Lines, Parquet and xlsx, as people save them. And the writer."""
 
-from .columns import Fields, normalize_header
-from .reader import Row, Table, clean_text, open_table
+from .columns import Fields, match_columns, normalize_header
+from .delimited import csv_text
+from .reader import Row, Table, clean_text, open_table, read_rows
 
-__all__ = ["Fields", "Row", "Table", "clean_text", "normalize_header", "open_table"]
+__all__ = [
+    "Fields",
+    "Row",
+    "Table",
+    "clean_text",
+    "csv_text",
+    "match_columns",
+    "normalize_header",
+    "open_table",
+    "read_rows",
+]

@@ -2,8 +2,10 @@
 
 import codecs
 import csv
+import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
 from ..errors import InputError
 
@@ -16,6 +18,8 @@ _BOMS = {
     codecs.BOM_UTF16_BE: "utf-16",
 }
 _LINE = re.compile(r"[^\r\n]*(?:\r*\n|\r)|[^\r\n]+")
+# A spreadsheet would run this as a formula, unless an apostrophe stands before it. A plain number is none.
+_FORMULA = re.compile(r"'*\s*(?![-+]\d+(\.\d+)?\Z)[-=+@]")
 
 csv.field_size_limit(2**24)
 
@@ -47,11 +51,28 @@ def records(lines: list[str], delimiter: str) -> Iterator[tuple[int, list[str]]]
         reader = csv.reader(map(lines.__getitem__, range(offset, len(lines))), delimiter=delimiter, strict=True)
         try:
             for cells in reader:
-                yield start + 1, cells
+                yield start + 1, [_unguard(cell) if cell[:1] == "'" else cell for cell in cells]
                 start = offset + reader.line_num
         except csv.Error:
             yield start + 1, [_unquote(cell) for cell in lines[start].rstrip("\r\n").split(delimiter)]
             start += 1
+
+
+def csv_text(headers: Sequence[str], rows: Iterable[Iterable[Any]]) -> str:
+    """A CSV that holds no live formula, and that `records` reads back exactly. None and NaN are empty."""
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(map(_guard, row) for row in (headers, *rows))
+    return text.getvalue()
+
+
+def _guard(cell: Any) -> Any:
+    if isinstance(cell, str):
+        return f"'{cell}" if _FORMULA.match(cell) else cell
+    return cell if cell == cell else None
+
+
+def _unguard(cell: str) -> str:
+    return cell[1:] if _FORMULA.match(cell) else cell
 
 
 def _unquote(cell: str) -> str:

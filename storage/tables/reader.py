@@ -43,14 +43,19 @@ class Table:
 def open_table(url: str, fields: Fields, chosen: Mapping[str, str] | None = None) -> Table:
     """Reads a table whose columns may hold `fields`. `chosen` is the user's `--column` mapping."""
     chosen = chosen or {}
-    known = {normalize_header(name) for names in (*fields.values(), chosen.values()) for name in names} - {""}
+    headers, rows = read_rows(url, [name for names in (*fields.values(), chosen.values()) for name in names])
+    return Table(url, headers, match_columns(headers, fields, chosen, url), rows)
+
+
+def read_rows(url: str, expected: Iterable[str]) -> tuple[list[str], Iterator[Row]]:
+    """A table's headers and rows. The `expected` headers help to tell the header from a title."""
+    known = set(map(normalize_header, expected)) - {""}
     with open_file(url) as file:
         data = file.read()
     try:
-        headers, rows = _parse(gzip.decompress(data) if data[:2] == b"\x1f\x8b" else data, known, url)
+        return _parse(gzip.decompress(data) if data[:2] == b"\x1f\x8b" else data, known, url)
     except (pa.ArrowException, zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError, KeyError) as error:
         raise InputError(f"{url} is damaged or is not a table ({error}). Export it again.") from error
-    return Table(url, headers, match_columns(headers, fields, chosen, url), rows)
 
 
 def _parse(data: bytes, known: set[str], file: str) -> tuple[list[str], Iterator[Row]]:

@@ -1,0 +1,64 @@
+"""The humor paper's Figures 2, 3 and 5, each beside chance."""
+
+import numpy as np
+import pandas as pd
+from matplotlib import colormaps
+from matplotlib.figure import Figure
+from matplotlib.patches import RegularPolygon
+from matplotlib.ticker import PercentFormatter
+
+from ..plots import BLUE, GREY, INK, ORANGE, panels
+from .findings import Findings
+from .splits import GAP_BIN, GAP_BINS
+
+
+def agreement(findings: Findings) -> Figure:
+    """Figure 2: how often an implied pair agrees with the scores, against the gap between them."""
+    figure, row = panels(2, 3.2)
+    gaps = (np.arange(GAP_BINS) + 0.5) * GAP_BIN
+    for axes, (name, title) in zip(row, {"paper": "As the paper", "held_out": "Held out"}.items(), strict=True):
+        for key, label, color in [(name, "answers", BLUE), (f"{name}_chance", "shuffled", ORANGE)]:
+            share, pairs = np.array(findings.curves[key].agreement, float), np.array(findings.curves[key].pairs)
+            known = ~np.isnan(share)
+            stderr = np.sqrt(share[known] * (1 - share[known]) / pairs[known])
+            axes.errorbar(gaps[known], share[known], stderr, fmt=".-", color=color, elinewidth=0.7, label=label)
+        axes.axhline(0.5, color=GREY, linestyle="--", linewidth=0.8)
+        axes.set(title=title, xlabel="Gap between scores", xlim=(0, 2.05), ylim=(0.3, 1.03))
+        axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    row[0].set_ylabel("Agreement ± s.e.")
+    row[0].legend(frameon=False, loc="lower right")
+    return figure
+
+
+def ranks(scores: pd.DataFrame, column: str) -> Figure:
+    """Figure 3: score against rank, beside the line that evenly spread scores would follow."""
+    figure, row = panels(2, 3)
+    sets = {"Post-processed": scores[column], "Refined": scores[column][scores["label"].notna()]}
+    for axes, (title, values) in zip(row, sets.items(), strict=True):
+        axes.plot(np.arange(len(values)) + 1, np.sort(values)[::-1], color=BLUE, linewidth=2, drawstyle="steps-mid")
+        ends = (1, -1) if column == "score" else (scores[column].max(), scores[column].min())
+        axes.plot([1, max(1, len(values))], ends, color=GREY, linestyle="--", linewidth=0.8, label="evenly spread")
+        axes.set(title=f"{title}: {len(values):,}", xlabel="Rank")
+    row[0].set_ylabel(column.title())
+    row[0].legend(frameon=False)
+    return figure
+
+
+def halves(findings: Findings) -> Figure:
+    """Figure 5: items by their scores in two halves, in five bins. Darker is more."""
+    names = {"all": "All", "all_chance": "All, shuffled", "refined": "Refined", "refined_chance": "Refined, shuffled"}
+    figure, row = panels(len(names), 2.7)
+    middles = np.linspace(-0.8, 0.8, 5)
+    for axes, (name, title) in zip(row, names.items(), strict=True):
+        grid, shades = np.array(findings.grids[name]), colormaps["Oranges" if "chance" in name else "Blues"]
+        for (first, second), count in np.ndenumerate(grid):
+            shade = shades(count / (grid.max() or 1))
+            middle = (middles[first], middles[second])
+            axes.add_patch(RegularPolygon(middle, 6, radius=0.2, facecolor=shade, edgecolor=GREY, linewidth=0.3))
+        spearman = "too few" if (value := findings.split_half[name]) is None else f"Spearman {value:z.2f}"
+        axes.set_title(f"{title}\n{spearman}", fontsize="medium", color=INK)
+        axes.set(
+            xlabel="Half A", xlim=(-1.03, 1.03), ylim=(-1.03, 1.03), xticks=[-1, 0, 1], yticks=[-1, 0, 1], aspect=1
+        )
+    row[0].set_ylabel("Half B")
+    return figure

@@ -1,0 +1,1 @@
+"""The annotation server: its routes, its screens and its SQLite file."""

@@ -1,0 +1,41 @@
+// Conveniences only: the pages work without this, and the server checks every rule and time again.
+const form = document.querySelector("form[data-questions]");
+
+if (form) {
+  const inputs = (name) => [...form.querySelectorAll(`input[name=${name}]`)];
+  const anchors = document.getElementById("anchors");
+
+  // Time counts while the page can be seen. A meme's first question ends when it is answered.
+  const seconds = Array(Number(form.dataset.questions)).fill(0);
+  let question = 0, since = performance.now(), wasVisible = !document.hidden;
+  const tick = () => {
+    const now = performance.now();
+    if (wasVisible) seconds[question] += (now - since) / 1000;
+    [since, wasVisible] = [now, !document.hidden];
+  };
+  document.addEventListener("visibilitychange", tick);
+  form.addEventListener("formdata", ({ formData }) => {
+    tick();
+    for (const value of seconds) formData.append("seconds", value.toFixed(3));
+  });
+
+  form.addEventListener("change", ({ target }) => {
+    if (target.name === "understanding") {
+      tick();
+      question = 1;
+      if (anchors) anchors.disabled = target.value === "not_english";
+    } else if (target.name === "anchor") {
+      const isFull = inputs("anchor").filter((word) => word.checked).length >= anchors.dataset.most;
+      for (const word of inputs("anchor")) word.disabled = isFull && !word.checked;
+    } else {
+      inputs(target.name === "best" ? "worst" : "best")[target.value].checked = false;
+    }
+  });
+
+  document.addEventListener("keydown", (event) => {
+    if (event.ctrlKey || event.metaKey || event.altKey || event.repeat) return;
+    const choice = [...form.querySelectorAll("[data-key]")].find((input) => input.dataset.key === event.key.toLowerCase());
+    choice?.focus();
+    choice?.click();
+  });
+}

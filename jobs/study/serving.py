@@ -1,0 +1,101 @@
+"""bws serve: hosts a study's tasks, and copies finished ones to the workspace."""
+
+import logging
+import re
+import signal
+import socket
+import threading
+from contextlib import ExitStack, closing, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import uvicorn
+
+from ...storage.errors import InputError, MemetricsError
+from ...storage.files import open_file
+from ...storage.lease import lease
+from ...storage.tables import clean_text
+from ...storage.tables.delimited import decode
+from ..run import Run, Summary, WorkspaceLike
+from .server.app import Site, make_app
+from .server.desk import Desk
+from .settings import ServeSettings
+from .store import Progress, Study
+
+log = logging.getLogger(__name__)
+
+_COPY_SECONDS = 2.0
+
+
+@dataclass(frozen=True)
+class ServeSummary(Summary):
+    study: str
+    progress: Progress
+
+    def __str__(self) -> str:
+        return f"Stopped. The study {self.study!r} has {self.progress}."
+
+
+def serve_study(workspace: WorkspaceLike, settings: ServeSettings) -> ServeSummary:
+    with Run("bws-serve", workspace, settings) as run, ExitStack() as stack:
+        study, consent = Study(run.workspace, settings.study), _consent(settings)
+        study.require_real(study.records())
+        if not study.tuples:
+            raise InputError(f"The study {study.name!r} was made from a file, so it has no tasks to serve.")
+        listener = stack.enter_context(_listen(settings))
+        stack.enter_context(lease(run.workspace, f"serve-{study.name}"))
+        desk = stack.enter_context(closing(Desk(Path(settings.database or f"{study.name}.sqlite"), study, settings)))
+        host, port = listener.getsockname()[:2]
+        address = (settings.public_url or f"http://{f'[{host}]' if ':' in host else host}:{port}").rstrip("/")
+        site = Site(study, desk, settings, consent, address)
+        for name, link in site.links().items():
+            log.info("%s: %s", name, link)
+        log.info("Serving until Ctrl-C. Keep %s: it holds the links, and who is behind each pseudonym.", desk.path)
+
+        stop = threading.Event()
+        copier = threading.Thread(target=_keep_in_step, args=(desk, study, stop))
+        copier.start()
+        # The access log is off because addresses hold keys and participants' ids.
+        config = uvicorn.Config(make_app(site), log_level="warning", access_log=False, timeout_graceful_shutdown=5)
+        stack.callback(signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, signal.default_int_handler))
+        try:
+            with suppress(KeyboardInterrupt):
+                uvicorn.Server(config).run([listener])
+        finally:
+            stop.set()
+            copier.join()
+        desk.copy_finished(study)
+        return run.finish(ServeSummary(study.name, study.reread().progress()))
+
+
+def _consent(settings: ServeSettings) -> list[str]:
+    if settings.consent is None:
+        log.warning("Annotators see a content warning but no consent text of yours. Give one with --consent FILE.")
+        return []
+    with open_file(settings.consent) as file:
+        return re.split(r"\n\s*\n", clean_text(decode(file.read(), settings.consent)))
+
+
+def _listen(settings: ServeSettings) -> socket.socket:
+    family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
+    try:
+        return socket.create_server((settings.host, settings.port), family=family, backlog=2048)
+    except OSError as error:
+        raise InputError(f"Cannot listen on {settings.host}:{settings.port}: {error}. Try another --port.") from None
+
+
+def _keep_in_step(desk: Desk, study: Study, stop: threading.Event) -> None:
+    """Copies answers out, and takes new rounds in."""
+    was_failing = False
+    while not stop.wait(_COPY_SECONDS):
+        try:
+            desk.copy_finished(study)
+            if study.workspace.keys(f"{study.folder}/rounds") != study.rounds:
+                desk.stock(latest := study.reread())
+                study = latest
+        except (MemetricsError, OSError) as error:
+            if not was_failing:
+                log.warning("%s Answers are safe in %s, and will be copied later.", error, desk.path)
+            was_failing = True
+        else:
+            was_failing = False

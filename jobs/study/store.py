@@ -1,0 +1,186 @@
+"""A study in the workspace: two numbered logs, one of rounds of tuples and one of answers."""
+
+import secrets
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass, field, fields, replace
+from typing import Any
+
+import pyarrow as pa
+
+from ...analysis.bws.judgments import Answer
+from ...analysis.bws.tuples import TUPLES_PER_TASK
+from ...storage.errors import InputError, suggest
+from ...storage.parquet import append_to_log, next_in_log, parquet_bytes, read_note, read_parquets
+from ...storage.workspace import Workspace
+
+_WORDS = pa.list_(pa.string())
+_TUPLE = pa.schema({"tuple_id": pa.int64(), "task": pa.int64(), "items": _WORDS, "adaptive": pa.bool_()})
+_RECORD = pa.schema(
+    {
+        "judgment_id": pa.string(),
+        "tuple_id": pa.int64(),
+        "assignment": pa.string(),
+        "annotator": pa.string(),
+        "items": _WORDS,
+        "best": pa.int16(),
+        "worst": pa.int16(),
+        "understanding": _WORDS,
+        "anchors": pa.list_(_WORDS),
+        "seconds": pa.float64(),
+        "question_seconds": pa.list_(pa.float64()),
+        "failed_check": pa.bool_(),
+        "adaptive": pa.bool_(),
+        "rejected": pa.bool_(),
+        "simulated": pa.bool_(),
+    }
+)
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Record(Answer):
+    """An answer as it is stored. Of those with one `judgment_id`, the latest counts."""
+
+    judgment_id: str = ""
+    tuple_id: int | None = None
+    question_seconds: Sequence[float] = ()
+    """Two for each item, and then the choice's."""
+    rejected: bool = False
+    simulated: bool = False
+
+
+@dataclass(frozen=True)
+class Tuple:
+    tuple_id: int
+    task: int
+    items: list[str]
+    adaptive: bool
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Each round's note. The last one holds."""
+
+    design: dict[str, Any] = field(default_factory=dict)
+    """The settings that made the first round."""
+    repeats: int = 1
+    budget: int = 0
+    """Tuples in all. Adaptive rounds are added until there are this many."""
+    per_round: int = 0
+    tail: float = 0.1
+    seed: int = 0
+    salt: str = field(default_factory=lambda: secrets.token_hex(16))
+    """Tells this study from others, and goes into its pseudonyms."""
+
+
+@dataclass(frozen=True)
+class Progress:
+    memes: int
+    tasks: int
+    """Times the annotators for each."""
+    open_tasks: int
+    judgments: int
+    simulated: bool
+    next_step: str | None
+    """None once the study is finished."""
+
+    def __str__(self) -> str:
+        by = " by SIMULATED annotators" if self.simulated else ""
+        return f"{self.judgments:,} judgments{by}; {self.open_tasks:,} of {self.tasks:,} tasks are open"
+
+
+def study_names(workspace: Workspace) -> list[str]:
+    return [name for name in workspace.folders("studies") if workspace.keys(f"studies/{name}/rounds")]
+
+
+def start_study(workspace: Workspace, name: str, plan: Plan, tuples: Sequence[Sequence[str]]) -> bool:
+    """False if there is a study of that name."""
+    return workspace.create(next_in_log(f"studies/{name}/rounds", []), _round_bytes(plan, tuples, []))
+
+
+def _round_bytes(plan: Plan, tuples: Sequence[Sequence[str]], earlier: Sequence[Tuple]) -> bytes:
+    first_task = earlier[-1].task + 1 if earlier else 0
+    rows = [
+        vars(Tuple(len(earlier) + number, first_task + number // TUPLES_PER_TASK, list(items), bool(earlier)))
+        for number, items in enumerate(tuples)
+    ]
+    return parquet_bytes(pa.Table.from_pylist(rows, _TUPLE), asdict(plan))
+
+
+class Study:
+    """A study's rounds as they stood when this object was made."""
+
+    def __init__(self, workspace: Workspace, name: str) -> None:
+        self.workspace, self.name, self.folder = workspace, name, f"studies/{name}"
+        self.rounds = workspace.keys(f"{self.folder}/rounds")
+        if not self.rounds:
+            raise InputError(
+                f"There is no study {name!r}. {suggest(name, study_names(workspace))} "
+                "Start one with `memetrics bws design --study NAME`."
+            )
+        self.plan = Plan(**read_note(workspace, self.rounds[-1]))
+        self.tuples = [Tuple(**row) for table in read_parquets(workspace, self.rounds) for row in table.to_pylist()]
+        self.items = sorted({item for each in self.tuples for item in each.items})
+
+    def reread(self) -> "Study":
+        return Study(self.workspace, self.name)
+
+    def add_round(self, plan: Plan, tuples: Sequence[Sequence[str]]) -> "Study":
+        """If another writer adds a round first, that one stands."""
+        if not len(tuples):
+            plan = replace(plan, budget=len(self.tuples))
+        key = next_in_log(f"{self.folder}/rounds", self.rounds)
+        self.workspace.create(key, _round_bytes(plan, tuples, self.tuples))
+        return self.reread()
+
+    def add_records(self, records: Sequence[Record]) -> None:
+        columns = {each.name: [getattr(record, each.name) for record in records] for each in fields(Record)}
+        append_to_log(self.workspace, f"{self.folder}/answers", parquet_bytes(pa.table(columns, schema=_RECORD)))
+
+    def records(self) -> list[Record]:
+        """The answers that count, in the order of their ids, so that results do not depend on when they came."""
+        keys = self.workspace.keys(f"{self.folder}/answers")
+        next_in_log(f"{self.folder}/answers", keys)  # a lost file must not pass for fewer answers
+        rows = (row for table in read_parquets(self.workspace, keys) for row in table.to_pylist())
+        latest = {row["judgment_id"]: row for row in rows}
+        return [Record(**row) for _, row in sorted(latest.items()) if not row["rejected"]]
+
+    def require_real(self, records: Iterable[Record]) -> None:
+        if any(record.simulated for record in records):
+            raise InputError(
+                f"The study {self.name!r} holds simulated answers. Design it again under another name for real ones."
+            )
+
+    def tasks(self) -> dict[int, list[Tuple]]:
+        tasks: dict[int, list[Tuple]] = {}
+        for each in self.tuples:
+            tasks.setdefault(each.task, []).append(each)
+        return tasks
+
+    def wanted(self, records: Iterable[Record]) -> dict[int, int]:
+        """How many more annotators each task needs after these answers."""
+        answered = Counter(record.tuple_id for record in records)
+        return {
+            task: max(0, self.plan.repeats - min(answered[each.tuple_id] for each in tuples))
+            for task, tuples in self.tasks().items()
+        }
+
+    def progress(self, records: Sequence[Record] | None = None) -> Progress:
+        records = self.records() if records is None else records
+        wanted = self.wanted(records)
+        next_step = None
+        if open_tasks := sum(wanted.values()):
+            next_step = (
+                f"The study {self.name!r} has {open_tasks:,} open tasks. Collect them with "
+                f"`memetrics bws serve --study {self.name}`, or with `bws export` and `bws import`."
+            )
+        elif len(self.tuples) < self.plan.budget:
+            next_step = f"Add the next round with `memetrics bws design --study {self.name} --adaptive`."
+        return Progress(
+            memes=len({item for record in records for item in record.items}.union(self.items)),
+            tasks=len(wanted) * self.plan.repeats,
+            open_tasks=open_tasks,
+            judgments=len(records),
+            simulated=any(record.simulated for record in records),
+            next_step=next_step,
+        )
