@@ -70,7 +70,7 @@ def _mode(likelihood: _Likelihood, start: Floats, spread: float) -> Logit:
     def objective(scaled: Floats) -> tuple[float, Floats]:
         utility = scaled * scale
         loss, gradient = likelihood.loss(utility)
-        return loss + precision * (utility @ utility) / 2, (gradient + precision * utility) * scale
+        return loss + precision * float(utility @ utility) / 2, (gradient + precision * utility) * scale
 
     found = minimize(objective, start / scale, jac=True, method="L-BFGS-B", options={"gtol": 1e-3, "ftol": 1e-12})
     utility = found.x * scale

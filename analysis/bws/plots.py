@@ -48,7 +48,7 @@ def halves(findings: Findings) -> Figure:
     """Figure 5: items by their scores in two halves, in five bins. Darker is more."""
     names = {"all": "All", "all_chance": "All, shuffled", "refined": "Refined", "refined_chance": "Refined, shuffled"}
     figure, row = panels(len(names), 2.7)
-    middles = np.linspace(-0.8, 0.8, 5)
+    middles = np.linspace(-0.8, 0.8, 5).tolist()
     for axes, (name, title) in zip(row, names.items(), strict=True):
         grid, shades = np.array(findings.grids[name]), colormaps["Oranges" if "chance" in name else "Blues"]
         for (first, second), count in np.ndenumerate(grid):

@@ -3,7 +3,7 @@
 import posixpath
 from collections.abc import Iterable
 from contextlib import ExitStack
-from dataclasses import fields
+from dataclasses import fields, replace
 from functools import partial
 from importlib.util import find_spec
 
@@ -53,7 +53,7 @@ def _analyze(
     source: Source, settings: AnalyzeSettings, cluster: Cluster, study: Study | None
 ) -> tuple[Analysis, pd.DataFrame]:
     chosen = settings.model_dump(include={field.name for field in fields(Rules)}, exclude_none=True)
-    rules = Rules(**({"tail": study.plan.tail} if study else {}) | chosen)
+    rules = replace(Rules(tail=study.plan.tail) if study else Rules(), **chosen)
     findings, scores = analyze_with(source.judgments, rules, partial(_blocks, cluster))
     name = settings.study or posixpath.basename(str(settings.file))
     analysis = Analysis(**vars(findings), name=name, simulated=source.simulated, odd=source.odd, notes=source.notes)
@@ -62,7 +62,7 @@ def _analyze(
     if settings.report:
         from ..report.page import render_analysis
 
-        write_file(settings.report, render_analysis(analysis, scores, study and study.workspace).encode())
+        write_file(settings.report, render_analysis(analysis, scores, study.workspace if study else None).encode())
     return analysis, scores
 
 

@@ -64,6 +64,7 @@ class Page(HTMLParser):
     def handle_starttag(self, tag, attributes):
         self.tags.add(tag)
         self.links += [value for name, value in attributes if name in ("src", "href")]
+        self.text += dict(attributes).get("alt", "")
 
     def handle_data(self, data):
         self.text += data

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-from memetrics.jobs import run_job
+from memetrics import jobs
 from memetrics.jobs.study.store import Study
 from tests.support.cli import memetrics
 from tests.support.data import import_rows, meme_rows, write_csv
@@ -86,7 +86,7 @@ def test_a_job_pauses_at_each_unanswered_round_and_ends_with_labels(memes, clust
         assert (outcome.status, len(outcome.json["steps"])) == (1, 1)
         assert "bws serve --study pilot" in outcome.json["paused"]
         bws(memes, "import", answer_elsewhere(memes, tmp_path / f"{number}.csv"))
-    assert run_job(tmp_path / "job.toml", memes, cluster).complete
+    assert jobs.run_job(tmp_path / "job.toml", memes, cluster).complete
     assert len(Study(memes, "pilot").records()) == 36
     labels = pd.read_parquet(memes.url_of("labels/humor.parquet")).set_index("meme_id")["label"].dropna()
     assert max(labels.index[labels == 0]) < "m2" < "m4" < min(labels.index[labels == 1])
@@ -112,8 +112,6 @@ def test_workers_give_the_same_analysis_as_one_process(memes, cluster):
 
 
 def test_a_study_lives_on_s3(s3_workspace, cluster, tmp_path):
-    from memetrics import jobs
-
     import_rows(s3_workspace, cluster, tmp_path, meme_rows(3, 4))
     jobs.design_study(s3_workspace, jobs.DesignSettings(study="pilot"))
     jobs.simulate_study(s3_workspace, jobs.SimulateSettings(study="pilot"))
