@@ -1,7 +1,7 @@
 """Best-worst judgments as arrays."""
 
 from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any, Self
 
@@ -88,8 +88,8 @@ class Judgments:
 
     def __getitem__(self, rows: Flags | Ints) -> Self:
         """Some of the judgments, of the same items."""
-        arrays: dict[str, Any] = {field.name: getattr(self, field.name) for field in fields(self)}
-        return replace(self, **{name: array[rows] for name, array in arrays.items() if isinstance(array, np.ndarray)})
+        chosen: dict[str, Any] = {name: each[rows] for name, each in vars(self).items() if isinstance(each, np.ndarray)}
+        return replace(self, **chosen)
 
 
 def judgments_of(answers: Sequence[Answer]) -> Judgments:
@@ -108,8 +108,8 @@ def judgments_of(answers: Sequence[Answer]) -> Judgments:
     annotator, annotators = pd.Index([answer.annotator for answer in answers]).factorize(sort=True)
     assignment, _ = pd.Index([answer.assignment for answer in answers]).factorize()
     return Judgments(
-        items=items,
-        annotators=annotators,
+        items=pd.Index(items),
+        annotators=pd.Index(annotators),
         shown=shown,
         best=np.array([answer.best for answer in answers]),
         worst=np.array([answer.worst for answer in answers]),

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any
 
 from ...storage.tables import Row
@@ -14,8 +15,9 @@ def unpack(headers: Sequence[str], rows: Iterable[Row]) -> tuple[list[str], list
     if not any(header.startswith("Answer.") for header in headers):
         return list(headers), list(rows)
     rows = [_unpacked(row) for row in rows]
-    filled = dict.fromkeys(header for row in rows for header in row.cells)
-    return list(dict.fromkeys([*(header for header in headers if header.count(".") < 2), *filled])), rows
+    asked = [*(header for header in headers if header.count(".") < 2), *(name for row in rows for name in row.cells)]
+    filled = [replace(row, cells={header: text for header, text in row.cells.items() if text}) for row in rows]
+    return list(dict.fromkeys(asked)), filled
 
 
 def _unpacked(row: Row) -> Row:
@@ -39,4 +41,4 @@ def _flat(header: str, value: Any) -> dict[str, str]:
     if isinstance(value, dict):
         return {f"{header}.{choice}": str(chosen) for choice, chosen in value.items()}
     text = "" if value is None else " ".join(map(str, value)) if isinstance(value, list) else str(value)
-    return {header: text.strip()} if text.strip() else {}
+    return {header: text.strip()}

@@ -162,7 +162,9 @@ def test_refinement_makes_random_answers_look_reliable_and_holding_out_does_not(
 @pytest.mark.parametrize(("noise", "judged_better"), [(1e6, {0, 1, 2}), (3, {19, 20})])
 def test_the_test_tells_weak_signal_from_none(noise, judged_better):
     rules = replace(QUICK, splits=1)
-    assert sum(analyze(simulated(1500, noise, seed)[0], rules).better_than_chance for seed in range(20)) in judged_better
+    assert (
+        sum(analyze(simulated(1500, noise, seed)[0], rules).better_than_chance for seed in range(20)) in judged_better
+    )
 
 
 def test_a_liking_for_the_first_position_in_repeated_tuples_is_no_signal():
@@ -188,7 +190,9 @@ def test_reliability_is_the_correlation_of_two_whole_studies():
     judgments, truth = simulated(3000, 1)
     best, worst = choose(judgments.shown, truth, 1, np.random.default_rng(5))
     everything = np.ones(len(judgments), bool)
-    retest = plain_scores(judgments, everything).corr(plain_scores(replace(judgments, best=best, worst=worst), everything))
+    retest = plain_scores(judgments, everything).corr(
+        plain_scores(replace(judgments, best=best, worst=worst), everything)
+    )
     measured = reliability(judgments, np.ones(3000, bool))
     assert measured.value == pytest.approx(retest, abs=0.1)
     assert measured.value == pytest.approx(plain_scores(judgments, everything).corr(pd.Series(truth)) ** 2, abs=0.03)

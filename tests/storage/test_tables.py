@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from memetrics.storage.errors import InputError, RowError
-from memetrics.storage.tables import open_table
+from memetrics.storage.tables import csv_text, open_table, read_rows
 from memetrics.storage.tables.values import parse_count, parse_flag, parse_id, parse_number
 
 FIELDS = {"id": ("meme_id", "id"), "caption": ("caption", "text")}
@@ -173,3 +173,13 @@ def test_two_sheets_that_fit_are_refused(tmp_path):
     book.save(tmp_path / "t.xlsx")
     with pytest.raises(InputError, match="several sheets"):
         read(tmp_path / "t.xlsx")
+
+
+@given(st.lists(st.text("'=+-@ ,\"\n1.a", max_size=6).map(str.strip).filter(bool), min_size=1, max_size=8))
+def test_a_written_csv_holds_no_formula_and_reads_back_exactly(tmp_path_factory, cells):
+    text = csv_text(["meme_id", "caption"], enumerate(cells))
+    for _, cell in csv.reader(io.StringIO(text)):
+        assert cell[0] not in "=@+-" or cell[1:].replace(".", "", 1).isdigit()
+    path = tmp_path_factory.mktemp("written") / "table.csv"
+    path.write_text(text)
+    assert [row.cells["caption"] for row in read_rows(str(path), ["meme_id", "caption"])[1]] == cells

@@ -103,7 +103,14 @@ def test_a_file_is_scored_and_analysed_without_the_extras(file):
     blocked = ["torch", "distributed", "dask", "matplotlib", "sklearn", "PIL", "jinja2", "fastapi"]
     program = f"import sys; sys.modules |= dict.fromkeys({blocked}); from memetrics.jobs.cli import main; main()"
     for step, expected in {"score": "ant,1.0,2,0,2", "analyze": "no evidence of signal"}.items():
-        command = [sys.executable, "-c", program, "bws", step, file(PLAIN + PLAIN.partition("\n")[2] * (step != "score"))]
+        command = [
+            sys.executable,
+            "-c",
+            program,
+            "bws",
+            step,
+            file(PLAIN + PLAIN.partition("\n")[2] * (step != "score")),
+        ]
         assert expected in subprocess.run(command, capture_output=True, text=True, check=True).stdout
 
 

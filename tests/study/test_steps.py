@@ -16,7 +16,7 @@ JOB = """
 run = "bws design"
 study = "pilot"
 adaptive = true
-rounds = 2
+rounds = 4
 
 [[steps]]
 run = "bws analyze"
@@ -81,7 +81,7 @@ def test_answers_from_another_platform_count_once_under_pseudonyms_until_rejecte
 
 def test_a_job_pauses_at_each_unanswered_round_and_ends_with_labels(memes, cluster, tmp_path):
     (tmp_path / "job.toml").write_text(JOB)
-    for number in range(3):
+    for number in range(5):
         outcome = memetrics("run", tmp_path / "job.toml", "-w", memes.url)
         assert (outcome.status, len(outcome.json["steps"])) == (1, 1)
         assert "bws serve --study pilot" in outcome.json["paused"]
