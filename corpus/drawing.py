@@ -1,6 +1,5 @@
 """Draws a meme from its template and captions."""
 
-import io
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from pathlib import Path
@@ -12,7 +11,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from ..storage.errors import RowError
 from ..storage.workspace import Workspace
-from .images import load_image
+from .images import jpeg_bytes, load_image
 from .memes import Corpus
 
 _MAX_CHARACTERS = 600
@@ -38,9 +37,7 @@ def meme_jpeg(workspace: Workspace, meme: Mapping[str, Any], width: int = _WIDTH
     else:
         raise RowError("it has no image")
     image.thumbnail((width, 3 * width))
-    jpeg = io.BytesIO()
-    image.save(jpeg, "JPEG", quality=85)
-    return jpeg.getvalue()
+    return jpeg_bytes(image)
 
 
 def draw_meme(template: Image.Image, boxes: Sequence[str]) -> Image.Image:

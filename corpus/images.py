@@ -6,7 +6,8 @@ import io
 import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
 
-from ..storage.errors import RowError
+from ..storage.errors import InputError, RowError
+from ..storage.files import File, open_file
 from ..storage.workspace import Workspace
 
 MAX_PIXELS = 80_000_000
@@ -34,6 +35,12 @@ def is_web_page(data: bytes) -> bool:
     return data[:1024].lstrip().startswith(b"<")
 
 
+def jpeg_bytes(image: Image.Image) -> bytes:
+    jpeg = io.BytesIO()
+    image.save(jpeg, "JPEG", quality=85)
+    return jpeg.getvalue()
+
+
 def _check_size(width: int, height: int) -> None:
     if width * height > MAX_PIXELS:
         raise RowError(f"it has more than {MAX_PIXELS:,} pixels")
@@ -53,16 +60,30 @@ def image_key(image_id: str) -> str:
     return f"images/{image_id[:2]}/{image_id}"
 
 
+def read_image_file(file: File) -> bytes:
+    if file.size > MAX_BYTES:
+        raise RowError(f"it is larger than {MAX_BYTES // 2**20} MiB")
+    try:
+        with open_file(file.url) as opened:
+            return opened.read()
+    except InputError as error:
+        raise RowError(str(error)) from None
+
+
+def image_id_of(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
 def store_image(workspace: Workspace, data: bytes) -> str:
     """Decodes the image in full, so that a bad one is found now, and keeps its bytes."""
     decode(data)
-    image_id = hashlib.sha256(data).hexdigest()
+    image_id = image_id_of(data)
     workspace.write(image_key(image_id), data)
     return image_id
 
 
 def load_image(workspace: Workspace, image_id: str) -> Image.Image:
     data = workspace.read_if_present(image_key(image_id)) or b""
-    if hashlib.sha256(data).hexdigest() != image_id:
+    if image_id_of(data) != image_id:
         raise RowError(f"{image_key(image_id)} is missing or damaged; run memetrics verify")
     return decode(data)

@@ -17,6 +17,7 @@ from .rejects import Reject
 from .schema import template_groups
 from .sets import names_in, select_memes, within, write_set
 from .sources.table import MEME_FIELDS, RowReader
+from .template_links import join_linked
 
 LABELS = pa.schema({"meme_id": pa.string(), "label": pa.int8(), "score": pa.float64()})
 
@@ -121,10 +122,10 @@ def read_labels(workspace: Workspace, name: str) -> pa.Table:
 
 
 def labelled_memes(workspace: Workspace, name: str, set_name: str | None = None) -> pa.Table:
-    """The memes that have a class, sorted by id, with their `boxes` and their template's `group`."""
+    """The memes that have a class, sorted by id, with their `boxes` and the `group` of their template and its twins."""
     labels = read_labels(workspace, name)
     labels = within(workspace, set_name, labels.filter(pc.is_valid(labels["label"]))).sort_by("meme_id")
     memes = select_memes(workspace, None, ["template", "template_id", "boxes"])
     rows = pc.index_in(labels["meme_id"], memes["meme_id"].combine_chunks())
-    groups = template_groups(memes).take(rows)
+    groups = join_linked(workspace, template_groups(memes).take(rows))
     return labels.append_column("group", groups).append_column("boxes", memes["boxes"].take(rows))

@@ -16,10 +16,11 @@ def names_in(workspace: Workspace, folder: str) -> list[str]:
     return [PurePosixPath(key).stem for key in workspace.keys(folder)]
 
 
-def require_free_name(workspace: Workspace, name: str, rivals: str) -> None:
-    """Filters and labels both write a set of their name, so the one must not take a name of the other."""
-    if workspace.exists(f"{rivals}/{name}.parquet"):
-        raise InputError(f"The set {name!r} belongs to the {rivals} of that name. Choose another --name.")
+def require_free_name(workspace: Workspace, name: str, own: str) -> None:
+    """Filters, labels and identifications all write a set of their name, so none may take another's."""
+    for rivals in ("filters", "labels", "identifications"):
+        if rivals != own and workspace.exists(f"{rivals}/{name}.parquet"):
+            raise InputError(f"The set {name!r} belongs to the {rivals} of that name. Choose another --name.")
 
 
 def write_set(workspace: Workspace, name: str, ids: pa.ChunkedArray) -> None:
@@ -32,7 +33,7 @@ def read_set(workspace: Workspace, name: str) -> pa.Array:
     except FileNotFoundError:
         raise InputError(
             f"There is no set {name!r}. {suggest(name, names_in(workspace, 'sets'))} "
-            "Sets come from `memetrics filter` and `memetrics labels`."
+            "Sets come from `memetrics filter`, `labels` and `identify`."
         ) from None
 
 

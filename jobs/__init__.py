@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from ..cluster.connection import Cluster
 from ..storage.errors import IncompleteError, InputError, MemetricsError
 from ..storage.workspace import Workspace
+from .identification.settings import AuditSettings, IdentifySettings
 from .settings import (
     CrossValidationSettings,
     EmbedSettings,
@@ -28,6 +29,8 @@ from .study.settings import (
 )
 
 if TYPE_CHECKING:
+    from .identification.auditing import audit
+    from .identification.identifying import identify
     from .pipeline import run_job
     from .steps.cross_validation import cross_validate
     from .steps.embedding import embed
@@ -49,6 +52,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "AnalyzeSettings",
+    "AuditSettings",
     "Cluster",
     "CrossValidationSettings",
     "DesignSettings",
@@ -56,6 +60,7 @@ __all__ = [
     "ExportSettings",
     "FetchSettings",
     "FilterSettings",
+    "IdentifySettings",
     "ImportAnswersSettings",
     "ImportSettings",
     "IncompleteError",
@@ -70,12 +75,14 @@ __all__ = [
     "Workspace",
     "add_labels",
     "analyze_judgments",
+    "audit",
     "cross_validate",
     "design_study",
     "embed",
     "export_study",
     "fetch_images",
     "filter_memes",
+    "identify",
     "import_answers",
     "import_memes",
     "read_judgments",

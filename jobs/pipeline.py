@@ -13,9 +13,10 @@ from ..features.store.layout import Group, read_groups
 from ..storage.errors import InputError, suggest
 from ..storage.files import find_file, is_folder
 from ..storage.workspace import MARKER, Workspace
+from .identification.settings import IdentifySettings
 from .job_file import Job, read_job
 from .run import ClusterLike, Summary, WorkspaceLike, as_workspace, enter_cluster
-from .settings import CrossValidationSettings, EmbedSettings, FilterSettings, LabelsSettings, Settings
+from .settings import CrossValidationSettings, EmbedSettings, FilterSettings, LabelsSettings, Settings, one_or_many
 from .steps import STEPS
 from .steps.embedding import planned_groups
 from .study.settings import AnalyzeSettings, DesignSettings, ImportAnswersSettings, JudgmentsSettings
@@ -23,7 +24,7 @@ from .study.store import Study, study_names
 
 log = logging.getLogger(__name__)
 
-_INPUT_PATHS = ("source", "images", "file", "words", "extra_words")
+_INPUT_PATHS = ("source", "images", "file", "words", "extra_words", "folder", "folders", "references", "corrections")
 _NAMES = {"set": "set", "labels": "labels", "truth": "labels", "study": "study"}
 
 
@@ -115,15 +116,16 @@ def _check(job: Job, workspace: Workspace) -> None:
 
 def _check_step(settings: Settings, made: dict[str, set[str]], groups: dict[str, Group]) -> None:
     for field in _INPUT_PATHS:
-        if (url := getattr(settings, field, None)) and not (find_file(url) or is_folder(url)):
-            raise InputError(f"There is no file or folder {url}. Paths start at the job file's folder.")
+        for url in one_or_many(getattr(settings, field, None) or ()):
+            if not (find_file(url) or is_folder(url)):
+                raise InputError(f"There is no file or folder {url}. Paths start at the job file's folder.")
     if isinstance(settings, DesignSettings | ImportAnswersSettings):
         made["study"].add(settings.study)
     for field, kind in _NAMES.items():
         if (name := getattr(settings, field, None)) and name not in made[kind]:
             raise InputError(f"No earlier step makes the {kind} {name!r}. {suggest(name, made[kind])}")
     match settings:
-        case FilterSettings():
+        case FilterSettings() | IdentifySettings(folder=None):
             made["set"].add(settings.name)
         case LabelsSettings(name=name) | AnalyzeSettings(save_labels=str(name)):
             made["set"].add(name)

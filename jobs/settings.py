@@ -71,6 +71,8 @@ def _pairs(value: Any) -> Any:
 
 Location = Annotated[str, BeforeValidator(_location)]
 Name = Annotated[str, AfterValidator(check_name)]
+EncoderName = Annotated[str, AfterValidator(_encoder)]
+SiteUrl = Annotated[str, AfterValidator(_site_url)]
 SetName = Annotated[Name | None, Field(description="Only the memes in this set."), Flag("--set", "NAME")]
 Columns = Annotated[
     dict[str, str],
@@ -120,7 +122,7 @@ class ScrapeSettings(WebSettings):
 
     site: Annotated[Literal["imgflip", "memegenerator"], Flag(None)]
     """The site."""
-    base_url: Annotated[Annotated[str, AfterValidator(_site_url)] | None, Flag("--base-url", "URL")] = None
+    base_url: Annotated[SiteUrl | None, Flag("--base-url", "URL")] = None
     """A mirror or archive of the site."""
     templates: PositiveInt = 3000
     """How many templates."""
@@ -173,7 +175,7 @@ class EmbedSettings(Settings):
     """Fill the feature cache."""
 
     encoders: Annotated[
-        tuple[Annotated[str, AfterValidator(_encoder)], ...],
+        tuple[EncoderName, ...],
         BeforeValidator(one_or_many),
         Field(min_length=1),
         Flag("--encoder", "NAME[=SOURCE]"),

@@ -3,9 +3,11 @@
 import difflib
 from collections.abc import Iterable, Sequence
 
-_EXTRAS = {"lingua": "language"} | dict.fromkeys(
-    ["huggingface_hub", "open_clip", "torch", "torchvision", "transformers"], "models"
-)
+_EXTRAS = {
+    "lingua": "language",
+    **dict.fromkeys(["huggingface_hub", "open_clip", "torch", "torchvision", "transformers"], "models"),
+    **dict.fromkeys(["cv2", "faiss", "onnxruntime", "rapidfuzz", "rapidocr"], "identify"),
+}
 
 
 class MemetricsError(Exception):

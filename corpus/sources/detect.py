@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
 
 from ...storage.errors import InputError
@@ -25,9 +25,14 @@ def open_source(url: str, columns: Mapping[str, str]) -> Source:
         parts = [partial(read_dump_file, files[match[0]].url) for match in dump]
         images = f"{url}/{dump[0][1]}templates/img"
         return Source(list(files.values()), [*parts], url, images if is_folder(images) else None)
-    if names := [name for name in files if not _NOT_AN_IMAGE.search(name)]:
+    if names := image_names(files):
         return Source(list(files.values()), [partial(_read_folder, url, names)], url, url)
     raise InputError(f"{url} holds no images and no ImgFlip575K dump. To import a table, name its file.")
+
+
+def image_names(names: Iterable[str]) -> list[str]:
+    """All but the tables and notes among a folder's files. An image is known by its bytes, not by its ending."""
+    return [name for name in names if not _NOT_AN_IMAGE.search(name)]
 
 
 def _read_folder(folder: str, names: list[str]) -> Iterator[Entry]:

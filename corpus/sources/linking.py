@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...storage.errors import InputError, RowError, quoted, some_of
-from ...storage.files import File, open_file
+from ...storage.errors import RowError, quoted, some_of
+from ...storage.files import File
 from ...storage.workspace import Workspace
-from ..images import MAX_BYTES, store_image
+from ..images import read_image_file, store_image
 from ..schema import look_up, with_columns
 from .finder import ImageFinder
 
@@ -49,12 +49,8 @@ def store_images(workspace: Workspace, files: Sequence[File]) -> pa.Table:
     outcomes = []
     for file in files:
         try:
-            if file.size > MAX_BYTES:
-                raise RowError(f"it is larger than {MAX_BYTES // 2**20} MiB")
-            with open_file(file.url) as opened:
-                data = opened.read()
-            outcomes.append({"url": file.url, "image_id": store_image(workspace, data)})
-        except (RowError, InputError) as error:
+            outcomes.append({"url": file.url, "image_id": store_image(workspace, read_image_file(file))})
+        except RowError as error:
             outcomes.append({"url": file.url, "problem": f"{quoted(file.name)}: {error}"})
     return pa.Table.from_pylist(outcomes, _OUTCOME)
 

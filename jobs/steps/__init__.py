@@ -6,6 +6,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from .. import settings
+from ..identification.settings import AuditSettings, IdentifySettings
 from ..study import settings as bws
 
 if TYPE_CHECKING:
@@ -45,6 +46,8 @@ STEPS = {
     "bws simulate": Step(bws.SimulateSettings, "..study.simulating", "simulate_study", uses_cluster=False),
     "bws score": Step(bws.ScoreSettings, "..study.scoring", "score_judgments", uses_cluster=False),
     "bws analyze": Step(bws.AnalyzeSettings, "..study.analyzing", "analyze_judgments"),
+    "identify": Step(IdentifySettings, "..identification.identifying", "identify"),
+    "audit": Step(AuditSettings, "..identification.auditing", "audit"),
     "report": Step(settings.ReportSettings, ".reporting", "write_report", uses_cluster=False),
     "status": Step(settings.StatusSettings, ".status", "status", uses_cluster=False),
     "verify": Step(settings.VerifySettings, ".verifying", "verify"),

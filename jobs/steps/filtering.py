@@ -67,7 +67,7 @@ def filter_memes(
     settings = settings or FilterSettings()
     with Run("filter", workspace, settings, cluster) as run:
         corpus = Corpus(run.workspace).require_memes()
-        require_free_name(run.workspace, settings.name, "labels")
+        require_free_name(run.workspace, settings.name, "filters")
         words = _words(settings)
         scope = None if settings.set is None else read_set(run.workspace, settings.set)
         record = f"filters/{settings.name}.parquet"

@@ -44,7 +44,7 @@ class LabelsSummary(Summary):
 def add_labels(workspace: WorkspaceLike, settings: LabelsSettings) -> LabelsSummary:
     """Stores labels and their set, in place of any of the same name."""
     with Run("labels", workspace, settings) as run:
-        require_free_name(run.workspace, settings.name, "filters")
+        require_free_name(run.workspace, settings.name, "labels")
         known = select_memes(run.workspace, None, [])["meme_id"].combine_chunks()
         prefer_score = settings.threshold is not None or bool(settings.columns.get("score"))
         file = read_label_file(

@@ -9,6 +9,7 @@ from functools import partial
 import pyarrow.compute as pc
 
 from ...cluster.runner import in_blocks
+from ...corpus import template_links
 from ...corpus.images import image_key
 from ...corpus.memes import Corpus
 from ...corpus.sets import names_in, read_set
@@ -26,13 +27,16 @@ from ..study.store import study_names
 _OBJECTS_PER_BLOCK = 50
 _RESTORE = "restore it from a backup"
 _TABLES = {
-    "sets": "run the filter or labels command that made it",
+    "sets": "run the filter, labels or identify command that made it",
     "labels": "run the labels or bws analyze command that made it",
     "filters": "run memetrics filter again",
+    "identifications": "run memetrics identify again",
+    "descriptions": "run memetrics identify again",
+    "comparisons": "run memetrics identify again",
     "fits": "run memetrics cv again",
     "experiments": "run memetrics cv again",
 }
-_DERIVED = ("sets", "filters", "fits")
+_DERIVED = ("sets", "filters", "identifications", "descriptions", "comparisons", "fits")
 
 
 @dataclass(frozen=True)
@@ -102,7 +106,7 @@ def _table_checks(workspace: Workspace) -> list[_Check]:
         for folder, remedy in _TABLES.items()
         for key in workspace.keys(folder)
     ]
-    logs = ["memes"]
+    logs = ["memes", template_links.FOLDER]
     for name in study_names(workspace):
         logs += [f"studies/{name}/rounds", f"studies/{name}/answers"]
         others += [_Check(key, "run memetrics bws analyze again") for key in workspace.keys(f"studies/{name}/analysis")]

@@ -40,7 +40,7 @@ def analyze_judgments(
             return _analyze(read_source(None, settings), settings, cluster, None)[0]
         run = stack.enter_context(Run("bws-analyze", workspace, settings))
         if settings.save_labels:
-            require_free_name(run.workspace, settings.save_labels, "filters")
+            require_free_name(run.workspace, settings.save_labels, "labels")
         study = Study(run.workspace, settings.study)
         analysis, scores = _analyze(read_source(run.workspace, settings), settings, cluster, study)
         save_analysis(run.workspace, analysis, scores)

@@ -1,0 +1,159 @@
+"""Lays one image over another: local features propose where, and the pixels say what is really shared."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from .picture import Box, Keypoints, Mask, Picture, Pixels
+
+Transform = NDArray[np.float64]
+"""An affine map, two by three."""
+
+MIN_INLIERS = 7
+_PLACEMENTS = 4
+_NEAR = 0.9
+_TOLERANCE = 4.0
+_GRID_SIDE = 224
+_WINDOW = (9, 9)
+_TEXTURE = 4.0
+
+
+def placements(ours: Keypoints, theirs: Keypoints) -> Iterator[tuple[Transform, NDArray[np.float32]]]:
+    """Ways to map their image onto ours, each with our points that support it. Rearranged panels give several."""
+    if min(len(ours.places), len(theirs.places)) < MIN_INLIERS:
+        return
+    likeness = ours.descriptors.astype(np.float32) @ theirs.descriptors.astype(np.float32).T / 512**2
+    nearest, rows = likeness.argmax(axis=1), np.arange(len(likeness))
+    # Mutual neighbours, without Lowe's ratio test: comics repeat their panels.
+    mutual = (likeness.argmax(axis=0)[nearest] == rows) & (likeness[rows, nearest] > _NEAR)
+    target, first = np.unique(ours.places[mutual], axis=0, return_index=True)  # a point can have two orientations
+    source = theirs.places[nearest[mutual]][first]
+    for _ in range(_PLACEMENTS):
+        if len(source) < MIN_INLIERS or not (found := _consensus(source, target)):
+            return
+        transform, inliers = found
+        yield transform, target[inliers]
+        source, target = source[~inliers], target[~inliers]
+
+
+def _consensus(source: NDArray[np.float32], target: NDArray[np.float32]) -> tuple[Transform, Mask] | None:
+    """Moved, turned and scaled; or also stretched, if that explains clearly more."""
+    best, needed = None, MIN_INLIERS
+    for estimate in (cv2.estimateAffinePartial2D, cv2.estimateAffine2D):
+        transform, inliers = estimate(source, target, ransacReprojThreshold=_TOLERANCE, maxIters=1000)
+        if transform is not None and inliers.sum() >= needed and _is_plausible(np.asarray(transform)):
+            best, needed = (np.asarray(transform, np.float64), inliers.ravel() > 0), 1.1 * inliers.sum() + 2
+        needed = max(needed, MIN_INLIERS + 3)
+    return best
+
+
+def _is_plausible(transform: Transform) -> bool:
+    if not np.isfinite(transform).all():
+        return False
+    most, least = np.linalg.svd(transform[:, :2], compute_uv=False)
+    return bool(np.linalg.det(transform[:, :2]) > 0 and least > 0.1 and most < min(10, 2 * least))
+
+
+def inverse(transform: Transform) -> Transform:
+    return np.asarray(cv2.invertAffineTransform(transform), np.float64)
+
+
+def moved(box: Box, transform: Transform) -> Box:
+    corners = np.array([[x, y, 1] for x in (box.left, box.right) for y in (box.top, box.bottom)]) @ transform.T
+    return Box(*corners.min(axis=0).round().astype(int).tolist(), *corners.max(axis=0).round().astype(int).tolist())
+
+
+@dataclass(frozen=True)
+class Overlay:
+    """Their image on ours, on a grid coarse enough to hide recompression."""
+
+    ours: Picture
+    theirs: Picture
+    transform: Transform
+
+    @cached_property
+    def scale(self) -> float:
+        return min(1, _GRID_SIDE / self.ours.frame.area**0.5)
+
+    @cached_property
+    def _size(self) -> tuple[int, int]:
+        return max(1, round(self.ours.frame.width * self.scale)), max(1, round(self.ours.frame.height * self.scale))
+
+    @cached_property
+    def _zoom(self) -> float:
+        return float(np.linalg.det(self.transform[:, :2]) ** 0.5)
+
+    def of_ours(self, image: Pixels) -> Pixels:
+        return _warp(image, np.eye(2, 3) * self.scale, self._size)
+
+    def of_theirs(self, image: Pixels) -> Pixels:
+        return _warp(image, self.transform * self.scale, self._size)
+
+    def within(self, ours: Box, theirs: Box) -> Mask:
+        """Where two boxes, one in each image, overlap."""
+        both = self.of_ours(_filled(self.ours.frame, ours)) & self.of_theirs(_filled(self.theirs.frame, theirs))
+        return cv2.erode(both.view(np.uint8), np.ones((5, 5), np.uint8), borderValue=0) > 0
+
+    @cached_property
+    def visible(self) -> Mask:
+        """Where both images are, and neither has text."""
+        lettering = self.of_ours(self.ours.lettering.view(np.uint8)) | self.of_theirs(
+            self.theirs.lettering.view(np.uint8)
+        )
+        return self.within(self.ours.frame, self.theirs.frame) & ~_grown(lettering > 0, 5)
+
+    @cached_property
+    def greys(self) -> tuple[Pixels, Pixels]:
+        """Both at the sharpness of the coarser."""
+        blur = 0.7 * max(1 / self.scale, self._zoom)
+        return self.of_ours(_grey(self.ours, blur)), self.of_theirs(_grey(self.theirs, blur / self._zoom))
+
+    @cached_property
+    def _moments(self) -> tuple[Pixels, Pixels, Pixels]:
+        ours, theirs = self.greys
+        our_mean, their_mean = cv2.blur(ours, _WINDOW), cv2.blur(theirs, _WINDOW)
+        return (
+            np.sqrt(np.maximum(cv2.blur(ours * ours, _WINDOW) - our_mean**2, 0)),
+            np.sqrt(np.maximum(cv2.blur(theirs * theirs, _WINDOW) - their_mean**2, 0)),
+            cv2.blur(ours * theirs, _WINDOW) - our_mean * their_mean,
+        )
+
+    @cached_property
+    def correlation(self) -> Pixels:
+        ours, theirs, covariance = self._moments
+        return np.asarray(covariance / (ours * theirs + 1))
+
+    @cached_property
+    def our_texture(self) -> Mask:
+        return (self._moments[0] > _TEXTURE) & ~_grown(self.of_ours(self.ours.lettering.view(np.uint8)) > 0, 5)
+
+    @cached_property
+    def agreeing(self) -> Mask:
+        return self.visible & self.our_texture & (self.correlation > 0.75)
+
+    @cached_property
+    def differing(self) -> Mask:
+        ours, theirs, _ = self._moments
+        return self.visible & (np.maximum(ours, theirs) > 2.5 * _TEXTURE) & (self.correlation < 0.4)
+
+
+def _grey(picture: Picture, blur: float) -> Pixels:
+    return cv2.GaussianBlur(cv2.cvtColor(picture.pixels, cv2.COLOR_RGB2GRAY), (0, 0), blur).astype(np.float32)
+
+
+def _warp(image: Pixels, transform: Transform, size: tuple[int, int]) -> Pixels:
+    return cv2.warpAffine(image, transform, size)
+
+
+def _filled(frame: Box, box: Box) -> Pixels:
+    mask = np.zeros((frame.height, frame.width), np.uint8)
+    mask[box.slices] = 1
+    return mask
+
+
+def _grown(mask: Mask, side: int) -> Mask:
+    return cv2.dilate(mask.view(np.uint8), np.ones((side, side), np.uint8)) > 0

@@ -1,0 +1,113 @@
+"""Whether two images share an element, and whether either adds something to it."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from .alignment import Overlay, inverse, moved, placements
+from .layout import Layout
+from .novelty import Novelty, find_novelty
+from .picture import Box, Mask, Picture
+
+Region = tuple[float, float, float, float]
+"""Left, top, right and bottom, as shares of the image's width and height."""
+
+_MOST_OF_BOTH = 0.45
+_MIN_AGREEMENT = 0.6
+_MIN_AREA = 0.012
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Our image against theirs."""
+
+    region: Region
+    their_region: Region
+    share: float
+    """Of the detail in our picture, how much theirs has too."""
+    their_share: float
+    panel_shares: list[float]
+    """The same, for each of our panels."""
+    in_one_piece: bool
+    """False if the shared parts are arranged differently."""
+    strength: float
+    """From 0 to 1: how far the match is beyond doubt."""
+    novelty: Novelty
+
+    @classmethod
+    def with_itself(cls, layout: Layout) -> "Comparison":
+        whole = (0, 0, 1, 1)
+        return cls(whole, whole, 1, 1, [1] * len(layout.panels), True, 1, Novelty(False, False, ""))
+
+    @property
+    def is_same_picture(self) -> bool:
+        return min(self.share, self.their_share) >= _MOST_OF_BOTH
+
+
+def compare(ours: Picture, our_layout: Layout, theirs: Picture, their_layout: Layout) -> Comparison | None:
+    """None if they share nothing."""
+    overlays: list[Overlay] = []
+    shared, inliers = np.zeros((1, 1), bool), 0
+    for transform, points in placements(ours.keypoints, theirs.keypoints):
+        overlay = Overlay(ours, theirs, transform)
+        patch = _shared_patch(overlay, points * overlay.scale)
+        if patch is not None and (patch & ~shared).sum() > 0.3 * patch.sum():
+            overlays.append(overlay)
+            shared, inliers = shared | patch, inliers + len(points)
+    if not overlays:
+        return None
+    first = overlays[0]
+    backwards = [Overlay(theirs, ours, inverse(overlay.transform)) for overlay in overlays]
+    their_shared = np.logical_or.reduce([overlay.agreeing for overlay in backwards])
+    share, their_share = (
+        _share(shared, first, our_layout.content),
+        _share(their_shared, backwards[0], their_layout.content),
+    )
+    return Comparison(
+        region=_region(shared),
+        their_region=_region(their_shared),
+        share=share,
+        their_share=their_share,
+        panel_shares=[_share(shared, first, panel) for panel in our_layout.panels],
+        in_one_piece=bool(first.agreeing.sum() > 0.8 * shared.sum()),
+        strength=float(1 - np.exp(-inliers / 15)),
+        novelty=find_novelty(first, backwards[0], our_layout, their_layout, max(share, their_share)),
+    )
+
+
+def _shared_patch(overlay: Overlay, points: NDArray[np.float32]) -> Mask | None:
+    """The agreeing detail around the points, if it is a picture's worth.
+
+    Two photos of one subject fail by agreeing too little, and two screenshots of one app by agreeing only in rules
+    and icons.
+    """
+    hull = np.zeros(overlay.agreeing.shape, np.uint8)
+    cv2.fillConvexPoly(hull, cv2.convexHull(points.round().astype(np.int32)), 1)
+    around = cv2.dilate(hull, np.ones((7, 7), np.uint8)) > 0
+    agreeing, judged = (around & overlay.agreeing).sum(), (around & overlay.visible & overlay.our_texture).sum()
+    if agreeing < max(1, _MIN_AGREEMENT * judged):
+        return None
+    closed = cv2.morphologyEx(overlay.agreeing.view(np.uint8), cv2.MORPH_CLOSE, np.ones((5, 5), np.uint8))
+    _, labels, stats, _ = cv2.connectedComponentsWithStats(
+        cv2.morphologyEx(closed, cv2.MORPH_OPEN, np.ones((13, 13), np.uint8))
+    )
+    solid = np.setdiff1d(labels[around], [0])
+    zoom = np.linalg.det(overlay.transform[:, :2]) * overlay.theirs.frame.area / overlay.ours.frame.area
+    if stats[solid, cv2.CC_STAT_AREA].max(initial=0) < _MIN_AREA * labels.size * min(1, zoom):
+        return None
+    return overlay.agreeing
+
+
+def _share(shared: Mask, overlay: Overlay, box: Box) -> float:
+    part = moved(box, np.eye(2, 3) * overlay.scale).slices
+    hidden = overlay.within(overlay.ours.frame, overlay.theirs.frame) & ~overlay.visible  # by their text
+    return float(shared[part].sum() / max(1, (shared | (overlay.our_texture & ~hidden))[part].sum()))
+
+
+def _region(shared: Mask) -> Region:
+    """Around the shared detail, less the specks that agree by chance."""
+    solid = cv2.morphologyEx(shared.view(np.uint8), cv2.MORPH_OPEN, np.ones((7, 7), np.uint8)) > 0
+    box, (height, width) = Box.around(solid if solid.any() else shared), shared.shape
+    return box.left / width, box.top / height, box.right / width, box.bottom / height

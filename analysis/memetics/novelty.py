@@ -1,0 +1,119 @@
+"""Tells a new meme from a copy that was resized, recompressed, cropped, framed or watermarked."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from .alignment import Overlay, moved
+from .layout import Layout
+from .picture import Box, Mask
+from .text import SAME_TEXT, caption_lines, found_in, letters
+
+_A_WORD, _A_PHRASE = 3, 14
+_PASTED_AREA = 0.025
+_A_PART = 0.55
+_NEARLY_ALL = 0.72
+
+
+@dataclass(frozen=True)
+class Novelty:
+    other_text: bool
+    other_imagery: bool
+    words: str
+    """Our lines that theirs lacks."""
+
+    def __bool__(self) -> bool:
+        return self.other_text or self.other_imagery
+
+
+@dataclass(frozen=True)
+class _Changes:
+    """One image's caption against the other image, in letters."""
+
+    kept: int = 0
+    replacing: int = 0
+    """New, where the other has text too."""
+    added: int = 0
+    """New, on the other's picture."""
+    beyond: int = 0
+    """New, outside the other's picture, so that it may have been cropped away."""
+    appended: int = 0
+    """Those beyond it that stand in white space of their own, which a careless crop would not take whole."""
+    words: str = ""
+
+
+def find_novelty(
+    forward: Overlay, backward: Overlay, our_layout: Layout, their_layout: Layout, share: float
+) -> Novelty:
+    """`share` is the larger of the shares that each picture has in the other."""
+    ours, theirs = _changes(forward, our_layout, their_layout), _changes(backward, their_layout, our_layout)
+    # A photo of a screen is bent, so it differs in patches too. But then the rest does not agree well either.
+    other_imagery = share < _A_PART or (share > _NEARLY_ALL and _is_pasted_over(forward, our_layout, their_layout))
+    return Novelty(_is_other_text(ours, theirs), other_imagery, ours.words)
+
+
+def _is_other_text(ours: _Changes, theirs: _Changes) -> bool:
+    kept = min(ours.kept, theirs.kept)
+    our_new, their_new = (each.replacing + each.added + each.beyond for each in (ours, theirs))
+    if ours.replacing and theirs.replacing:
+        return True
+    on_picture = max(each.replacing + each.added for each in (ours, theirs))
+    if kept < _A_WORD:  # a blank, or wholly other words
+        return max(on_picture, min(our_new, their_new), ours.appended, theirs.appended) >= _A_WORD
+    return on_picture >= _A_PHRASE or min(our_new, their_new) > kept / 2
+
+
+def _changes(overlay: Overlay, our_layout: Layout, their_layout: Layout) -> _Changes:
+    their_letters = letters("".join(line.text or "" for line in overlay.theirs.lines))
+    their_lettering = overlay.of_theirs(overlay.theirs.lettering.view(np.uint8))
+    in_frame = overlay.within(overlay.ours.frame, overlay.theirs.frame)
+    on_picture = overlay.within(overlay.ours.frame, their_layout.content)
+    counts, words = dict.fromkeys(["kept", "replacing", "added", "beyond"], 0), []
+    for line in caption_lines(overlay.ours):
+        box, own = moved(line.box, np.eye(2, 3) * overlay.scale), letters(line.text or "")
+        if not own or not in_frame[box.slices].size:
+            continue
+        found, is_seen = found_in(own, their_letters), in_frame[box.slices].mean() > 0.6
+        # Pixels overrule OCR where both images show the place, so one changed word counts and one misread does not.
+        if (found == 1 or _looks_the_same(overlay, box, in_frame)) if is_seen else found >= SAME_TEXT:
+            fate = "kept"
+        elif is_seen and their_lettering[box.slices].mean() > 0.4:
+            fate = "replacing"
+        else:
+            fate = "added" if on_picture[box.slices].mean() > 0.6 else "beyond"
+        edited = max(1, round(len(own) * (1 - found))) if is_seen and found >= 0.6 else len(own)
+        new = 0 if fate == "kept" else edited
+        counts[fate] += new
+        counts["kept"] += len(own) - new
+        words += [line.text or ""] * (fate != "kept")
+    appended = counts["beyond"] * (our_layout.form == "white space")
+    return _Changes(**counts, appended=appended, words=" ".join(words))
+
+
+def _looks_the_same(overlay: Overlay, box: Box, in_frame: Mask) -> bool:
+    """Whether every stretch of the line, about four letters long, correlates with the other image."""
+    ours, theirs, seen = (each[box.slices] for each in (*overlay.greys, in_frame))
+    stretch = max(8, 2 * box.height)
+    for start in range(0, max(1, box.width - stretch // 2), stretch // 2):
+        window = np.s_[:, start : start + stretch]
+        first, second = ours[window][seen[window]], theirs[window][seen[window]]
+        if first.size > 20 and first.std() > 8:
+            first, second = first - first.mean(), second - second.mean()
+            if first @ second < 0.6 * np.linalg.norm(first) * np.linalg.norm(second) + 1:
+                return False
+    return True
+
+
+def _is_pasted_over(overlay: Overlay, our_layout: Layout, their_layout: Layout) -> bool:
+    """Whether a patch differs that is too large or too central for a logo."""
+    common = overlay.within(our_layout.content, their_layout.content)
+    differing = cv2.morphologyEx(
+        (overlay.differing & common).view(np.uint8), cv2.MORPH_CLOSE, np.ones((5, 5), np.uint8)
+    )
+    solid = cv2.morphologyEx(differing, cv2.MORPH_OPEN, np.ones((11, 11), np.uint8))
+    _, _, stats, centres = cv2.connectedComponentsWithStats(solid)
+    frame = Box.around(common)
+    from_centre = np.abs((centres[1:] - frame[:2]) / (max(frame.width, 1), max(frame.height, 1)) - 0.5)
+    needed = np.where(from_centre.min(axis=1) > 0.28, 4, 1) * _PASTED_AREA * frame.area
+    return bool((stats[1:, cv2.CC_STAT_AREA] > needed).any())

@@ -1,0 +1,80 @@
+"""What is known of one image. All coordinates are pixels of its working copy."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Pixels = NDArray[Any]
+Mask = NDArray[np.bool_]
+
+
+class Box(NamedTuple):
+    left: int
+    top: int
+    right: int
+    bottom: int
+
+    @classmethod
+    def around(cls, mask: Mask) -> "Box":
+        rows, columns = np.flatnonzero(mask.any(axis=1)), np.flatnonzero(mask.any(axis=0))
+        if not len(rows):
+            return cls(0, 0, 0, 0)
+        return cls(int(columns[0]), int(rows[0]), int(columns[-1]) + 1, int(rows[-1]) + 1)
+
+    @property
+    def width(self) -> int:
+        return self.right - self.left
+
+    @property
+    def height(self) -> int:
+        return self.bottom - self.top
+
+    @property
+    def area(self) -> int:
+        return self.width * self.height
+
+    @property
+    def slices(self) -> tuple[slice, slice]:
+        return slice(self.top, self.bottom), slice(self.left, self.right)
+
+
+@dataclass(frozen=True)
+class Line:
+    box: Box
+    text: str | None
+    """None where the line was found but not read."""
+
+
+@dataclass(frozen=True)
+class Keypoints:
+    places: NDArray[np.float32]
+    descriptors: NDArray[np.uint8]
+
+
+@dataclass(frozen=True)
+class Picture:
+    pixels: Pixels
+    """RGB."""
+    lines: list[Line]
+    keypoints: Keypoints
+
+    @property
+    def frame(self) -> Box:
+        return Box(0, 0, self.pixels.shape[1], self.pixels.shape[0])
+
+    @cached_property
+    def lettering(self) -> Mask:
+        return text_mask(self.pixels, self.lines)
+
+
+def text_mask(pixels: Pixels, lines: Iterable[Line]) -> Mask:
+    mask = np.zeros(pixels.shape[:2], bool)
+    for line in lines:
+        left, top, right, bottom = line.box
+        margin = 2 + min(line.box.width, line.box.height) // 10
+        mask[max(0, top - margin) : bottom + margin, max(0, left - margin) : right + margin] = True
+    return mask

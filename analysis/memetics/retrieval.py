@@ -1,0 +1,82 @@
+"""Shortlists from nearest-neighbour indexes, so that no step compares all pairs."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import faiss
+import numpy as np
+from numpy.typing import NDArray
+
+_WIDTH = 128
+_VECTORS_AT_ONCE = 50_000
+_CELLS_PER_HALF = 256
+_EXACT_BELOW = 20_000
+_CODES_PER_SEARCH = 1000
+_NEIGHBOURS = 10
+_NEAR = 0.16 * 512**2
+
+
+@dataclass(frozen=True)
+class Signature:
+    """What an image is looked up by."""
+
+    parts: NDArray[np.float32]
+    """Embeddings of the image and its panels."""
+    descriptors: NDArray[np.uint8]
+
+
+class ImageIndex:
+    """Finds like images by their parts, and small superimposed elements, which no crop isolates, by local features."""
+
+    def __init__(self, signatures: Iterable[Signature]) -> None:
+        self._parts: Any = None
+        self._features: Any = None
+        part_counts, feature_counts, waiting = [], [], []
+        for signature in signatures:
+            self._parts = self._parts or faiss.IndexHNSWFlat(signature.parts.shape[1], 16)
+            self._parts.add(signature.parts)
+            part_counts.append(len(signature.parts))
+            feature_counts.append(len(signature.descriptors))
+            waiting.append(signature.descriptors)
+            if sum(map(len, waiting)) >= _VECTORS_AT_ONCE:
+                self._add_features(np.concatenate(waiting))
+                waiting = []
+        self._add_features(np.concatenate([np.empty((0, _WIDTH), np.uint8), *waiting]))
+        self._part_ends, self._feature_ends = np.cumsum(part_counts), np.cumsum(feature_counts)
+
+    def _add_features(self, descriptors: NDArray[np.uint8]) -> None:
+        vectors = descriptors.astype(np.float32)
+        if self._features is None and len(vectors) < _EXACT_BELOW:
+            self._features = faiss.IndexFlatL2(_WIDTH)
+        elif self._features is None:
+            # An inverted multi-index: 65,536 cells for the price of 512, and a cap on the work of one search.
+            self._features = faiss.index_factory(_WIDTH, f"IMI2x{_CELLS_PER_HALF.bit_length() - 1},SQ4")
+            self._features.train(vectors[:: len(vectors) // 12_000])
+            self._features.nprobe, self._features.max_codes = 24, _CODES_PER_SEARCH
+        self._features.add(vectors)
+
+    def shortlist(self, signature: Signature, length: int) -> list[int]:
+        """The places of the likest images by either measure, the image's own among them."""
+        return list(dict.fromkeys([*self._by_parts(signature, length), *self._by_features(signature, length)]))
+
+    def _by_parts(self, signature: Signature, length: int) -> list[int]:
+        self._parts.hnsw.efSearch = 4 * length + 32
+        distances, rows = self._parts.search(signature.parts, 2 * length)
+        nearest_first = rows[rows >= 0][np.argsort(distances[rows >= 0], kind="stable")]
+        return list(dict.fromkeys(np.searchsorted(self._part_ends, nearest_first, "right").tolist()))[:length]
+
+    def _by_features(self, signature: Signature, length: int) -> list[int]:
+        if not len(signature.descriptors):
+            return []
+        distances, rows = self._features.search(signature.descriptors.astype(np.float32), max(_NEIGHBOURS, length))
+        # A neighbour counts by how much nearer it is than the last, so a feature that everything has counts little.
+        weights = np.minimum(distances[:, -1:], _NEAR) - distances + 0.05 * np.maximum(_NEAR - distances, 0)
+        counted = (rows >= 0) & (weights > 0)
+        images = np.searchsorted(self._feature_ends, rows[counted], "right")
+        _, first = np.unique(np.nonzero(counted)[0] * len(self._feature_ends) + images, return_index=True)
+        votes: Counter[int] = Counter()
+        for image, weight in zip(images[first].tolist(), weights[counted][first].tolist(), strict=True):
+            votes[image] += weight
+        return [image for image, _ in votes.most_common(length)]

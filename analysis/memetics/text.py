@@ -1,0 +1,55 @@
+"""An image's caption, apart from its watermarks, in a form that OCR's slips do not change."""
+
+import math
+import re
+import unicodedata
+
+from rapidfuzz import fuzz
+
+from .picture import Box, Line, Picture
+
+_LOOK_ALIKES = str.maketrans("l10", "iio")
+_CREDIT = re.compile(
+    r"\w\.(com?|net|org|me|io|ru|tv|ly)(\b|$)|www\.|https?:|^\W*@\w|©|\b[ru]/\w|(made|created) ?with|posted ?(in|by|on)"
+    r"|imgflip|mematic|ifunny|9gag|memegenerator|quickmeme|memecenter|shutterstock|getty ?images|alamy",
+    re.IGNORECASE,
+)
+_LONGEST_CREDIT = 45
+SAME_TEXT = 0.85
+
+
+def letters(text: str) -> str:
+    """Without spaces, which OCR drops in narrow fonts, and with one sign for those that it confuses."""
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", text).casefold()).translate(_LOOK_ALIKES)
+
+
+def caption_lines(picture: Picture) -> list[Line]:
+    return [line for line in picture.lines if not is_watermark(line, picture.frame)]
+
+
+def read_boxes(picture: Picture) -> list[str]:
+    """The caption above the image's middle, and that below."""
+    upper: list[str] = []
+    lower: list[str] = []
+    for line in caption_lines(picture):
+        (upper if line.box.top + line.box.bottom < picture.frame.height else lower).append(line.text or "")
+    return [" ".join(upper).strip(), " ".join(lower).strip()]
+
+
+def is_watermark(line: Line, frame: Box) -> bool:
+    """A credit by its words, or small print along an edge."""
+    if line.text and len(line.text) <= _LONGEST_CREDIT and _CREDIT.search(line.text):
+        return True
+    box, size = line.box, math.sqrt(frame.area)
+    if box.height > 2 * box.width:
+        return min(box.left, frame.right - box.right) < 0.05 * size
+    is_small = box.height < 0.05 * size and box.width < 0.45 * frame.width
+    in_corner = min(box.left, frame.right - box.right) < 0.05 * size
+    return is_small and min(frame.bottom - box.bottom, box.top if in_corner else size) < 0.04 * size
+
+
+def found_in(part: str, whole: str) -> float:
+    """The share of some letters that stand together among others."""
+    if not part or not whole:
+        return 0
+    return fuzz.partial_ratio(part, whole) / 100 * min(1, len(whole) / len(part))

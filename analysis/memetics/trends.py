@@ -1,0 +1,51 @@
+"""Captions that are wholly or mostly the same, found through an index of their fragments."""
+
+from collections.abc import Callable, Iterable, Sequence
+
+from .text import found_in
+
+_SHORTEST = 16
+_FRAGMENT = 10
+_STRIDE = 4
+_MOST_PER_FRAGMENT = 30
+_MOST_PER_TEXT = 60
+_LONGEST_COMPARED = 500
+_MOSTLY = 0.7
+
+
+def same_texts(texts: Sequence[str], queries: Iterable[int]) -> dict[int, list[int]]:
+    """For some texts, given as letters, the places of others that share most of theirs. A stock phrase is too short."""
+    found: dict[int, list[int]] = {}
+    holders: dict[str, list[int]] = {}
+    for place, text in enumerate(texts):
+        for fragment in _fragments(text, _STRIDE):
+            if len(known := holders.setdefault(fragment, [])) < _MOST_PER_FRAGMENT:
+                known.append(place)
+    for query in queries:
+        postings = sorted((holders.get(fragment, []) for fragment in _fragments(texts[query], 1)), key=len)
+        others = list(dict.fromkeys(place for places in postings for place in places if place != query))
+        if same := [place for place in others[:_MOST_PER_TEXT] if _is_mostly_same(texts[query], texts[place])]:
+            found[query] = same
+    return found
+
+
+def unlike(own: int, others: Iterable[int], are_alike: Callable[[int, int], bool], most: int) -> list[int]:
+    """Some of the images that look neither like our own nor like each other."""
+    chosen = [own]
+    for other in others:
+        if len(chosen) <= most and not any(are_alike(other, each) for each in chosen):
+            chosen.append(other)
+    return chosen[1:]
+
+
+def _fragments(text: str, stride: int) -> list[str]:
+    if len(text) < _SHORTEST:
+        return []
+    starts = range(0, min(len(text), _LONGEST_COMPARED) - _FRAGMENT + 1, stride)
+    return list(dict.fromkeys(text[start : start + _FRAGMENT] for start in starts))
+
+
+def _is_mostly_same(first: str, second: str) -> bool:
+    """The shorter stands in the longer, but for a few words, and is no small part of it."""
+    shorter, longer = sorted((first[:_LONGEST_COMPARED], second[:_LONGEST_COMPARED]), key=len)
+    return 2 * len(shorter) >= len(longer) and found_in(shorter, longer) >= _MOSTLY

@@ -1,0 +1,45 @@
+"""Templates that are one picture in different files. Their memes share a fold."""
+
+from collections.abc import Hashable, Iterable
+from typing import Any, TypeVar
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..storage.parquet import append_to_log, parquet_bytes, read_parquets
+from ..storage.workspace import Workspace
+from .schema import look_up
+
+FOLDER = "template_links"
+
+Node = TypeVar("Node", bound=Hashable)
+
+
+def add_links(workspace: Workspace, links: Iterable[tuple[str, str]]) -> None:
+    ordered = {(min(link), max(link)) for link in links if link[0] != link[1]}
+    if new := sorted(ordered.difference(_read_links(workspace))):
+        table = pa.table(list(map(list, zip(*new, strict=True))), names=["template_id", "twin_id"])
+        append_to_log(workspace, FOLDER, parquet_bytes(table))
+
+
+def join_linked(workspace: Workspace, groups: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Each template's id, or that of the first of its twins."""
+    links = _read_links(workspace)
+    return pc.coalesce(look_up(groups, first_of_linked(links)), groups) if links else groups
+
+
+def first_of_linked(links: Iterable[tuple[Node, Node]]) -> dict[Node, Node]:
+    """For each node, the least that a chain of links leads to."""
+    from scipy.cluster.hierarchy import DisjointSet
+
+    linked: Any = DisjointSet()
+    for first, second in links:
+        linked.add(first)
+        linked.add(second)
+        linked.merge(first, second)
+    return {node: least for nodes in linked.subsets() for least in [min(nodes)] for node in nodes}
+
+
+def _read_links(workspace: Workspace) -> list[tuple[str, str]]:
+    tables = read_parquets(workspace, workspace.keys(FOLDER))
+    return [(row["template_id"], row["twin_id"]) for table in tables for row in table.to_pylist()]

@@ -1,0 +1,67 @@
+"""The settings of identify and audit."""
+
+from typing import Annotated, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeInt, model_validator
+
+from ..settings import EncoderName, Flag, Location, Name, SetName, Settings, SiteUrl, one_or_many
+
+
+def _image_encoder(value: str) -> str:
+    if value.partition("=")[0] != "dinov2":
+        raise ValueError("give dinov2, or dinov2=SOURCE for another hub name or a folder")
+    return value
+
+
+class ProtocolSettings(Settings):
+    references: Annotated[tuple[Location, ...], BeforeValidator(one_or_many), Flag("--references", "DIR")] = ()
+    """Also look for relatives in this folder. Repeat for more."""
+    with_workspace: bool = False
+    """Also look among all the workspace's memes."""
+    web: NonNegativeInt = 0
+    """Send up to this many images without a relative to Google Cloud Vision. Needs GOOGLE_VISION_API_KEY."""
+    web_url: Annotated[SiteUrl, Flag("--web-url", "URL")] = "https://vision.googleapis.com"
+    """The service's address."""
+    allow_private: bool = False
+    """Download web results from private and local addresses too."""
+    corrections: Annotated[Location | None, Flag("--corrections", "FILE")] = None
+    """A table of file and verdict, which wins over the automatic verdicts."""
+    encoder: Annotated[EncoderName, AfterValidator(_image_encoder), Flag("--encoder", "dinov2=SOURCE")] = "dinov2"
+    """Other weights for retrieval."""
+
+
+class IdentifySettings(ProtocolSettings):
+    """Tell memes from non-memes, by whether a related but distinct image exists."""
+
+    folder: Annotated[Location | None, Flag(None)] = None
+    """The images. Without it, the workspace's memes are judged."""
+    out: Annotated[Location | None, Flag("--out", "CSV")] = None
+    """Write the verdicts here."""
+    families: Annotated[Location | None, Flag("--families", "CSV")] = None
+    """Write the groups of images that share an element here, references included."""
+    report: Annotated[Location | None, Flag("--report", "FILE")] = None
+    """Write an HTML gallery here."""
+    set: SetName = None
+    name: Name = "memes"
+    """The set to write, of the workspace's memes that are memes."""
+    fill: bool = True
+    """Give the workspace's bare images their family as template, and their text as captions."""
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if self.folder and self.set:
+            raise ValueError("Give a folder or --set, not both")
+        return self
+
+
+class AuditSettings(ProtocolSettings):
+    """Estimate each data set's share of memes, by type, from a sample."""
+
+    folders: Annotated[tuple[Location, ...], BeforeValidator(one_or_many), Field(min_length=1), Flag(None)]
+    """A folder of images for each data set."""
+    sample: NonNegativeInt = 200
+    """Images to judge of each. 0 judges all. All serve as references either way."""
+    seed: NonNegativeInt = 0
+    """Settles the sample."""
+    out: Annotated[Location | None, Flag("--out", "DIR")] = None
+    """Where the table, the verdicts and the gallery go. The default is memetrics-audit."""
