@@ -8,9 +8,10 @@ import numpy as np
 from .alignment import Overlay, moved
 from .layout import Layout
 from .picture import Box, Mask
-from .text import SAME_TEXT, caption_lines, found_in, letters
+from .text import caption_lines, found_in, letters
 
 _A_WORD, _A_PHRASE = 3, 14
+_SAME_LINE = 0.85
 _PASTED_AREA = 0.025
 _A_PART = 0.55
 _NEARLY_ALL = 0.72
@@ -72,23 +73,24 @@ def _changes(overlay: Overlay, our_layout: Layout, their_layout: Layout) -> _Cha
     counts, words = dict.fromkeys(["kept", "replacing", "added", "beyond"], 0), []
     for line in caption_lines(overlay.ours):
         box, own = moved(line.box, np.eye(2, 3) * overlay.scale), letters(line.text or "")
-        if not own or not in_frame[box.slices].size:
+        length = len(own) if line.text else round(1.5 * line.box.width / line.box.height)
+        if not length or not in_frame[box.slices].size:
             continue
         found, is_seen = found_in(own, their_letters), in_frame[box.slices].mean() > 0.6
         # Pixels overrule OCR where both images show the place, so one changed word counts and one misread does not.
-        if (found == 1 or _looks_the_same(overlay, box, in_frame)) if is_seen else found >= SAME_TEXT:
+        if (found == 1 or _looks_the_same(overlay, box, in_frame)) if is_seen else found >= _SAME_LINE:
             fate = "kept"
         elif is_seen and their_lettering[box.slices].mean() > 0.4:
             fate = "replacing"
         else:
             fate = "added" if on_picture[box.slices].mean() > 0.6 else "beyond"
-        edited = max(1, round(len(own) * (1 - found))) if is_seen and found >= 0.6 else len(own)
+        edited = max(1, round(length * (1 - found))) if is_seen and found >= 0.6 else length
         new = 0 if fate == "kept" else edited
         counts[fate] += new
-        counts["kept"] += len(own) - new
+        counts["kept"] += length - new
         words += [line.text or ""] * (fate != "kept")
     appended = counts["beyond"] * (our_layout.form == "white space")
-    return _Changes(**counts, appended=appended, words=" ".join(words))
+    return _Changes(**counts, appended=appended, words=" ".join(words).strip())
 
 
 def _looks_the_same(overlay: Overlay, box: Box, in_frame: Mask) -> bool:

@@ -15,7 +15,6 @@ _CREDIT = re.compile(
     re.IGNORECASE,
 )
 _LONGEST_CREDIT = 45
-SAME_TEXT = 0.85
 
 
 def letters(text: str) -> str:

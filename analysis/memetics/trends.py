@@ -10,7 +10,7 @@ _STRIDE = 4
 _MOST_PER_FRAGMENT = 30
 _MOST_PER_TEXT = 60
 _LONGEST_COMPARED = 500
-_MOSTLY = 0.7
+_MOSTLY = 0.8
 
 
 def same_texts(texts: Sequence[str], queries: Iterable[int]) -> dict[int, list[int]]:

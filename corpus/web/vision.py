@@ -12,6 +12,7 @@ from ...storage.errors import IncompleteError, InputError
 _IMAGES_PER_CALL = 16
 _BYTES_PER_CALL = 7 * 10**6  # base64 makes that 9.3 MB, and a call may have 10
 _RESULTS = 10
+_INVALID_ARGUMENT = 3
 _KINDS = ("partialMatchingImages", "visuallySimilarImages", "fullMatchingImages")
 
 
@@ -28,7 +29,7 @@ def calls(images: Iterator[tuple[str, bytes]]) -> Iterator[dict[str, bytes]]:
 
 
 async def annotate(base_url: str, key: str, images: Mapping[str, bytes]) -> dict[str, dict[str, Any]]:
-    """Each image's reply, unless that is an error. A call is never repeated here, since each is paid for."""
+    """Each image's reply, unless that is an error that may pass. Calls are paid for, so none is repeated here."""
     feature = {"type": "WEB_DETECTION", "maxResults": _RESULTS}
     body = [{"image": {"content": base64.b64encode(data).decode()}, "features": [feature]} for data in images.values()]
     later = "Replies so far are kept: run the command again."
@@ -55,7 +56,11 @@ async def annotate(base_url: str, key: str, images: Mapping[str, bytes]) -> dict
         raise IncompleteError(
             f"No usable answer came from the vision service ({type(error).__name__}). {later}"
         ) from None
-    return {name: reply for name, reply in replies.items() if "error" not in reply}
+    return {
+        name: reply
+        for name, reply in replies.items()
+        if reply.get("error", {}).get("code") in (None, _INVALID_ARGUMENT)
+    }
 
 
 def image_urls(reply: Mapping[str, Any]) -> list[str]:

@@ -34,6 +34,8 @@ class Entry:
     """The captions, where a table supplied them."""
     template: str | None = None
     """If the image is a blank template, its name."""
+    adopted: tuple[str, str] | None = None
+    """The name and id of the template that an earlier run inferred."""
     problem: str | None = None
 
     @property
@@ -96,7 +98,8 @@ def meme_entries(workspace: Workspace, set_name: str | None) -> list[Entry]:
             template = meme["template"] or meme["template_id"]
             entries.append(Entry(WORKSPACE, name, meme["template_id"], boxes=boxes or (), template=template))
         elif meme["rendered_id"]:
-            entries.append(Entry(WORKSPACE, name, meme["rendered_id"], boxes=boxes))
+            adopted = (meme["template"], meme["template_id"]) if "template_id" in inferred else None
+            entries.append(Entry(WORKSPACE, name, meme["rendered_id"], boxes=boxes, adopted=adopted))
         else:
             entries.append(Entry(WORKSPACE, name, problem="it has no image"))
     return entries

@@ -13,7 +13,7 @@ from ...corpus.schema import table_of, tidy_boxes
 from ...corpus.template_links import add_links
 from ...features.descriptions.store import read_description
 from ...storage.workspace import Workspace
-from .entries import INFERRED, Entry
+from .entries import INFERRED
 from .judging import Judged
 
 
@@ -21,7 +21,7 @@ def family_names(judged: Judged) -> dict[str, str]:
     """By image. A family takes the name of a known template in it."""
     templates = _templates(judged)
     names = {family: f"family-{family[:10]}" for family in judged.families.values()}
-    names |= {family: str(entry.template) for family, entry in templates.items()}
+    names |= {family: name for family, (name, _) in templates.items()}
     return {image: names[family] for image in judged.outlines if (family := _family(judged, image)) in names}
 
 
@@ -47,7 +47,7 @@ def adopt(workspace: Workspace, judged: Judged) -> int:
     def blank(family: str) -> str:
         """The family's known template, or else its member with the least text, and that painted out."""
         if family in templates:
-            return templates[family].image_id
+            return templates[family][1]
         picture = read_description(workspace, judged.outlines[by_lettering[family][0]].stored).picture
         painted = cv2.inpaint(picture.pixels, picture.lettering.view(np.uint8), 3, cv2.INPAINT_TELEA)
         return store_image(workspace, jpeg_bytes(Image.fromarray(painted)))
@@ -83,7 +83,8 @@ def _family(judged: Judged, image: str) -> str:
     return judged.families.get(image, image)
 
 
-def _templates(judged: Judged) -> dict[str, Entry]:
-    """The first known template of each family that has one."""
-    blanks = (each for each in reversed(judged.entries) if each.template is not None and each.image in judged.outlines)
-    return {_family(judged, each.image): each for each in blanks}
+def _templates(judged: Judged) -> dict[str, tuple[str, str]]:
+    """The name and id of each family's first known template, or else of one that was inferred before."""
+    entries = [each for each in reversed(judged.entries) if each.image in judged.outlines]
+    inferred = {_family(judged, each.image): each.adopted for each in entries if each.adopted}
+    return inferred | {_family(judged, each.image): (each.template, each.image_id) for each in entries if each.template}

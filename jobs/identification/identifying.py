@@ -17,7 +17,7 @@ from .families import adopt, family_names, family_rows, link_templates
 from .gallery import render_gallery
 from .judging import Judged, judge, open_run
 from .settings import IdentifySettings
-from .verdicts import corrected, count_verdicts, read_corrections
+from .verdicts import corrected, count_verdicts, kept_corrections, read_corrections
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,8 @@ def identify(
         require_free_name(as_workspace(workspace), settings.name, "identifications")
     with open_run("identify", workspace, settings, cluster) as run:
         entries, candidates = _gather(run, settings, folder_entries(run, folders))
-        corrections = read_corrections(settings.corrections, [entries[number] for number in candidates])
+        corrections = {} if settings.folder else kept_corrections(run.workspace, _key(settings), entries)
+        corrections |= read_corrections(settings.corrections, [entries[number] for number in candidates])
         judged = judge(run, settings, entries, candidates)
         judged = replace(judged, verdicts=corrected(judged.verdicts, corrections))
         names = family_names(judged)
@@ -65,7 +66,7 @@ def identify(
         if settings.out:
             write_file(settings.out, csv_of(rows))
         if settings.families:
-            write_file(settings.families, csv_text(*family_rows(judged)).encode())
+            write_file(settings.families, csv_text(*family_rows(judged)).encode(errors="backslashreplace"))
         if settings.report:
             write_file(settings.report, render_gallery(run.workspace, judged).encode())
         if settings.folder and not (settings.out or settings.report):
@@ -96,12 +97,16 @@ def _gather(run: Run, settings: IdentifySettings, files: list[Entry]) -> tuple[l
     return list(dict.fromkeys(candidates + others)), range(len(candidates))
 
 
+def _key(settings: IdentifySettings) -> str:
+    return f"identifications/{settings.name}.parquet"
+
+
 def _keep(run: Run, settings: IdentifySettings, judged: Judged, rows: list[dict[str, Any]]) -> list[str]:
     workspace, name = run.workspace, settings.name
     table = pa.Table.from_pylist(rows).rename_columns({"file": "meme_id"})
-    workspace.write(f"identifications/{name}.parquet", parquet_bytes(table))
+    workspace.write(_key(settings), parquet_bytes(table))
     write_set(workspace, name, table["meme_id"].filter([each.is_meme for each in judged.verdicts]))
-    notes = [f"The memes are the set {name!r}, and the verdicts are in identifications/{name}.parquet."]
+    notes = [f"The memes are the set {name!r}, and the verdicts are in {_key(settings)}."]
     if settings.fill and (filled := adopt(workspace, judged)):
         notes.append(f"{filled:,} images got their family as template, or their text as captions.")
     if twins := link_templates(workspace, judged):

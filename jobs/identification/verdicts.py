@@ -1,6 +1,7 @@
 """A verdict with its evidence, as a row of a table, and a person's corrections to it."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -9,7 +10,9 @@ from typing import Any
 from ...analysis.memetics.comparison import Comparison
 from ...analysis.memetics.protocol import MEMES, VERDICTS, Finding
 from ...storage.errors import InputError, quoted, some_of, suggest
+from ...storage.parquet import read_parquet
 from ...storage.tables import open_table
+from ...storage.workspace import Workspace
 from .entries import Entry
 
 STEP_NAMES = {
@@ -82,7 +85,7 @@ class Verdict:
         if self.comparison is None:
             return "imagery" if self.relatives else ""
         novelty = self.comparison.novelty
-        text = f"text: {novelty.words}" if novelty.words else "the relative's text"
+        text = f"text: {novelty.words}" if novelty.words else "text"
         return "; ".join(["imagery"] * novelty.other_imagery + [text] * novelty.other_text)
 
     def row(self, family: str | None, references: int) -> dict[str, Any]:
@@ -123,7 +126,7 @@ def read_corrections(
         raise InputError(f"{url} needs the columns file and verdict, and has {some_of(table.headers, 12)}.")
     by_name: dict[str, list[Entry]] = {}
     for entry in entries:
-        by_name.setdefault(entry.name, []).append(entry)
+        by_name.setdefault(_plain_name(entry.name), []).append(entry)
     spellings = {verdict.casefold(): verdict for verdict in VERDICTS}
     corrections: dict[Entry, str] = {}
     for row in table.rows:
@@ -137,7 +140,7 @@ def read_corrections(
             raise InputError(
                 f"{where}: {quoted(cells['verdict'])} is no verdict. {suggest(cells['verdict'], VERDICTS)}"
             )
-        meant = by_name.get(name) or by_name.get(re.sub(r"^\./|\.0$", "", name.replace("\\", "/")), [])
+        meant = by_name.get(_plain_name(name), [])
         if dataset_of and cells.get("dataset"):
             meant = [entry for entry in meant if dataset_of(entry) == cells["dataset"]]
         if len(meant) != 1:
@@ -146,6 +149,21 @@ def read_corrections(
         if corrections.setdefault(meant[0], verdict) != verdict:
             raise InputError(f"{where}: an earlier line gives {quoted(name)} another verdict. Remove one.")
     return corrections
+
+
+def kept_corrections(workspace: Workspace, key: str, entries: Iterable[Entry]) -> dict[Entry, str]:
+    """Those in a stored table of verdicts."""
+    if not workspace.exists(key):
+        return {}
+    rows = read_parquet(workspace, key, ["meme_id", "verdict", "corrected_from"]).drop_null()
+    verdicts = {row["meme_id"]: row["verdict"] for row in rows.to_pylist()}
+    return {entry: verdicts[entry.name] for entry in entries if entry.name in verdicts}
+
+
+def _plain_name(name: str) -> str:
+    """As neither Windows, macOS nor a spreadsheet changes it."""
+    name = name.encode(errors="backslashreplace").decode()  # as our tables write a name that is not Unicode
+    return re.sub(r"^\./|(?<=\d)\.0$", "", unicodedata.normalize("NFKC", name).replace("\\", "/"))
 
 
 def corrected(verdicts: Iterable[Verdict], corrections: dict[Entry, str]) -> list[Verdict]:

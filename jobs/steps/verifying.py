@@ -30,13 +30,13 @@ _TABLES = {
     "sets": "run the filter, labels or identify command that made it",
     "labels": "run the labels or bws analyze command that made it",
     "filters": "run memetrics filter again",
-    "identifications": "run memetrics identify again",
+    "identifications": "delete it, and run memetrics identify again with any --corrections",
     "descriptions": "run memetrics identify again",
     "comparisons": "run memetrics identify again",
     "fits": "run memetrics cv again",
     "experiments": "run memetrics cv again",
 }
-_DERIVED = ("sets", "filters", "identifications", "descriptions", "comparisons", "fits")
+_DERIVED = ("sets", "filters", "descriptions", "comparisons", "fits")
 
 
 @dataclass(frozen=True)

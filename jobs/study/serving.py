@@ -4,8 +4,10 @@ import logging
 import re
 import signal
 import socket
+import sqlite3
 import threading
-from contextlib import ExitStack, closing, suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,6 +18,7 @@ from ...storage.files import open_file
 from ...storage.lease import lease
 from ...storage.tables import clean_text
 from ...storage.tables.delimited import decode
+from ...storage.workspace import json_bytes
 from ..run import Run, Summary, WorkspaceLike
 from .server.app import Site, make_app
 from .server.desk import Desk
@@ -25,6 +28,7 @@ from .store import Progress, Study
 log = logging.getLogger(__name__)
 
 _COPY_SECONDS = 2.0
+_SERVED = "server.json"
 
 
 @dataclass(frozen=True)
@@ -44,28 +48,34 @@ def serve_study(workspace: WorkspaceLike, settings: ServeSettings) -> ServeSumma
             raise InputError(f"The study {study.name!r} was made from a file, so it has no tasks to serve.")
         listener = stack.enter_context(_listen(settings))
         stack.enter_context(lease(run.workspace, f"serve-{study.name}"))
-        desk = stack.enter_context(closing(Desk(Path(settings.database or f"{study.name}.sqlite"), study, settings)))
+        desk = stack.enter_context(closing(Desk(_database(study, settings), study, settings)))
+        run.workspace.write(f"{study.folder}/{_SERVED}", json_bytes({"database": str(desk.path)}))
         host, port = listener.getsockname()[:2]
         address = (settings.public_url or f"http://{f'[{host}]' if ':' in host else host}:{port}").rstrip("/")
         site = Site(study, desk, settings, consent, address)
         for name, link in site.links().items():
             log.info("%s: %s", name, link)
-        log.info("Serving until Ctrl-C. Keep %s: it holds the links, and who is behind each pseudonym.", desk.path)
-
-        stop = threading.Event()
-        copier = threading.Thread(target=_keep_in_step, args=(desk, study, stop))
-        copier.start()
         # The access log is off because addresses hold keys and participants' ids.
         config = uvicorn.Config(make_app(site), log_level="warning", access_log=False, timeout_graceful_shutdown=5)
         stack.callback(signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, signal.default_int_handler))
-        try:
-            with suppress(KeyboardInterrupt):
-                uvicorn.Server(config).run([listener])
-        finally:
-            stop.set()
-            copier.join()
+        with suppress(KeyboardInterrupt), _kept_in_step(desk, study):
+            log.info("Serving until Ctrl-C. Keep %s: it holds the links, and who is behind each pseudonym.", desk.path)
+            uvicorn.Server(config).run([listener])
         desk.copy_finished(study)
         return run.finish(ServeSummary(study.name, study.reread().progress()))
+
+
+def _database(study: Study, settings: ServeSettings) -> Path:
+    """A study stays with its database, since a new one would end every link that was handed out."""
+    key = f"{study.folder}/{_SERVED}"
+    if settings.database or not study.workspace.exists(key):
+        return Path(settings.database or f"{study.name}.sqlite").resolve()
+    if not (path := Path(study.workspace.read_json(key)["database"])).exists():
+        raise InputError(
+            f"The study was served with {path}, which is not there. Name its new place with --database, "
+            "or a new file to start with new links."
+        )
+    return path
 
 
 def _consent(settings: ServeSettings) -> list[str]:
@@ -84,16 +94,29 @@ def _listen(settings: ServeSettings) -> socket.socket:
         raise InputError(f"Cannot listen on {settings.host}:{settings.port}: {error}. Try another --port.") from None
 
 
+@contextmanager
+def _kept_in_step(desk: Desk, study: Study) -> Iterator[None]:
+    stop = threading.Event()
+    copier = threading.Thread(target=_keep_in_step, args=(desk, study, stop), daemon=True)
+    copier.start()
+    try:
+        yield
+    finally:
+        stop.set()
+        copier.join()
+
+
 def _keep_in_step(desk: Desk, study: Study, stop: threading.Event) -> None:
-    """Copies answers out, and takes new rounds in."""
-    was_failing = False
+    """Copies answers out, and takes in new rounds and imported answers."""
+    was_failing, files = False, 0
     while not stop.wait(_COPY_SECONDS):
         try:
-            desk.copy_finished(study)
-            if study.workspace.keys(f"{study.folder}/rounds") != study.rounds:
-                desk.stock(latest := study.reread())
-                study = latest
-        except (MemetricsError, OSError) as error:
+            files += desk.copy_finished(study)
+            stored = sum(len(study.workspace.keys(f"{study.folder}/{part}")) for part in ("rounds", "answers"))
+            if stored != files:
+                desk.stock(study.reread())
+                files = stored
+        except (MemetricsError, OSError, sqlite3.Error) as error:
             if not was_failing:
                 log.warning("%s Answers are safe in %s, and will be copied later.", error, desk.path)
             was_failing = True

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 
 from ..errors import RowError, quoted
 
@@ -29,11 +30,15 @@ def parse_count(text: str, field: str) -> int | None:
 
 
 def parse_number(text: str, field: str) -> float | None:
-    """A score. A comma in it is a decimal comma."""
+    """A score. A lone comma in it is a decimal comma."""
     if text.casefold() in _BLANKS:
         return None
+    plain = unicodedata.normalize("NFKC", text).replace(_MINUS, "-")
+    # Beside another decimal mark, a mark before three digits can only group thousands.
+    if grouped := re.fullmatch(r"[-+]?\d{1,3}([,.' ])\d{3}(\1\d{3})*(?!\1)[.,]\d+", plain):
+        plain = plain.replace(grouped[1], "")
     try:
-        number = float(text.replace(_MINUS, "-").replace(",", "."))
+        number = float(plain.replace(",", "."))
     except ValueError:
         number = math.nan
     if not math.isfinite(number):

@@ -56,12 +56,13 @@ def test_verdicts_become_a_set_and_twin_templates_share_a_group(workspace, clust
 
 def test_bare_images_get_a_template_and_captions_and_can_be_embedded(judged, cached, cluster, tmp_path, tiny_clip):
     (tmp_path / "bare").mkdir()
-    for name in ("CM-1", "CM-2", "nMIT-pair-1"):
+    for name in ("CM-1", "nMIT-pair-1", "CM-2"):
         shutil.copy(judged.folder / f"{name}.png", tmp_path / "bare")
-    jobs.import_memes(cached, ImportSettings(source=tmp_path / "bare"), cluster)
-    first = identify(cached, IdentifySettings(), cluster)
+        jobs.import_memes(cached, ImportSettings(source=tmp_path / "bare"), cluster)
+        first = identify(cached, IdentifySettings(), cluster)
     cats, dogs, alone = Corpus(cached).read().sort_by("file").to_pylist()
     assert (cats["boxes"], cats["inferred"]) == (["I LIKE CATS", "THEY LIKE FISH"], "template template_id boxes")
+    assert cats["template"] == dogs["template"]
     assert cats["template_id"] == dogs["template_id"] != alone["template_id"]
     assert (np.asarray(load_image(cached, cats["template_id"])).min(axis=2) > 240).mean() < 0.002  # no white letters
     assert jobs.embed(cached, EmbedSettings(encoders=[f"clip={tiny_clip}"]), cluster).embedded == 3
@@ -71,13 +72,17 @@ def test_bare_images_get_a_template_and_captions_and_can_be_embedded(judged, cac
     assert (again.counts, again.described, Corpus(cached).parts) == (first.counts, 0, parts)
 
 
-def test_text_from_a_table_is_used_in_place_of_ocr(judged, workspace, cluster, tmp_path):
-    rows = [
-        {"meme_id": name, "rendered_image": judged.folder / f"{name}.png", "caption": f"supplied for {name}"}
-        for name in ("CM-1", "CM-2")
-    ]
-    jobs.import_memes(workspace, ImportSettings(source=write_csv(tmp_path / "memes.csv", rows)), cluster)
+def test_text_from_a_table_replaces_ocr_and_its_slips_make_no_relative(judged, workspace, cluster, tmp_path):
+    captions = {"CM-1": "cats", "CM-2": "dogs", "reposts/identical": "me on monday", "reposts/shrunk": "mondy imgflip"}
+    rows = [{"id": name, "rendered": f"{name}.png", "text": text} for name, text in captions.items()]
+    table = write_csv(tmp_path / "memes.csv", rows)
+    jobs.import_memes(workspace, ImportSettings(source=table, images=judged.folder), cluster)
     identify(workspace, IdentifySettings(fill=False), cluster)
     verdicts = pd.read_parquet(workspace.url_of("identifications/memes.parquet"))
-    assert verdicts[["verdict", "text"]].to_numpy().tolist() == [["CM", row["caption"]] for row in rows]
+    assert (list(verdicts["verdict"]), list(verdicts["text"])) == (["CM", "CM", "nMIT", "nMIT"], [*captions.values()])
     assert "CATS" not in "".join(pd.read_parquet(workspace.url_of(*workspace.keys("descriptions")))["lines"])
+
+    corrections = write_csv(tmp_path / "corrections.csv", [{"meme_id": "CM-1", "verdict": "nmit"}])
+    for given in (corrections, None):
+        identify(workspace, IdentifySettings(fill=False, corrections=given), cluster)
+        assert read_set(workspace, "memes").to_pylist() == ["CM-2"]

@@ -31,6 +31,7 @@ def service(judged, monkeypatch):
                 "visuallySimilarImages": "gone",
             }
             answer = {"webDetection": {kind: [{"url": f"{server.url}/{name}"}] for kind, name in named.items()}}
+            answer = server.error or answer
             return reply(server.status, json.dumps({"responses": [answer] * len(asked)}).encode())(self)
 
         def do_GET(self):
@@ -42,7 +43,7 @@ def service(judged, monkeypatch):
 
     monkeypatch.setenv("GOOGLE_VISION_API_KEY", KEY)
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.url, server.sent, server.status = f"http://127.0.0.1:{server.server_port}", [], 200
+        server.url, server.sent, server.status, server.error = f"http://127.0.0.1:{server.server_port}", [], 200, None
         threading.Thread(target=server.serve_forever).start()
         yield server
         server.shutdown()
@@ -80,6 +81,13 @@ def test_an_outage_or_a_bad_key_is_named_and_never_cached(search, service, cache
         with pytest.raises(InputError, match="GOOGLE_VISION_API_KEY"):
             search(web=5)
     assert not cached.keys("searches")
+
+
+@pytest.mark.parametrize(("code", "is_sent_again"), [(3, False), (14, True)])
+def test_an_image_is_sent_again_only_if_its_error_may_pass(search, service, code, is_sent_again):
+    service.error = {"error": {"code": code}}
+    assert [search(web=1).complete for _ in range(2)] == [not is_sent_again] * 2
+    assert (service.sent[0] == service.sent[1]) == is_sent_again
 
 
 @pytest.mark.parametrize(("size", "counts"), [(10, [16, 16, 8]), (500_000, [14, 14, 12])])

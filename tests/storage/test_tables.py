@@ -138,7 +138,7 @@ def test_values_as_spreadsheets_spell_them():
         (parse_count, "1.5"),
         (parse_count, "9" * 30),
         (parse_number, "inf"),
-        (parse_number, "1,234.5"),
+        (parse_number, "1,23.5"),
         (parse_flag, "2"),
     ],
 )
@@ -183,3 +183,8 @@ def test_a_written_csv_holds_no_formula_and_reads_back_exactly(tmp_path_factory,
     path = tmp_path_factory.mktemp("written") / "table.csv"
     path.write_text(text)
     assert [row.cells["caption"] for row in read_rows(str(path), ["meme_id", "caption"])[1]] == cells
+
+
+@pytest.mark.parametrize("text", ["1,200.5", "1.200,5", "1 200.5", "1\N{NO-BREAK SPACE}200,5", "1'200.5", "1200,5"])
+def test_numbers_may_group_their_thousands(text):
+    assert parse_number(text, "the time") == 1200.5

@@ -14,7 +14,7 @@ import pytest
 
 from memetrics.jobs import DesignSettings, design_study
 from memetrics.jobs.study.server.screens import checked_seconds
-from memetrics.jobs.study.store import Study
+from memetrics.jobs.study.store import Record, Study
 from tests.support.data import import_rows, meme_rows
 from tests.support.servers import wait_for
 from tests.support.study import Server, Visitor
@@ -31,6 +31,23 @@ def stopped(server):
     server.send(signal.SIGINT)
     assert server.wait() == 0
     return server.json["progress"]
+
+
+def test_links_outlast_a_move_and_tasks_answered_elsewhere_are_not_offered(study, tmp_path):
+    with Server(tmp_path, study.workspace) as first:
+        assert Visitor(first, first.link("Progress")).status == 200
+        stopped(first)
+    (tmp_path / "elsewhere").mkdir()
+    with Server(tmp_path / "elsewhere", study.workspace, port=first.port) as server:
+        assert server.link("Invitation 1") == first.link("Invitation 1")
+        study.add_records(
+            [
+                Record(judgment_id=str(each.tuple_id), tuple_id=each.tuple_id, items=each.items, best=0, worst=1)
+                for each in study.tuples
+            ]
+        )
+        wait_for(lambda: re.search(r"still open\D*0", Visitor(server, server.link("Progress")).page))
+        assert Visitor(server, server.link("Invitation 1")).start().screen is None
 
 
 def test_one_annotator_cannot_spoil_their_own_answers_or_touch_anothers(study, tmp_path):

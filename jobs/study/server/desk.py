@@ -188,8 +188,8 @@ class Desk:
         answers = self._database.execute("SELECT answer FROM answers WHERE assignment = ? ORDER BY step", (assignment,))
         return records_of(assignment, annotator, _screens(screens), [json.loads(each) for (each,) in answers])
 
-    def copy_finished(self, study: Study) -> None:
-        """A copy that is made twice counts once, since its judgments have the same ids."""
+    def copy_finished(self, study: Study) -> bool:
+        """Whether there were any. A copy that is made twice counts once, since its judgments have the same ids."""
         with self._transaction() as database:
             waiting = database.execute("SELECT assignment FROM assignments WHERE finished AND NOT copied").fetchall()
             records = [record for (assignment,) in waiting for record in self._records(assignment)]
@@ -197,6 +197,7 @@ class Desk:
             study.add_records(records)
             with self._transaction() as database:
                 database.executemany("UPDATE assignments SET copied = 1 WHERE assignment = ?", waiting)
+        return bool(records)
 
     def counts(self) -> dict[str, int]:
         finished = "SELECT count(*) FROM assignments WHERE finished"
