@@ -15,7 +15,7 @@ class Groups:
     """Rows that belong together, for shuffling within each group."""
 
     def __init__(self, keys: Ints) -> None:
-        _, codes, self.sizes = np.unique(keys, axis=0, return_inverse=True, return_counts=True)
+        _, codes, self.sizes = np.unique(keys, return_inverse=True, return_counts=True)
         self.codes = codes.astype(np.min_scalar_type(len(self.sizes)))  # small integers sort by radix
         self.in_order = np.argsort(self.codes, kind="stable")
 

@@ -11,7 +11,7 @@ from .annotators import Annotator, number_or_none, review_annotators
 from .chance import ALPHA, Dispersion, Reliability, Shuffler, p_value, reliability
 from .judgments import Flags, Judgments
 from .rules import PostProcessed, Rules, post_process
-from .scores import ratio, score
+from .scores import Tally, ratio, score
 from .splits import GAP_BIN, Split, Splitter, measure
 
 _SPLITS_PER_BLOCK = 10
@@ -64,11 +64,11 @@ class Repeats:
     def __call__(self, block: int) -> "Block":
         judgments, rules = self.judgments, self.rules
         rng, splitter, shuffler = np.random.default_rng([rules.seed, block]), Splitter(judgments), Shuffler(judgments)
-        real, shuffled = [], []
+        tally, real, shuffled = Tally(judgments), [], []
         for _ in range(block, rules.splits, len(self.blocks)):
             halves = splitter.by_task(rng), splitter.within_tuples(rng) if splitter.has_repeats else None
-            real.append(measure(judgments, self.items, rules.threshold, *halves))
-            shuffled.append(measure(shuffler.shuffled(rng), self.items, rules.threshold, *halves))
+            real.append(measure(tally, self.items, rules.threshold, *halves))
+            shuffled.append(measure(Tally(shuffler.shuffled(rng)), self.items, rules.threshold, *halves))
         dispersion = Dispersion(judgments, self.items)
         by_chance = [dispersion.by_chance(rng) for _ in range(block, rules.shuffles, len(self.blocks))]
         return Block(real, shuffled, by_chance)

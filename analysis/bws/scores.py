@@ -1,27 +1,43 @@
 """Counting scores, and the table of all that is known of each item."""
 
 from collections import Counter
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from .judgments import Flags, Floats, Judgments, at, per_item
+from .judgments import Flags, Floats, Ints, Judgments, at, per_item
 from .logit import fit_logit
 
 
-def tallies(judgments: Judgments, rows: Flags | None = None) -> tuple[Floats, Floats, Floats]:
-    """How often each item was best, worst and shown, in all judgments or in `rows`."""
-    shown, items = judgments.shown, len(judgments.items)
-    best, worst = at(shown, judgments.best), at(shown, judgments.worst)
-    if rows is not None:
-        best, worst, shown = best[rows], worst[rows], shown.compress(rows, axis=0)
-    return per_item(best, items), per_item(worst, items), per_item(shown, items)
+class Tally:
+    """Counting scores: times best less times worst, over times shown. An item that was never shown has NaN."""
+
+    def __init__(self, judgments: Judgments) -> None:
+        self.judgments = judgments
+        chosen = np.stack([at(judgments.shown, judgments.best), at(judgments.shown, judgments.worst)], axis=1)
+        # As sparse matrices of items by judgments, so that the counts of any part are one product.
+        self._net = _by_item(chosen, np.array([1.0, -1.0]), len(judgments.items))
+        self._shown = _by_item(judgments.shown, judgments.shown >= 0, len(judgments.items))
+        self._totals = self._counts(np.ones(len(judgments), bool))
+        self.scores = ratio(*self._totals)
+
+    def halves(self, half: Flags) -> tuple[Floats, Floats]:
+        """The scores in some judgments, and in the others."""
+        counts = self._counts(half)
+        return ratio(*counts), ratio(*(self._totals - counts))
+
+    def _counts(self, rows: Flags) -> Floats:
+        weights = rows.astype(float)
+        return np.stack([self._net @ weights, self._shown @ weights])
 
 
-def counting_scores(judgments: Judgments, rows: Flags | None = None) -> Floats:
-    """Times best less times worst, over times shown. It is NaN for an item that was never shown."""
-    best, worst, shown = tallies(judgments, rows)
-    return ratio(best - worst, shown)
+def _by_item(codes: Ints, weights: Floats | Flags, items: int) -> Any:
+    from scipy.sparse import csc_array
+
+    values = np.broadcast_to(weights, codes.shape).astype(float).ravel()
+    starts = np.arange(len(codes) + 1) * codes.shape[1]
+    return csc_array((values, codes.ravel().clip(0), starts), shape=(items, len(codes)))
 
 
 def ratio(above: Floats, below: Floats) -> Floats:
@@ -31,11 +47,12 @@ def ratio(above: Floats, below: Floats) -> Floats:
 
 def score(judgments: Judgments) -> pd.DataFrame:
     """A row for each item, best first: its counting `score`, its counts, and its logit `utility` with `stderr`."""
-    best, worst, shown = tallies(judgments)
+    looks = at(judgments.shown, judgments.best), at(judgments.shown, judgments.worst), judgments.shown
+    best, worst, shown = (per_item(codes, len(judgments.items)) for codes in looks)
     logit = fit_logit(judgments.shown, judgments.best, judgments.worst, len(judgments.items))
     table = pd.DataFrame(
         {
-            "score": counting_scores(judgments),
+            "score": ratio(best - worst, shown),
             "best": best.astype(int),
             "worst": worst.astype(int),
             "shown": shown.astype(int),

@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from .chance import Groups
-from .judgments import Flags, Floats, Judgments, at
-from .scores import counting_scores
+from .judgments import Flags, Floats, Ints, Judgments, at
+from .scores import Tally
 
 GAP_BIN = 0.07
 GAP_BINS = int(2 / GAP_BIN) + 1
@@ -26,8 +27,11 @@ class Split:
 class Splitter:
     def __init__(self, judgments: Judgments) -> None:
         self._assignments = np.unique(judgments.assignment, return_inverse=True)[1]
-        self._tuples = Groups(np.sort(judgments.shown, axis=1))
-        self.has_repeats = bool(np.mean(self._tuples.sizes[self._tuples.codes] > 1) >= 0.5)
+        tuples = Groups(_tuple_numbers(judgments))
+        repeats = tuples.sizes[tuples.codes[tuples.in_order]]
+        self.has_repeats = bool(np.mean(repeats > 1) >= 0.5)
+        # Tuples that were judged equally often form a matrix of judgments, with a row for each tuple.
+        self._by_repeats = [tuples.in_order[repeats == size].reshape(-1, size) for size in np.unique(repeats)]
 
     def by_task(self, rng: np.random.Generator) -> Flags:
         half: Flags = rng.permutation(self._assignments.max() + 1)[self._assignments] % 2 == 0
@@ -35,14 +39,21 @@ class Splitter:
 
     def within_tuples(self, rng: np.random.Generator) -> Flags:
         """Half of each tuple's judgments. An odd one goes to either side."""
-        tuples, half = self._tuples, np.empty(len(self._assignments), bool)
-        flips = np.repeat(rng.integers(2, size=len(tuples.sizes)), tuples.sizes)
-        half[tuples.in_random_order(rng)] = (np.arange(len(half)) + flips) & 1
+        half = np.empty(len(self._assignments), bool)
+        for rows in self._by_repeats:
+            turns = rng.permuted(np.broadcast_to(np.arange(rows.shape[1]), rows.shape), axis=1)
+            half[rows] = (turns + rng.integers(2, size=(len(rows), 1))) & 1
         return half
 
 
-def measure(judgments: Judgments, items: Flags, threshold: float, half: Flags, tuple_half: Flags | None) -> Split:
-    whole, first, second = (counting_scores(judgments, rows) for rows in (None, half, ~half))
+def _tuple_numbers(judgments: Judgments) -> Ints:
+    """Equal for the same items in any order."""
+    items = pd.DataFrame(np.sort(judgments.shown, axis=1))
+    return np.asarray(items.groupby(list(items.columns)).ngroup(), np.intp)
+
+
+def measure(tally: Tally, items: Flags, threshold: float, half: Flags, tuple_half: Flags | None) -> Split:
+    judgments, whole, (first, second) = tally.judgments, tally.scores, tally.halves(half)
     both = items & ~np.isnan(first) & ~np.isnan(second)
     refined, selected = items & (np.abs(whole) >= threshold), both & (np.abs(first) >= threshold)
     confirmed = selected & (np.sign(first) * second >= threshold)
@@ -56,7 +67,7 @@ def measure(judgments: Judgments, items: Flags, threshold: float, half: Flags, t
         "within_tuple_spearman": np.nan,
     }
     if tuple_half is not None:
-        one, other = halves_scores(judgments, items, tuple_half)
+        one, other = halves_scores(tally, items, tuple_half)
         figures |= {"within_tuple_pearson": pearson(one, other), "within_tuple_spearman": spearman(one, other)}
     return Split(
         figures,
@@ -65,9 +76,9 @@ def measure(judgments: Judgments, items: Flags, threshold: float, half: Flags, t
     )
 
 
-def halves_scores(judgments: Judgments, items: Flags, half: Flags) -> tuple[Floats, Floats]:
+def halves_scores(tally: Tally, items: Flags, half: Flags) -> tuple[Floats, Floats]:
     """The scores in each half, of the items that both hold."""
-    first, second = counting_scores(judgments, half), counting_scores(judgments, ~half)
+    first, second = tally.halves(half)
     both = items & ~np.isnan(first) & ~np.isnan(second)
     return first[both], second[both]
 

@@ -17,6 +17,7 @@ from memetrics.analysis.bws.chance import Reliability, Shuffler, reliability
 from memetrics.analysis.bws.judgments import Answer, judgments_of
 from memetrics.analysis.bws.logit import fit_logit
 from memetrics.analysis.bws.rules import post_process
+from memetrics.analysis.bws.scores import Tally
 from memetrics.analysis.bws.simulation import choose, recovery
 from memetrics.analysis.bws.splits import Splitter, measure
 from memetrics.jobs import InputError
@@ -126,7 +127,7 @@ def test_one_split_matches_plain_loops_and_scipy():
     judgments, _ = simulated(200, 1)
     half = Splitter(judgments).by_task(np.random.default_rng(0))
     assert set(half.reshape(-1, 3).sum(axis=1)) == {0, 3}
-    split = measure(judgments, np.ones(200, bool), 0.5, half, None)
+    split = measure(Tally(judgments), np.ones(200, bool), 0.5, half, None)
 
     whole = plain_scores(judgments, half | ~half)
     table = pd.DataFrame({"whole": whole, "a": plain_scores(judgments, half), "b": plain_scores(judgments, ~half)})
