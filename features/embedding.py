@@ -10,7 +10,7 @@ from PIL.Image import Image
 
 from ..storage.errors import RowError
 from .encoders.base import Encoder, Item
-from .store.shards import Vectors
+from .store.layout import Vectors
 
 Input = tuple[str | None, str | None]
 """A text and an image's id, either of which may be absent."""

@@ -1,11 +1,12 @@
 """The analyst's way into a workspace."""
 
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from ..corpus.labels import labelled_memes
@@ -14,9 +15,8 @@ from ..corpus.sets import names_in, read_set, select_memes
 from ..storage.errors import InputError, MissingVectorsError, some_of
 from ..storage.workspace import Workspace
 from .recipes import FeatureBlock, parse_recipe
-from .store.layout import ROOT
+from .store.layout import ROOT, Vectors
 from .store.published import open_published
-from .store.shards import Vectors
 
 
 def open_features(
@@ -47,7 +47,7 @@ class Features:
 
     def matrix(self, recipe: str, ids: Iterable[str]) -> Vectors:
         """One float32 row per id, in the order asked. Raises `MissingVectorsError` if any id has none."""
-        wanted = _as_index(ids)
+        wanted = _as_array(ids)
         parts = [part for block in parse_recipe(recipe, self._groups) for part in self._read(block, wanted)]
         return parts[0] if len(parts) == 1 else np.hstack(parts)
 
@@ -59,17 +59,14 @@ class Features:
         x = self.matrix(recipe, memes["meme_id"].to_pylist())
         return x, np.array(memes["label"], dtype=np.int64), np.array(memes["group"].to_pylist(), dtype=str)
 
-    def _read(self, block: FeatureBlock, ids: pd.Index) -> list[Vectors]:
+    def _read(self, block: FeatureBlock, ids: pa.Array) -> list[Vectors]:
         published = self._published[block.group]
         command = f"{published.group.command} -w {self._workspace.url}"
-        places = published.rows.index.get_indexer(ids)
-        _require(
-            ids, places < 0, block.group, f"If they are in this workspace, `{command}` fills them or says why not."
-        )
-        parts = [published.vectors(view, published.rows.to_numpy()[places]) for view in block.views]
+        rows = published.rows_of(ids)
+        _require(ids, rows < 0, block.group, f"If they are in this workspace, `{command}` fills them or says why not.")
+        parts = [published.vectors(view, rows) for view in block.views]
         for part in parts:
-            # Zarr reads a lost shard as its fill value.
-            advice = f"A shard is lost: run `memetrics verify --repair`, then `{command}`."
+            advice = f"A shard is lost or damaged: run `memetrics verify --repair`, then `{command}`."
             _require(ids, np.isnan(part[:, 0]), block.group, advice)
         return [parts[0] - parts[1]] if block.subtract else parts
 
@@ -80,7 +77,7 @@ class Features:
         for name, published in self._published.items():
             group = published.group
             lines.append(
-                f"  {name}: {len(published.rows):,} memes ({len(published.rows) / max(memes, 1):.0%}), "
+                f"  {name}: {len(published):,} memes ({len(published) / max(memes, 1):.0%}), "
                 f"{group.width} per {' and '.join(group.views)}, from {group.source}"
                 + (" (UNTRAINED weights)" if group.untrained else "")
             )
@@ -90,15 +87,14 @@ class Features:
         return "\n".join(lines)
 
 
-def _as_index(ids: Iterable[str]) -> pd.Index:
-    values = [] if isinstance(ids, str) else list(ids)
-    if isinstance(ids, str) or not all(isinstance(value, str) for value in values):
-        raise InputError("Give the ids as a list of strings: '007' is not 7. With pandas, read them with dtype=str.")
-    return pd.Index(values, dtype="str")
+def _as_array(ids: Iterable[str]) -> pa.Array:
+    with suppress(pa.ArrowException):
+        if not isinstance(ids, str) and not (array := pa.array(list(ids), pa.string())).null_count:
+            return array
+    raise InputError("Give the ids as a list of strings: '007' is not 7. With pandas, read them with dtype=str.")
 
 
-def _require(ids: pd.Index, missing: NDArray[np.bool_], group: str, advice: str) -> None:
+def _require(ids: pa.Array, missing: NDArray[np.bool_], group: str, advice: str) -> None:
     if missing.any():
-        raise MissingVectorsError(
-            f"{missing.sum():,} of {len(ids):,} memes have no {group} vector: {some_of(list(ids[missing]))}. {advice}"
-        )
+        named = some_of(ids.filter(missing).to_pylist())
+        raise MissingVectorsError(f"{missing.sum():,} of {len(ids):,} memes have no {group} vector: {named}. {advice}")

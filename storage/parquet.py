@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
@@ -40,8 +39,7 @@ def read_parquet(
 
 def read_parquets(workspace: Workspace, keys: Sequence[str]) -> list[pa.Table]:
     """Reads many small objects concurrently."""
-    with ThreadPoolExecutor(16) as pool:
-        return list(pool.map(partial(read_parquet, workspace), keys))
+    return workspace.concurrently(partial(read_parquet, workspace), keys)
 
 
 def next_in_log(folder: str, keys: Sequence[str]) -> str:

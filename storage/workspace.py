@@ -6,17 +6,20 @@ import os
 import posixpath
 import re
 import uuid
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, TypeVar
 
 from .errors import DamagedError, InputError
 from .files import absolute, filesystem, is_local, plain_errors
 
 FORMAT_VERSION = 1
 MARKER = "memetrics.json"
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 
 class Workspace:
@@ -69,9 +72,10 @@ class Workspace:
     def below(self, folder: str) -> "Workspace":
         return Workspace(self.url_of(folder), self.storage_options)
 
-    def read(self, key: str) -> bytes:
+    def read(self, key: str, start: int | None = None, end: int | None = None) -> bytes:
+        """The object, or the part of it that a slice would give."""
         with self._at(key) as (fs, path):
-            return bytes(fs.cat_file(path))
+            return bytes(fs.cat_file(path, start=start, end=end))
 
     def read_if_present(self, key: str) -> bytes | None:
         with suppress(FileNotFoundError):
@@ -86,8 +90,14 @@ class Workspace:
 
     def read_many(self, keys: Sequence[str]) -> list[bytes | None]:
         """Reads small objects concurrently. A missing one is None."""
-        with ThreadPoolExecutor(1 if is_local(self.url) else 16) as pool:
-            return list(pool.map(self.read_if_present, keys))
+        return self.concurrently(self.read_if_present, keys)
+
+    def concurrently(self, read: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+        """Threads hide a server's latency. On a disk they would only contend."""
+        if is_local(self.url):
+            return list(map(read, items))
+        with ThreadPoolExecutor(16) as pool:
+            return list(pool.map(read, items))
 
     @contextmanager
     def open(self, key: str) -> Iterator[IO[bytes]]:

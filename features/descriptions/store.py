@@ -1,7 +1,6 @@
 """Descriptions in the workspace. One task writes one Parquet file, whole, with a row group for each image."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from itertools import groupby
@@ -91,12 +90,11 @@ def write_descriptions(workspace: Workspace, fingerprint: str, descriptions: Map
 def read_outlines(workspace: Workspace, fingerprint: str) -> dict[str, Outline]:
     """Of every image that is described. They stand in the files' footers."""
     keys = workspace.keys(f"{ROOT}/{fingerprint}")
-    with ThreadPoolExecutor(16) as pool:
-        return {
-            image: Outline(Stored(key, row, image), _LAYOUT.validate_json(layout), boxes)
-            for key, note in zip(keys, pool.map(partial(read_note, workspace), keys), strict=True)
-            for row, (image, layout, boxes) in enumerate(note)
-        }
+    return {
+        image: Outline(Stored(key, row, image), _LAYOUT.validate_json(layout), boxes)
+        for key, note in zip(keys, workspace.concurrently(partial(read_note, workspace), keys), strict=True)
+        for row, (image, layout, boxes) in enumerate(note)
+    }
 
 
 def read_description(workspace: Workspace, stored: Stored) -> Description:

@@ -5,6 +5,9 @@ import shlex
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from ...storage.errors import DamagedError, InputError, some_of
 from ...storage.workspace import Workspace, json_bytes
 from ..encoders.catalog import EncoderSpec
@@ -14,6 +17,9 @@ ROW, TEMPLATE_ROW = "row", "template_row"
 ID_VARIABLES = {ROW: "meme_id", TEMPLATE_ROW: "template_id"}
 READY_VARIABLES = {ROW: "ready", TEMPLATE_ROW: "template_ready"}
 IMAGE_SHARD_ROWS = 256
+CHUNK_ROWS = 64
+
+Vectors = NDArray[np.float32]
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ import pyarrow as pa
 from ...storage.parquet import next_in_log, parquet_bytes, read_parquet
 from ...storage.workspace import Workspace
 from .layout import Axis
-from .shards import Mark, read_marks
+from .marks import Mark, read_marks
 
 PENDING, DONE, FAILED = 0, 1, 2
 

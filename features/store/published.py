@@ -1,12 +1,11 @@
 """The store as readers see it: one snapshot of its metadata, and the arrays that it describes."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 import zarr
 from numpy.typing import NDArray
 from zarr.storage import FsspecStore, LocalStore
@@ -14,9 +13,8 @@ from zarr.storage import FsspecStore, LocalStore
 from ...storage.errors import DamagedError, MissingVectorsError
 from ...storage.files import filesystem, is_local, plain_errors
 from ...storage.workspace import Workspace
-from . import local_cache
-from .layout import ROOT, Axis, Group
-from .shards import Vectors
+from .layout import ROOT, Group, Vectors
+from .reading import Rows, read_rows
 
 
 class PublishedGroup:
@@ -26,43 +24,38 @@ class PublishedGroup:
         self._arrays = arrays
         self.group = Group.from_json(dict(arrays.attrs))
 
-    @cached_property
-    def rows(self) -> "pd.Series[int]":
-        """The row of each meme that has its vectors, by id."""
-        ready = np.flatnonzero(self._index("ready"))
-        rows = pd.Series(ready, index=pd.Index(self._index("meme_id")[ready].tolist(), dtype="str"))
-        return rows[~rows.index.duplicated(keep="last")]
+    def __len__(self) -> int:
+        """How many memes have their vectors."""
+        return int(pc.count_distinct(self._ready[0]).as_py())
 
-    def vectors(self, view: str, rows: NDArray[np.integer[Any]]) -> Vectors:
+    def rows_of(self, ids: pa.Array) -> Rows:
+        """Each meme's row, or -1 if it has no vectors."""
+        known, rows = self._ready
+        return np.append(rows, -1)[np.asarray(pc.index_in(ids, known).fill_null(-1), np.intp)]
+
+    def vectors(self, view: str, rows: Rows) -> Vectors:
         """One vector for each of these meme rows. Where the store has none, it is NaN."""
         axis = next(axis for axis in self.group.axes if axis.view == view)
-        if view == "template":
-            rows = self._template_index[rows]
-        distinct, places = np.unique(rows, return_inverse=True)
-        return self._read_rows(axis, distinct)[places]
+        return read_rows(self._workspace, axis, self._template_index[rows] if view == "template" else rows, self._cache)
 
     @cached_property
-    def _template_index(self) -> NDArray[np.integer[Any]]:
+    def _ready(self) -> tuple[pa.Array, Rows]:
+        """The finished rows and their ids, newest first."""
+        rows = np.flatnonzero(self._index("ready"))[::-1].copy()
+        return pa.array(self._index("meme_id").tolist(), pa.string()).take(rows), rows
+
+    @cached_property
+    def _template_index(self) -> Rows:
         index = self._index("template_index")
-        if (index[self.rows.to_numpy()] < 0).any():  # a lost chunk reads as -1, which would mean the last template
+        if (index[self._ready[1]] < 0).any():  # a lost chunk reads as -1, which would mean the last template
             raise self._damaged("template_index")
         return index
 
     def _index(self, name: str) -> NDArray[Any]:
-        with self._reading(name) as array:
-            return np.asarray(array[:])
-
-    def _read_rows(self, axis: Axis, rows: NDArray[np.integer[Any]]) -> Vectors:
-        if self._cache:
-            return local_cache.read_rows(self._workspace, self._cache, axis, rows)
-        with self._reading(str(axis.view)) as array:
-            return np.asarray(array.oindex[rows])
-
-    @contextmanager
-    def _reading(self, name: str) -> Iterator[Any]:
         try:
             with plain_errors(self._workspace.url):
-                yield self._arrays[name]
+                array: Any = self._arrays[name]
+                return np.asarray(array[:])
         except (ValueError, RuntimeError) as error:
             raise self._damaged(name) from error
 

@@ -4,45 +4,21 @@ Zarr encodes into memory and the workspace stores the result, so a shard appears
 """
 
 import hashlib
-import json
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 import zarr
-from numpy.typing import NDArray
 from zarr.codecs import Crc32cCodec
 from zarr.core.buffer import cpu
 from zarr.storage import MemoryStore
 
-from ...storage.errors import DamagedError
 from ...storage.workspace import Workspace, json_bytes
-from .layout import Axis
+from .layout import CHUNK_ROWS, Axis, Vectors
+from .marks import Mark
 
-CHUNK_ROWS = 64
 _FIRST_SHARD = "c/0/0"
-
-Vectors = NDArray[np.float32]
-
-
-@dataclass(frozen=True)
-class Mark:
-    """The mark of a finished shard. Rows are given by their offset in it."""
-
-    sha256: str | None
-    """None if no row has a vector, as then there is no object."""
-    failed: dict[str, str]
-    truncated: list[int]
-    precision: str
-
-
-def read_marks(workspace: Workspace, axis: Axis, shards: Sequence[int]) -> list[Mark | None]:
-    try:
-        stored = workspace.read_many([axis.mark_key(shard) for shard in shards])
-        return [None if data is None else Mark(**json.loads(data)) for data in stored]
-    except (ValueError, TypeError):
-        raise DamagedError.at(workspace.url_of(axis.ledger)) from None
 
 
 def vector_array(store: MemoryStore, axis: Axis, rows: int, path: str | None = None) -> "zarr.Array[Any]":

@@ -1,8 +1,7 @@
 """Cross-validate: one task a fit, each kept under a name that covers all that went into it."""
 
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from functools import lru_cache, partial
+from functools import lru_cache
 
 import numpy as np
 import pandas as pd
@@ -17,11 +16,11 @@ from ...corpus.filters.rules import lacks_upper_or_lower
 from ...corpus.labels import are_simulated, labelled_memes
 from ...features.reader import Features
 from ...features.recipes import parse_recipe
+from ...features.store.layout import Vectors
 from ...features.store.published import PublishedGroup, open_published
-from ...features.store.shards import Vectors
 from ...storage.errors import InputError, MissingVectorsError
 from ...storage.lease import lease
-from ...storage.parquet import parquet_bytes, read_parquet
+from ...storage.parquet import parquet_bytes, read_parquet, read_parquets
 from ...storage.workspace import Workspace, digest
 from ..experiments import Experiment, save_experiment
 from ..run import ClusterLike, Run, WorkspaceLike
@@ -110,8 +109,7 @@ def _usable_memes(
         lacking = np.asarray(lacks_upper_or_lower(memes["boxes"]), bool)
         memes, left_out["without both captions"] = memes.filter(~lacking), int(lacking.sum())
     if settings.drop_missing:
-        ids = memes["meme_id"].to_pandas()
-        complete = np.all([ids.isin(published.rows.index) for published in used.values()], axis=0)
+        complete = np.all([published.rows_of(memes["meme_id"]) >= 0 for published in used.values()], axis=0)
         memes, left_out["without a vector"] = memes.filter(complete), int((~complete).sum())
     if len(classes := pc.unique(memes["label"]).to_pylist()) < 2:
         found = f"All {len(memes):,} usable memes are class {classes[0]}" if classes else "No labelled meme is left"
@@ -178,8 +176,7 @@ def _load(model: _Model) -> tuple[pa.Table, Vectors]:
 
 
 def _gather(workspace: Workspace, fits: list[_Fit], design: pa.Table) -> pd.DataFrame:
-    with ThreadPoolExecutor(16) as pool:
-        tables = pool.map(partial(read_parquet, workspace), [fit.key for fit in fits])
+    tables = read_parquets(workspace, [fit.key for fit in fits])
     frames = [
         table.to_pandas().assign(recipe=fit.model.recipe, seed=fit.seed, fold=fit.fold, shuffled=fit.shuffled)
         for fit, table in zip(fits, tables, strict=True)

@@ -2,21 +2,26 @@ import subprocess
 import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import numpy as np
 import pytest
+import zarr
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
 
 from memetrics.features import MissingVectorsError, open_features
+from memetrics.features.encoders.catalog import EncoderSpec
 from memetrics.features.planning import block_sizes
+from memetrics.features.store.layout import Group, create_group
 from memetrics.features.store.ledger import Ledger
 from memetrics.features.store.publish import publish
+from memetrics.features.store.reading import read_rows
 from memetrics.storage.errors import InputError
 from memetrics.storage.workspace import Workspace
 from tests.support.references import by_id
-from tests.support.store import complete, fill, new_group, reserve, vectors_of
+from tests.support.store import WIDTH, complete, fill, new_group, reserve, vectors_of
 
 IDS = [f"{number:03d}" for number in range(12)]
 
@@ -176,3 +181,34 @@ print(status({workspace.url!r}).encoders["minilm"].embedded)
 """
     first, embedded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
     assert (np.float32(first), embedded) == (vectors_of(["007"])[0, 0], "12")
+
+
+@given(st.lists(st.integers(0, 699), max_size=40))
+def test_rows_read_as_zarr_reads_them(chunked, rows):
+    workspace, axis = chunked
+    expected = zarr.open_array(workspace.url_of("features.zarr/minilm/caption"))[:][rows]
+    np.testing.assert_array_equal(read_rows(workspace, axis, np.array(rows, int)), expected)
+
+
+@pytest.mark.parametrize("place", [0, 3000, -30, -1])
+def test_a_flipped_bit_in_a_chunk_or_a_shards_index_never_gives_a_wrong_vector(chunked, workspace, place):
+    source, axis = chunked
+    data = bytearray(source.read(axis.shard_key(0)))
+    data[place] ^= 1
+    workspace.write(axis.shard_key(0), bytes(data))
+    sound, read = (read_rows(each, axis, np.arange(192)) for each in (source, workspace))
+    lost = np.isnan(read).all(axis=1)
+    assert lost.sum() == (64 if place >= 0 else 192)
+    np.testing.assert_array_equal(read[~lost], sound[~lost])
+
+
+@pytest.fixture(scope="module")
+def chunked(tmp_path_factory):
+    """Shards of four chunks, partly filled, one of them with a chunk in which every row failed."""
+    workspace = Workspace(tmp_path_factory.mktemp("chunked"))
+    group = create_group(workspace, replace(Group.plan(EncoderSpec.parse("minilm")), width=WIDTH, shard_rows=256))
+    ids = [f"{number:03d}" for number in range(600)]
+    for shard in reserve(workspace, group, ids, workers=1):
+        complete(workspace, shard, failing=ids[264:328])
+    publish(workspace, group)
+    return workspace, group.rows

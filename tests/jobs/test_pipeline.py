@@ -123,6 +123,10 @@ def test_the_examples_fit_the_real_data(name, tmp_path):
     assert len(run_job(ROOT / f"examples/{name}.toml", tmp_path, dry_run=True).steps) == 6
 
 
+def test_the_example_at_scale_is_valid(tmp_path):
+    assert len(run_job(ROOT / "examples/paper-scale.toml", tmp_path, dry_run=True).steps) == 4
+
+
 def test_the_papers_settings_are_the_defaults():
     steps = dict(read_job(ROOT / "examples/paper.toml").steps)
     assert steps["filter"].model_dump(exclude_defaults=True) == {}
@@ -169,3 +173,10 @@ def test_the_demo_finds_its_planted_rule_and_says_that_it_is_synthetic(tmp_path)
     assert ("vilt" in models) != ("falls back to the light encoders" in done.stderr)
     assert re.search(r"Dask dashboard: http://127\.0\.0\.1:\d+", done.stderr)
     assert "Synthetic data" in Page(result["report"]).text
+
+
+@pytest.mark.parametrize(("command", "heavy"), [("--help", "torch pandas pyarrow zarr dask"), ("status", "torch dask")])
+def test_light_commands_import_no_heavy_library(workspace, command, heavy):
+    program = f"import sys; sys.modules |= dict.fromkeys({heavy.split()}); from memetrics.jobs.cli import main; main()"
+    done = subprocess.run([sys.executable, "-c", program, command, "-w", workspace.url], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr

@@ -1,0 +1,71 @@
+"""Reads rows straight from the shards' bytes. Zarr's own indexing is several times slower on so many small chunks."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+import google_crc32c
+import numpy as np
+from numpy.typing import NDArray
+
+from ...storage.workspace import Workspace
+from .layout import CHUNK_ROWS, Axis, Vectors
+from .local_cache import cached_shard
+
+_CHECKSUM_BYTES = 4
+_ABSENT = 2**64 - 1
+
+Rows = NDArray[np.integer[Any]]
+Span = Callable[[int, int | None], bytes]
+"""Gives a shard's bytes between two positions, as a slice would."""
+
+
+def read_rows(workspace: Workspace, axis: Axis, rows: Rows, cache: Workspace | None = None) -> Vectors:
+    """The vectors of these rows, with NaN where a shard is lost or fails its checksum."""
+    vectors = np.empty((len(rows), axis.group.width), np.float32)
+
+    def fill(places: Rows) -> None:
+        shard = int(rows[places[0]]) // axis.shard_rows
+        by_chunk = _runs(places, rows[places] // CHUNK_ROWS)
+        numbers = [int(rows[run[0]]) % axis.shard_rows // CHUNK_ROWS for run in by_chunk]
+        chunks: dict[int, Vectors] = {}
+        with suppress(FileNotFoundError):
+            chunks = _read_chunks(_span_of(workspace, axis, shard, cache), axis, numbers)
+        for number, run in zip(numbers, by_chunk, strict=True):
+            vectors[run] = chunks[number][rows[run] % CHUNK_ROWS] if number in chunks else np.nan
+
+    order = np.argsort(rows, kind="stable")
+    workspace.concurrently(fill, _runs(order, rows[order] // axis.shard_rows))
+    return vectors
+
+
+def _runs(places: Rows, keys: Rows) -> list[Rows]:
+    return np.split(places, np.flatnonzero(np.diff(keys)) + 1) if len(places) else []
+
+
+def _span_of(workspace: Workspace, axis: Axis, shard: int, cache: Workspace | None) -> Span:
+    if cache is None:
+        return partial(workspace.read, axis.shard_key(shard))
+    data = cached_shard(workspace, cache, axis, shard)
+    return lambda start, end: data[start:end]
+
+
+def _read_chunks(span: Span, axis: Axis, numbers: list[int]) -> dict[int, Vectors]:
+    """Zarr's sharding codec ends a shard with each chunk's offset and length. A chunk of only NaN is absent."""
+    index = _checked(span(-(16 * (axis.shard_rows // CHUNK_ROWS) + _CHECKSUM_BYTES), None))
+    if index is None:
+        return {}
+    entries = index.view("<u8").reshape(-1, 2).tolist()
+    present = {number: entries[number] for number in numbers if entries[number][0] != _ABSENT}
+    if not present:
+        return {}
+    first = min(offset for offset, _ in present.values())
+    data = memoryview(span(first, max(map(sum, present.values()))))
+    chunks = {number: _checked(data[offset - first :][:length]) for number, (offset, length) in present.items()}
+    return {number: each.view("<f4").reshape(CHUNK_ROWS, -1) for number, each in chunks.items() if each is not None}
+
+
+def _checked(data: bytes | memoryview) -> NDArray[np.uint8] | None:
+    content, checksum = np.frombuffer(data[:-_CHECKSUM_BYTES], np.uint8), data[-_CHECKSUM_BYTES:]
+    return content if len(content) and google_crc32c.value(content) == int.from_bytes(checksum, "little") else None
