@@ -1,67 +1,84 @@
-"""The product's block encoder beside the plain per-meme loop: one process, the same threads, models loaded.
+"""The product's block encoder beside its peers: one process, the same threads, models loaded.
 
-Both sides start from image bytes and caption text, and end with vectors in memory.
+A GPU is used if there is one.
 """
 
-import io
 import json
 import tempfile
-import time
-from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import open_clip
 import torch
-import transformers
 from dask.system import CPU_COUNT
-from PIL import Image
 
+from benchmarks.embed_peers import ClipPeer, Meme, Vectors, ViltPeer
+from benchmarks.measuring import timed
 from memetrics.cluster.worker import reuse_freed_memory
-from memetrics.corpus.images import decode
+from memetrics.corpus.images import decode, store_image
+from memetrics.corpus.memes import add_memes
+from memetrics.corpus.schema import table_of
 from memetrics.features.embedding import Input, embed_block
 from memetrics.features.encoders.base import Encoder
 from memetrics.features.encoders.catalog import EncoderSpec
 from memetrics.features.encoders.loading import load_encoder
 from memetrics.features.encoders.weights import Checkpoint, locate
+from memetrics.jobs import Cluster, EmbedSettings, Workspace, embed
 from memetrics.storage.errors import WeightsUnavailableError
 from tests.support.checkpoints import write_clip, write_vilt
 
 PER_TEMPLATE = 150
-BATCH = 64
 TEMPLATES = {"clip": 4, "vilt": 2}
-
-Vectors = list[np.ndarray]
-
-
-@dataclass(frozen=True)
-class Meme:
-    template: str
-    image: bytes
-    boxes: list[str]
-
-
-Loop = Callable[[list[Meme]], Vectors]
+PEERS = {"clip": ClipPeer, "vilt": ViltPeer}
 
 
 def run(data: Path) -> dict[str, Any]:
-    torch.set_num_threads(CPU_COUNT)
     reuse_freed_memory()
     with tempfile.TemporaryDirectory() as scratch:
-        return {
-            "clip": _compare("clip", _checkpoint("clip", write_clip, scratch), _plain_clip, _product_clip, data),
-            "vilt": _compare("vilt", _checkpoint("vilt", write_vilt, scratch), _plain_vilt, _product_vilt, data),
-        }
+        return {name: _measure(checkpoint_of(name, scratch), data, Path(scratch)) for name in PEERS}
 
 
-def _checkpoint(name: str, write_untrained: Callable[[Path], Path], scratch: str) -> Checkpoint:
+def checkpoint_of(name: str, scratch: str) -> Checkpoint:
+    """The published weights, or else untrained ones of full size."""
     try:
         return locate(EncoderSpec.parse(name))
     except WeightsUnavailableError:
-        return locate(EncoderSpec(name, str(write_untrained(Path(scratch, name)))))
+        return locate(EncoderSpec(name, str({"clip": write_clip, "vilt": write_vilt}[name](Path(scratch, name)))))
+
+
+def _measure(checkpoint: Checkpoint, data: Path, scratch: Path) -> dict[str, Any]:
+    torch.set_num_threads(CPU_COUNT)
+    name, encoder = checkpoint.spec.encoder, load_encoder(checkpoint)
+    memes, peer = _memes(data, TEMPLATES[name]), PEERS[name](checkpoint, encoder.device)
+    product = partial({"clip": _product_clip, "vilt": _product_vilt}[name], encoder)
+    seconds, vectors = {}, {}
+    for side, loop in {"product": product, "plain": peer.plain, "careful": peer.careful}.items():
+        loop(memes[:4])  # warms up, and lets the product make its self-check
+        seconds[side], vectors[side] = timed(partial(loop, memes))
+    peak = _peak_flops(encoder)
+    figures = {
+        "speedup": round(seconds["plain"] / seconds["product"], 2),
+        "min_cosine": min(map(_min_cosine, vectors["product"], vectors["plain"])),
+        "speedup_over_careful": round(seconds["careful"] / seconds["product"], 2),
+        "share_of_peak": round(_needed_flops(name, encoder, memes) / seconds["product"] / peak, 2),
+        "peak_gflops": round(peak / 1e9),
+        "memes_per_second": {side: round(len(memes) / taken, 2) for side, taken in seconds.items()},
+        "memes": len(memes),
+        "precision": encoder.precision,
+        "device": encoder.device.type,
+        "threads": torch.get_num_threads(),
+        "weights": "untrained" if encoder.is_untrained() else "published",
+    }
+    if isinstance(peer, ClipPeer):
+        figures["distinct_images"] = _distinct_images(encoder, peer, data)
+        memes = _memes(data, 16)
+    if encoder.device.type == "cpu":
+        torch.set_num_threads(1)
+        sample = memes if name == "clip" else memes[::4]
+        bare, _ = timed(partial(product, sample))
+        figures["whole_job_share"] = round(bare / _core_seconds_of_job(checkpoint, sample, scratch), 2)
+    return figures
 
 
 def _memes(data: Path, templates: int) -> list[Meme]:
@@ -74,35 +91,55 @@ def _memes(data: Path, templates: int) -> list[Meme]:
     return memes
 
 
-def _compare(
-    name: str,
-    checkpoint: Checkpoint,
-    make_plain: Callable[[Checkpoint, torch.device], Loop],
-    product: Callable[[Encoder, list[Meme]], Vectors],
-    data: Path,
-) -> dict[str, Any]:
-    memes = _memes(data, TEMPLATES[name])
-    encoder = load_encoder(checkpoint)
-    seconds, vectors = {}, {}
-    for side, loop in {"product": partial(product, encoder), "plain": make_plain(checkpoint, encoder.device)}.items():
-        loop(memes[:4])  # warms up, and lets the product make its self-check
-        started = time.perf_counter()
-        vectors[side] = loop(memes)
-        seconds[side] = time.perf_counter() - started
-    cosines = [
-        torch.cosine_similarity(torch.tensor(ours), torch.tensor(theirs)).min().item()
-        for ours, theirs in zip(vectors["product"], vectors["plain"], strict=True)
-    ]
-    return {
-        "speedup": round(seconds["plain"] / seconds["product"], 2),
-        "min_cosine": round(min(cosines), 6),
-        "memes_per_second": {side: round(len(memes) / taken, 2) for side, taken in seconds.items()},
-        "memes": len(memes),
-        "precision": encoder.precision,
-        "device": encoder.device.type,
-        "threads": torch.get_num_threads(),
-        "weights": "untrained" if encoder.is_untrained() else "published",
+def _min_cosine(ours: np.ndarray, theirs: np.ndarray) -> float:
+    return round(torch.cosine_similarity(torch.tensor(ours), torch.tensor(theirs)).min().item(), 6)
+
+
+def _distinct_images(encoder: Encoder, peer: ClipPeer, data: Path) -> dict[str, Any]:
+    memes = [Meme(file.name, file.read_bytes(), []) for file in sorted((data / "memegenerator/templates").iterdir())]
+    product, ours = timed(lambda: _embed(encoder, [(None, meme.template) for meme in memes], memes, 256))
+    plain, theirs = timed(lambda: peer.retrieval_loop([meme.image for meme in memes]))
+    return {"speedup": round(plain / product, 2), "min_cosine": _min_cosine(ours, theirs), "images": len(memes)}
+
+
+def _core_seconds_of_job(checkpoint: Checkpoint, memes: list[Meme], scratch: Path) -> float:
+    """The embed step with Dask, reading and writing, once each worker has the model."""
+    workspace, settings = (
+        Workspace(scratch / f"job-{checkpoint.spec.encoder}"),
+        EmbedSettings(encoders=str(checkpoint.spec)),
+    )
+    workspace.initialize()
+    ids = {image: store_image(workspace, image) for image in {meme.image for meme in memes}}
+    rows = [{"meme_id": str(n), "template_id": ids[meme.image], "boxes": meme.boxes} for n, meme in enumerate(memes)]
+    with Cluster(workers=CPU_COUNT) as cluster:
+        add_memes(workspace, table_of([rows[0] | {"meme_id": f"warm-up-{n}"} for n in range(4 * CPU_COUNT)]))
+        embed(workspace, settings, cluster)
+        add_memes(workspace, table_of(rows))
+        return CPU_COUNT * timed(lambda: embed(workspace, settings, cluster))[0]
+
+
+def _peak_flops(encoder: Encoder) -> float:
+    """The best rate of one large product at the encoder's precision."""
+    dtype, rows, width = getattr(torch, encoder.precision), encoder.batch_tokens, 2048
+    x, weight = (torch.randn(size, width, device=encoder.device).to(dtype) for size in (rows, width))
+    seconds = [timed(lambda: (x @ weight.T)[0, 0].item())[0] for _ in range(20)]
+    return 2 * rows * width**2 / min(seconds)
+
+
+def _needed_flops(name: str, encoder: Encoder, memes: list[Meme]) -> float:
+    """Of twelve full layers on unpadded inputs, with CLIP's templates once."""
+
+    def tower(tokens: int, width: int) -> int:
+        return 12 * (24 * width**2 * tokens + 4 * width * tokens**2)
+
+    images = {meme.template: meme.image for meme in memes}
+    texts, _ = encoder.tokenize([(" " if name == "clip" else " [SEP] ").join(meme.boxes) for meme in memes])
+    if name == "clip":
+        return sum(tower(len(text), 512) for text in texts) + len(images) * tower(50, 768)
+    patches = {
+        template: 1 + encoder.preprocess(decode(image))[0].numel() // 32**2 for template, image in images.items()
     }
+    return sum(tower(len(text) + patches[meme.template], 768) for text, meme in zip(texts, memes, strict=True))
 
 
 def _embed(encoder: Encoder, inputs: list[Input], memes: list[Meme], block_rows: int) -> np.ndarray:
@@ -121,42 +158,3 @@ def _product_clip(encoder: Encoder, memes: list[Meme]) -> Vectors:
 
 def _product_vilt(encoder: Encoder, memes: list[Meme]) -> Vectors:
     return [_embed(encoder, [(" [SEP] ".join(meme.boxes), meme.template) for meme in memes], memes, PER_TEMPLATE)]
-
-
-def _in_batches(forward: Callable[[list[Image.Image], list[list[str]]], list[torch.Tensor]]) -> Loop:
-    @torch.inference_mode()
-    def loop(memes: list[Meme]) -> Vectors:
-        outputs = []
-        for start in range(0, len(memes), BATCH):
-            batch = memes[start : start + BATCH]
-            images = [Image.open(io.BytesIO(meme.image)).convert("RGB") for meme in batch]
-            outputs.append([vectors.cpu().numpy() for vectors in forward(images, [meme.boxes for meme in batch])])
-        return [np.concatenate(parts) for parts in zip(*outputs, strict=True)]
-
-    return loop
-
-
-def _plain_clip(checkpoint: Checkpoint, device: torch.device) -> Loop:
-    model, _, preprocess = open_clip.create_model_and_transforms(
-        "ViT-B-32-quickgelu", str(checkpoint.weights), device=device
-    )
-    tokenizer = open_clip.get_tokenizer("ViT-B-32-quickgelu")
-    model.eval()
-    return _in_batches(
-        lambda images, boxes: [
-            model.encode_image(torch.stack([preprocess(image) for image in images]).to(device)),
-            model.encode_text(tokenizer([" ".join(each) for each in boxes]).to(device)),
-        ]
-    )
-
-
-def _plain_vilt(checkpoint: Checkpoint, device: torch.device) -> Loop:
-    model = transformers.ViltModel.from_pretrained(checkpoint.folder).eval().to(device)
-    processor = transformers.ViltProcessor.from_pretrained(checkpoint.folder)
-
-    def forward(images: list[Image.Image], boxes: list[list[str]]) -> list[torch.Tensor]:
-        texts = [" [SEP] ".join(each) for each in boxes]
-        inputs = processor(images, texts, padding=True, truncation=True, max_length=40, return_tensors="pt")
-        return [model(**inputs.to(device)).pooler_output]
-
-    return _in_batches(forward)

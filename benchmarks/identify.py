@@ -14,7 +14,7 @@ from typing import Any
 import pandas as pd
 from sklearn.metrics import f1_score, precision_score, recall_score
 
-from benchmarks.memory import peak_megabytes
+from benchmarks.measuring import peak_megabytes
 from memetrics.analysis.memetics.protocol import MEMES
 from memetrics.corpus.drawing import draw_meme
 from memetrics.corpus.images import decode
@@ -89,7 +89,6 @@ def _accuracy(labels: pd.DataFrame, verdicts: "pd.Series[str]") -> dict[str, flo
     truth, found = labels["verdict"], verdicts[labels.index]
     is_meme, called_meme = truth.isin(MEMES), found.isin(MEMES)
     figures = {
-        "images": len(labels),
         "f1": f1_score(is_meme, called_meme),
         "precision": precision_score(is_meme, called_meme),
         "recall": recall_score(is_meme, called_meme),
@@ -97,4 +96,4 @@ def _accuracy(labels: pd.DataFrame, verdicts: "pd.Series[str]") -> dict[str, flo
         "type_right": (truth == found)[is_meme & called_meme].mean(),
         "nmm_f1": f1_score(truth == "nMM", found == "nMM"),
     }
-    return {name: round(float(value), 3) for name, value in figures.items()}
+    return {"images": len(labels)} | {name: round(float(value), 3) for name, value in figures.items()}

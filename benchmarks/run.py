@@ -8,7 +8,7 @@ from importlib import import_module
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
-NAMES = ["embed", "identify"]
+NAMES = ["embed", "filter", "scrape", "cv", "load", "bws", "startup", "scale", "identify"]
 
 
 def main() -> None:
@@ -16,12 +16,15 @@ def main() -> None:
     parser.add_argument("name", choices=NAMES)
     parser.add_argument("--json", action="store_true", help="print one JSON object")
     parser.add_argument("--data", type=Path, default=ROOT.parent / "shared/data", help="the folder of real data")
+    parser.add_argument("--share", type=float, help="for scale: the larger size, as a share of the paper's")
     arguments = parser.parse_args()
     if not arguments.data.is_dir():
         parser.error(f"there is no folder {arguments.data}; name the real data with --data")
+    if arguments.share and arguments.name != "scale":
+        parser.error("--share is for scale alone")
     sys.path[0] = str(ROOT)
     with redirect_stdout(sys.stderr):
-        results = import_module(f"benchmarks.{arguments.name}").run(arguments.data)
+        results = import_module(f"benchmarks.{arguments.name}").run(arguments.data, *filter(None, [arguments.share]))
     print(json.dumps(results, indent=None if arguments.json else 2))
 
 

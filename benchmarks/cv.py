@@ -1,0 +1,83 @@
+"""The cv step on started workers beside a plain PyTorch loop on the same cores, fits, and epochs.
+
+The memes are as many as the paper's, and their synthetic features as wide as its `vilt+clip-incongruity`.
+"""
+
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import torch
+from dask.system import CPU_COUNT
+from torch import nn
+
+from benchmarks.measuring import timed
+from memetrics.analysis.humor.folds import Split, grouped_folds, split
+from memetrics.corpus.labels import LABELS, write_labels
+from memetrics.corpus.memes import add_memes
+from memetrics.corpus.schema import table_of
+from memetrics.features import open_features
+from memetrics.features.encoders.catalog import EncoderSpec
+from memetrics.features.store.layout import Group, create_group
+from memetrics.jobs import Cluster, CrossValidationSettings, Workspace, cross_validate
+from tests.support.store import fill
+
+MEMES, TEMPLATES, WIDTH = 1411, 100, 1280
+SETTINGS = CrossValidationSettings(labels="planted", models=["minilm"], seeds=1)
+
+
+def run(data: Path) -> dict[str, Any]:
+    with tempfile.TemporaryDirectory() as folder, Cluster() as cluster:
+        _plant(workspace := Workspace(folder))
+        cross_validate(workspace, SETTINGS.model_copy(update={"epochs": 1}), cluster)  # the workers import torch
+        product, experiment = timed(lambda: cross_validate(workspace, SETTINGS, cluster))
+        x, y, groups = open_features(folder).dataset("minilm", "planted")
+    torch.set_num_threads(CPU_COUNT)
+    folds = grouped_folds(groups, SETTINGS.folds)
+    plain, accuracies = timed(lambda: [_plain_fit(split(x, y, folds, n), y[folds == n]) for n in range(SETTINGS.folds)])
+    per_fit = {"product": product / experiment.fitted, "plain": plain / len(accuracies)}
+    return {
+        "speedup": round(per_fit["plain"] / per_fit["product"], 2),
+        "seconds_a_fit": {side: round(seconds, 2) for side, seconds in per_fit.items()},
+        "accuracy": {"product": round(experiment.models["minilm"].accuracy, 3), "plain": round(np.mean(accuracies), 3)},
+        "stderr": round(experiment.models["minilm"].stderr, 3),
+        "features": "synthetic",
+    }
+
+
+def _plant(workspace: Workspace) -> None:
+    rng = np.random.default_rng(0)
+    causes = rng.standard_normal((MEMES, 64))
+    x = (causes @ rng.standard_normal((64, WIDTH)) + 4 * rng.standard_normal((MEMES, WIDTH))).astype(np.float32)
+    y, ids = (causes[:, 0] + rng.standard_normal(MEMES) > 0).astype(int), list(map(str, range(MEMES)))
+    workspace.initialize()
+    add_memes(workspace, table_of([{"meme_id": each, "template": str(int(each) % TEMPLATES)} for each in ids]))
+    write_labels(workspace, "planted", pa.table([ids, y, [None] * MEMES], schema=LABELS))
+    group = create_group(workspace, replace(Group.plan(EncoderSpec.parse("minilm")), width=WIDTH))
+    fill(workspace, group, ids, make=lambda some: x[list(map(int, some))])
+
+
+def _plain_fit(data: Split, test_y: np.ndarray) -> float:
+    torch.manual_seed(0)
+    hidden = [layer for width in (WIDTH, 768) for layer in (nn.Linear(width, 768), nn.ReLU(), nn.Dropout(0.5))]
+    model = nn.Sequential(*hidden, nn.Linear(768, 1), nn.Flatten(0))
+    optimizer = torch.optim.Adam(model.parameters(), 1e-4, weight_decay=0.01)
+    x, y = torch.tensor(data.train_x), torch.tensor(data.train_y, dtype=torch.float32)
+
+    def accuracy(features: np.ndarray, labels: np.ndarray) -> float:
+        with torch.no_grad():
+            return float(np.mean((model.eval()(torch.tensor(features)) >= 0).numpy() == labels))
+
+    best = tested = 0.0
+    for _ in range(SETTINGS.epochs):
+        model.train()
+        for batch in torch.randperm(len(x)).split(SETTINGS.batch_size):
+            optimizer.zero_grad()
+            nn.functional.binary_cross_entropy_with_logits(model(x[batch]), y[batch]).backward()
+            optimizer.step()
+        if (validated := accuracy(data.validation_x, data.validation_y)) > best:
+            best, tested = validated, accuracy(data.test_x, test_y)
+    return tested

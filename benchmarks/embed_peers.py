@@ -1,0 +1,134 @@
+"""What people would otherwise run to embed memes. Each starts from bytes and text, and ends with vectors."""
+
+import io
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+import open_clip
+import torch
+import transformers
+from PIL import Image
+from torch.utils.data import DataLoader, Dataset
+
+from memetrics.features.encoders.base import fast_dtypes
+from memetrics.features.encoders.weights import Checkpoint
+
+BATCH = 64
+
+Vectors = list[np.ndarray]
+
+
+@dataclass(frozen=True)
+class Meme:
+    template: str
+    image: bytes
+    boxes: list[str]
+
+
+class _Peer:
+    def __init__(self, device: torch.device) -> None:
+        self._device = device
+
+    def _autocast(self) -> torch.autocast:
+        dtype = fast_dtypes(self._device)[0]
+        return torch.autocast(self._device.type, dtype, enabled=dtype != torch.float32)
+
+    @torch.inference_mode()
+    def plain(self, memes: list[Meme]) -> Vectors:
+        """Batches of 64 in float32, with the library's preprocessing, and the image handled once a meme."""
+        outputs = [self._forward([_open(meme.image) for meme in batch], batch) for batch in _batches(memes)]
+        return [_joined(parts) for parts in zip(*outputs, strict=True)]
+
+    def _forward(self, images: list[Image.Image], memes: Sequence[Meme]) -> list[torch.Tensor]:
+        raise NotImplementedError
+
+
+class ClipPeer(_Peer):
+    def __init__(self, checkpoint: Checkpoint, device: torch.device) -> None:
+        super().__init__(device)
+        name = "ViT-B-32-quickgelu"
+        self._model, _, self._preprocess = open_clip.create_model_and_transforms(
+            name, str(checkpoint.weights), device=device
+        )
+        self._tokenizer = open_clip.get_tokenizer(name)
+        self._model.eval()
+
+    def _forward(self, images: list[Image.Image], memes: Sequence[Meme]) -> list[torch.Tensor]:
+        return [self._images(images), self._texts(memes)]
+
+    def _images(self, images: list[Image.Image]) -> torch.Tensor:
+        return self._model.encode_image(torch.stack([self._preprocess(image) for image in images]).to(self._device))
+
+    def _texts(self, memes: Sequence[Meme]) -> torch.Tensor:
+        return self._model.encode_text(self._tokenizer([" ".join(meme.boxes) for meme in memes]).to(self._device))
+
+    @torch.inference_mode()
+    def careful(self, memes: list[Meme]) -> Vectors:
+        """Templates once, and the stock model under autocast."""
+        images = {meme.template: meme.image for meme in memes}
+        with self._autocast():
+            templates = _joined([self._images(list(map(_open, images.values())))])
+            captions = _joined([self._texts(batch) for batch in _batches(memes)])
+        return [templates[[list(images).index(meme.template) for meme in memes]], captions]
+
+    @torch.inference_mode()
+    def retrieval_loop(self, images: list[bytes]) -> np.ndarray:
+        """As clip-retrieval's inference: a DataLoader's process decodes, batches are of 256, and a GPU has autocast."""
+        loader = DataLoader(_Decoded(images, self._preprocess), batch_size=256, num_workers=1)
+        with torch.autocast("cuda", enabled=self._device.type == "cuda"):
+            return _joined([self._model.encode_image(batch.to(self._device)) for batch in loader])
+
+
+class ViltPeer(_Peer):
+    def __init__(self, checkpoint: Checkpoint, device: torch.device) -> None:
+        super().__init__(device)
+        self._model = transformers.ViltModel.from_pretrained(checkpoint.folder).eval().to(device)
+        self._processor = transformers.ViltProcessor.from_pretrained(checkpoint.folder)
+
+    def _forward(self, images: list[Image.Image], memes: Sequence[Meme]) -> list[torch.Tensor]:
+        pixels = self._processor.image_processor(images, return_tensors="pt")
+        return [self._pooled(pixels, memes)]
+
+    def _pooled(self, pixels: Any, memes: Sequence[Meme]) -> torch.Tensor:
+        texts = [" [SEP] ".join(meme.boxes) for meme in memes]
+        tokens = self._processor.tokenizer(texts, padding=True, truncation=True, max_length=40, return_tensors="pt")
+        return self._model(**{name: each.to(self._device) for name, each in {**tokens, **pixels}.items()}).pooler_output
+
+    @torch.inference_mode()
+    def careful(self, memes: list[Meme]) -> Vectors:
+        """Each template is prepared once and has batches of its own, so no image is padded."""
+        vectors = []
+        for image, own in groupby(memes, lambda meme: meme.image):
+            pixels = self._processor.image_processor([_open(image)], return_tensors="pt")
+            for batch in _batches(list(own)):
+                with self._autocast():
+                    repeated = {name: each.expand(len(batch), *each.shape[1:]) for name, each in pixels.items()}
+                    vectors.append(self._pooled(repeated, batch))
+        return [_joined(vectors)]
+
+
+@dataclass
+class _Decoded(Dataset):
+    images: list[bytes]
+    preprocess: Callable[[Image.Image], torch.Tensor]
+
+    def __len__(self) -> int:
+        return len(self.images)
+
+    def __getitem__(self, place: int) -> torch.Tensor:
+        return self.preprocess(_open(self.images[place]))
+
+
+def _open(image: bytes) -> Image.Image:
+    return Image.open(io.BytesIO(image)).convert("RGB")
+
+
+def _batches(memes: list[Meme]) -> list[list[Meme]]:
+    return [memes[start : start + BATCH] for start in range(0, len(memes), BATCH)]
+
+
+def _joined(parts: Sequence[torch.Tensor]) -> np.ndarray:
+    return torch.cat(list(parts)).float().cpu().numpy()

@@ -1,0 +1,51 @@
+"""What the benchmarks share: clocks, peak memory, and peers that are installed apart from the product."""
+
+import resource
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from statistics import median
+from typing import TypeVar
+
+from memetrics.jobs import Cluster
+
+ROOT = Path(__file__).resolve().parents[1]
+MEMETRICS = Path(sys.executable).with_name("memetrics")
+
+Result = TypeVar("Result")
+
+
+def timed(action: Callable[[], Result], repeats: int = 1) -> tuple[float, Result]:
+    """The median seconds, and the last result."""
+    seconds = []
+    for _ in range(repeats):
+        started = time.perf_counter()
+        result = action()
+        seconds.append(time.perf_counter() - started)
+    return median(seconds), result
+
+
+def peak_megabytes(cluster: Cluster) -> dict[str, int]:
+    """Of this process and of the largest worker, since each started."""
+    return {"client": _own_peak(), "worker": max(cluster.client.run(_own_peak).values())}
+
+
+def _own_peak() -> int:
+    unit = 1 if sys.platform == "darwin" else 1024
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit // 10**6
+
+
+def peer_python(package: str) -> Path:
+    """The interpreter of an environment that holds only this package."""
+    folder = ROOT / ".venv/peers" / package
+    if not (folder / "installed").exists():
+        subprocess.run([sys.executable, "-m", "venv", folder], check=True)
+        subprocess.run([folder / "bin/pip", "install", "--quiet", package], check=True, stdout=sys.stderr)
+        (folder / "installed").touch()
+    return folder / "bin/python"
+
+
+def output_of(*command: object, given: str | None = None) -> str:
+    return subprocess.run(list(map(str, command)), input=given, stdout=subprocess.PIPE, text=True, check=True).stdout
