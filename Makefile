@@ -7,8 +7,9 @@ PACKAGES := analysis cluster corpus features jobs storage
 demo: .venv/.models
 	$(BIN)/memetrics demo --workspace memetrics-demo
 
+# Many tests wait on servers, so two files run at a time.
 test: .venv/.dev
-	$(BIN)/pytest
+	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
 
 # Every fault on every step, random kills, and then the ordinary tests on the Dask that dask-cuda pins.
 soak: .venv/.dev .venv/pinned

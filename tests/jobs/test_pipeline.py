@@ -178,5 +178,6 @@ def test_the_demo_finds_its_planted_rule_and_says_that_it_is_synthetic(tmp_path)
 @pytest.mark.parametrize(("command", "heavy"), [("--help", "torch pandas pyarrow zarr dask"), ("status", "torch dask")])
 def test_light_commands_import_no_heavy_library(workspace, command, heavy):
     program = f"import sys; sys.modules |= dict.fromkeys({heavy.split()}); from memetrics.jobs.cli import main; main()"
-    done = subprocess.run([sys.executable, "-c", program, command, "-w", workspace.url], capture_output=True, text=True)
+    arguments = [command] if command == "--help" else [command, "-w", workspace.url]
+    done = subprocess.run([sys.executable, "-c", program, *arguments], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
