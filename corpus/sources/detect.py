@@ -12,7 +12,9 @@ from .imgflip_dump import read_dump_file
 from .table import read_table
 
 _DUMP_FILE = re.compile(r"((?:dataset/)?)memes/[^/]+\.json")
-_NOT_AN_IMAGE = re.compile(r"\.(csv|tsv|jsonl?|parquet|xlsx|txt|md|toml|gz)$|(^|/)(LICENSE|README)$", re.IGNORECASE)
+_NOT_AN_IMAGE = re.compile(
+    r"\.(csv|tsv|jsonl?|parquet|xlsx|txt|md|html|toml|gz)$|(^|/)(LICENSE|README)$", re.IGNORECASE
+)
 
 
 def open_source(url: str, columns: Mapping[str, str]) -> Source:

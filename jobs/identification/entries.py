@@ -89,6 +89,8 @@ def _hash_files(files: Sequence[File]) -> list[tuple[str, str | None]]:
 def meme_entries(workspace: Workspace, set_name: str | None) -> list[Entry]:
     """A template and captions stand for their finished image, so a template is described once for all its memes."""
     memes = within(workspace, set_name, Corpus(workspace).require_memes().read())
+    if not len(memes):
+        raise InputError(f"The set {set_name!r} is empty. Choose another with --set.")
     used = {"meme_id", "template", "template_id", "rendered_id", "boxes", INFERRED}.intersection(memes.column_names)
     entries = []
     for meme in (meme for batch in memes.select(list(used)).to_batches(10_000) for meme in batch.to_pylist()):

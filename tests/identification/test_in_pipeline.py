@@ -2,11 +2,13 @@ import shutil
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pytest
 
 from memetrics import jobs
 from memetrics.corpus.images import load_image
 from memetrics.corpus.memes import Corpus
-from memetrics.corpus.sets import read_set
+from memetrics.corpus.sets import read_set, write_set
 from memetrics.features import open_features
 from memetrics.jobs import EmbedSettings, IdentifySettings, ImportSettings, LabelsSettings, identify
 from tests.support.data import import_rows, write_csv
@@ -37,6 +39,13 @@ def test_a_known_template_with_other_captions_is_a_relative(judged, cached, clus
             pd.read_csv(settings.out, keep_default_na=False)[["verdict", "relatives", "copies"]].to_numpy().tolist()
         )
     assert verdicts == {"CM-1": ["nMIT", "", 1], "CM-2": ["CM", "known", 0]}
+
+
+def test_an_empty_set_is_named(workspace, cluster, tmp_path):
+    import_templates(workspace, cluster, tmp_path / "source", {"a": ("blank", "one")})
+    write_set(workspace, "nothing", pa.array([], pa.string()))
+    with pytest.raises(jobs.InputError, match="'nothing' is empty"):
+        identify(workspace, IdentifySettings(set="nothing"), cluster)
 
 
 def test_verdicts_become_a_set_and_twin_templates_share_a_group(workspace, cluster, tmp_path, tiny_clip):
