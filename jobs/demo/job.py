@@ -50,7 +50,7 @@ def run_demo(workspace: Workspace, cluster: Cluster, *, is_local: bool) -> JobSu
             ("bws simulate", SimulateSettings(study="simulated", truth="planted", noise=0.7)),
             ("bws analyze", AnalyzeSettings(study="simulated", save_labels="simulated-humor")),
             ("embed", EmbedSettings(encoders=encoders, set="simulated-humor")),
-            ("cv", CrossValidationSettings(labels="simulated-humor", models=recipes, seeds=2)),
+            ("cv", CrossValidationSettings(labels="simulated-humor", models=recipes, seeds=2, folds=5)),
             ("report", ReportSettings()),
         ]
         return run_steps(Job(steps), workspace, cluster)
