@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 from .folds import Split
 
 HIDDEN_WIDTH = 768
-DROPOUT = 0.5
 LEARNING_RATE = 1e-4
 WEIGHT_DECAY = 0.01
 INVERSE_PENALTIES = (1e-4, 1e-3, 1e-2, 1e-1, 1.0)
@@ -23,39 +22,49 @@ class Fit:
     """The MLP's epoch, or the linear head's C."""
 
 
-def fit_mlp(data: Split, seed: int, epochs: int, batch_size: int) -> Fit:
-    """The paper's MLP. The epoch with the best validation accuracy is tested; of equals, the first."""
+def fit_mlp(data: Split, seed: int, epochs: int, batch_size: int, bfloat16: bool = False) -> Fit:
+    """The paper's MLP. The epoch with the best validation accuracy is tested; of equals, the first.
+
+    With `bfloat16`, only the products of training use it. Weights, updates and predictions stay in float32.
+    """
     import torch
     from torch import nn
 
     torch.manual_seed(seed)
-    model = nn.Sequential(
-        nn.Linear(data.train_x.shape[1], HIDDEN_WIDTH), nn.ReLU(), nn.Dropout(DROPOUT),
-        nn.Linear(HIDDEN_WIDTH, HIDDEN_WIDTH), nn.ReLU(), nn.Dropout(DROPOUT),
-        nn.Linear(HIDDEN_WIDTH, 1), nn.Flatten(0),
-    )  # fmt: skip
-    optimizer = torch.optim.Adam(model.parameters(), LEARNING_RATE, weight_decay=WEIGHT_DECAY, fused=True)
+    hidden = [nn.Linear(width, HIDDEN_WIDTH) for width in (data.train_x.shape[1], HIDDEN_WIDTH)]
+    output = nn.Linear(HIDDEN_WIDTH, 1)
+
+    def model(x: torch.Tensor, training: bool = False) -> torch.Tensor:
+        for layer in hidden:
+            x = layer(x).relu()
+            if training:  # dropout of one half, which nn.Dropout draws four times as slowly
+                x = x * (2 * torch.randint(2, x.shape, dtype=torch.uint8))
+        return torch.flatten(output(x))
+
+    parameters = nn.ModuleList([*hidden, output]).parameters()
+    optimizer = torch.optim.Adam(parameters, LEARNING_RATE, weight_decay=WEIGHT_DECAY, fused=True)
     train_x, train_y, validation_x, test_x = (
         torch.tensor(array, dtype=torch.float32)
         for array in (data.train_x, data.train_y, data.validation_x, data.test_x)
     )
     # Weight decay drives idle weights into denormal numbers, which CPUs are many times slower on.
     torch.set_flush_denormal(True)
-    fits = []
+    best = Fit(np.empty(0, np.float32), -1, 0)
     try:
         for epoch in range(1, epochs + 1):
-            model.train()
             for batch in torch.randperm(len(train_x)).split(batch_size):
                 optimizer.zero_grad()
-                nn.functional.binary_cross_entropy_with_logits(model(train_x[batch]), train_y[batch]).backward()
+                with torch.autocast("cpu", torch.bfloat16, enabled=bfloat16):
+                    logits = model(train_x[batch], training=True)
+                nn.functional.binary_cross_entropy_with_logits(logits.float(), train_y[batch]).backward()
                 optimizer.step()
-            model.eval()
             with torch.no_grad():
-                accuracy = np.mean((model(validation_x) >= 0).numpy() == data.validation_y)
-                fits.append(Fit(model(test_x).sigmoid().numpy(), float(accuracy), epoch))
+                accuracy = float(np.mean((model(validation_x) >= 0).numpy() == data.validation_y))
+                if accuracy > best.validation_accuracy:
+                    best = Fit(model(test_x).sigmoid().numpy(), accuracy, epoch)
     finally:
         torch.set_flush_denormal(False)
-    return _best(fits)
+    return best
 
 
 def fit_linear(data: Split) -> Fit:
@@ -71,8 +80,4 @@ def fit_linear(data: Split) -> Fit:
         model.set_params(C=inverse_penalty).fit(data.train_x, data.train_y)
         probabilities = model.predict_proba(data.test_x)[:, 1].astype(np.float32)
         fits.append(Fit(probabilities, model.score(data.validation_x, data.validation_y), inverse_penalty))
-    return _best(fits)
-
-
-def _best(fits: list[Fit]) -> Fit:
     return max(fits, key=lambda fit: fit.validation_accuracy)

@@ -9,6 +9,8 @@ import torch.nn.functional as F
 from PIL.Image import Image
 from torch import Tensor, nn
 
+from .kernels import cpu_has_bfloat16
+
 MIN_COSINE = 0.999
 LIBRARY = "the library's float32"
 
@@ -146,6 +148,4 @@ def fast_dtypes(device: torch.device) -> list[torch.dtype]:
     if device.type == "cuda":
         has_bfloat16 = torch.cuda.is_bf16_supported(including_emulation=False)
         return [torch.bfloat16 if has_bfloat16 else torch.float16, torch.float32]
-    features = torch.cpu.get_capabilities()
-    has_bfloat16 = any(features.get(name) for name in ("avx512_bf16", "amx_bf16", "bf16"))
-    return [torch.bfloat16, torch.float32] if has_bfloat16 else [torch.float32]
+    return [torch.bfloat16, torch.float32] if cpu_has_bfloat16() else [torch.float32]

@@ -3,7 +3,6 @@
 import json
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import open_clip
@@ -15,7 +14,8 @@ from torch import Tensor
 
 from ...storage.errors import InputError
 from .base import Encoder, Item
-from .tower import Dense, Layer, SharedPrefixes, Tower, pack_tokens
+from .kernels import Dense
+from .tower import Layer, SharedPrefixes, Tower, pack_tokens
 from .weights import Checkpoint
 
 _OPENAI_ARCHITECTURE = "ViT-B-32-quickgelu"
@@ -101,14 +101,13 @@ def _layer(block: Any) -> Layer:
     mlp = block.mlp
     layer = Layer(
         block.ln_1, query, key, value, Dense.of(block.attn.out_proj),
-        block.ln_2, Dense.of(mlp.c_fc), mlp.gelu, Dense.of(mlp.c_proj),
+        block.ln_2, Dense.of(mlp.c_fc, "gelu"), Dense.of(mlp.c_proj),
     )  # fmt: skip
     if not isinstance(mlp.gelu, QuickGELU):
         return layer
-    # x·sigmoid(kx) = silu(kx)/k. With k folded into the weights, three passes become one, in place.
+    # x·sigmoid(kx) = silu(kx)/k. With k folded into the weights, that is one fused activation.
     return replace(
         layer,
-        expand=Dense(mlp.c_fc.weight * _QUICK_GELU_SLOPE, mlp.c_fc.bias * _QUICK_GELU_SLOPE),
-        activation=partial(F.silu, inplace=True),
+        expand=Dense(mlp.c_fc.weight * _QUICK_GELU_SLOPE, mlp.c_fc.bias * _QUICK_GELU_SLOPE, "swish"),
         contract=Dense(mlp.c_proj.weight / _QUICK_GELU_SLOPE, mlp.c_proj.bias),
     )

@@ -4,32 +4,15 @@ Sequences are packed end to end, so no arithmetic is spent on padding, and the l
 only the token that gets pooled.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import Any
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
-Activation = Callable[[Tensor], Tensor]
-
-
-@dataclass(frozen=True)
-class Dense:
-    weight: Tensor
-    bias: Tensor
-
-    @classmethod
-    def of(cls, layer: nn.Linear) -> "Dense":
-        return cls(layer.weight, layer.bias)
-
-    def to(self, dtype: torch.dtype) -> "Dense":
-        return Dense(self.weight.to(dtype), self.bias.to(dtype))
-
-    def __call__(self, x: Tensor) -> Tensor:
-        return F.linear(x.to(self.weight.dtype), self.weight, self.bias)
+from .kernels import Dense, attention
 
 
 @dataclass(frozen=True)
@@ -41,7 +24,6 @@ class Layer:
     attention_out: Dense
     mlp_norm: nn.Module
     expand: Dense
-    activation: Activation
     contract: Dense
 
     def to(self, dtype: torch.dtype) -> "Layer":
@@ -65,26 +47,25 @@ class Tower:
         runs = [(len(list(same)), length) for length, same in groupby(lengths)]
         sizes = torch.tensor(lengths, device=x.device)
         pooled = sizes.cumsum(0) - (1 if self.causal else sizes)
-        unfold: Tensor | slice = slice(None)
-        fold: Tensor | slice = slice(None)
-        if shared:
-            unfold, fold, pooled = shared.row_of_token, shared.token_of_row, shared.row_of_token[pooled]
+        unfold, fold = (shared.row_of_token, shared.token_of_row) if shared else (None, None)
+        pooled = shared.row_of_token[pooled] if shared else pooled
         # The residual stream stays in float32: trained models carry outliers in it that 16 bits blur.
         for layer in self.layers:
             normed = layer.attention_norm(x).to(layer.query.weight.dtype)
-            key, value = layer.key(normed)[unfold], layer.value(normed)[unfold]
+            key, value = _take(layer.key(normed), unfold), _take(layer.value(normed), unfold)
             if layer is self.layers[-1]:
                 x, mixed = x[pooled], self._attend(layer.query(normed[pooled]), key, value, runs, pooled_only=True)
             else:
-                mixed = self._attend(layer.query(normed)[unfold], key, value, runs, pooled_only=False)[fold]
+                query = _take(layer.query(normed), unfold)
+                mixed = _take(self._attend(query, key, value, runs, pooled_only=False), fold)
             x = x + layer.attention_out(mixed)
-            x += layer.contract(layer.activation(layer.expand(layer.mlp_norm(x))))
+            x += layer.contract(layer.expand(layer.mlp_norm(x)))
         return x
 
     def _attend(
         self, query: Tensor, key: Tensor, value: Tensor, runs: list[tuple[int, int]], pooled_only: bool
     ) -> Tensor:
-        """Sequences of equal length form a dense batch, which fused attention takes without a mask."""
+        """Sequences of equal length form a dense batch, which needs no mask."""
         tokens = [count * length for count, length in runs]
         counts = [count for count, _ in runs]
         mixed = []
@@ -92,9 +73,13 @@ class Tower:
             counts, query.split(counts if pooled_only else tokens), key.split(tokens), value.split(tokens), strict=True
         ):
             q, k, v = (part.view(count, -1, self.heads, key.shape[1] // self.heads).transpose(1, 2) for part in parts)
-            out = F.scaled_dot_product_attention(q, k, v, is_causal=self.causal and not pooled_only)
+            out = attention(q, k, v, self.causal and not pooled_only)
             mixed.append(out.transpose(1, 2).reshape(-1, key.shape[1]))
         return torch.cat(mixed)
+
+
+def _take(x: Tensor, rows: Tensor | None) -> Tensor:
+    return x if rows is None else x.index_select(0, rows)  # several times faster than x[rows]
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,9 @@ from torch import Tensor
 from torch.utils.weak import WeakTensorKeyDictionary
 
 from .base import Encoder, Item
+from .kernels import Dense
 from .pretrained import load_model, preprocess, tokenize
-from .tower import Dense, Layer, Tower, pack_tokens
+from .tower import Layer, Tower, pack_tokens
 from .weights import Checkpoint
 
 # From about 20:1 the library resizes the short side to no patches at all, and crashes.
@@ -93,7 +94,6 @@ def _layer(block: Any) -> Layer:
         Dense.of(attention.value),
         Dense.of(block.attention.output.dense),
         block.layernorm_after,
-        Dense.of(block.intermediate.dense),
-        block.intermediate.intermediate_act_fn,
+        Dense.of(block.intermediate.dense, "gelu"),
         Dense.of(block.output.dense),
     )

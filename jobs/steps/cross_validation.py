@@ -27,7 +27,7 @@ from ..run import ClusterLike, Run, WorkspaceLike
 from ..settings import CrossValidationSettings
 
 # Part of every fit's name. Raise it when a head or the split changes, so that old fits are not reused.
-_PROTOCOL = 1
+_PROTOCOL = 2
 
 
 @dataclass(frozen=True)
@@ -153,12 +153,15 @@ def _fit(fit: _Fit) -> Stopwatch:
         design, x = _load(fit.model)
     fold_of_row = design["fold"].to_numpy()
     y = design["shuffled_label" if fit.shuffled else "label"].to_numpy()
+    data = split(x, y, fold_of_row, fit.fold)
     if settings.head == "linear":
         with stopwatch.time("computing"):
-            result = fit_linear(split(x, y, fold_of_row, fit.fold))
+            result = fit_linear(data)
     else:
+        from ...features.encoders.kernels import cpu_has_bfloat16
+
         with all_cores(), stopwatch.time("computing"):
-            result = fit_mlp(split(x, y, fold_of_row, fit.fold), fit.seed, settings.epochs, settings.batch_size)
+            result = fit_mlp(data, fit.seed, settings.epochs, settings.batch_size, cpu_has_bfloat16())
     test = fold_of_row == fit.fold
     predictions = pa.table(
         {"meme_id": design["meme_id"].filter(test), "label": y[test], "probability": result.probabilities}
