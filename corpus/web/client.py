@@ -20,8 +20,8 @@ from .failures import FetchError, GoneError, OutageError, RefusedError
 from .guard import PrivateAddressError, public_socket, web_url
 
 AGENT = "memetrics"
+CONNECTIONS = 8
 _REDIRECTS = 5
-_CONNECTIONS = 8
 _LONGEST_WAIT = 300
 _ROBOTS_BYTES = 2**20
 
@@ -86,7 +86,7 @@ class WebClient:
         self._trusting = trusting
         self._guarded = guarded
         self._trusted = URL(manners.trusted_url).origin() if manners.trusted_url else None
-        self._connections = asyncio.Semaphore(_CONNECTIONS)
+        self._connections = asyncio.Semaphore(CONNECTIONS)
         self._locks: defaultdict[object, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._rules = _robots_of_run(manners.run_id)
         self._unreadable_rules: dict[URL, FetchError] = {}

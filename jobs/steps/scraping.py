@@ -14,6 +14,7 @@ from ...cluster.runner import in_blocks
 from ...corpus.memes import add_memes
 from ...corpus.schema import table_of, with_columns
 from ...corpus.web.archive import Archive
+from ...corpus.web.client import CONNECTIONS
 from ...corpus.web.crawl import SITES, Failure, list_memes, list_templates
 from ...corpus.web.site import Site, TemplateLink
 from ...storage.errors import IncompleteError, InputError
@@ -24,7 +25,7 @@ from ..run import ClusterLike, Run, WorkspaceLike, as_workspace, nearly_all
 from ..settings import ScrapeSettings
 from .visiting import Visitor, WebSummary
 
-_TEMPLATES_PER_BLOCK = 4
+_TEMPLATES_PER_BLOCK = CONNECTIONS  # a template's pages come one after another
 _ONLY_ABOUT_PACE = {"rate", "timeout", "retries", "contact"}
 
 _Block = tuple[str, Sequence[TemplateLink]]
