@@ -22,6 +22,7 @@ from memetrics.corpus.schema import table_of
 from memetrics.features.embedding import Input, embed_block
 from memetrics.features.encoders.base import Encoder
 from memetrics.features.encoders.catalog import EncoderSpec
+from memetrics.features.encoders.kernels import Dense
 from memetrics.features.encoders.loading import load_encoder
 from memetrics.features.encoders.weights import Checkpoint, locate
 from memetrics.jobs import Cluster, EmbedSettings, Workspace, embed
@@ -119,10 +120,11 @@ def _core_seconds_of_job(checkpoint: Checkpoint, memes: list[Meme], scratch: Pat
 
 
 def _peak_flops(encoder: Encoder) -> float:
-    """The best rate of one large product at the encoder's precision."""
+    """The best rate of one large product at the encoder's precision, by torch's route or by ours."""
     dtype, rows, width = getattr(torch, encoder.precision), encoder.batch_tokens, 2048
     x, weight = (torch.randn(size, width, device=encoder.device).to(dtype) for size in (rows, width))
-    seconds = [timed(lambda: (x @ weight.T)[0, 0].item())[0] for _ in range(20)]
+    routes = [lambda: x @ weight.T, partial(Dense(weight, weight[0]), x)]
+    seconds = [timed(lambda route=route: route()[0, 0].item())[0] for route in routes * 20]
     return 2 * rows * width**2 / min(seconds)
 
 

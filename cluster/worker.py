@@ -35,6 +35,12 @@ def reuse_freed_memory() -> None:
         mallopt(_M_TOP_PAD, 64 * 2**20)
 
 
+def return_freed_memory() -> None:
+    """glibc would keep the pages of a model that was dropped, as they lie between others."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
+
+
 class Stopwatch:
     """Seconds by activity, such as reading, computing and writing. They add up across tasks."""
 

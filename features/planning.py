@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from itertools import groupby
 
 import numpy as np
 import pyarrow as pa
@@ -10,7 +9,7 @@ import pyarrow.compute as pc
 
 from ..storage.workspace import Workspace
 from .store.layout import Axis, Group
-from .store.ledger import FAILED, PENDING, Ledger, Shard
+from .store.ledger import DONE, PENDING, Ledger, Shard
 from .views import VIEWS, View
 
 
@@ -31,17 +30,22 @@ def meme_inputs(axis: Axis, memes: pa.Table, template_index: np.ndarray) -> pa.T
     """In template order, so that a template's memes lie together and are read together."""
     view = VIEWS[axis.view] if axis.view else View()
     inputs = view.inputs(memes["meme_id"], memes).append_column("template_index", [template_index])
-    return inputs.take(pc.sort_indices(memes, [("template_id", "ascending"), ("meme_id", "ascending")]))
+    # Taking joins the chunks, and a plain string column ends at 2 GiB.
+    wide = {
+        name: pa.large_string() if kind == pa.string() else kind
+        for name, kind in zip(inputs.schema.names, inputs.schema.types, strict=True)
+    }
+    return inputs.cast(pa.schema(wide)).take(
+        pc.sort_indices(memes, [("template_id", "ascending"), ("meme_id", "ascending")])
+    )
 
 
 def reserve_missing(workspace: Workspace, axis: Axis, inputs: pa.Table, workers: int) -> list[Shard]:
     """Makes sure that every input has a row, and returns the unfinished shards that hold any of them."""
-    ids = inputs["id"].to_pandas()
     while True:
         ledger = Ledger(workspace, axis)
-        known = ledger.latest()
-        known = known[known["state"] != FAILED].astype("object").reindex(ids)
-        is_current = np.ones(len(inputs), bool)
+        known = ledger.outcomes(inputs["id"])
+        is_current = known["state"].isin([PENDING, DONE]).to_numpy(copy=True)
         for column in ("input_hash", "template_index"):
             is_current &= known[column].to_numpy() == inputs[column].to_numpy()
         pending = [
@@ -49,7 +53,7 @@ def reserve_missing(workspace: Workspace, axis: Axis, inputs: pa.Table, workers:
         ]
         if is_current.all():
             return pending
-        fresh = inputs.filter(~is_current)
+        fresh = inputs.filter(~is_current) if is_current.any() else inputs
         sizes = block_sizes(_runs(fresh), axis.shard_rows, workers if axis.view else 1)
         if reserved := ledger.reserve(fresh, sizes):
             return pending + reserved if axis.view else []
@@ -73,4 +77,4 @@ def _runs(inputs: pa.Table) -> list[int]:
     """The lengths of the runs of inputs that share an image."""
     if inputs["image_id"].null_count:
         return [len(inputs)]
-    return [len(list(run)) for _, run in groupby(inputs["image_id"].to_pylist())]
+    return list(np.diff(pc.run_end_encode(inputs["image_id"].combine_chunks()).run_ends, prepend=0))

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from ..corpus.schema import captions, lowers, uppers
 
 COLUMNS = ("template_id", "rendered_id", "boxes")
+_HASHED_AT_ONCE = 2**16
 _LACKS = {
     "template_id": "it has no template image (import its source with --images)",
     "rendered_id": "it has no rendered image",
@@ -35,9 +36,18 @@ class View:
         nothing = pa.nulls(len(memes), pa.string())
         texts = self.text(memes["boxes"]) if self.text else nothing
         images = memes[self.image] if self.image else nothing
-        joined = pc.binary_join_element_wise(images.fill_null(""), texts.fill_null(""), ":").cast(pa.binary())
-        hashes = b"".join(hashlib.blake2b(value, digest_size=8).digest() for value in joined.to_pylist())
-        return pa.table({"id": ids, "input_hash": np.frombuffer(hashes, "<i8"), "text": texts, "image_id": images})
+        hashes = [
+            _hashes(images[start : start + _HASHED_AT_ONCE], texts[start : start + _HASHED_AT_ONCE])
+            for start in range(0, len(memes), _HASHED_AT_ONCE)
+        ]
+        return pa.table(
+            {"id": ids, "input_hash": pa.chunked_array(hashes, pa.int64()), "text": texts, "image_id": images}
+        )
+
+
+def _hashes(images: pa.ChunkedArray, texts: pa.ChunkedArray) -> np.ndarray:
+    joined = pc.binary_join_element_wise(images.fill_null(""), texts.fill_null(""), ":").cast(pa.binary())
+    return np.frombuffer(b"".join(hashlib.blake2b(each, digest_size=8).digest() for each in joined.to_pylist()), "<i8")
 
 
 def _separated(boxes: pa.ChunkedArray) -> pa.ChunkedArray:

@@ -45,5 +45,5 @@ def attention(query: Tensor, key: Tensor, value: Tensor, causal: bool) -> Tensor
     """Of tensors shaped (sequences, heads, tokens, width)."""
     if query.is_cpu and query.dtype == torch.bfloat16 and not causal:
         # Without AMX the fused kernel gains nothing from bfloat16, and plain products take half its time.
-        return ((query * query.shape[-1] ** -0.5) @ key.mT).softmax(-1) @ value
+        return torch.matmul(query * query.shape[-1] ** -0.5, key.mT).softmax(-1) @ value
     return F.scaled_dot_product_attention(query, key, value, is_causal=causal)

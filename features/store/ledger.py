@@ -10,15 +10,19 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from ...storage.parquet import next_in_log, parquet_bytes, read_parquet
 from ...storage.workspace import Workspace
 from .layout import Axis
 from .marks import Mark, read_marks
 
-PENDING, DONE, FAILED = 0, 1, 2
+ABSENT, PENDING, DONE, FAILED = -1, 0, 1, 2
 
-_INDEX = pa.schema({"row": pa.int64(), "id": pa.string(), "input_hash": pa.int64(), "template_index": pa.int64()})
+# Every task reads its reservation's footer, which grows with the shards in it.
+_SHARDS_PER_RESERVATION = 256
+
+_INDEX = pa.schema({"row": pa.int64(), "id": pa.large_string(), "input_hash": pa.int64(), "template_index": pa.int64()})
 
 
 @dataclass(frozen=True)
@@ -42,7 +46,7 @@ class Ledger:
         self._workspace = workspace
         self.axis = axis
         self._reservations = workspace.keys(f"{axis.ledger}/reserved")
-        parts = [read_parquet(workspace, key, _INDEX.names) for key in self._reservations]
+        parts = [read_parquet(workspace, key, _INDEX.names).cast(_INDEX) for key in self._reservations]
         self.shards = {
             shard.number: shard
             for key, part in zip(self._reservations, parts, strict=True)
@@ -56,13 +60,32 @@ class Ledger:
         """Each id's newest row, by id."""
         return self.rows.reset_index().drop_duplicates("id", keep="last").set_index("id")
 
+    def outcomes(self, ids: pa.ChunkedArray) -> pd.DataFrame:
+        """The newest row of each of these ids, in their order. An id without one has the state ABSENT."""
+        newest_first = self.rows.iloc[::-1].reset_index()
+        places = np.asarray(pc.index_in(ids, pa.array(newest_first.pop("id"))).fill_null(-1))
+        absent = {"state": ABSENT, "truncated": False, "reason": None}
+        return pd.DataFrame(
+            {
+                name: column.array.take(places, allow_fill=True, fill_value=absent.get(str(name), -1))
+                for name, column in newest_first.items()
+            },
+            copy=False,
+        )
+
     def reserve(self, inputs: pa.Table, sizes: Sequence[int]) -> list[Shard]:
         """Gives each run of `sizes` inputs a new shard. Empty if another writer has reserved meanwhile."""
-        starts = (max(self.shards, default=-1) + 1 + np.arange(len(sizes))) * self.axis.shard_rows
-        rows = np.concatenate([start + np.arange(size) for start, size in zip(starts, sizes, strict=True)])
-        key = next_in_log(f"{self.axis.ledger}/reserved", self._reservations)
-        created = self._workspace.create(key, parquet_bytes(inputs.append_column("row", [rows]), groups=sizes))
-        return self._shards_of(key, rows) if created else []
+        shards: list[Shard] = []
+        keys, first = list(self._reservations), max(self.shards, default=-1) + 1
+        while part := sizes[len(shards) :][:_SHARDS_PER_RESERVATION]:
+            starts = (first + len(shards) + np.arange(len(part))) * self.axis.shard_rows
+            rows = np.concatenate([start + np.arange(size) for start, size in zip(starts, part, strict=True)])
+            own, inputs = inputs.slice(0, len(rows)), inputs.slice(len(rows))
+            keys.append(next_in_log(f"{self.axis.ledger}/reserved", keys))
+            if not self._workspace.create(keys[-1], parquet_bytes(own.append_column("row", [rows]), groups=part)):
+                return []
+            shards += self._shards_of(keys[-1], rows)
+        return shards
 
     def _shards_of(self, reservation: str, rows: np.ndarray) -> list[Shard]:
         numbers, sizes = np.unique(rows // self.axis.shard_rows, return_counts=True)
@@ -90,7 +113,7 @@ class Ledger:
         truncated = [number * per_shard + offset for number, mark in self.marks.items() for offset in mark.truncated]
         self.rows = self.rows.assign(
             shard=shard,
-            state=np.select([self.rows.index.isin(reasons), finished], [FAILED, DONE], PENDING),
+            state=np.select([self.rows.index.isin(reasons), finished], [FAILED, DONE], PENDING).astype(np.int8),
             truncated=self.rows.index.isin(truncated),
             reason=pd.Series(reasons, dtype="str"),
         )

@@ -7,8 +7,8 @@ from dataclasses import asdict
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import zarr
-from numpy.typing import NDArray
 from zarr.codecs import Crc32cCodec, ZstdCodec
 from zarr.storage import MemoryStore
 
@@ -67,29 +67,28 @@ def _render_axis(store: MemoryStore, ledger: Ledger) -> None:
     axis, rows = ledger.axis, ledger.rows
     size = int(rows.index.max()) + 1 if len(rows) else 0
 
-    def write(name: str, values: NDArray[Any], fill: Any) -> None:
+    def write(name: str, values: "pd.Series[Any]", fill: Any) -> None:
         array = zarr.create_array(
             store,
             name=f"{axis.group.name}/{name}",
             shape=(size,),
-            dtype=str if fill == "" else values.dtype,
+            dtype=str if fill == "" else np.asarray(fill).dtype,
             chunks=(_INDEX_CHUNK_ROWS,),
             compressors=[ZstdCodec(), Crc32cCodec()],
             fill_value=fill,
             dimension_names=(axis.dimension,),
             config={"write_empty_chunks": True},  # so that a flag which is withdrawn gets overwritten
         )
-        spread = np.full(size, fill, values.dtype)
-        spread[rows.index] = values
-        array[:] = spread
+        for start in range(0, size, _INDEX_CHUNK_ROWS):  # so that few ids are Python strings at once
+            chunk = range(start, min(start + _INDEX_CHUNK_ROWS, size))
+            array[start : chunk.stop] = values.loc[start : chunk[-1]].reindex(chunk, fill_value=fill).to_numpy()
 
-    write(ID_VARIABLES[axis.dimension], rows["id"].to_numpy(object), "")
-    ready = (rows["state"] == DONE) & ~rows["id"].duplicated(keep="last")
-    write(READY_VARIABLES[axis.dimension], ready.to_numpy(), False)
+    write(ID_VARIABLES[axis.dimension], rows["id"], "")
+    write(READY_VARIABLES[axis.dimension], (rows["state"] == DONE) & ~rows["id"].duplicated(keep="last"), False)
     if axis.dimension == ROW:
-        write("truncated", rows["truncated"].to_numpy(), False)
+        write("truncated", rows["truncated"], False)
         if axis.group.templates:
-            write("template_index", rows["template_index"].to_numpy(), -1)
+            write("template_index", rows["template_index"], -1)
     if axis.view:
         vector_array(store, axis, size, f"{axis.group.name}/{axis.view}")
 

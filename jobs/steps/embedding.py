@@ -3,6 +3,7 @@
 import logging
 import time
 from collections import Counter
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -12,22 +13,25 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ...cluster.runner import in_blocks
 from ...corpus.sets import select_memes
 from ...features import planning, views
 from ...features.encoders.catalog import EncoderSpec
 from ...features.store.layout import Axis, Group, create_group, read_groups, require_same
-from ...features.store.ledger import DONE, Ledger
+from ...features.store.ledger import DONE, Ledger, Shard
 from ...features.store.publish import publish
 from ...storage.errors import IncompleteError, InputError, StorageError
 from ...storage.lease import lease
 from ...storage.parquet import parquet_bytes
 from ..run import ClusterLike, Run, Summary, WorkspaceLike, nearly_all
 from ..settings import EmbedSettings
-from .embedding_tasks import EmbedJob, embed_shard, fingerprint_of, inspect_weights
+from .embedding_tasks import EmbedJob, embed_shards, fingerprint_of, inspect_weights
 
 log = logging.getLogger(__name__)
 
 _PUBLISH_SECONDS = 60
+_PUBLISHING_SHARE = 0.02  # of the time; workers run dry while the client publishes a very large cache
+_TASKS_PER_WORKER = 100  # enough to finish together; more would only load the client and the scheduler
 _ROWS_BEFORE_GIVING_UP = 100
 
 
@@ -104,12 +108,12 @@ class _GroupFiller:
         unmet = planning.unmet_needs(planned, memes)
         if len(memes) == len(unmet.drop_null()) > 0:
             raise InputError(f"{planned.name} cannot embed any of these {len(memes):,} memes: {unmet[0].as_py()}.")
-        self._memes = memes.filter(pc.is_null(unmet))
+        self._memes = _where(memes, np.asarray(pc.is_null(unmet)))
         self._lacking = pa.table({"meme_id": memes["meme_id"], "reason": unmet}).drop_null().to_pandas()
         self._group = self._open_group(planned)
 
     def fill(self) -> EncoderSummary:
-        before = self._outcomes()
+        before = self._outcomes()[["state", "row"]]
         try:
             self._fill_axes()
         except BaseException:
@@ -136,38 +140,40 @@ class _GroupFiller:
             self._fill_axis(templates, planning.template_inputs(memes))
             own = self._template_outcomes(templates)
             usable = (own["state"] == DONE).to_numpy()
-            memes, template_index = memes.filter(usable), own["row"].to_numpy()[usable].astype(np.int64)
+            memes, template_index = _where(memes, usable), own["row"].to_numpy()[usable]
         self._fill_axis(self._group.rows, planning.meme_inputs(self._group.rows, memes, template_index))
 
     def _fill_axis(self, axis: Axis, inputs: pa.Table) -> None:
-        shards = planning.reserve_missing(self._workspace, axis, inputs, len(self._runner.workers()))
-        task = partial(embed_shard, EmbedJob(self._workspace, self._spec, self._run.id))
+        workers = len(self._runner.workers())
+        shards = planning.reserve_missing(self._workspace, axis, inputs, workers)
+        blocks = in_blocks(shards, max(1, len(shards) // (workers * _TASKS_PER_WORKER)))
+        task = partial(embed_shards, EmbedJob(self._workspace, self._spec, self._run.id))
         reasons: Counter[str] = Counter()
-        rows, published = 0, time.monotonic()
-        for shard, report in self._runner.map(task, shards, f"{axis.group.name} {axis.view}s", lambda s: s.size):
+        rows, next_publication = 0, time.monotonic() + _PUBLISH_SECONDS
+        for block, report in self._runner.map(task, blocks, f"{axis.group.name} {axis.view}s", _rows_in):
             self._run.stopwatch.add(report.stopwatch)
             for warning in report.warnings:
                 log.warning("%s: %s.", axis.group.name, warning)
             reasons += report.reasons
-            rows += shard.size
+            rows += _rows_in(block)
             if rows >= _ROWS_BEFORE_GIVING_UP and nearly_all(reasons.total(), rows):
                 raise IncompleteError(
                     f"{axis.group.name}: stopped, as {reasons.total():,} of the first {rows:,} rows failed. "
                     f"The commonest cause: {reasons.most_common(1)[0][0]}."
                 )
-            if time.monotonic() - published > _PUBLISH_SECONDS:
+            if (now := time.monotonic()) > next_publication:
                 with suppress(StorageError):  # readers can wait for the next one
                     publish(self._workspace, self._group)
-                published = time.monotonic()
+                next_publication = now + max(_PUBLISH_SECONDS, (time.monotonic() - now) / _PUBLISHING_SHARE)
 
     def _template_outcomes(self, templates: Axis) -> pd.DataFrame:
-        return Ledger(self._workspace, templates).latest().reindex(self._memes["template_id"].to_pandas())
+        return Ledger(self._workspace, templates).outcomes(self._memes["template_id"])
 
     def _outcomes(self) -> pd.DataFrame:
         """The ledger's word on each meme. A template's failure is that of its memes."""
-        outcomes = Ledger(self._workspace, self._group.rows).latest().reindex(self._memes["meme_id"].to_pandas())
+        outcomes = Ledger(self._workspace, self._group.rows).outcomes(self._memes["meme_id"])
         if templates := self._group.templates:
-            own = self._template_outcomes(templates).set_index(outcomes.index)
+            own = self._template_outcomes(templates)
             for column in ("state", "reason"):
                 outcomes[column] = outcomes[column].where(own["state"] == DONE, own[column])
         return outcomes
@@ -176,7 +182,10 @@ class _GroupFiller:
         outcomes = self._outcomes()
         is_done = outcomes["state"] == DONE
         was_done = (before["state"] == DONE) & (before["row"] == outcomes["row"])
-        failed = pd.concat([self._lacking, outcomes["reason"][~is_done].rename_axis("meme_id").reset_index()])
+        ids = self._memes["meme_id"].filter(~is_done.to_numpy()).to_pandas()
+        failed = pd.concat(
+            [self._lacking, pd.DataFrame({"meme_id": ids, "reason": outcomes["reason"][~is_done].array})]
+        )
         key = f"rejected/embed-{self._group.name}.parquet"
         if len(failed):
             self._workspace.write(key, parquet_bytes(pa.Table.from_pandas(failed, preserve_index=False)))
@@ -194,3 +203,11 @@ class _GroupFiller:
             untrained=self._group.untrained,
             reasons=dict(Counter(failed["reason"]).most_common(5)),
         )
+
+
+def _rows_in(shards: Sequence[Shard]) -> int:
+    return sum(shard.size for shard in shards)
+
+
+def _where(memes: pa.Table, chosen: np.ndarray) -> pa.Table:
+    return memes if chosen.all() else memes.filter(chosen)  # which would copy them all

@@ -1,10 +1,11 @@
 """The workers' side of embed. torch is imported inside the tasks that need it, so a client can do without."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
-from ...cluster.worker import Stopwatch, all_cores
+from ...cluster.worker import Stopwatch, all_cores, return_freed_memory
 from ...corpus.images import load_image
 from ...features.encoders.catalog import EncoderSpec
 from ...features.encoders.weights import locate
@@ -41,14 +42,22 @@ def inspect_weights(spec: EncoderSpec) -> tuple[int, bool]:
         return encoder.width, encoder.is_untrained()
 
 
-def embed_shard(job: EmbedJob, shard: Shard) -> ShardReport:
+def embed_shards(job: EmbedJob, shards: Sequence[Shard]) -> ShardReport:
+    """Each shard is committed as soon as it is done, so a task that dies loses only one."""
+    report = ShardReport()
+    for shard in shards:
+        _embed_shard(job, shard, report)
+    return report
+
+
+def _embed_shard(job: EmbedJob, shard: Shard, report: ShardReport) -> None:
     from ...features.embedding import embed_block
     from ...features.encoders.loading import load_encoder
 
-    workspace, axis, report = job.workspace, shard.axis, ShardReport()
+    workspace, axis = job.workspace, shard.axis
     with report.stopwatch.time("reading"):
         if workspace.exists(axis.mark_key(shard.number)):
-            return report
+            return
         inputs = [(row["text"], row["image_id"]) for row in shard.inputs(workspace).to_pylist()]
     with all_cores():
         with report.stopwatch.time("loading"):
@@ -59,11 +68,11 @@ def embed_shard(job: EmbedJob, shard: Shard) -> ShardReport:
                     "Give every worker the same files, for example in a shared folder."
                 )
             encoder = load_encoder(checkpoint)
+            return_freed_memory()
         with report.stopwatch.time("computing"):
             block = embed_block(encoder, inputs, partial(load_image, workspace), f"{job.run_id} {axis.view}")
         precision = encoder.precision
     with report.stopwatch.time("writing"):
         commit_shard(workspace, axis, shard.number, block.vectors, block.reasons, block.truncated, precision)
     report.reasons.update(block.reasons.values())
-    report.warnings = block.warnings
-    return report
+    report.warnings += block.warnings

@@ -124,6 +124,24 @@ def test_a_reservation_that_loses_a_race_takes_no_rows(workspace):
     assert sorted(Ledger(workspace, group.rows).rows["id"]) == ["own0", "own1", "own2", "own3", "shared"]
 
 
+def test_a_large_job_is_reserved_in_parts_and_outlives_a_rival_between_them(workspace, monkeypatch):
+    monkeypatch.setattr("memetrics.features.store.ledger._SHARDS_PER_RESERVATION", 2)
+    monkeypatch.setattr("memetrics.features.store.publish._INDEX_CHUNK_ROWS", 100)
+    group, ids, create = new_group(workspace), [f"{n:03}" for n in range(300)], workspace.create
+
+    def create_after_a_rival(key, data):
+        if key.endswith("reserved/000001.parquet"):
+            monkeypatch.setattr(workspace, "create", create)
+            fill(workspace, group, ["rival"])
+        return create(key, data)
+
+    monkeypatch.setattr(workspace, "create", create_after_a_rival)
+    fill(workspace, group, ids)
+    assert len(workspace.keys(f"{group.rows.ledger}/reserved")) == 4
+    assert sorted(Ledger(workspace, group.rows).rows["id"]) == [*ids, "rival"]
+    np.testing.assert_array_equal(open_features(workspace.url).matrix("minilm", ids), vectors_of(ids))
+
+
 def test_groups_published_at_once_all_reach_the_root(workspace):
     with ThreadPoolExecutor(3) as pool:
         list(pool.map(lambda name: fill(workspace, new_group(workspace, name), IDS), "abc"))

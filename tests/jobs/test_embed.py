@@ -60,6 +60,18 @@ def test_all_four_encoders_store_the_librarys_vectors_by_id(workspace, run, add,
     assert repr(features).count("UNTRAINED") == 2
 
 
+def test_tasks_of_several_shards_fill_each_of_them(workspace, run, add, tiny_clip, monkeypatch):
+    monkeypatch.setattr("memetrics.features.planning.block_sizes", lambda runs, *_: [1] * sum(runs))
+    monkeypatch.setattr("memetrics.jobs.steps.embedding._TASKS_PER_WORKER", 1)
+    add(rows := meme_rows())
+    assert run(f"clip={tiny_clip}").embedded == len(workspace.keys("features.zarr/clip/caption/c")) == 15
+    _, expected = references.clip(
+        f"local-dir:{tiny_clip}", [Image.new("RGB", (9, 9))], [f"{row['upper']} {row['lower']}" for row in rows]
+    )
+    stored = references.by_id(workspace.url, "clip").sel(meme_id=[row["meme_id"] for row in rows])
+    references.assert_matches(stored.caption.values, expected)
+
+
 def test_a_rerun_writes_nothing_and_new_memes_cost_only_themselves(workspace, run, add, tiny_clip):
     add(meme_rows())
     run(f"clip={tiny_clip}")
