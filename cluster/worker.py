@@ -1,6 +1,7 @@
 """What a task uses of the worker that it runs on."""
 
 import ctypes
+import os
 import platform
 import threading
 import time
@@ -21,6 +22,7 @@ def all_cores() -> Iterator[None]:
 
     with _CORES:
         reuse_freed_memory()
+        _limit_kernel_caches()
         torch.set_num_threads(get_worker().state.nthreads)
         yield
 
@@ -33,6 +35,12 @@ def reuse_freed_memory() -> None:
         mallopt(_M_MMAP_THRESHOLD, 32 * 2**20)
         mallopt(_M_TRIM_THRESHOLD, 128 * 2**20)
         mallopt(_M_TOP_PAD, 64 * 2**20)
+
+
+def _limit_kernel_caches() -> None:
+    """oneDNN and torch each keep a kernel for 1,024 shapes. Batches seldom repeat theirs, so that wastes a gigabyte."""
+    for variable in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+        os.environ.setdefault(variable, "64")  # read when the first kernel is made
 
 
 def return_freed_memory() -> None:
