@@ -31,6 +31,7 @@ from tests.support.checkpoints import write_clip, write_vilt
 
 PER_TEMPLATE = 150
 TEMPLATES = {"clip": 4, "vilt": 2}
+JOB_TEMPLATES = {"clip": 75, "vilt": 6}  # about a minute, so that the job's start does not rule
 PEERS = {"clip": ClipPeer, "vilt": ViltPeer}
 
 
@@ -73,12 +74,16 @@ def _measure(checkpoint: Checkpoint, data: Path, scratch: Path) -> dict[str, Any
     }
     if isinstance(peer, ClipPeer):
         figures["distinct_images"] = _distinct_images(encoder, peer, data)
-        memes = _memes(data, 16)
     if encoder.device.type == "cpu":
         torch.set_num_threads(1)
-        sample = memes if name == "clip" else memes[::4]
+        sample = _memes(data, JOB_TEMPLATES[name])
         bare, _ = timed(partial(product, sample))
-        figures["whole_job_share"] = round(bare / _core_seconds_of_job(checkpoint, sample, scratch), 2)
+        job = _seconds_of_job(checkpoint, sample, scratch)
+        figures["whole_job"] = {
+            "share_of_bare": round(bare / CPU_COUNT / job, 2),
+            "memes_per_second": round(len(sample) / job, 1),
+            "memes": len(sample),
+        }
     return figures
 
 
@@ -103,7 +108,7 @@ def _distinct_images(encoder: Encoder, peer: ClipPeer, data: Path) -> dict[str, 
     return {"speedup": round(plain / product, 2), "min_cosine": _min_cosine(ours, theirs), "images": len(memes)}
 
 
-def _core_seconds_of_job(checkpoint: Checkpoint, memes: list[Meme], scratch: Path) -> float:
+def _seconds_of_job(checkpoint: Checkpoint, memes: list[Meme], scratch: Path) -> float:
     """The embed step with Dask, reading and writing, once each worker has the model."""
     workspace, settings = (
         Workspace(scratch / f"job-{checkpoint.spec.encoder}"),
@@ -116,7 +121,7 @@ def _core_seconds_of_job(checkpoint: Checkpoint, memes: list[Meme], scratch: Pat
         add_memes(workspace, table_of([rows[0] | {"meme_id": f"warm-up-{n}"} for n in range(4 * CPU_COUNT)]))
         embed(workspace, settings, cluster)
         add_memes(workspace, table_of(rows))
-        return CPU_COUNT * timed(lambda: embed(workspace, settings, cluster))[0]
+        return timed(lambda: embed(workspace, settings, cluster))[0]
 
 
 def _peak_flops(encoder: Encoder) -> float:
