@@ -10,8 +10,8 @@ from pydantic import PositiveInt
 
 from ..cluster.connection import is_scheduler_file
 from ..storage.errors import InputError, suggest
-from ..storage.files import absolute, open_file
-from ..storage.tables.delimited import decode, split_lines
+from ..storage.files import absolute
+from ..storage.tables import read_text
 from .settings import Location, Settings, parse_settings
 from .steps import STEPS
 
@@ -35,14 +35,15 @@ def read_job(path: str | Path) -> Job:
     """Relative paths in the file start at its folder."""
     url = absolute(path)
     base = posixpath.dirname(url)
-    with open_file(url) as file:
-        text = "\n".join(line.rstrip("\r\n") for line in split_lines(decode(file.read(), url)))
+    text = read_text(url)
     try:
         layout = parse_settings(_Layout, tomllib.loads(text), base=base)
         steps = [_read_step(number, values, base) for number, values in enumerate(layout.steps, 1)]
     except tomllib.TOMLDecodeError as error:
         hint = " Put Windows paths in 'single quotes'." if "\\" in text else ""
         raise InputError(f"{url} is not valid TOML: {error}.{hint}") from None
+    except RecursionError:
+        raise InputError(f"{url} nests too deeply to be a job file.") from None
     except InputError as error:
         raise InputError(f"{url}: {error}") from None
     scheduler = layout.scheduler

@@ -51,7 +51,9 @@ class RowError(Exception):
 
 
 def missing_package(error: ModuleNotFoundError) -> str:
-    package = str(error.name).partition(".")[0]
+    if error.name is None:  # a library's own complaint
+        return f"A library cannot be imported: {error} Install it again."
+    package = error.name.partition(".")[0]
     extra = _EXTRAS.get(package, "jobs")
     return f"This needs the package {package}. Install the {extra} extra: in a clone, pip install '.[{extra}]'."
 

@@ -55,12 +55,14 @@ class Workspace:
     def check(self) -> None:
         """Raises unless this is a workspace that this release can read."""
         try:
-            version = self.read_json(MARKER)["format_version"]
+            is_newer = (version := json.loads(self.read(MARKER))["format_version"]) > FORMAT_VERSION
+        except (ValueError, TypeError, KeyError):
+            raise DamagedError(f"{self.url_of(MARKER)} is damaged. Restore it from a backup.") from None
         except FileNotFoundError:
             raise InputError(
                 f"There is no workspace at {self.url}. Check the address, or start one with `memetrics import`."
             ) from None
-        if version > FORMAT_VERSION:
+        if is_newer:
             raise InputError(
                 f"{self.url} has format version {version}, and this memetrics reads up to "
                 f"{FORMAT_VERSION}. Upgrade memetrics."

@@ -4,8 +4,7 @@ import re
 from collections.abc import Iterable
 from importlib.metadata import distribution
 
-from ...storage.files import open_file
-from ...storage.tables.delimited import decode
+from ...storage.tables import read_text
 
 _EDGE = r"[^\pL\pN]"
 _LOOKALIKES = {"a": "@4", "e": "3", "i": "1!", "o": "0", "s": "$5", "t": "7", "u": "v"}
@@ -19,9 +18,8 @@ def default_words() -> list[str]:
 
 def read_words(url: str) -> list[str]:
     """One word or phrase a line. Lines that start with # are comments."""
-    with open_file(url) as file:
-        lines = (" ".join(line.lower().split()) for line in decode(file.read(), url).splitlines())
-        return [line for line in lines if line and not line.startswith("#")]
+    lines = (" ".join(line.lower().split()) for line in read_text(url).splitlines())
+    return [line for line in lines if line and not line.startswith("#")]
 
 
 def word_pattern(words: Iterable[str]) -> str:

@@ -6,8 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from ...storage.errors import InputError, RowError
-from ...storage.files import open_file
-from ...storage.tables import Row, clean_text, open_table
+from ...storage.tables import Row, clean_text, open_table, read_text
 from ...storage.tables.values import parse_count
 from .entries import Entry
 from .table import parse_boxes, rejected_entry
@@ -35,7 +34,7 @@ def _entry(row: Row) -> Entry:
     try:
         metadata = {key: str(value) for key, value in json.loads(row.cells["metadata"]).items() if value is not None}
         meme_id = posixpath.basename(row.cells["post"].rstrip("/"))
-    except (KeyError, ValueError, AttributeError):
+    except (KeyError, ValueError, AttributeError, RecursionError):
         raise RowError(row.problem or "it lacks the post or metadata of an ImgFlip575K meme") from None
     return {
         "meme_id": meme_id,
@@ -48,6 +47,6 @@ def _entry(row: Row) -> Entry:
 
 
 def _template_url(description: str) -> str | None:
-    with suppress(InputError, ValueError, KeyError, TypeError), open_file(description) as file:
-        return str(json.load(file)["template_url"])
+    with suppress(InputError, ValueError, KeyError, TypeError, RecursionError):
+        return str(json.loads(read_text(description))["template_url"])
     return None

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -29,6 +29,8 @@ MEME_FIELDS = {
     "views": ("views", "view_count"),
     "synthetic": ("synthetic",),
 }  # fmt: skip
+
+MAX_CAPTION = 100_000
 
 _TEXT_FIELDS = ("boxes", "upper", "lower", "caption")
 _IMAGE_SUFFIX = re.compile(r"\.(jpe?g|png|gif|webp|bmp|tiff?|avif)$", re.IGNORECASE)
@@ -116,7 +118,7 @@ class RowReader:
         if "boxes" in cells:
             return parse_boxes(cells["boxes"])
         boxes = [cells["caption"]] if "caption" in cells else [cells.get("upper", ""), cells.get("lower", "")]
-        return tidy_boxes("" if box == self._empty_box else box for box in boxes)
+        return _checked("" if box == self._empty_box else box for box in boxes)
 
 
 def parse_boxes(text: str) -> list[str] | None:
@@ -126,7 +128,14 @@ def parse_boxes(text: str) -> list[str] | None:
         boxes = None
     if not isinstance(boxes, list) or not all(isinstance(box, str | int | float | None) for box in boxes):
         raise RowError(f"boxes is {quoted(text)}, which is not a JSON list of texts")
-    return tidy_boxes("" if box is None else clean_text(str(box)) for box in boxes)
+    return _checked("" if box is None else clean_text(str(box)) for box in boxes)
+
+
+def _checked(boxes: Iterable[str]) -> list[str] | None:
+    tidy = tidy_boxes(boxes)
+    if sum(map(len, tidy or ())) > MAX_CAPTION:
+        raise RowError(f"its caption has more than {MAX_CAPTION:,} characters; look for a stray quote")
+    return tidy
 
 
 def _template_name(cells: Mapping[str, str]) -> str | None:

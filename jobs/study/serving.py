@@ -14,10 +14,8 @@ from pathlib import Path
 import uvicorn
 
 from ...storage.errors import InputError, MemetricsError
-from ...storage.files import open_file
 from ...storage.lease import lease
-from ...storage.tables import clean_text
-from ...storage.tables.delimited import decode
+from ...storage.tables import read_text
 from ...storage.workspace import json_bytes
 from ..run import Run, Summary, WorkspaceLike
 from .server.app import Site, make_app
@@ -82,8 +80,7 @@ def _consent(settings: ServeSettings) -> list[str]:
     if settings.consent is None:
         log.warning("Annotators see a content warning but no consent text of yours. Give one with --consent FILE.")
         return []
-    with open_file(settings.consent) as file:
-        return re.split(r"\n\s*\n", clean_text(decode(file.read(), settings.consent)))
+    return re.split(r"\n\s*\n", read_text(settings.consent).strip())
 
 
 def _listen(settings: ServeSettings) -> socket.socket:

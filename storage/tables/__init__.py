@@ -2,7 +2,7 @@
 
 from .columns import Fields, match_columns, normalize_header
 from .delimited import csv_text
-from .reader import Row, Table, clean_text, open_table, read_rows
+from .reader import Row, Table, clean_text, open_table, read_rows, read_text
 
 __all__ = [
     "Fields",
@@ -14,4 +14,5 @@ __all__ = [
     "normalize_header",
     "open_table",
     "read_rows",
+    "read_text",
 ]

@@ -1,6 +1,5 @@
 """Opens a table by what its bytes are, finds its header, and yields its rows as text."""
 
-import gzip
 import io
 import json
 import zipfile
@@ -9,16 +8,17 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
+from xml.etree.ElementTree import ParseError
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ..errors import InputError, some_of
-from ..files import open_file
-from . import delimited
+from . import delimited, limits
 from .columns import Fields, match_columns, normalize_header
 
 _HEADER_SEARCH_ROWS = 20
+_PARQUET_ROWS = 256
 _Records = Iterable[tuple[int, Sequence[Any]]]
 
 
@@ -50,17 +50,22 @@ def open_table(url: str, fields: Fields, chosen: Mapping[str, str] | None = None
 def read_rows(url: str, expected: Iterable[str]) -> tuple[list[str], Iterator[Row]]:
     """A table's headers and rows. The `expected` headers help to tell the header from a title."""
     known = set(map(normalize_header, expected)) - {""}
-    with open_file(url) as file:
-        data = file.read()
+    data = limits.read_file(url, limits.MAX_TABLE_BYTES)
     try:
-        return _parse(gzip.decompress(data) if data[:2] == b"\x1f\x8b" else data, known, url)
-    except (pa.ArrowException, zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError, KeyError) as error:
+        return _parse(data, known, url)
+    except (pa.ArrowException, zipfile.BadZipFile, zlib.error, ParseError, EOFError, KeyError, OSError) as error:
         raise InputError(f"{url} is damaged or is not a table ({error}). Export it again.") from error
+
+
+def read_text(url: str) -> str:
+    """A user's short text file, in any encoding that a table may have, with one kind of line end."""
+    text = delimited.decode(limits.read_file(url, limits.MAX_TEXT_BYTES), url)
+    return "\n".join(line.rstrip("\r\n") for line in delimited.split_lines(text))
 
 
 def _parse(data: bytes, known: set[str], file: str) -> tuple[list[str], Iterator[Row]]:
     if data.startswith(b"PAR1"):
-        return _parquet(data)
+        return _parquet(data, file)
     if data.startswith(b"PK\x03\x04"):
         return _grid(_best_sheet(data, known, file), known, file)
     if data.startswith(b"\xd0\xcf\x11\xe0"):
@@ -71,22 +76,32 @@ def _parse(data: bytes, known: set[str], file: str) -> tuple[list[str], Iterator
     lines = delimited.split_lines(text)
     top = lines[: _HEADER_SEARCH_ROWS * 5]
     delimiter = max(delimited.DELIMITERS, key=lambda d: _best_header(delimited.records(top, d), known)[:2])
-    return _grid(delimited.records(lines, delimiter), known, file)
+    return _grid(limits.within_cells(delimited.records(lines, delimiter), _width, file), known, file)
 
 
-def _parquet(data: bytes) -> tuple[list[str], Iterator[Row]]:
-    table = pq.read_table(pa.BufferReader(data))
-    records = (record for batch in table.to_batches(10_000) for record in batch.to_pylist())
-    return table.column_names, (_row(line, record) for line, record in enumerate(records, 1))
+def _parquet(data: bytes, file: str) -> tuple[list[str], Iterator[Row]]:
+    parquet = pq.ParquetFile(pa.BufferReader(data))
+    if parquet.metadata.num_rows * parquet.metadata.num_columns > limits.MAX_CELLS:
+        raise limits.too_many_cells(file)
+    # A repeated value is stored once, so only reading tells the size. It also finds damage before any row is used.
+    for _ in limits.within_bytes(parquet.iter_batches(_PARQUET_ROWS), lambda batch: batch.nbytes, file):
+        pass
+    records = (record for batch in parquet.iter_batches(_PARQUET_ROWS) for record in batch.to_pylist())
+    return parquet.schema_arrow.names, (_row(line, record) for line, record in enumerate(records, 1))
+
+
+def _width(record: tuple[int, Sequence[Any]]) -> int:
+    return len(record[1])
 
 
 def _best_sheet(data: bytes, known: set[str], file: str) -> _Records:
     import openpyxl
 
+    limits.check_workbook(data, file)
     sheets = {}
     for sheet in openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True).worksheets:
         sheet.reset_dimensions()  # some programs record a wrong size, which would hide rows
-        sheets[sheet.title] = list(enumerate(sheet.iter_rows(values_only=True), 1))
+        sheets[sheet.title] = list(limits.within_cells(enumerate(sheet.iter_rows(values_only=True), 1), _width, file))
     scores = {title: _best_header(rows, known)[0] for title, rows in sheets.items()}
     best = [title for title, score in scores.items() if score == max(scores.values())]
     if len(best) > 1 and scores[best[0]]:
@@ -99,7 +114,9 @@ def _json(text: str, file: str) -> tuple[list[str], Iterator[Row]]:
     if text.lstrip().startswith("["):
         try:
             rows = [_row(line, record) for line, record in enumerate(json.loads(text), 1)]
-        except (ValueError, RecursionError) as error:
+        except RecursionError:
+            raise InputError(f"{file} nests too deeply. A table in JSON is a list of objects.") from None
+        except ValueError as error:
             raise InputError(f"{file} is not valid JSON: {error}. Mend it or export it again.") from error
     else:
         lines = enumerate(delimited.split_lines(text), 1)
@@ -111,7 +128,9 @@ def _json(text: str, file: str) -> tuple[list[str], Iterator[Row]]:
 def _json_line(number: int, line: str) -> Row:
     try:
         return _row(number, json.loads(line))
-    except (ValueError, RecursionError):
+    except RecursionError:
+        return Row(number, {"text": line}, "the line nests too deeply")
+    except ValueError:
         return Row(number, {"text": line}, "the line is not valid JSON")
 
 
