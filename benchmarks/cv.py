@@ -15,7 +15,7 @@ from dask.system import CPU_COUNT
 from torch import nn
 
 from benchmarks.measuring import timed
-from memetrics.analysis.humor.folds import Split, grouped_folds, split
+from memetrics.analysis.humor.folds import grouped_folds
 from memetrics.corpus.labels import LABELS, write_labels
 from memetrics.corpus.memes import add_memes
 from memetrics.corpus.schema import table_of
@@ -26,7 +26,7 @@ from memetrics.jobs import Cluster, CrossValidationSettings, Workspace, cross_va
 from tests.support.store import fill
 
 MEMES, TEMPLATES, WIDTH = 1411, 100, 1280
-SETTINGS = CrossValidationSettings(labels="planted", models=["minilm"], seeds=1)
+SETTINGS = CrossValidationSettings(labels="planted", models=["minilm"], seeds=1, learning_curve=False)
 
 
 def run(data: Path) -> dict[str, Any]:
@@ -37,7 +37,7 @@ def run(data: Path) -> dict[str, Any]:
         x, y, groups = open_features(folder).dataset("minilm", "planted")
     torch.set_num_threads(CPU_COUNT)
     folds = grouped_folds(groups, SETTINGS.folds)
-    plain, accuracies = timed(lambda: [_plain_fit(split(x, y, folds, n), y[folds == n]) for n in range(SETTINGS.folds)])
+    plain, accuracies = timed(lambda: [_plain_fit(x, y, folds, n) for n in range(SETTINGS.folds)])
     per_fit = {"product": product / experiment.fitted, "plain": plain / len(accuracies)}
     return {
         "speedup": round(per_fit["plain"] / per_fit["product"], 2),
@@ -60,12 +60,15 @@ def _plant(workspace: Workspace) -> None:
     fill(workspace, group, ids, make=lambda some: x[list(map(int, some))])
 
 
-def _plain_fit(data: Split, test_y: np.ndarray) -> float:
+def _plain_fit(vectors: np.ndarray, classes: np.ndarray, folds: np.ndarray, fold: int) -> float:
+    test, validation = folds == fold, folds == (fold + 1) % SETTINGS.folds
+    train = ~(test | validation)
+    scaled = (vectors - vectors[train].mean(axis=0)) / vectors[train].std(axis=0)
     torch.manual_seed(0)
     hidden = [layer for width in (WIDTH, 768) for layer in (nn.Linear(width, 768), nn.ReLU(), nn.Dropout(0.5))]
     model = nn.Sequential(*hidden, nn.Linear(768, 1), nn.Flatten(0))
     optimizer = torch.optim.Adam(model.parameters(), 1e-4, weight_decay=0.01)
-    x, y = torch.tensor(data.train_x), torch.tensor(data.train_y, dtype=torch.float32)
+    x, y = torch.tensor(scaled[train]), torch.tensor(classes[train], dtype=torch.float32)
 
     def accuracy(features: np.ndarray, labels: np.ndarray) -> float:
         with torch.no_grad():
@@ -78,6 +81,6 @@ def _plain_fit(data: Split, test_y: np.ndarray) -> float:
             optimizer.zero_grad()
             nn.functional.binary_cross_entropy_with_logits(model(x[batch]), y[batch]).backward()
             optimizer.step()
-        if (validated := accuracy(data.validation_x, data.validation_y)) > best:
-            best, tested = validated, accuracy(data.test_x, test_y)
+        if (validated := accuracy(scaled[validation], classes[validation])) > best:
+            best, tested = validated, accuracy(scaled[test], classes[test])
     return tested

@@ -8,7 +8,7 @@ from importlib import import_module
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
-NAMES = ["embed", "filter", "scrape", "cv", "load", "bws", "startup", "scale", "overhead", "identify"]
+NAMES = ["embed", "filter", "scrape", "cv", "load", "bws", "startup", "scale", "overhead", "humor", "identify"]
 
 
 def main() -> None:

@@ -14,10 +14,9 @@ from ..storage.tables import Row, Table, normalize_header, open_table
 from ..storage.tables.values import parse_flag, parse_number
 from ..storage.workspace import Workspace
 from .rejects import Reject
-from .schema import template_groups
-from .sets import names_in, select_memes, within, write_set
+from .sets import names_in, within, write_set
 from .sources.table import MEME_FIELDS, RowReader
-from .template_links import join_linked
+from .template_links import grouped_memes
 
 LABELS = pa.schema({"meme_id": pa.string(), "label": pa.int8(), "score": pa.float64()})
 
@@ -121,11 +120,15 @@ def read_labels(workspace: Workspace, name: str) -> pa.Table:
         ) from None
 
 
-def labelled_memes(workspace: Workspace, name: str, set_name: str | None = None) -> pa.Table:
-    """The memes that have a class, sorted by id, with their `boxes` and the `group` of their template and its twins."""
-    labels = read_labels(workspace, name)
-    labels = within(workspace, set_name, labels.filter(pc.is_valid(labels["label"]))).sort_by("meme_id")
-    memes = select_memes(workspace, None, ["template", "template_id", "boxes"])
-    rows = pc.index_in(labels["meme_id"], memes["meme_id"].combine_chunks())
-    groups = join_linked(workspace, template_groups(memes).take(rows))
-    return labels.append_column("group", groups).append_column("boxes", memes["boxes"].take(rows))
+def labelled_memes(
+    workspace: Workspace, name: str, set_name: str | None = None, *, unclassified: bool = False
+) -> pa.Table:
+    """The memes that have a class, sorted by id, with their `boxes` and the `group` of their template and its twins.
+
+    With `unclassified`, also those that have only a score.
+    """
+    labels = within(workspace, set_name, read_labels(workspace, name)).sort_by("meme_id")
+    labels = labels if unclassified else labels.filter(pc.is_valid(labels["label"]))
+    memes = grouped_memes(workspace)
+    memes = memes.take(pc.index_in(labels["meme_id"], memes["meme_id"]))
+    return labels.append_column("group", memes["group"]).append_column("boxes", memes["boxes"])

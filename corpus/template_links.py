@@ -8,7 +8,8 @@ import pyarrow.compute as pc
 
 from ..storage.parquet import append_to_log, parquet_bytes, read_parquets
 from ..storage.workspace import Workspace
-from .schema import look_up
+from .memes import Corpus
+from .schema import look_up, template_groups
 
 FOLDER = "template_links"
 
@@ -20,6 +21,12 @@ def add_links(workspace: Workspace, links: Iterable[tuple[str, str]]) -> None:
     if new := sorted(ordered.difference(_read_links(workspace))):
         table = pa.table(list(map(list, zip(*new, strict=True))), names=["template_id", "twin_id"])
         append_to_log(workspace, FOLDER, parquet_bytes(table))
+
+
+def grouped_memes(workspace: Workspace) -> pa.Table:
+    """Every meme's template and boxes, with the `group` of that template and its twins."""
+    memes = Corpus(workspace).require_memes().read(["template", "template_id", "boxes"])
+    return memes.append_column("group", join_linked(workspace, template_groups(memes)))
 
 
 def join_linked(workspace: Workspace, groups: pa.ChunkedArray) -> pa.ChunkedArray:

@@ -6,15 +6,27 @@ from typing import TYPE_CHECKING, Any
 from ..storage.errors import MemetricsError, MissingVectorsError
 
 if TYPE_CHECKING:
+    from ..analysis.humor.folds import TemplateFolds
+    from .encoders.custom import CustomEncoder
     from .reader import Features, open_features
+    from .selection import Selection
 
-__all__ = ["Features", "MemetricsError", "MissingVectorsError", "open_features"]
+__all__ = [
+    "CustomEncoder",
+    "Features",
+    "MemetricsError",
+    "MissingVectorsError",
+    "Selection",
+    "TemplateFolds",
+    "open_features",
+]
+_MODULES = {"CustomEncoder": ".encoders.custom", "TemplateFolds": "..analysis.humor.folds"}
 
 
 def __getattr__(name: str) -> Any:
     """The reader's libraries take a second to import, and `memetrics --help` needs none of them."""
     if name in __all__:
-        return getattr(import_module(".reader", __name__), name)
+        return getattr(import_module(_MODULES.get(name, ".reader"), __name__), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 

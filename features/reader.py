@@ -6,17 +6,23 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from ..analysis.humor.context import unit
 from ..corpus.labels import labelled_memes
-from ..corpus.memes import Corpus
-from ..corpus.sets import names_in, read_set, select_memes
-from ..storage.errors import InputError, MissingVectorsError, some_of
+from ..corpus.sets import select_memes, within
+from ..storage.errors import InputError, suggest
 from ..storage.workspace import Workspace
-from .recipes import FeatureBlock, parse_recipe
+from .cache import Cache, Sample
+from .overview import Overview
+from .recipes import Recipe
+from .selection import Selection
 from .store.layout import ROOT, Vectors
-from .store.published import open_published
+
+_SEARCHED_AT_ONCE = 100_000
 
 
 def open_features(
@@ -36,55 +42,89 @@ class Features:
     """The vectors, sets and labels of one workspace. Get one from `open_features`."""
 
     def __init__(self, workspace: Workspace, cache: Workspace | None = None) -> None:
-        workspace.check()
-        self._workspace = workspace
-        self._published = open_published(workspace, cache)
-        self._groups = {name: published.group for name, published in self._published.items()}
+        self._cache = Cache(workspace, cache)
 
     def ids(self, set: str | None = None) -> list[str]:
         """The ids of a set's memes, or of all memes."""
-        return list(select_memes(self._workspace, set, [])["meme_id"].to_pylist())
+        return list(select_memes(self._cache.workspace, set, [])["meme_id"].to_pylist())
 
     def matrix(self, recipe: str, ids: Iterable[str]) -> Vectors:
         """One float32 row per id, in the order asked. Raises `MissingVectorsError` if any id has none."""
-        wanted = _as_array(ids)
-        parts = [part for block in parse_recipe(recipe, self._groups) for part in self._read(block, wanted)]
-        return parts[0] if len(parts) == 1 else np.hstack(parts)
+        return Recipe.parse(recipe, self._cache.groups).matrix(Sample(self._cache, _as_array(ids)))
 
     def dataset(
-        self, recipe: str, labels: str, set: str | None = None
+        self, recipe: str, labels: str, set: str | None = None, *, drop_missing: bool = False
     ) -> tuple[Vectors, NDArray[np.int64], NDArray[np.str_]]:
         """Features, classes and template groups of the labelled memes, sorted by id."""
-        memes = labelled_memes(self._workspace, labels, set)
-        x = self.matrix(recipe, memes["meme_id"].to_pylist())
-        return x, np.array(memes["label"], dtype=np.int64), np.array(memes["group"].to_pylist(), dtype=str)
+        chosen = self.select(set, labels=labels)
+        chosen = chosen.drop_missing(recipe) if drop_missing else chosen
+        memes = chosen.memes()
+        return chosen.to_numpy(recipe), memes["label"].to_numpy(np.int64), memes["group"].to_numpy(str)
 
-    def _read(self, block: FeatureBlock, ids: pa.Array) -> list[Vectors]:
-        published = self._published[block.group]
-        command = f"{published.group.command} -w {self._workspace.url}"
-        rows = published.rows_of(ids)
-        _require(ids, rows < 0, block.group, f"If they are in this workspace, `{command}` fills them or says why not.")
-        parts = [published.vectors(view, rows) for view in block.views]
-        for part in parts:
-            advice = f"A shard is lost or damaged: run `memetrics verify --repair`, then `{command}`."
-            _require(ids, np.isnan(part[:, 0]), block.group, advice)
-        return [parts[0] - parts[1]] if block.subtract else parts
+    def select(
+        self,
+        set: str | None = None,
+        *,
+        template: str | Iterable[str] | None = None,
+        labels: str | None = None,
+        label: int | None = None,
+    ) -> Selection:
+        """The memes in a set, on some templates (by name or hash), with a class in `labels`, or with that `label`."""
+        workspace = self._cache.workspace
+        memes = within(workspace, set, self._cache.memes).sort_by("meme_id")
+        if labels is not None:
+            labelled = labelled_memes(workspace, labels, set).drop_columns(["group", "boxes"])
+            memes = self._cache.memes_of(labelled["meme_id"])
+            for name in labelled.column_names[1:]:
+                memes = memes.append_column(name, labelled[name])
+        if label is not None:
+            if labels is None or label not in (0, 1):
+                raise InputError("`label` is 0 or 1, and needs the labels' name: select(labels=NAME, label=1).")
+            memes = memes.filter(pc.equal(memes["label"], int(label)))
+        if template is not None:
+            wanted = self._known_templates([template] if isinstance(template, str) else list(template))
+            memes = memes.filter(pc.or_(pc.is_in(memes["template"], wanted), pc.is_in(memes["template_id"], wanted)))
+        return Selection(self._cache, memes, labels)
+
+    def nearest(
+        self, recipe: str, *, meme: str | None = None, text: str | None = None, count: int = 10, set: str | None = None
+    ) -> pd.DataFrame:
+        """Of the memes that have the recipe's vectors, those most like a meme or a text, with their `cosine`.
+
+        A text is embedded in this process, which needs the `models` extra.
+        """
+        if (meme is None) == (text is None):
+            raise InputError("Give either meme=ID or text=TEXT.")
+        parsed = Recipe.parse(recipe, self._cache.groups)
+        if text is None:
+            query = self.matrix(recipe, [str(meme)])
+        else:
+            from .typed import TypedSample
+
+            query = parsed.matrix(TypedSample(self._cache, parsed.groups, [text], None))
+        ids = within(self._cache.workspace, set, self._cache.memes).sort_by("group")["meme_id"].combine_chunks()
+        ids = ids.filter(parsed.covers(self._cache, ids) & np.asarray(pc.not_equal(ids, meme or "")))
+        cosines = np.empty(len(ids), np.float32)
+        for start in range(0, len(ids), _SEARCHED_AT_ONCE):
+            part = slice(start, start + _SEARCHED_AT_ONCE)
+            cosines[part] = unit(parsed.matrix(Sample(self._cache, ids[part]))) @ unit(query[0])
+        best = np.argsort(-cosines, kind="stable")[:count]
+        found = Selection(self._cache, self._cache.memes_of(ids.take(best)), None).memes()
+        return found[["template", "caption"]].assign(cosine=cosines[best])
+
+    def _known_templates(self, wanted: list[str]) -> pa.Array:
+        names, hashes = (
+            pc.unique(self._cache.memes[key]).drop_null().to_pylist() for key in ("template", "template_id")
+        )
+        for name in {*wanted} - {*names, *hashes}:
+            raise InputError(f"There is no template {name!r}. {suggest(str(name), names)}")
+        return pa.array(wanted, pa.string())
 
     def __repr__(self) -> str:
-        workspace = self._workspace
-        memes = len(Corpus(workspace).read([]))
-        lines = [f"Features of {memes:,} memes at {workspace.url}", "Encoders:"]
-        for name, published in self._published.items():
-            group = published.group
-            lines.append(
-                f"  {name}: {len(published):,} memes ({len(published) / max(memes, 1):.0%}), "
-                f"{group.width} per {' and '.join(group.views)}, from {group.source}"
-                + (" (UNTRAINED weights)" if group.untrained else "")
-            )
-        sets = [f"{name} ({len(read_set(workspace, name)):,})" for name in names_in(workspace, "sets")]
-        lines.append(f"Sets: {', '.join(sets) or 'none'}")
-        lines.append(f"Labels: {', '.join(names_in(workspace, 'labels')) or 'none'}")
-        return "\n".join(lines)
+        return Overview.of(self._cache).text()
+
+    def _repr_html_(self) -> str:
+        return Overview.of(self._cache).html()
 
 
 def _as_array(ids: Iterable[str]) -> pa.Array:
@@ -92,9 +132,3 @@ def _as_array(ids: Iterable[str]) -> pa.Array:
         if not isinstance(ids, str) and not (array := pa.array(list(ids), pa.string())).null_count:
             return array
     raise InputError("Give the ids as a list of strings: '007' is not 7. With pandas, read them with dtype=str.")
-
-
-def _require(ids: pa.Array, missing: NDArray[np.bool_], group: str, advice: str) -> None:
-    if missing.any():
-        named = some_of(ids.filter(missing).to_pylist())
-        raise MissingVectorsError(f"{missing.sum():,} of {len(ids):,} memes have no {group} vector: {named}. {advice}")

@@ -3,49 +3,84 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from ..analysis.humor.text import plain_features, word_features
 from ..storage.errors import InputError, suggest
-from .encoders.catalog import KINDS
-from .store.layout import Group
+from .blocks import Block, Context, Stored, Written
+from .cache import Cache, Sample
+from .encoders.catalog import KINDS, EncoderSpec
+from .store.layout import Group, Vectors
 
 
 @dataclass(frozen=True)
-class FeatureBlock:
-    """Some of one group's arrays, side by side or the first minus the second."""
+class Recipe:
+    blocks: list[Block]
+    groups: dict[str, Group]
 
-    group: str
-    views: tuple[str, ...]
-    subtract: bool = False
+    @classmethod
+    def parse(cls, text: str, groups: Mapping[str, Group]) -> "Recipe":
+        known = available_blocks(groups)
+        names = [name.strip() for name in text.split("+")]
+        for name in names:
+            if name not in known:
+                raise InputError(f"The recipe {text!r} cannot be built. {_explain(name, groups, known)}")
+        blocks = [known[name] for name in names]
+        return cls(blocks, {name: groups[name] for block in blocks for name in block.groups})
+
+    @property
+    def context_groups(self) -> set[str]:
+        """The groups in which the other captions of a meme's template need a vector too."""
+        return {block.group for block in self.blocks if isinstance(block, Context)}
+
+    def parts(self, sample: Sample) -> list[Vectors]:
+        return [part for block in self.blocks for part in block.parts(sample)]
+
+    def matrix(self, sample: Sample) -> Vectors:
+        parts = self.parts(sample)
+        return parts[0] if len(parts) == 1 else np.hstack(parts)
+
+    def covers(self, cache: Cache, ids: pa.Array) -> NDArray[np.bool_]:
+        """Which of these memes have all their vectors."""
+        covered = np.ones(len(ids), bool)
+        for name in self.groups:
+            covered &= cache.has_vectors(name, ids)
+        return covered
 
 
-def available_blocks(groups: Mapping[str, Group]) -> dict[str, FeatureBlock]:
-    blocks = {}
+def available_blocks(groups: Mapping[str, Group]) -> dict[str, Block]:
+    blocks: dict[str, Block] = {"plain": Written(plain_features), "words": Written(word_features)}
     for name, group in groups.items():
         if len(group.views) > 1:
-            blocks[f"{name}-full"] = FeatureBlock(name, group.views)
-            blocks |= {f"{name}-{view}": FeatureBlock(name, (view,)) for view in group.views}
+            blocks[f"{name}-full"] = Stored(name, group.views)
+            blocks |= {f"{name}-{view}": Stored(name, (view,)) for view in group.views}
             if group.shared_space:
-                blocks[f"{name}-incongruity"] = FeatureBlock(name, group.views, subtract=True)
-    return blocks | {name: FeatureBlock(name, group.views) for name, group in groups.items()}
+                blocks[f"{name}-incongruity"] = Stored(name, group.views, subtract=True)
+        if "caption" in group.views:
+            blocks[f"{name}-context"] = Context(name)
+    if "minilm-context" in blocks:
+        blocks["context"] = blocks["minilm-context"]
+    return blocks | {name: Stored(name, group.views) for name, group in groups.items()}
 
 
-def parse_recipe(recipe: str, groups: Mapping[str, Group]) -> list[FeatureBlock]:
-    blocks = available_blocks(groups)
-    names = [name.strip() for name in recipe.split("+")]
-    for name in names:
-        if name not in blocks:
-            raise InputError(f"The recipe {recipe!r} cannot be built. {_explain(name, groups, blocks)}")
-    return [blocks[name] for name in names]
+def default_groups() -> dict[str, Group]:
+    """The groups that `embed` makes when it is given only an encoder and a view."""
+    specs = [EncoderSpec.parse(name) for name, kind in KINDS.items() if kind.default_source]
+    groups = [Group.plan(spec, view) for spec in specs for view in (None, *spec.kind.other_views)]
+    return {group.name: group for group in groups}
 
 
-def _explain(name: str, groups: Mapping[str, Group], blocks: Mapping[str, FeatureBlock]) -> str:
+def _explain(name: str, groups: Mapping[str, Group], blocks: Mapping[str, Block]) -> str:
+    possible = default_groups() | dict(groups)
+    if block := available_blocks(possible).get(name):
+        commands = " and ".join(f"`{possible[each].command}`" for each in block.groups if each not in groups)
+        return f"The cache has no {name!r} yet: run {commands}."
     first, _, second = name.partition("-")
-    if first in groups and (second == "incongruity" or second in blocks):
+    if first in possible and (second == "incongruity" or second in blocks):
         return (
             "Subtraction needs an image and a caption vector in one space, as CLIP's are in "
             "clip-incongruity. An equal length is not enough. Join these blocks with + instead."
         )
-    if first in KINDS and first not in groups and second not in KINDS[first].other_views:
-        return f"The cache has no {first!r} yet: run `memetrics embed --encoder {first}`."
-    if first in KINDS and second in KINDS[first].other_views:
-        return f"The cache has no {name!r} yet: run `memetrics embed --encoder {first} --view {second}`."
     return f"The cache has no block {name!r}. {suggest(name, blocks)}"

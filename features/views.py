@@ -54,11 +54,18 @@ def _separated(boxes: pa.ChunkedArray) -> pa.ChunkedArray:
     return pc.binary_join(boxes, " [SEP] ")
 
 
+def _two_lines(boxes: pa.ChunkedArray) -> pa.ChunkedArray:
+    return pc.binary_join_element_wise(
+        *(pc.replace_substring(part(boxes), "\n", " ") for part in (uppers, lowers)), "\n"
+    )
+
+
 VIEWS = {
     "template": View(image="template_id"),
     "rendered": View(image="rendered_id"),
     "caption": View(text=captions),
     "upper": View(text=uppers),
     "lower": View(text=lowers),
+    "joke": View(text=_two_lines),
     "meme": View(text=_separated, image="template_id"),
 }

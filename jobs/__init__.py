@@ -10,12 +10,15 @@ from .identification.settings import AuditSettings, IdentifySettings
 from .settings import (
     CrossValidationSettings,
     EmbedSettings,
+    ExperimentsSettings,
     FetchSettings,
     FilterSettings,
     ImportSettings,
     LabelsSettings,
+    PredictSettings,
     ReportSettings,
     ScrapeSettings,
+    TrainSettings,
     VerifySettings,
 )
 from .steps import STEPS
@@ -32,15 +35,18 @@ if TYPE_CHECKING:
     from .identification.auditing import audit
     from .identification.identifying import identify
     from .pipeline import run_job
+    from .steps.comparing import compare_experiments
     from .steps.cross_validation import cross_validate
     from .steps.embedding import embed
     from .steps.fetching import fetch_images
     from .steps.filtering import filter_memes
     from .steps.importing import import_memes
     from .steps.labelling import add_labels
+    from .steps.predicting import predict
     from .steps.reporting import write_report
     from .steps.scraping import scrape
     from .steps.status import status
+    from .steps.training import train
     from .steps.verifying import verify
     from .study.analyzing import analyze_judgments
     from .study.designing import design_study
@@ -57,6 +63,7 @@ __all__ = [
     "CrossValidationSettings",
     "DesignSettings",
     "EmbedSettings",
+    "ExperimentsSettings",
     "ExportSettings",
     "FetchSettings",
     "FilterSettings",
@@ -67,15 +74,18 @@ __all__ = [
     "InputError",
     "LabelsSettings",
     "MemetricsError",
+    "PredictSettings",
     "ReportSettings",
     "ScoreSettings",
     "ScrapeSettings",
     "SimulateSettings",
+    "TrainSettings",
     "VerifySettings",
     "Workspace",
     "add_labels",
     "analyze_judgments",
     "audit",
+    "compare_experiments",
     "cross_validate",
     "design_study",
     "embed",
@@ -85,12 +95,14 @@ __all__ = [
     "identify",
     "import_answers",
     "import_memes",
+    "predict",
     "read_judgments",
     "run_job",
     "score_judgments",
     "scrape",
     "simulate_study",
     "status",
+    "train",
     "verify",
     "write_report",
 ]

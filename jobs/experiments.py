@@ -6,7 +6,7 @@ import pandas as pd
 import pyarrow as pa
 from pydantic import TypeAdapter
 
-from ..analysis.humor.results import Results
+from ..analysis.humor.results import LearningCurve, Results
 from ..storage.parquet import parquet_bytes, read_parquet
 from ..storage.workspace import Workspace, json_bytes
 from .run import Summary
@@ -27,10 +27,16 @@ class Experiment(Results, Summary):
     run: str
     simulated: bool = False
     """Whether the labels come from simulated annotators."""
+    unclassified: int = 0
+    """Memes with a score and no class. They teach, and are not tested."""
+    curve: LearningCurve | None = None
+    """Of the best recipe."""
 
     def __str__(self) -> str:
         width = max(map(len, [*self.models, "recipe"]))
         lines = [f"{self.labels}, {self.head} head: {self.memes:,} memes on {self.templates:,} templates."]
+        if self.unclassified:
+            lines.append(f"Another {self.unclassified:,} memes with a score and no class helped to train.")
         lines += [f"Left out {count:,} memes {reason}." for reason, count in self.left_out.items()]
         lines.append(f"{'recipe':<{width}}  accuracy %  95% interval  shuffled")
         for recipe, model in self.models.items():
@@ -40,12 +46,9 @@ class Experiment(Results, Summary):
                 f"{100 * low:4.1f} to {100 * high:4.1f}  {100 * model.shuffled:8.1f}  {model.verdict}"
             )
         lines.append(f"The larger class is {self.majority:.1%}.")
-        for pair in self.differences:
-            low, high = pair.interval
-            lines.append(
-                f"{pair.first} minus {pair.second}: {100 * pair.difference:+.1f} points "
-                f"({100 * low:+.1f} to {100 * high:+.1f}), {pair.verdict}."
-            )
+        lines += map(str, self.differences)
+        if self.curve:
+            lines.append(self.curve.verdict)
         if self.simulated:
             lines.append("The labels come from SIMULATED annotators.")
         if self.untrained:

@@ -8,15 +8,25 @@ from typing import Any
 
 from ..cluster.connection import Cluster
 from ..corpus.sets import names_in
-from ..features.recipes import parse_recipe
+from ..features.recipes import Recipe, default_groups
 from ..features.store.layout import Group, read_groups
 from ..storage.errors import InputError, suggest
 from ..storage.files import find_file, is_folder
 from ..storage.workspace import MARKER, Workspace
 from .identification.settings import IdentifySettings
 from .job_file import Job, read_job
+from .models import model_names
 from .run import ClusterLike, Summary, WorkspaceLike, as_workspace, enter_cluster
-from .settings import CrossValidationSettings, EmbedSettings, FilterSettings, LabelsSettings, Settings, one_or_many
+from .settings import (
+    CrossValidationSettings,
+    EmbedSettings,
+    FilterSettings,
+    LabelsSettings,
+    PredictSettings,
+    Settings,
+    TrainSettings,
+    one_or_many,
+)
 from .steps import STEPS
 from .steps.embedding import planned_groups
 from .study.settings import AnalyzeSettings, DesignSettings, ImportAnswersSettings, JudgmentsSettings
@@ -24,7 +34,18 @@ from .study.store import Study, study_names
 
 log = logging.getLogger(__name__)
 
-_INPUT_PATHS = ("source", "images", "file", "words", "extra_words", "folder", "folders", "references", "corrections")
+_INPUT_PATHS = (
+    "source",
+    "image",
+    "images",
+    "file",
+    "words",
+    "extra_words",
+    "folder",
+    "folders",
+    "references",
+    "corrections",
+)
 _NAMES = {"set": "set", "labels": "labels", "truth": "labels", "study": "study"}
 
 
@@ -104,7 +125,7 @@ def _check(job: Job, workspace: Workspace) -> None:
     if workspace.exists(MARKER):
         workspace.check()
     made = {"set": set(names_in(workspace, "sets")), "labels": set(names_in(workspace, "labels"))}
-    made["study"] = set(study_names(workspace))
+    made |= {"study": set(study_names(workspace)), "model": set(model_names(workspace))}
     groups = read_groups(workspace)
     for number, (name, settings) in enumerate(job.steps, 1):
         try:
@@ -134,4 +155,9 @@ def _check_step(settings: Settings, made: dict[str, set[str]], groups: dict[str,
             groups |= {group.name: group for group in planned_groups(settings)}
         case CrossValidationSettings():
             for recipe in settings.models:
-                parse_recipe(recipe, groups)
+                Recipe.parse(recipe, groups)
+        case TrainSettings():
+            groups |= Recipe.parse(settings.model, default_groups() | groups).groups
+            made["model"].add(settings.name)
+        case PredictSettings(model=name) if "/" not in name and name not in made["model"]:
+            raise InputError(f"No earlier step makes the model {name!r}. {suggest(name, made['model'])}")

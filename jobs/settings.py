@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, Self, TypeVar
 from urllib.parse import urlsplit
 
 from pydantic import (
@@ -16,6 +16,7 @@ from pydantic import (
     PositiveInt,
     ValidationError,
     ValidationInfo,
+    model_validator,
 )
 
 from ..features.encoders.catalog import EncoderSpec
@@ -24,6 +25,7 @@ from ..storage.files import absolute
 from ..storage.workspace import check_name
 
 PAPER_RECIPES = ("vilt", "vilt+clip-full", "vilt+clip-incongruity")
+BEST_RECIPE = "plain+context+gpt2+mpnet"
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,10 @@ def _location(value: Any, info: ValidationInfo) -> str:
 
 def _encoder(value: str, info: ValidationInfo) -> str:
     return str(EncoderSpec.parse(value, _base(info)))
+
+
+def _model(value: str, info: ValidationInfo) -> str:
+    return _location(value, info) if "/" in value or "\\" in value else check_name(value)
 
 
 def _site_url(value: str) -> str:
@@ -180,7 +186,7 @@ class EmbedSettings(Settings):
         Field(min_length=1),
         Flag("--encoder", "NAME[=SOURCE]"),
     ]
-    """clip, vilt, minilm or dinov2, optionally with another hub name or a folder. Repeat for more."""
+    """clip, vilt, minilm, mpnet, gpt2, surprise, dinov2, text=SOURCE, image=SOURCE or your own. Repeat for more."""
     set: SetName = None
     view: str | None = None
     """Embed `upper`, `lower` or `rendered` in place of the encoder's usual input."""
@@ -202,21 +208,18 @@ class LabelsSettings(Settings):
     id_prefix: IdPrefix = ""
 
 
-class CrossValidationSettings(Settings):
-    """Cross-validate classifiers on cached features, by the humor paper's protocol."""
+Head = Annotated[
+    Literal["mlp", "linear", "regression", "ranking"],
+    Field(
+        description="mlp and linear learn classes; regression learns scores, and ranking their gaps within templates."
+    ),
+]
 
+
+class FitSettings(Settings):
     labels: Name
     """The labels to predict."""
-    models: Annotated[tuple[str, ...], BeforeValidator(one_or_many), Field(min_length=1), Flag("--model", "RECIPE")] = (
-        PAPER_RECIPES
-    )
-    """Feature blocks joined by +. Repeat to compare."""
-    head: Literal["mlp", "linear"] = "mlp"
-    """The paper's MLP, or logistic regression."""
-    seeds: PositiveInt = 8
-    """Runs of the MLP on each fold. The linear head has no randomness, and runs once."""
-    folds: Annotated[int, Field(ge=3)] = 10
-    """Folds, with no template in two."""
+    head: Head = "mlp"
     epochs: PositiveInt = 20
     """Passes of the MLP over its training folds."""
     batch_size: PositiveInt = 64
@@ -224,8 +227,62 @@ class CrossValidationSettings(Settings):
     set: SetName = None
     require_both: bool = False
     """Leave out memes without both an upper and a lower caption."""
+
+
+class CrossValidationSettings(FitSettings):
+    """Cross-validate heads on cached features, by the humor paper's protocol."""
+
+    models: Annotated[tuple[str, ...], BeforeValidator(one_or_many), Field(min_length=1), Flag("--model", "RECIPE")] = (
+        PAPER_RECIPES
+    )
+    """Feature blocks joined by +. Repeat to compare."""
+    seeds: PositiveInt = 8
+    """Runs of the MLP on each fold. The other heads have no randomness, and run once."""
+    folds: Annotated[int, Field(ge=3)] = 10
+    """Folds, with no template in two."""
     drop_missing: bool = False
     """Leave out memes without a vector, where the default is to stop."""
+    learning_curve: bool = True
+    """Also fit the best recipe on an eighth, a quarter and half of the memes."""
+
+
+class TrainSettings(FitSettings):
+    """Fit and save one model, embedding what is missing."""
+
+    name: Name
+    """What to call the model."""
+    model: Annotated[str, Flag("--model", "RECIPE")] = BEST_RECIPE
+    """Feature blocks joined by +."""
+    head: Head = "ranking"
+
+
+class PredictSettings(Settings):
+    """Score the workspace's memes with a saved model, or rank typed captions."""
+
+    model: Annotated[str, AfterValidator(_model), Flag(None)]
+    """A model's name in this workspace, or the path of its folder."""
+    out: Annotated[Location | None, Flag("--out", "CSV")] = None
+    """Where to write meme_id,probability."""
+    set: SetName = None
+    captions: Annotated[tuple[str, ...], BeforeValidator(one_or_many), Flag("--caption", "'UPPER | LOWER'")] = ()
+    """Rank this caption, in place of the workspace's memes. Repeat for more."""
+    image: Annotated[Location | None, Flag("--image", "FILE")] = None
+    """The blank template that the captions are for."""
+
+    @model_validator(mode="after")
+    def _has_a_task(self) -> Self:
+        if not self.captions and (self.image or not self.out):
+            raise ValueError("Give --out CSV to score the workspace, or --image and each --caption to rank captions")
+        if self.captions and self.set:
+            raise ValueError("Give --set or --caption, not both")
+        return self
+
+
+class ExperimentsSettings(Settings):
+    """List the finished cross-validations, or compare some."""
+
+    names: Annotated[tuple[str, ...], BeforeValidator(one_or_many), Flag(None)] = ()
+    """The experiments to compare."""
 
 
 class ReportSettings(Settings):
@@ -233,6 +290,8 @@ class ReportSettings(Settings):
 
     out: Annotated[Location | None, Flag("--out", "FILE")] = None
     """Also write it here."""
+    export: Annotated[Location | None, Flag("--export", "DIR")] = None
+    """Write every figure as PDF and SVG with its data, and every table as CSV and LaTeX, into this folder."""
 
 
 class VerifySettings(Settings):

@@ -11,17 +11,35 @@ from ..plots import BLUE, GREY, INK, ORANGE, panels
 from .findings import Findings
 from .splits import GAP_BIN, GAP_BINS
 
+_GAPS = (np.arange(GAP_BINS) + 0.5) * GAP_BIN
+_MIDDLES = np.linspace(-0.8, 0.8, 5).round(1).tolist()
+
+
+def agreement_data(findings: Findings) -> pd.DataFrame:
+    return pd.concat(
+        pd.DataFrame({"curve": name, "gap": _GAPS, "agreement": curve.agreement, "pairs": curve.pairs})
+        for name, curve in findings.curves.items()
+    )
+
+
+def halves_data(findings: Findings) -> pd.DataFrame:
+    rows = [
+        (name, _MIDDLES[first], _MIDDLES[second], count)
+        for name, grid in findings.grids.items()
+        for (first, second), count in np.ndenumerate(grid)
+    ]
+    return pd.DataFrame(rows, columns=["panel", "half_a", "half_b", "items"])
+
 
 def agreement(findings: Findings) -> Figure:
     """Figure 2: how often an implied pair agrees with the scores, against the gap between them."""
     figure, row = panels(2, 3.2)
-    gaps = (np.arange(GAP_BINS) + 0.5) * GAP_BIN
     for axes, (name, title) in zip(row, {"paper": "As the paper", "held_out": "Held out"}.items(), strict=True):
         for key, label, color in [(name, "answers", BLUE), (f"{name}_chance", "shuffled", ORANGE)]:
             share, pairs = np.array(findings.curves[key].agreement, float), np.array(findings.curves[key].pairs)
             known = ~np.isnan(share)
             stderr = np.sqrt(share[known] * (1 - share[known]) / pairs[known])
-            axes.errorbar(gaps[known], share[known], stderr, fmt=".-", color=color, elinewidth=0.7, label=label)
+            axes.errorbar(_GAPS[known], share[known], stderr, fmt=".-", color=color, elinewidth=0.7, label=label)
         axes.axhline(0.5, color=GREY, linestyle="--", linewidth=0.8)
         axes.set(title=title, xlabel="Gap between scores", xlim=(0, 2.05), ylim=(0.3, 1.03))
         axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
@@ -48,12 +66,11 @@ def halves(findings: Findings) -> Figure:
     """Figure 5: items by their scores in two halves, in five bins. Darker is more."""
     names = {"all": "All", "all_chance": "All, shuffled", "refined": "Refined", "refined_chance": "Refined, shuffled"}
     figure, row = panels(len(names), 2.7)
-    middles = np.linspace(-0.8, 0.8, 5).tolist()
     for axes, (name, title) in zip(row, names.items(), strict=True):
         grid, shades = np.array(findings.grids[name]), colormaps["Oranges" if "chance" in name else "Blues"]
         for (first, second), count in np.ndenumerate(grid):
             shade = shades(count / (grid.max() or 1))
-            middle = (middles[first], middles[second])
+            middle = (_MIDDLES[first], _MIDDLES[second])
             axes.add_patch(RegularPolygon(middle, 6, radius=0.2, facecolor=shade, edgecolor=GREY, linewidth=0.3))
         spearman = "too few" if (value := findings.split_half[name]) is None else f"Spearman {value:z.2f}"
         axes.set_title(f"{title}\n{spearman}", fontsize="medium", color=INK)

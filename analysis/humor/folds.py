@@ -1,24 +1,37 @@
 """Folds of near-equal size with no template in two."""
 
 import heapq
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from ...storage.errors import InputError
 
+NO_CLASS = -1
 
-def grouped_folds(groups: NDArray[Any], folds: int, seed: int = 0) -> NDArray[np.int64]:
-    """Each row's fold. Groups go, largest first, to the emptiest fold. Labels play no part."""
+
+def grouped_folds(groups: NDArray[Any], folds: int, tested: NDArray[np.bool_] | None = None) -> NDArray[np.int64]:
+    """Each row's fold. Rows that are not `tested` join their group's, and have no say in it."""
+    if tested is None:
+        return _balanced(groups, folds)
+    fold_of_group = dict(zip(groups[tested], _balanced(groups[tested], folds), strict=True))
+    fold_of_group |= {group: place % folds for place, group in enumerate(sorted(set(groups) - fold_of_group.keys()))}
+    return np.array([fold_of_group[group] for group in groups], np.int64)
+
+
+def _balanced(groups: NDArray[Any], folds: int) -> NDArray[np.int64]:
+    """Groups go, largest first, to the emptiest fold."""
     _, group_of_row, sizes = np.unique(groups, return_inverse=True, return_counts=True)
     if len(sizes) < folds:
         raise InputError(
             f"{folds} folds need {folds} templates, and these memes have {len(sizes)}. "
             "Label more templates, or lower --folds (to 3 at least)."
         )
-    shuffled = np.random.default_rng(seed).permutation(len(sizes))
+    shuffled = np.random.default_rng(0).permutation(len(sizes))
     fold_of_group = np.empty(len(sizes), np.int64)
     loads = [(0, fold) for fold in range(folds)]
     for group in shuffled[np.argsort(-sizes[shuffled], kind="stable")]:
@@ -28,23 +41,41 @@ def grouped_folds(groups: NDArray[Any], folds: int, seed: int = 0) -> NDArray[np
     return fold_of_group[group_of_row]
 
 
+def subsample(fold_of_row: NDArray[np.int64], has_class: NDArray[np.bool_], share: float) -> NDArray[np.bool_]:
+    """That share of each fold, and one meme with a class at least. A larger share holds a smaller one."""
+    draws = pd.Series(np.random.default_rng(0).random(len(fold_of_row))).groupby([fold_of_row, has_class])
+    return np.asarray(draws.rank() <= np.ceil(share * draws.transform("size")))
+
+
 @dataclass(frozen=True)
-class Split:
-    """All that a head sees. The test fold's labels are not in it."""
+class Examples:
+    """All that a head sees."""
 
-    train_x: NDArray[np.float32]
-    train_y: NDArray[np.int64]
-    validation_x: NDArray[np.float32]
-    validation_y: NDArray[np.int64]
-    test_x: NDArray[np.float32]
+    x: NDArray[np.float32]
+    label: NDArray[np.int64]
+    score: NDArray[np.float64]
+    group: NDArray[np.int64]
+
+    @property
+    def has_class(self) -> NDArray[np.bool_]:
+        return np.asarray(self.label != NO_CLASS)
+
+    def __getitem__(self, rows: NDArray[np.bool_]) -> "Examples":
+        return Examples(self.x[rows], self.label[rows], self.score[rows], self.group[rows])
 
 
-def split(x: NDArray[np.float32], y: NDArray[np.int64], fold_of_row: NDArray[np.int64], fold: int) -> Split:
-    """Tests on `fold`, validates on the next, and standardises features by the rest."""
-    test = fold_of_row == fold
-    validation = fold_of_row == (fold + 1) % (fold_of_row.max() + 1)
-    train = ~(test | validation)
-    spread = x[train].std(axis=0, dtype=np.float64)
-    centred = x - x[train].mean(axis=0, dtype=np.float64).astype(np.float32)
-    scaled = centred / np.where(spread > 1e-6, spread, 1).astype(np.float32)
-    return Split(scaled[train], y[train], scaled[validation], y[validation], scaled[test])
+@dataclass(frozen=True)
+class TemplateFolds:
+    """The folds of `memetrics cv`, as a scikit-learn splitter. Pass the templates as `groups`."""
+
+    n_splits: int = 10
+
+    def split(self, X: Any = None, y: Any = None, groups: Any = None) -> Iterator[tuple[NDArray[np.intp], ...]]:  # noqa: N803
+        if groups is None:
+            raise InputError("TemplateFolds needs each meme's template. Pass the groups that `dataset` gives.")
+        fold_of_row = grouped_folds(np.asarray(groups), self.n_splits)
+        for fold in range(self.n_splits):
+            yield np.flatnonzero(fold_of_row != fold), np.flatnonzero(fold_of_row == fold)
+
+    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:  # noqa: N803
+        return self.n_splits

@@ -43,6 +43,34 @@ class Difference:
         low, high = self.interval
         return "no clear difference" if low <= 0 <= high else f"{self.first if low > 0 else self.second} is better"
 
+    def __str__(self) -> str:
+        low, high = self.interval
+        return (
+            f"{self.first} minus {self.second}: {100 * self.difference:+.1f} points "
+            f"({100 * low:+.1f} to {100 * high:+.1f}), {self.verdict}."
+        )
+
+
+@dataclass(frozen=True)
+class CurvePoint:
+    memes: int
+    accuracy: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class LearningCurve:
+    points: list[CurvePoint]
+    last_doubling: Difference
+
+    @property
+    def verdict(self) -> str:
+        low, high = self.last_doubling.interval
+        advice = "More labels would probably help" if low > 0 else "Nothing shows that more labels would help"
+        gain = f"{100 * self.last_doubling.difference:+.1f} points ({100 * low:+.1f} to {100 * high:+.1f})"
+        return f"{advice}: the last doubling gave {gain}."
+
 
 @dataclass(frozen=True)
 class Results:
@@ -51,10 +79,14 @@ class Results:
     models: dict[str, ModelResult]
     differences: list[Difference]
 
+    @property
+    def best(self) -> str:
+        return max(self.models, key=lambda recipe: self.models[recipe].accuracy)
+
 
 def fit_accuracies(predictions: pd.DataFrame) -> "pd.Series[float]":
     """Test accuracy by recipe, seed and fold."""
-    return _is_right(predictions).groupby([predictions[key] for key in ("recipe", "seed", "fold")], sort=False).mean()
+    return is_right(predictions).groupby([predictions[key] for key in ("recipe", "seed", "fold")], sort=False).mean()
 
 
 def summarize(predictions: pd.DataFrame) -> Results:
@@ -62,7 +94,7 @@ def summarize(predictions: pd.DataFrame) -> Results:
     real = predictions[~predictions["shuffled"]]
     scores, chance = fit_accuracies(real), fit_accuracies(predictions[predictions["shuffled"]])
     memes = real.drop_duplicates("meme_id").set_index("meme_id")
-    right = _is_right(real).groupby([real["meme_id"], real["recipe"]]).mean().unstack().loc[memes.index]
+    right = is_right(real).groupby([real["meme_id"], real["recipe"]]).mean().unstack().loc[memes.index]
     is_majority = (memes["label"] == memes["label"].mode()[0]).astype(float)
 
     def interval(per_meme: "pd.Series[float]") -> Interval:
@@ -81,10 +113,27 @@ def summarize(predictions: pd.DataFrame) -> Results:
             better_than_chance=interval(right[recipe] - is_majority)[0] > 0,
         )
     differences = [
-        Difference(first, second, float((right[first] - right[second]).mean()), interval(right[first] - right[second]))
+        paired_difference(first, second, right[first] - right[second], memes["group"])
         for second, first in combinations(recipes, 2)
     ]
     return Results(float(is_majority.mean()), models, differences)
+
+
+def learning_curve(predictions: pd.DataFrame, memes: float) -> LearningCurve:
+    """Takes one row per meme and `share` of the `memes` that a fit could learn from."""
+    right = predictions.assign(right=is_right(predictions)).pivot(
+        index=["meme_id", "group"], columns="share", values="right"
+    )
+    groups = right.index.to_frame()["group"]
+    points = [
+        CurvePoint(round(share * memes), float(right[share].mean()), *template_interval(right[share], groups))
+        for share in sorted(predictions["share"].unique())
+    ]
+    return LearningCurve(points, paired_difference("all", "half", right[1] - right[0.5], groups))
+
+
+def paired_difference(first: str, second: str, gains: "pd.Series[float]", groups: "pd.Series[str]") -> Difference:
+    return Difference(first, second, float(gains.mean()), template_interval(gains, groups))
 
 
 def template_interval(values: "pd.Series[float]", groups: "pd.Series[str]") -> Interval:
@@ -96,5 +145,5 @@ def template_interval(values: "pd.Series[float]", groups: "pd.Series[str]") -> I
     return float(low), float(high)
 
 
-def _is_right(predictions: pd.DataFrame) -> "pd.Series[float]":
+def is_right(predictions: pd.DataFrame) -> "pd.Series[float]":
     return ((predictions["probability"] >= 0.5) == predictions["label"].astype(bool)).astype(float)

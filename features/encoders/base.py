@@ -1,6 +1,5 @@
 """What every encoder does: a fast path, the library's own path, and a check of one against the other."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -12,6 +11,7 @@ from torch import Tensor, nn
 from .kernels import cpu_has_bfloat16
 
 MIN_COSINE = 0.999
+_LARGEST_EXAMINED = 10_000  # rows; more is a vocabulary
 LIBRARY = "the library's float32"
 
 
@@ -23,7 +23,7 @@ class Item:
     pixels: Tensor | None = None
 
 
-class Encoder(ABC):
+class Encoder:
     """A model on one device. `model` is the library's, in float32."""
 
     model: nn.Module
@@ -43,17 +43,17 @@ class Encoder(ABC):
         """The tokens that the model takes of each text, and whether any had to be left out."""
         raise NotImplementedError
 
-    @abstractmethod
     def reference(self, item: Item) -> Tensor:
         """The library's own forward pass, for one item."""
+        raise NotImplementedError
 
-    @abstractmethod
     def _compile(self, dtype: torch.dtype) -> None:
         """Builds the fast path at this precision."""
+        raise NotImplementedError
 
-    @abstractmethod
     def _forward(self, tokens: list[list[int]], pixels: list[Tensor]) -> Tensor:
         """The fast path, for one batch. A list is empty if the items lack that part."""
+        raise NotImplementedError
 
     def _image_tokens(self, pixels: Tensor) -> int:
         return 0
@@ -117,7 +117,9 @@ class Encoder(ABC):
         Such a matrix's largest singular value is close to std * (√rows + √columns), the edge of the
         Marchenko-Pastur law. Training pushes it to twice that and more.
         """
-        matrices = [layer.weight for layer in self.model.modules() if isinstance(layer, nn.Linear)]
+        layers = [layer for layer in self.model.modules() if not isinstance(layer, nn.Embedding)]
+        weights = [each for layer in layers for name, each in layer.named_parameters(recurse=False) if name == "weight"]
+        matrices = [each.flatten(1) for each in weights if each.ndim > 1 and len(each) < _LARGEST_EXAMINED]
         ratios = [
             torch.linalg.matrix_norm(matrix, 2) / (matrix.std() * sum(side**0.5 for side in matrix.shape))
             for matrix in matrices[:: max(1, len(matrices) // 7)]

@@ -1,15 +1,16 @@
 """The encoders that there are, described without loading any."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ...storage.errors import InputError, suggest
 from ...storage.files import absolute, is_folder
+from .custom import custom_class, custom_names
 
 _TRANSFORMERS_WEIGHTS = ("model.safetensors", "pytorch_model.bin")
 _TRANSFORMERS_FILES = (
     "config.json", "preprocessor_config.json", "processor_config.json", "sentence_bert_config.json",
     "1_Pooling/config.json", "tokenizer.json", "tokenizer_config.json", "special_tokens_map.json",
-    "vocab.txt", "vocab.json", "merges.txt", "sentencepiece.bpe.model",
+    "vocab.txt", "vocab.json", "merges.txt", "sentencepiece.bpe.model", "spiece.model",
 )  # fmt: skip
 
 
@@ -69,7 +70,42 @@ KINDS = {
         shard_rows=256,
         memory=10**9,
     ),
+    "gpt2": Kind(
+        "language.State",
+        "distilbert/distilgpt2",
+        "mean of the middle layer; capitals lowered",
+        views=("caption",),
+        other_views=("upper", "lower"),
+        shard_rows=2048,
+        memory=2 * 10**9,
+    ),
+    "surprise": Kind(
+        "language.Surprise",
+        "distilbert/distilgpt2",
+        "six measures of surprisal; capitals lowered",
+        views=("joke",),
+        other_views=(),
+        shard_rows=1024,
+        memory=2 * 10**9,
+    ),
 }
+KINDS["mpnet"] = replace(KINDS["minilm"], default_source="sentence-transformers/all-mpnet-base-v2", memory=2 * 10**9)
+KINDS["text"] = replace(KINDS["mpnet"], default_source="")
+KINDS["image"] = replace(
+    KINDS["dinov2"],
+    default_source="",
+    method="the checkpoint's preprocessing; class token, or the mean",
+    memory=2 * 10**9,
+)
+
+
+def kind_of(encoder: str) -> Kind:
+    if encoder in KINDS:
+        return KINDS[encoder]
+    custom = custom_class(encoder)
+    others = {"caption": ("upper", "lower"), "template": ("rendered",), "meme": ()}[custom.view]
+    method = f"version {custom.version}; width {custom.width}"
+    return Kind("adapter.Custom", encoder, method, (custom.view,), others, 256, 0, weight_files=(), other_files=())
 
 
 @dataclass(frozen=True)
@@ -84,15 +120,20 @@ class EncoderSpec:
     def parse(cls, text: str, base: str = ".") -> "EncoderSpec":
         """Reads `NAME` or `NAME=SOURCE`. A relative folder starts at `base`."""
         encoder, _, source = text.partition("=")
-        if encoder not in KINDS:
-            raise InputError(f"There is no encoder {encoder!r}. {suggest(encoder, KINDS)}")
+        if encoder not in KINDS and encoder not in custom_names():
+            raise InputError(f"There is no encoder {encoder!r}. {suggest(encoder, {*KINDS, *custom_names()})}")
+        kind = kind_of(encoder)
+        if not (source or kind.default_source):
+            raise InputError(f"Say which {encoder} model to use: --encoder {encoder}=HUB-NAME or {encoder}=FOLDER.")
+        if source and not kind.weight_files:
+            raise InputError(f"{encoder} loads its own model. Leave out ={source}.")
         if source and (source.startswith((".", "~")) or is_folder(absolute(source, base))):
             source = absolute(source, base)
-        return cls(encoder, source or KINDS[encoder].default_source)
+        return cls(encoder, source or kind.default_source)
 
     @property
     def kind(self) -> Kind:
-        return KINDS[self.encoder]
+        return kind_of(self.encoder)
 
     def __str__(self) -> str:
         return self.encoder if self.source == self.kind.default_source else f"{self.encoder}={self.source}"

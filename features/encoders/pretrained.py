@@ -10,6 +10,7 @@ import torch.nn.functional as F
 import transformers
 from PIL.Image import Image
 from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
 
 from ...storage.errors import InputError, some_of
 from .base import Encoder, Item
@@ -36,13 +37,20 @@ def tokenize(tokenizer: Any, texts: Sequence[str], limit: int) -> tuple[list[lis
     return tokens, [len(ids) > limit for ids in longer]
 
 
+def padded(tokens: Sequence[Sequence[int]], device: torch.device) -> dict[str, Tensor]:
+    """Padded on the right, where it moves no token. Not every tokenizer can pad."""
+    ids = pad_sequence([torch.tensor(each) for each in tokens], batch_first=True, padding_value=-1).to(device)
+    return {"input_ids": ids.clamp(min=0), "attention_mask": (ids >= 0).long()}
+
+
 class _LibraryEncoder(Encoder):
     model: Any
 
     def __init__(self, checkpoint: Checkpoint, device: torch.device) -> None:
         super().__init__(device)
-        self.model = load_model(transformers.AutoModel, checkpoint, device, optional="pooler.")
-        self.width = self.model.config.hidden_size
+        model = load_model(transformers.AutoModel, checkpoint, device, optional="pooler.")
+        self.model = model.get_encoder() if getattr(model.config, "is_encoder_decoder", False) else model
+        self.width = getattr(model.config, "hidden_size", None) or model.config.hidden_sizes[-1]
 
     def _compile(self, dtype: torch.dtype) -> None:
         self._fast = self.model if dtype == torch.float32 else copy.deepcopy(self.model).to(dtype)
@@ -52,7 +60,7 @@ class SentenceEncoder(_LibraryEncoder):
     def __init__(self, checkpoint: Checkpoint, device: torch.device) -> None:
         super().__init__(checkpoint, device)
         self._tokenizer = transformers.AutoTokenizer.from_pretrained(checkpoint.folder)
-        usual_limit = min(self._tokenizer.model_max_length, self.model.config.max_position_embeddings)
+        usual_limit = min(self._tokenizer.model_max_length, getattr(self.model.config, "max_position_embeddings", 512))
         self._limit = _optional_json(checkpoint, "sentence_bert_config.json").get("max_seq_length", usual_limit)
         self._pools_first = _optional_json(checkpoint, "1_Pooling/config.json").get("pooling_mode_cls_token")
 
@@ -60,12 +68,11 @@ class SentenceEncoder(_LibraryEncoder):
         return tokenize(self._tokenizer, texts, self._limit)
 
     def reference(self, item: Item) -> Tensor:
-        inputs = self._tokenizer(item.text, truncation=True, max_length=self._limit, return_tensors="pt")
-        return self._pool(self.model, inputs.to(self.device))[0]
+        tokens = self._tokenizer.encode(item.text, truncation=True, max_length=self._limit)
+        return self._pool(self.model, padded([tokens], self.device))[0]
 
     def _forward(self, tokens: list[list[int]], pixels: list[Tensor]) -> Tensor:
-        inputs = self._tokenizer.pad({"input_ids": tokens}, return_tensors="pt")
-        return self._pool(self._fast, inputs.to(self.device))
+        return self._pool(self._fast, padded(tokens, self.device))
 
     def _pool(self, model: Any, inputs: Any) -> Tensor:
         states = model(**inputs).last_hidden_state.float()
@@ -82,21 +89,25 @@ class ImageEncoder(_LibraryEncoder):
 
     def reference(self, item: Item) -> Tensor:
         assert item.pixels is not None
-        return _class_token(self.model, item.pixels[None].to(self.device))[0]
+        return _pooled(self.model, item.pixels[None].to(self.device))[0]
 
     def _image_tokens(self, pixels: Tensor) -> int:
-        return int(pixels[0].numel() // self.model.config.patch_size**2)
+        return int(pixels[0].numel() // getattr(self.model.config, "patch_size", 16) ** 2)
 
     def _forward(self, tokens: list[list[int]], pixels: list[Tensor]) -> Tensor:
-        return _class_token(self._fast, self._upload(torch.stack(pixels)))
+        return _pooled(self._fast, self._upload(torch.stack(pixels)))
 
 
 def preprocess(processor: Any, image: Image) -> Tensor:
     return torch.as_tensor(processor(image, return_tensors="pt")["pixel_values"][0])
 
 
-def _class_token(model: Any, pixels: Tensor) -> Tensor:
-    return torch.as_tensor(model(pixel_values=pixels.to(model.dtype)).last_hidden_state[:, 0])
+def _pooled(model: Any, pixels: Tensor) -> Tensor:
+    """The class token where the model has one, and else the mean over places."""
+    states: Tensor = model(pixel_values=pixels.to(model.dtype)).last_hidden_state
+    if states.ndim == 4:
+        return states.mean((2, 3))
+    return states[:, 0] if hasattr(getattr(model, "embeddings", None), "cls_token") else states.mean(1)
 
 
 def _optional_json(checkpoint: Checkpoint, name: str) -> dict[str, Any]:

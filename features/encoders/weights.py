@@ -27,6 +27,8 @@ class Checkpoint:
 
 def locate(spec: EncoderSpec) -> Checkpoint:
     kind = spec.kind
+    if not kind.weight_files:  # a user's own encoder, which vouches for its version
+        return Checkpoint(spec, Path(), digest(spec.encoder, kind.method))
     folder = Path(spec.source) if Path(spec.source).is_absolute() else _download(spec)
     weights = next((folder / name for name in kind.weight_files if (folder / name).is_file()), None)
     if weights is None:

@@ -63,6 +63,10 @@ class Group:
         return replace(cls(**fields), views=tuple(fields["views"]))
 
     @property
+    def spec(self) -> EncoderSpec:
+        return EncoderSpec(self.encoder, self.source)
+
+    @property
     def rows(self) -> "Axis":
         view = next((view for view in self.views if view != "template"), None)
         return Axis(self, ROW, view, self.shard_rows)

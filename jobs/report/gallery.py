@@ -42,10 +42,9 @@ def cards(workspace: Workspace | None, notes: Mapping[str, str]) -> list[Card]:
     ]
 
 
-def extremes(workspace: Workspace, predictions: pd.DataFrame, *, highest: bool) -> list[Card]:
-    """The memes with the highest or the lowest mean probability, one to a template."""
-    memes = predictions.groupby(["meme_id", "group", "label"], as_index=False)[["probability"]].mean()
-    chosen = memes.sort_values("probability", ascending=not highest).drop_duplicates("group").head(PER_ROW)
+def predicted(workspace: Workspace, memes: pd.DataFrame) -> list[Card]:
+    """The first few of these memes, one to a template."""
+    chosen = memes.drop_duplicates("group").head(PER_ROW)
     notes = {
         m["meme_id"]: f"predicted {m['probability']:.2f}, labelled {m['label']}" for m in chosen.to_dict("records")
     }

@@ -1,24 +1,25 @@
 """Gathers what a workspace holds and lays it out."""
 
-import io
 import json
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from matplotlib.figure import Figure
 
 from ...analysis import plots
 from ...analysis.bws import plots as bws_plots
+from ...features.cache import Cache
 from ...storage.parquet import read_note
 from ...storage.workspace import Workspace
-from ..experiments import Experiment, read_experiments, read_predictions
+from ..experiments import read_experiments
 from ..steps.filtering import FilterSummary
 from ..steps.status import status
 from ..study.analyses import Analysis, read_analyses
 from ..templates import environment
 from . import gallery
+from .exhibits import Exhibits
+from .experiment import experiment_section
 
 _TEMPLATES = environment(Path(__file__).parent)
 _RUNS_SHOWN = 20
@@ -35,14 +36,15 @@ _SURVIVORS = {
 }
 
 
-def render_report(workspace: Workspace) -> str:
+def render_report(workspace: Workspace, exhibits: Exhibits) -> str:
     filters = [FilterSummary(**read_note(workspace, key)["summary"]) for key in workspace.keys("filters")]
-    experiments = [_experiment(workspace, experiment) for experiment in read_experiments(workspace)]
-    studies = [_study(analysis, scores, workspace) for analysis, scores in read_analyses(workspace)]
+    cache = Cache(workspace)
+    experiments = [experiment_section(cache, experiment, exhibits) for experiment in read_experiments(workspace)]
+    studies = [_study(analysis, scores, workspace, exhibits) for analysis, scores in read_analyses(workspace)]
     return _TEMPLATES.get_template("report.html").render(
         status=status(workspace),
         written=datetime.now(UTC),
-        filters=[(each, _data_url(plots.funnel(_stages(each)))) for each in filters],
+        filters=[(each, _funnel(each, exhibits)) for each in filters],
         experiments=experiments,
         studies=studies,
         sample=[] if experiments or studies else gallery.sample(workspace, filters[0].name if filters else None),
@@ -52,10 +54,10 @@ def render_report(workspace: Workspace) -> str:
 
 def render_analysis(analysis: Analysis, scores: pd.DataFrame, workspace: Workspace | None) -> str:
     """A page for one best-worst analysis alone."""
-    return _TEMPLATES.get_template("analysis.html").render(study=_study(analysis, scores, workspace))
+    return _TEMPLATES.get_template("analysis.html").render(study=_study(analysis, scores, workspace, Exhibits()))
 
 
-def _study(analysis: Analysis, scores: pd.DataFrame, workspace: Workspace | None) -> dict[str, Any]:
+def _study(analysis: Analysis, scores: pd.DataFrame, workspace: Workspace | None, exhibits: Exhibits) -> dict[str, Any]:
     column = "utility" if analysis.adaptive else "score"
     ranked = scores.sort_values(column, ascending=False, kind="stable")
 
@@ -67,30 +69,21 @@ def _study(analysis: Analysis, scores: pd.DataFrame, workspace: Workspace | None
         }
         return gallery.cards(workspace, notes)
 
+    figures = {
+        "agreement": (bws_plots.agreement(analysis), bws_plots.agreement_data(analysis)),
+        "halves": (bws_plots.halves(analysis), bws_plots.halves_data(analysis)),
+        "ranks": (bws_plots.ranks(scores, column), ranked[[column, "label"]].reset_index()),
+    }
     return {
         "analysis": analysis,
-        "agreement": _data_url(bws_plots.agreement(analysis)),
-        "halves": _data_url(bws_plots.halves(analysis)),
-        "ranks": _data_url(bws_plots.ranks(scores, column)),
+        **{name: exhibits.show(f"study-{analysis.name}-{name}", *each) for name, each in figures.items()},
         "best": cards(ranked),
         "worst": cards(ranked[::-1]),
     }
 
 
-def _experiment(workspace: Workspace, experiment: Experiment) -> dict[str, Any]:
-    predictions = read_predictions(workspace, experiment)
-    best = max(experiment.models, key=lambda recipe: experiment.models[recipe].accuracy)
-    own = predictions[(predictions["recipe"] == best) & ~predictions["shuffled"]]
-    highest, lowest = (gallery.extremes(workspace, own, highest=end) for end in (True, False))
-    plot = _data_url(plots.accuracies(experiment, predictions))
-    return {"result": experiment, "plot": plot, "best": best, "highest": highest, "lowest": lowest}
-
-
-def _stages(summary: FilterSummary) -> dict[str, int]:
-    return {_SURVIVORS.get(stage, stage): left for stage, left in summary.funnel().items()}
-
-
-def _data_url(figure: Figure) -> str:
-    svg = io.BytesIO()
-    figure.savefig(svg, format="svg", metadata={"Date": None})
-    return gallery.data_url("image/svg+xml", svg.getvalue())
+def _funnel(summary: FilterSummary, exhibits: Exhibits) -> str:
+    stages = {_SURVIVORS.get(stage, stage): left for stage, left in summary.funnel().items()}
+    return exhibits.show(
+        f"filter-{summary.name}", plots.funnel(stages), pd.DataFrame(stages.items(), columns=["stage", "memes"])
+    )

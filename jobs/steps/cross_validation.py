@@ -1,33 +1,31 @@
 """Cross-validate: one task a fit, each kept under a name that covers all that went into it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...analysis.humor.folds import grouped_folds, split
-from ...analysis.humor.heads import fit_linear, fit_mlp
-from ...analysis.humor.results import summarize
-from ...cluster.worker import Stopwatch, all_cores
-from ...corpus.filters.rules import lacks_upper_or_lower
-from ...corpus.labels import are_simulated, labelled_memes
-from ...features.reader import Features
-from ...features.recipes import parse_recipe
-from ...features.store.layout import Vectors
-from ...features.store.published import PublishedGroup, open_published
-from ...storage.errors import InputError, MissingVectorsError
+from ...analysis.humor.folds import Examples, subsample
+from ...analysis.humor.results import learning_curve, summarize
+from ...cluster.worker import Stopwatch
+from ...corpus.labels import are_simulated
+from ...corpus.memes import Corpus
+from ...features.cache import Cache, Sample
+from ...features.recipes import Recipe
+from ...storage.errors import MissingVectorsError
 from ...storage.lease import lease
 from ...storage.parquet import parquet_bytes, read_parquet, read_parquets
 from ...storage.workspace import Workspace, digest
 from ..experiments import Experiment, save_experiment
+from ..fitting import design_of, examples_of, fit_head, memes_to_learn_from, with_vectors
 from ..run import ClusterLike, Run, WorkspaceLike
 from ..settings import CrossValidationSettings
 
-# Part of every fit's name. Raise it when a head or the split changes, so that old fits are not reused.
-_PROTOCOL = 2
+# Part of every fit's name. Raise it when a block, a head or the split changes, so that old fits are not reused.
+_PROTOCOL = 3
+_CURVE_SHARES = (0.125, 0.25, 0.5)
 
 
 @dataclass(frozen=True)
@@ -45,13 +43,16 @@ class _Model:
 @dataclass(frozen=True)
 class _Fit:
     model: _Model
-    seed: int
     fold: int
-    shuffled: bool
+    seed: int = 0
+    shuffled: bool = False
+    share: float = 1
+    """Of the memes that it could learn from."""
 
     @property
     def key(self) -> str:
-        return f"{self.model.folder}/{'shuffled' if self.shuffled else 'seed'}{self.seed}-fold{self.fold}.parquet"
+        kind = "shuffled" if self.shuffled else "seed" if self.share == 1 else f"share{self.share}-seed"
+        return f"{self.model.folder}/{kind}{self.seed}-fold{self.fold}.parquet"
 
 
 def cross_validate(
@@ -59,112 +60,101 @@ def cross_validate(
 ) -> Experiment:
     """Scores each recipe, beside the same procedure on shuffled labels, and keeps every test prediction."""
     with Run("cv", workspace, settings, cluster) as run, lease(run.workspace, f"cv-{settings.labels}"):
-        memes = labelled_memes(run.workspace, settings.labels, settings.set)
-        published = open_published(run.workspace)
-        groups = {name: each.group for name, each in published.items()}
-        recipes = {recipe: parse_recipe(recipe, groups) for recipe in settings.models}
-        used = {block.group: published[block.group] for blocks in recipes.values() for block in blocks}
-        memes, left_out = _usable_memes(memes, settings, used)
-        design = _design(memes, settings)
+        memes, left_out = memes_to_learn_from(run.workspace, settings)
+        cache = Cache(run.workspace)
+        recipes = {text: Recipe.parse(text, cache.groups) for text in settings.models}
+        if settings.drop_missing:
+            memes, dropped = with_vectors(cache, memes, list(recipes.values()))
+            left_out |= dropped
+        design = design_of(memes, settings, settings.folds)
         design_key = f"fits/designs/{digest(design.to_pydict(), memes['boxes'].to_pylist())}.parquet"
         run.workspace.write(design_key, parquet_bytes(design))
 
-        head = [settings.head, *([settings.epochs, settings.batch_size] if settings.head == "mlp" else [])]
-        fits = []
-        for recipe, blocks in recipes.items():
-            features = [[groups[block.group].fingerprint, block.views, block.subtract] for block in blocks]
-            folder = f"fits/{digest(_PROTOCOL, design_key, features, head)}"
-            model = _Model(folder, design_key, recipe, run.workspace.url, run.workspace, settings)
-            seeds = [(seed, False) for seed in range(settings.seeds if settings.head == "mlp" else 1)]
-            fits += [
-                _Fit(model, seed, fold, shuffled)
-                for seed, shuffled in [*seeds, (0, True)]
-                for fold in range(settings.folds)
-            ]
-        fitted = _fit_missing(run, fits, list(design["meme_id"].to_pylist()))
-
+        models = {text: _model(run.workspace, settings, design_key, text, recipe) for text, recipe in recipes.items()}
+        folds, seeds = range(settings.folds), range(settings.seeds if settings.head == "mlp" else 1)
+        runs = [*((seed, False) for seed in seeds), (0, True)]
+        fits = [_Fit(model, fold, *each) for model in models.values() for each in runs for fold in folds]
+        _require_vectors(cache, design, [recipes[text] for text in {fit.model.recipe for fit in _missing(run, fits)}])
+        fitted = _fit_missing(run, fits, "cv fits")
         predictions = _gather(run.workspace, fits, design)
+        results = summarize(predictions)
+
+        curve = None
+        if settings.learning_curve:
+            smaller = [_Fit(models[results.best], fold, share=share) for share in _CURVE_SHARES for fold in folds]
+            fitted += _fit_missing(run, smaller, "learning curve")
+            whole = [_Fit(models[results.best], fold) for fold in folds]
+            memes_learnt = len(design) * (1 - 1 / settings.folds)
+            curve = learning_curve(_gather(run.workspace, smaller + whole, design), memes_learnt)
+
+        tested = design.filter(pc.is_valid(design["label"]))
+        groups = {name: group for recipe in recipes.values() for name, group in recipe.groups.items()}
         experiment = Experiment(
-            **vars(summarize(predictions)),
+            **vars(results),
             name=f"{settings.labels}-{settings.head}-{digest([(fit.model.recipe, fit.key) for fit in fits])[:8]}",
             labels=settings.labels,
             head=settings.head,
-            memes=len(design),
-            templates=pc.count_distinct(design["group"]).as_py(),
+            memes=len(tested),
+            templates=pc.count_distinct(tested["group"]).as_py(),
+            unclassified=len(design) - len(tested),
             left_out=left_out,
-            untrained=[name for name in used if groups[name].untrained],
+            untrained=[name for name, group in groups.items() if group.untrained],
             fitted=fitted,
             run=run.id,
             simulated=are_simulated(run.workspace, settings.labels),
+            curve=curve,
         )
-        save_experiment(run.workspace, experiment, predictions)
+        save_experiment(run.workspace, experiment, predictions.drop(columns="share"))
         return run.finish(experiment)
 
 
-def _usable_memes(
-    memes: pa.Table, settings: CrossValidationSettings, used: dict[str, PublishedGroup]
-) -> tuple[pa.Table, dict[str, int]]:
-    left_out = {}
-    if settings.require_both:
-        lacking = np.asarray(lacks_upper_or_lower(memes["boxes"]), bool)
-        memes, left_out["without both captions"] = memes.filter(~lacking), int(lacking.sum())
-    if settings.drop_missing:
-        complete = np.all([published.rows_of(memes["meme_id"]) >= 0 for published in used.values()], axis=0)
-        memes, left_out["without a vector"] = memes.filter(complete), int((~complete).sum())
-    if len(classes := pc.unique(memes["label"]).to_pylist()) < 2:
-        found = f"All {len(memes):,} usable memes are class {classes[0]}" if classes else "No labelled meme is left"
-        raise InputError(
-            f"{found} in {settings.labels!r}, and a classifier needs two classes. "
-            "Check the labels' --threshold, and whether a filter or --set dropped the others."
-        )
-    return memes, left_out
+def _model(workspace: Workspace, settings: CrossValidationSettings, design: str, text: str, recipe: Recipe) -> _Model:
+    features = [text, [group.fingerprint for group in recipe.groups.values()]]
+    if recipe.context_groups:  # which changes as memes are added
+        features.append(Corpus(workspace).parts)
+    head = [settings.head, *([settings.epochs, settings.batch_size] if settings.head == "mlp" else [])]
+    return _Model(f"fits/{digest(_PROTOCOL, design, features, head)}", design, text, workspace.url, workspace, settings)
 
 
-def _design(memes: pa.Table, settings: CrossValidationSettings) -> pa.Table:
-    labels = np.array(memes["label"], dtype=np.int64)
-    return pa.table(
-        {
-            "meme_id": memes["meme_id"],
-            "group": memes["group"],
-            "fold": grouped_folds(memes["group"].to_numpy(), settings.folds),
-            "label": labels,
-            "shuffled_label": np.random.default_rng(0).permutation(labels),
-        }
-    )
+def _require_vectors(cache: Cache, design: pa.Table, recipes: list[Recipe]) -> None:
+    ids = design["meme_id"].combine_chunks()
+    for recipe in recipes:
+        try:
+            recipe.parts(Sample(cache, ids))
+        except MissingVectorsError as error:
+            if recipe.covers(cache, ids).all():
+                raise
+            raise MissingVectorsError(f"{error} To go on without them, use --drop-missing.") from None
 
 
-def _fit_missing(run: Run, fits: list[_Fit], ids: list[str]) -> int:
+def _missing(run: Run, fits: list[_Fit]) -> list[_Fit]:
     finished = {key for folder in {fit.model.folder for fit in fits} for key in run.workspace.keys(folder)}
-    left = list({fit.key: fit for fit in fits if fit.key not in finished}.values())
-    features = Features(run.workspace)
-    try:
-        for recipe in dict.fromkeys(fit.model.recipe for fit in left):
-            features.matrix(recipe, ids)
-    except MissingVectorsError as error:
-        raise MissingVectorsError(f"{error} To go on without them, use --drop-missing.") from None
-    for _, stopwatch in run.runner().map(_fit, left, "cv fits"):
+    return [fit for fit in fits if fit.key not in finished]
+
+
+def _fit_missing(run: Run, fits: list[_Fit], label: str) -> int:
+    left = _missing(run, fits)
+    for _, stopwatch in run.runner().map(_fit, left, label):
         run.stopwatch.add(stopwatch)
     return len(left)
 
 
 def _fit(fit: _Fit) -> Stopwatch:
+    """Tests on its fold, and validates on the next."""
     stopwatch, settings = Stopwatch(), fit.model.settings
     with stopwatch.time("reading"):
-        design, x = _load(fit.model)
-    fold_of_row = design["fold"].to_numpy()
-    y = design["shuffled_label" if fit.shuffled else "label"].to_numpy()
-    data = split(x, y, fold_of_row, fit.fold)
-    if settings.head == "linear":
-        with stopwatch.time("computing"):
-            result = fit_linear(data)
-    else:
-        from ...features.encoders.kernels import cpu_has_bfloat16
-
-        with all_cores(), stopwatch.time("computing"):
-            result = fit_mlp(data, fit.seed, settings.epochs, settings.batch_size, cpu_has_bfloat16())
-    test = fold_of_row == fit.fold
+        design, data, widths = _load(fit.model)
+    fold_of_row, stand_in = design["fold"].to_numpy(), design["stand_in"].to_numpy()
+    if fit.shuffled:
+        data = replace(data, label=data.label[stand_in], score=data.score[stand_in])
+    test = (fold_of_row == fit.fold) & data.has_class
+    known = (fold_of_row != fit.fold) & subsample(fold_of_row, data.has_class, fit.share)
+    with stopwatch.time("computing"):
+        is_validation = fold_of_row[known] == (fit.fold + 1) % settings.folds
+        result = fit_head(settings, fit.seed, data[known], is_validation, widths)
+        probabilities = result.network.probabilities(data.x[test])
     predictions = pa.table(
-        {"meme_id": design["meme_id"].filter(test), "label": y[test], "probability": result.probabilities}
+        {"meme_id": design["meme_id"].filter(test), "label": data.label[test], "probability": probabilities}
     )
     note = {"validation_accuracy": result.validation_accuracy, "chosen": result.chosen}
     with stopwatch.time("writing"):
@@ -173,15 +163,17 @@ def _fit(fit: _Fit) -> Stopwatch:
 
 
 @lru_cache(maxsize=1)
-def _load(model: _Model) -> tuple[pa.Table, Vectors]:
-    design = read_parquet(model.workspace, model.design)
-    return design, Features(model.workspace).matrix(model.recipe, design["meme_id"].to_pylist())
+def _load(model: _Model) -> tuple[pa.Table, Examples, list[int]]:
+    design, cache = read_parquet(model.workspace, model.design), Cache(model.workspace)
+    return design, *examples_of(design, cache, Recipe.parse(model.recipe, cache.groups))
 
 
 def _gather(workspace: Workspace, fits: list[_Fit], design: pa.Table) -> pd.DataFrame:
     tables = read_parquets(workspace, [fit.key for fit in fits])
     frames = [
-        table.to_pandas().assign(recipe=fit.model.recipe, seed=fit.seed, fold=fit.fold, shuffled=fit.shuffled)
+        table.to_pandas().assign(
+            recipe=fit.model.recipe, seed=fit.seed, fold=fit.fold, shuffled=fit.shuffled, share=fit.share
+        )
         for fit, table in zip(fits, tables, strict=True)
     ]
-    return pd.DataFrame(pd.concat(frames)).merge(design.select(["meme_id", "group"]).to_pandas(), on="meme_id")
+    return pd.DataFrame(pd.concat(frames)).merge(design.select(["meme_id", "group", "score"]).to_pandas(), on="meme_id")

@@ -16,7 +16,9 @@ import pyarrow.compute as pc
 from ...cluster.runner import in_blocks
 from ...corpus.sets import select_memes
 from ...features import planning, views
+from ...features.cache import Cache
 from ...features.encoders.catalog import EncoderSpec
+from ...features.recipes import Recipe
 from ...features.store.layout import Axis, Group, create_group, read_groups, require_same
 from ...features.store.ledger import DONE, Ledger, Shard
 from ...features.store.publish import publish
@@ -56,6 +58,12 @@ class EmbedSummary(Summary):
     failed: int
     encoders: dict[str, EncoderSummary]
 
+    @classmethod
+    def of(cls, done: dict[str, EncoderSummary]) -> "EmbedSummary":
+        totals = (sum(getattr(each, name) for each in done.values()) for name in ("embedded", "cached", "failed"))
+        embedded, cached, failed = totals
+        return cls(embedded, cached, failed, done)
+
     @property
     def complete(self) -> bool:
         return not any(encoder.retryable for encoder in self.encoders.values())
@@ -71,9 +79,9 @@ class EmbedSummary(Summary):
         return "\n".join(lines)
 
 
-def planned_groups(settings: EmbedSettings) -> dict[Group, EncoderSpec]:
+def planned_groups(settings: EmbedSettings) -> list[Group]:
     specs = [EncoderSpec.parse(text) for text in dict.fromkeys(settings.encoders)]
-    groups = {Group.plan(spec, settings.view, settings.name): spec for spec in specs}
+    groups = [Group.plan(spec, settings.view, settings.name) for spec in specs]
     if len({group.name for group in groups}) < len(specs):
         raise InputError("These encoders would share one name. Embed them one at a time, each with its own --as NAME.")
     return groups
@@ -84,27 +92,35 @@ def embed(workspace: WorkspaceLike, settings: EmbedSettings, cluster: ClusterLik
     groups = planned_groups(settings)
     with Run("embed", workspace, settings, cluster) as run:
         memes = select_memes(run.workspace, settings.set, views.COLUMNS)
-        done = {}
-        for group, spec in groups.items():
-            with lease(run.workspace, f"embed-{group.name}"):
-                done[group.name] = _GroupFiller(run, spec, group, memes).fill()
-        summary = EmbedSummary(
-            embedded=sum(each.embedded for each in done.values()),
-            cached=sum(each.cached for each in done.values()),
-            failed=sum(each.failed for each in done.values()),
-            encoders=done,
-        )
-        return run.finish(summary)
+        return run.finish(EmbedSummary.of({group.name: _fill(run, group, memes) for group in groups}))
+
+
+def embed_for(run: Run, recipe: Recipe, memes: pa.Table) -> EmbedSummary:
+    """Embeds what a recipe lacks for these memes, which have a `meme_id` and a `group`."""
+    cache, done = Cache(run.workspace), {}
+    for name, group in recipe.groups.items():
+        ids = memes["meme_id"].drop_null()
+        if name in recipe.context_groups:
+            ids = pa.chunked_array([*ids.chunks, cache.pools.needed_for(memes["group"].to_pylist())], pa.string())
+        if len(ids) and not (name in cache.groups and cache.has_vectors(name, ids).all()):
+            corpus = select_memes(run.workspace, None, views.COLUMNS)
+            done[name] = _fill(run, group, corpus.filter(pc.is_in(corpus["meme_id"], ids)))
+    return EmbedSummary.of(done)
+
+
+def _fill(run: Run, group: Group, memes: pa.Table) -> EncoderSummary:
+    with lease(run.workspace, f"embed-{group.name}"):
+        return _GroupFiller(run, group, memes).fill()
 
 
 class _GroupFiller:
     """Fills one group. Templates come first, so that a meme's row can point at its template's."""
 
-    def __init__(self, run: Run, spec: EncoderSpec, planned: Group, memes: pa.Table) -> None:
+    def __init__(self, run: Run, planned: Group, memes: pa.Table) -> None:
         self._run = run
         self._workspace = run.workspace
-        self._spec = spec
-        self._runner = run.runner(memory=spec.kind.memory, prefers_gpu=True)
+        self._spec = planned.spec
+        self._runner = run.runner(memory=self._spec.kind.memory, prefers_gpu=True)
         unmet = planning.unmet_needs(planned, memes)
         if len(memes) == len(unmet.drop_null()) > 0:
             raise InputError(f"{planned.name} cannot embed any of these {len(memes):,} memes: {unmet[0].as_py()}.")

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from ...storage.workspace import write_file
+from ..report.exhibits import Exhibits
 from ..report.page import render_report
 from ..run import Run, Summary, WorkspaceLike
 from ..settings import ReportSettings
@@ -13,17 +14,22 @@ _KEY = "report.html"
 @dataclass(frozen=True)
 class ReportSummary(Summary):
     report: str
+    exported: int = 0
+    """Files of figures and tables."""
 
     def __str__(self) -> str:
-        return f"The report is at {self.report}"
+        return f"The report is at {self.report}" + (f"\nExported {self.exported:,} files." if self.exported else "")
 
 
 def write_report(workspace: WorkspaceLike, settings: ReportSettings | None = None) -> ReportSummary:
     """Writes `report.html` in the workspace, and a copy to `settings.out`."""
     settings = settings or ReportSettings()
     with Run("report", workspace, settings) as run:
-        page = render_report(run.workspace).encode()
-        run.workspace.write(_KEY, page)
+        page = render_report(run.workspace, exhibits := Exhibits())
+        run.workspace.write(_KEY, page.encode())
         if settings.out:
-            write_file(settings.out, page)
-        return run.finish(ReportSummary(settings.out or run.workspace.url_of(_KEY)))
+            write_file(settings.out, page.encode())
+        files = dict(exhibits.files(page)) if settings.export else {}
+        for name, data in files.items():
+            write_file(f"{settings.export}/{name}", data)
+        return run.finish(ReportSummary(settings.out or run.workspace.url_of(_KEY), len(files)))

@@ -11,6 +11,7 @@ from ...features.store.layout import Group, read_groups
 from ...features.store.ledger import DONE, FAILED, PENDING, Ledger
 from ...storage.workspace import Workspace
 from ..experiments import read_experiments
+from ..models import model_names
 from ..run import Summary, WorkspaceLike, as_workspace
 from ..settings import StatusSettings
 from ..study.store import Progress, Study, study_names
@@ -40,6 +41,7 @@ class Status(Summary):
     studies: dict[str, Progress]
     encoders: dict[str, EncoderStatus]
     experiments: list[str]
+    models: list[str]
     left: list[str]
 
     def __str__(self) -> str:
@@ -55,6 +57,7 @@ class Status(Summary):
             for name, each in self.encoders.items()
         ]
         lines.append(f"Experiments: {', '.join(self.experiments) or 'none'}")
+        lines.append(f"Models: {', '.join(self.models) or 'none'}")
         return "\n".join([*lines, *(f"To do: {task}" for task in self.left)])
 
 
@@ -85,6 +88,7 @@ def status(workspace: WorkspaceLike, settings: StatusSettings | None = None) -> 
         studies=studies,
         encoders=encoders,
         experiments=experiments,
+        models=model_names(workspace),
         left=left + [command for command, result in stages.items() if not result][:1],
     )
 

@@ -20,6 +20,7 @@ from ...storage.errors import DamagedError
 from ...storage.lease import lease
 from ...storage.parquet import gap_in_log, read_parquet
 from ...storage.workspace import Workspace
+from ..models import MODELS, weights_name
 from ..run import ClusterLike, Run, Summary, WorkspaceLike
 from ..settings import VerifySettings
 from ..study.store import study_names
@@ -106,6 +107,7 @@ def _table_checks(workspace: Workspace) -> list[_Check]:
         for folder, remedy in _TABLES.items()
         for key in workspace.keys(folder)
     ]
+    others += [_Check(key, "run memetrics train again") for key in workspace.keys(MODELS)]
     logs = ["memes", template_links.FOLDER]
     for name in study_names(workspace):
         logs += [f"studies/{name}/rounds", f"studies/{name}/answers"]
@@ -185,6 +187,8 @@ def _fault(workspace: Workspace, check: _Check) -> str | None:
             return None if hashlib.sha256(workspace.read(check.key)).hexdigest() == check.sha256 else "damaged"
         if check.key.endswith(".parquet"):
             read_parquet(workspace, check.key)
+        elif check.key.endswith(".safetensors"):
+            return None if check.key.endswith(weights_name(workspace.read(check.key))) else "damaged"
         elif check.key.endswith(".json"):
             json.loads(workspace.read(check.key))
     except FileNotFoundError:

@@ -78,6 +78,9 @@ def _save_labels(workspace: Workspace, name: str, analysis: Analysis, scores: pd
     if not analysis.sizes["refined"]:
         raise InputError("Refinement keeps no meme, so there are no labels to save. Lower --threshold.")
     columns = [scores.index, scores["label"], scores["utility" if analysis.adaptive else "score"]]
-    write_labels(workspace, name, pa.table(columns, schema=LABELS), simulated=analysis.simulated)
+    labels = pa.table(columns, schema=LABELS)
+    if "anchors" in scores:
+        labels = labels.append_column("anchors", pa.array(scores["anchors"], pa.string()))
+    write_labels(workspace, name, labels, simulated=analysis.simulated)
     doubt = "" if analysis.better_than_chance else " Nothing shows that they are more than noise."
     return f"Saved the refined memes as the labels {name!r}.{doubt}"

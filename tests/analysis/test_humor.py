@@ -4,10 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
-from sklearn.linear_model import LogisticRegression
 
-from memetrics.analysis.humor.folds import grouped_folds, split
-from memetrics.analysis.humor.heads import fit_linear, fit_mlp
+from memetrics.analysis.humor.folds import grouped_folds, subsample
 from memetrics.analysis.humor.results import summarize, template_interval
 from memetrics.storage.errors import InputError
 
@@ -27,39 +25,19 @@ def test_too_few_templates_name_the_option():
         grouped_folds(np.array(list("aabbc")), 10)
 
 
-@pytest.fixture
-def problem():
-    rng = np.random.default_rng(0)
-    x = rng.normal(3, 2, (600, 8)).astype(np.float32)
-    return x, np.arange(600) % 10
+def test_untested_memes_join_their_templates_fold_and_move_no_other():
+    groups, tested = np.arange(300) % 17, np.arange(300) % 17 * (np.arange(300) % 3) > 0
+    folds = grouped_folds(groups, 5, tested)
+    np.testing.assert_array_equal(folds[tested], grouped_folds(groups[tested], 5))
+    assert len(set(zip(groups, folds, strict=True))) == 17
 
 
-def test_the_split_is_eight_one_one_and_scaled_by_training_rows_alone(problem):
-    x, folds = problem
-    data = split(x, folds, folds, 9)
-    assert (set(data.train_y), set(data.validation_y), len(data.test_x)) == (set(range(1, 9)), {0}, 60)
-    train = x[(folds > 0) & (folds < 9)]
-    np.testing.assert_allclose(data.test_x, (x[folds == 9] - train.mean(0)) / train.std(0), atol=1e-4)
-
-
-def test_the_mlp_learns_what_no_line_can_and_repeats_with_its_seed(problem):
-    x, folds = problem
-    y = ((x[:, 0] > 3) ^ (x[:, 1] > 3)).astype(np.int64)
-    data = split(x[:, :2], y, folds, 0)
-    fit = fit_mlp(data, seed=0, epochs=10, batch_size=32)
-    assert np.mean((fit.probabilities > 0.5) == y[folds == 0]) > 0.85
-    # Stopping at the chosen epoch must give the very predictions that were kept.
-    np.testing.assert_array_equal(fit_mlp(data, 0, int(fit.chosen), 32).probabilities, fit.probabilities)
-    assert not np.array_equal(fit_mlp(data, 1, int(fit.chosen), 32).probabilities, fit.probabilities)
-
-
-def test_the_linear_head_is_logistic_regression_at_the_penalty_it_reports(problem):
-    x, folds = problem
-    data = split(x, (x[:, 0] + x[:, 1] > 7).astype(np.int64), folds, 0)
-    fit = fit_linear(data)
-    expected = LogisticRegression(C=fit.chosen, tol=1e-8).fit(data.train_x, data.train_y)
-    np.testing.assert_allclose(fit.probabilities, expected.predict_proba(data.test_x)[:, 1], atol=0.01)
-    assert fit.validation_accuracy > 0.9
+def test_subsamples_are_nested_and_leave_no_fold_without_a_class():
+    folds, has_class = np.arange(400) % 10, np.arange(400) < 10
+    eighth, half, whole = (subsample(folds, has_class, share) for share in (0.125, 0.5, 1))
+    assert (eighth.sum(), half.sum(), whole.sum()) == (60, 210, 400)
+    assert half[eighth].all()
+    assert eighth[has_class].all()
 
 
 def predictions(right_by_recipe, labels, seeds=2):

@@ -131,7 +131,8 @@ class CrossValidate(Scenario):
 
     def prepare(self):
         self.furnish(self.workspace)
-        return ["memetrics", "cv", "--labels", "humor", "--model", "minilm", "--head", "linear", "--folds", 30]
+        options = ["--model", "minilm", "--head", "linear", "--folds", 30, "--no-learning-curve"]
+        return ["memetrics", "cv", "--labels", "humor", *options]
 
     def furnish(self, workspace):
         ids = [row["meme_id"] for row in self.rows]
@@ -149,7 +150,9 @@ class CrossValidate(Scenario):
         if not hasattr(CrossValidate, "expected"):
             calm = Workspace(self.folder / "calm")
             self.furnish(calm)
-            settings = CrossValidationSettings(labels="humor", models="minilm", head="linear", folds=30)
+            settings = CrossValidationSettings(
+                labels="humor", models="minilm", head="linear", folds=30, learning_curve=False
+            )
             CrossValidate.expected = _predictions(calm, cross_validate(calm, settings, self.cluster).name)
         pd.testing.assert_frame_equal(_predictions(self.workspace, rerun.json["name"]), CrossValidate.expected)
         assert rerun.json["fitted"] <= self.blocks - len(before)

@@ -1,0 +1,59 @@
+"""A caption against its template's other captions. No label plays a part."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+FEW = 32
+"""A template with fewer other captions than this borrows the rest from similar templates."""
+MEASURES = ("typicality", "nearest", "nearest_5", "nearest_25")
+
+Vectors = NDArray[np.float32]
+
+
+def against_pool(captions: Vectors, pool: Vectors, own: NDArray[np.intp]) -> tuple[Vectors, Vectors]:
+    """Each caption's offset from the pool's mean, and its `MEASURES`, which are cosines.
+
+    `own` is the caption's place in the pool, or -1. That place is left out.
+    """
+    inside = own >= 0
+    means = (pool.sum(axis=0) - np.where(inside[:, None], pool[own], 0)) / (len(pool) - inside)[:, None]
+    likeness = unit(captions) @ unit(pool).T
+    likeness[inside, own[inside]] = np.nan
+    closest = -np.sort(-likeness, axis=1)[:, :25]  # NaN sorts last
+    measures = [
+        np.sum(unit(captions) * unit(means), axis=1),
+        *(np.nanmean(closest[:, :count], axis=1) for count in (1, 5, 25)),
+    ]
+    return (captions - means).astype(np.float32), np.column_stack(measures).astype(np.float32)
+
+
+@dataclass(frozen=True)
+class Lenders:
+    """Some captions of every template."""
+
+    captions: dict[str, Vectors]
+
+    def top_up(self, template: str, others: Vectors) -> Vectors:
+        """A template's other captions, then those of the templates most like them, up to `FEW`.
+
+        With no others there is nothing to be like, and the most ordinary templates lend one each.
+        """
+        likeness = self._means @ (others if len(others) else self._means).mean(axis=0)
+        names, pool = list(self.captions), [others]
+        for place in np.argsort(-likeness, kind="stable"):
+            if (room := FEW - sum(map(len, pool))) <= 0:
+                break
+            if names[place] != template:
+                pool.append(self.captions[names[place]][: room if len(others) else 1])
+        return np.concatenate(pool)
+
+    @cached_property
+    def _means(self) -> Vectors:
+        return unit(np.stack([own.mean(axis=0) for own in self.captions.values()]))
+
+
+def unit(vectors: NDArray[np.floating]) -> Vectors:
+    return np.asarray(vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12), np.float32)

@@ -1,0 +1,60 @@
+"""Features of a caption that need no model. They are the baseline that any encoder must beat."""
+
+import re
+import zlib
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+WORD_BUCKETS = 1024
+
+_WORD = re.compile(r"\w+(?:'\w+)?")
+_MARKS = [
+    re.compile(pattern)
+    for pattern in (
+        r"\?",
+        "!",
+        ",",
+        r"\.\.",
+        r"\.\W*$",
+        '"',
+        r"\w'\w",
+        r"\d",
+        "[:;]",
+        "[()*-]",
+        r"(\w)\1\1",
+        r"[^ -~]",
+        r"[?!]{2}",
+        r"\s\s|\s[,.?!]",
+    )
+]
+
+
+def plain_features(memes: Sequence[Sequence[str]]) -> NDArray[np.float32]:
+    """Of each meme's boxes: lengths, case and punctuation."""
+    return np.array([_plain(boxes) for boxes in memes] or np.empty((0, len(_plain([])))), np.float32)
+
+
+def _plain(boxes: Sequence[str]) -> list[float]:
+    caption = " ".join(boxes).strip()
+    words, letters = _WORD.findall(caption), [each for each in caption if each.isalpha()]
+    lengths = [len(caption), len(words), len("".join(boxes[:1])), len("".join(boxes[1:])), len(boxes)]
+    return [
+        *np.log1p(lengths),
+        np.log1p(len(caption)) ** 2,
+        np.log1p(len(letters) / max(len(words), 1)),
+        len({word.lower() for word in words}) / max(len(words), 1),
+        sum(map(str.isupper, letters)) / max(len(letters), 1),
+        caption[:1].isupper(),
+        *(bool(mark.search(caption)) for mark in _MARKS),
+    ]
+
+
+def word_features(memes: Sequence[Sequence[str]]) -> NDArray[np.float32]:
+    """Which words each meme has, hashed into buckets, at unit length."""
+    present = np.zeros((len(memes), WORD_BUCKETS), np.float32)
+    for row, boxes in zip(present, memes, strict=True):
+        buckets = list({zlib.crc32(word.encode()) % WORD_BUCKETS for word in _WORD.findall(" ".join(boxes).lower())})
+        row[buckets] = max(len(buckets), 1) ** -0.5
+    return present

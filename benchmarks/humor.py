@@ -1,0 +1,120 @@
+"""What each feature block adds to plain text features, on three sets of labels, with the product's folds and heads.
+
+The workspaces are kept in `.venv/benchmarks`, since embedding takes most of the time.
+"""
+
+import ast
+from collections import Counter
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from benchmarks.measuring import ROOT
+from memetrics import jobs
+from memetrics.analysis.humor.folds import Examples
+from memetrics.analysis.humor.heads import Head
+from memetrics.analysis.humor.results import template_interval
+from memetrics.corpus.memes import Corpus
+from memetrics.features.cache import Cache, Sample
+from memetrics.features.recipes import Recipe
+from memetrics.jobs.fitting import design_of, examples_of, memes_to_learn_from
+from memetrics.jobs.settings import BEST_RECIPE
+
+SETS = {
+    "votes": ("imgflip/dataset", None, "imgflip/vote-labels.csv", {}),
+    "contest": ("caption-contest/memes.csv", None, "caption-contest/labels.csv", {}),
+    "humor": ("humor/memes.csv", "humor/templates", "humor/memes.csv", {"score": "bws_score"}),
+}
+BLOCKS = ["words", "minilm", "context", "surprise", "gpt2", "mpnet", "dinov2"]
+FOLDS = 10
+
+Parts = Callable[[int], list[np.ndarray]]
+"""Features for the fit that tests on a given fold."""
+
+
+def run(data: Path) -> dict[str, Any]:
+    results = {}
+    for name in SETS:
+        workspace = jobs.Workspace(ROOT / ".venv/benchmarks" / name)
+        settings = jobs.CrossValidationSettings(labels=name, models=BEST_RECIPE, head="ranking", learning_curve=False)
+        with jobs.Cluster() as cluster:
+            _prepare(workspace, name, data, cluster)
+            best = jobs.cross_validate(workspace, settings, cluster)
+        model = best.models[BEST_RECIPE]
+        figures = {key: _points(getattr(model, key)) for key in ("accuracy", "stderr", "interval", "shuffled")}
+        results[name] = {"memes": best.memes, "larger_class": _points(best.majority), BEST_RECIPE: figures}
+        results[name]["ablation"] = _ablation(workspace, settings)
+    return results
+
+
+def _prepare(workspace: jobs.Workspace, name: str, data: Path, cluster: jobs.Cluster) -> None:
+    source, images, labels, columns = SETS[name]
+    jobs.import_memes(workspace, jobs.ImportSettings(source=data / source, images=images and data / images), cluster)
+    jobs.add_labels(workspace, jobs.LabelsSettings(file=data / labels, name=name, columns=columns))
+    taught = None if columns else name  # memes with a score and no class are in no set
+    jobs.embed(workspace, jobs.EmbedSettings(encoders="minilm"), cluster)
+    jobs.embed(workspace, jobs.EmbedSettings(encoders=["surprise", "gpt2", "mpnet", "dinov2"], set=taught), cluster)
+    for view in ("upper", "lower"):
+        jobs.embed(workspace, jobs.EmbedSettings(encoders="minilm", view=view, set=taught), cluster)
+
+
+def _ablation(workspace: jobs.Workspace, settings: jobs.CrossValidationSettings) -> dict[str, Any]:
+    cache, design = Cache(workspace), design_of(memes_to_learn_from(workspace, settings)[0], settings, FOLDS)
+    sample, folds = Sample(cache, design["meme_id"].combine_chunks()), design["fold"].to_numpy()
+    base, widths = examples_of(design, cache, Recipe.parse("plain", cache.groups))
+
+    def recipe(text: str) -> Parts:
+        parts = Recipe.parse(text, cache.groups).parts(sample)
+        return lambda _: parts
+
+    def right(extra: Parts, head: str = "ranking") -> pd.Series:
+        answers, can_teach = np.empty(len(folds)), base.has_class | (head != "linear")
+        for fold in range(FOLDS):
+            parts, known = extra(fold), (folds != fold) & can_teach
+            examples = Examples(np.hstack([base.x, *parts]), base.label, base.score, base.group)
+            is_validation = folds[known] == (fold + 1) % FOLDS
+            fit = Head(head).fit(examples[known], is_validation, [*widths, *(part.shape[1] for part in parts)])
+            answers[folds == fold] = fit.network.logits(examples.x[folds == fold]) >= 0
+        return pd.Series(answers == base.label, dtype=float)[base.has_class]
+
+    trials = {"plain": right(lambda _: [])} | {f"plain+{block}": right(recipe(block)) for block in BLOCKS}
+    upper, lower = (sample.vectors(f"minilm-{view}", view) for view in ("upper", "lower"))
+    trials["plain+punchline"] = right(lambda _: [lower - upper, np.sum(upper * lower, axis=1, keepdims=True)])
+    if "humor_anchor" in (corpus := Corpus(workspace).read().to_pandas().set_index("meme_id")):
+        trials["plain+anchors"] = right(_anchors(corpus.loc[sample.ids.to_pylist()], folds))
+    best = recipe(BEST_RECIPE.removeprefix("plain+"))
+    trials |= {f"{BEST_RECIPE}, {head} head": right(best, head) for head in ("ranking", "regression", "linear")}
+    groups = pd.Series(base.group)[base.has_class]
+    return {
+        name: {
+            "accuracy": _points(each.mean()),
+            "over_plain": _points((each - trials["plain"]).mean()),
+            "interval": _points(template_interval(each - trials["plain"], groups)),
+        }
+        for name, each in trials.items()
+    }
+
+
+def _anchors(memes: pd.DataFrame, folds: np.ndarray) -> Parts:
+    """How often a caption's words were anchors in other folds. Its own anchors would give its label away."""
+    words = [set(" ".join(boxes).lower().split()) for boxes in memes["boxes"]]
+    anchors = [set(ast.literal_eval(each)) for each in memes["humor_anchor"].fillna("{}")]
+
+    def parts(test: int) -> list[np.ndarray]:
+        x = np.zeros((len(memes), 2), np.float32)
+        for fold in range(FOLDS):
+            others = np.flatnonzero((folds != fold) & (folds != test))
+            seen, chosen = (Counter(word for row in others for word in each[row]) for each in (words, anchors))
+            for row in np.flatnonzero(folds == fold):
+                rates = [chosen[word] / (seen[word] + 5) for word in words[row]] or [0]
+                x[row] = np.mean(rates), max(rates)
+        return [x]
+
+    return parts
+
+
+def _points(shares: Any) -> Any:
+    return np.round(100 * np.asarray(shares), 1).tolist()

@@ -1,0 +1,101 @@
+"""The blocks that recipes are made of. Each gives one or more parts, which a head may weigh apart."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Protocol
+
+import numpy as np
+import pyarrow as pa
+
+from ..analysis.humor.context import MEASURES, Lenders, against_pool
+from ..storage.errors import InputError, MissingVectorsError
+from .cache import Cache, Sample
+from .store.layout import Vectors
+
+
+class Block(Protocol):
+    @property
+    def groups(self) -> tuple[str, ...]:
+        """The groups in which a meme needs a vector."""
+
+    def parts(self, sample: Sample) -> list[Vectors]: ...
+
+
+@dataclass(frozen=True)
+class Stored:
+    """Some of one group's arrays, side by side or the first minus the second."""
+
+    group: str
+    views: tuple[str, ...]
+    subtract: bool = False
+
+    @property
+    def groups(self) -> tuple[str, ...]:
+        return (self.group,)
+
+    def parts(self, sample: Sample) -> list[Vectors]:
+        parts = [sample.vectors(self.group, view) for view in self.views]
+        return [parts[0] - parts[1]] if self.subtract else parts
+
+
+@dataclass(frozen=True)
+class Written:
+    """What can be counted in the caption itself."""
+
+    count: Callable[[Sequence[Sequence[str]]], Vectors]
+    groups: tuple[str, ...] = ()
+
+    def parts(self, sample: Sample) -> list[Vectors]:
+        return [self.count([boxes or [] for boxes in sample.memes["boxes"].to_pylist()])]
+
+
+@dataclass(frozen=True)
+class Context:
+    """The caption against the other captions that the workspace has on its template."""
+
+    group: str
+
+    @property
+    def groups(self) -> tuple[str, ...]:
+        return (self.group,)
+
+    def parts(self, sample: Sample) -> list[Vectors]:
+        captions, pools = sample.vectors(self.group, "caption"), sample.cache.pools
+        offsets, measures = np.empty_like(captions), np.empty((len(captions), len(MEASURES)), np.float32)
+        memes = sample.memes.select(["meme_id", "group"]).to_pandas()
+        needed = pools.needed_for(memes["group"])
+        row_of = dict(zip(needed, range(len(needed)), strict=True))
+        vectors = self._unlabelled(sample.cache, needed)
+
+        def vectors_of(ids: Sequence[str]) -> Vectors:
+            return vectors[[row_of[each] for each in ids]]
+
+        @cache
+        def lenders() -> Lenders:
+            return Lenders(
+                {str(name): vectors_of(list(ids)) for name, ids in pools.lenders().groupby("group")["meme_id"]}
+            )
+
+        for template, rows in memes.groupby("group").indices.items():
+            ids = pools.of(template)
+            pool, place_of = vectors_of(ids), dict(zip(ids, range(len(ids)), strict=True))
+            own = np.array([place_of.get(each, -1) for each in memes["meme_id"].iloc[rows]])
+            if not pools.has_few(template):
+                for some in np.array_split(np.arange(len(rows)), -(-len(rows) // 1024)):
+                    offsets[rows[some]], measures[rows[some]] = against_pool(captions[rows[some]], pool, own[some])
+                continue
+            for row, place in zip(rows, own, strict=True):
+                if not needed or not len(others := lenders().top_up(template, pool[np.arange(len(pool)) != place])):
+                    raise InputError("context compares a caption with others, and the workspace has none. Import more.")
+                offsets[[row]], measures[[row]] = against_pool(captions[[row]], others, np.array([-1]))
+        return [offsets, measures]
+
+    def _unlabelled(self, source: Cache, ids: list[str]) -> Vectors:
+        try:
+            return source.vectors(self.group, "caption", pa.array(ids, pa.string()))
+        except MissingVectorsError as error:
+            # Making do with those that are embedded would mean the labelled ones, which were chosen by their score.
+            raise MissingVectorsError(
+                f"context needs the unlabelled captions too, so embed without --set. {error}"
+            ) from None

@@ -1,0 +1,72 @@
+"""One snapshot of a workspace's vectors and memes, looked up by id."""
+
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from ..corpus.template_links import grouped_memes
+from ..storage.errors import InputError, MissingVectorsError, some_of
+from ..storage.workspace import Workspace
+from .pools import Pools
+from .store.layout import Vectors
+from .store.published import open_published
+
+
+class Cache:
+    def __init__(self, workspace: Workspace, copies: Workspace | None = None) -> None:
+        workspace.check()
+        self.workspace = workspace
+        self.published = open_published(workspace, copies)
+        self.groups = {name: published.group for name, published in self.published.items()}
+
+    @cached_property
+    def memes(self) -> pa.Table:
+        return grouped_memes(self.workspace)
+
+    @cached_property
+    def pools(self) -> Pools:
+        return Pools(self.memes)
+
+    def memes_of(self, ids: pa.Array) -> pa.Table:
+        rows = pc.index_in(ids, self.memes["meme_id"])
+        if rows.null_count:
+            unknown = some_of(ids.filter(pc.is_null(rows)).to_pylist())
+            raise InputError(f"No meme in {self.workspace.url} has the id {unknown}. `features.ids()` lists them.")
+        return self.memes.take(rows)
+
+    def has_vectors(self, group: str, ids: pa.Array) -> NDArray[np.bool_]:
+        return self.published[group].rows_of(ids) >= 0
+
+    def vectors(self, group: str, view: str, ids: pa.Array) -> Vectors:
+        published = self.published[group]
+        command = f"{published.group.command} -w {self.workspace.url}"
+        rows = published.rows_of(ids)
+        _require(ids, rows < 0, group, f"If they are in this workspace, `{command}` fills them or says why not.")
+        vectors = published.vectors(view, rows)
+        advice = f"A shard is lost or damaged: run `memetrics verify --repair`, then `{command}`."
+        _require(ids, np.isnan(vectors[:, 0]), group, advice)
+        return vectors
+
+
+class Sample:
+    """The memes that a recipe is applied to."""
+
+    def __init__(self, cache: Cache, ids: pa.Array) -> None:
+        self.cache = cache
+        self.ids = ids
+
+    @cached_property
+    def memes(self) -> pa.Table:
+        return self.cache.memes_of(self.ids)
+
+    def vectors(self, group: str, view: str) -> Vectors:
+        return self.cache.vectors(group, view, self.ids)
+
+
+def _require(ids: pa.Array, missing: NDArray[np.bool_], group: str, advice: str) -> None:
+    if missing.any():
+        named = some_of(ids.filter(missing).to_pylist())
+        raise MissingVectorsError(f"{missing.sum():,} of {len(ids):,} memes have no {group} vector: {named}. {advice}")

@@ -1,0 +1,95 @@
+"""What a causal language model makes of a caption: its state as it reads, and its surprise at the punchline."""
+
+import copy
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+import transformers
+from torch import Tensor
+
+from .base import Encoder, Item
+from .pretrained import load_model, padded
+from .weights import Checkpoint
+
+_LIMIT = 96
+_BREAK = -1  # marks where the punchline starts; the model never sees it
+
+
+class _LanguageModel(Encoder):
+    model: Any
+
+    def __init__(self, loader: Any, checkpoint: Checkpoint, device: torch.device) -> None:
+        super().__init__(device)
+        self.model = load_model(loader, checkpoint, device)
+        self._tokenizer = transformers.AutoTokenizer.from_pretrained(checkpoint.folder)
+        self._start = self._tokenizer.bos_token_id if self._tokenizer.bos_token else self._tokenizer.eos_token_id
+
+    def reference(self, item: Item) -> Tensor:
+        return self._read(self.model, self.tokenize([item.text or ""])[0])[0]
+
+    def _compile(self, dtype: torch.dtype) -> None:
+        self._fast = self.model if dtype == torch.float32 else copy.deepcopy(self.model).to(dtype)
+
+    def _forward(self, tokens: list[list[int]], pixels: list[Tensor]) -> Tensor:
+        return self._read(self._fast, tokens)
+
+    def _read(self, model: Any, tokens: list[list[int]]) -> Tensor:
+        raise NotImplementedError
+
+    def _tokens_of(self, text: str, shouted: bool) -> list[int]:
+        """Memes are set in capitals, which language models seldom see."""
+        spaced = f" {text.lower() if shouted else text}"
+        return list(self._tokenizer.encode(spaced, add_special_tokens=False, verbose=False)) if text else []
+
+
+class State(_LanguageModel):
+    """The mean state of the middle layer. The last layer is given over to the next word, and tells humor less well."""
+
+    def __init__(self, checkpoint: Checkpoint, device: torch.device) -> None:
+        super().__init__(transformers.AutoModel, checkpoint, device)
+        self.width = self.model.config.hidden_size
+
+    def tokenize(self, texts: Sequence[str]) -> tuple[list[list[int]], list[bool]]:
+        whole = [self._tokens_of(text, text.isupper()) or [self._start] for text in texts]
+        return [[self._start, *each[:_LIMIT]] for each in whole], [len(each) > _LIMIT for each in whole]
+
+    def _read(self, model: Any, tokens: list[list[int]]) -> Tensor:
+        inputs = padded(tokens, self.device)
+        layers = model(**inputs, use_cache=False, output_hidden_states=True).hidden_states
+        states, counted = layers[len(layers) // 2][:, 1:].float(), inputs["attention_mask"][:, 1:, None]
+        return torch.sum(states * counted, 1) / counted.sum(1)
+
+
+class Surprise(_LanguageModel):
+    """In nats: the set-up's mean; the punchline's mean, most, log total and last; and the mean entropy there."""
+
+    width = 6
+
+    def __init__(self, checkpoint: Checkpoint, device: torch.device) -> None:
+        super().__init__(transformers.AutoModelForCausalLM, checkpoint, device)
+        self.batch_tokens //= 8  # each token has a logit for the whole vocabulary
+
+    def tokenize(self, texts: Sequence[str]) -> tuple[list[list[int]], list[bool]]:
+        """A text is a set-up and a punchline, on two lines. Without the second, its last third is the punchline."""
+        tokens, truncated = [], []
+        for text in texts:
+            setup, punchline = (self._tokens_of(line, text.isupper()) for line in text.split("\n"))
+            if not punchline:
+                setup, punchline = setup[: 2 * len(setup) // 3], setup[2 * len(setup) // 3 :]
+            tokens.append([self._start, *setup[-_LIMIT:], _BREAK, *(punchline[:_LIMIT] or [self._start])])
+            truncated.append(max(len(setup), len(punchline)) > _LIMIT)
+        return tokens, truncated
+
+    def _read(self, model: Any, tokens: list[list[int]]) -> Tensor:
+        inputs = padded([[token for token in each if token != _BREAK] for each in tokens], self.device)
+        log_odds = model(**inputs, use_cache=False).logits[:, :-1].float().log_softmax(-1)
+        surprisal = -log_odds.gather(2, inputs["input_ids"][:, 1:, None])[..., 0]
+        entropy = -(log_odds.exp() * log_odds).sum(-1)
+        rows = []
+        for each, own, uncertainty in zip(tokens, surprisal, entropy, strict=True):
+            turn, end = each.index(_BREAK) - 1, len(each) - 2
+            setup, punchline = own[:turn], own[turn:end]
+            measures = [setup.sum() / max(turn, 1), punchline.mean(), punchline.max(), punchline.sum().log1p()]
+            rows.append(torch.stack([*measures, punchline[-1], uncertainty[turn:end].mean()]))
+        return torch.stack(rows)

@@ -1,0 +1,57 @@
+"""Memes that are not in the workspace. They are embedded in this process, and nothing is stored."""
+
+import uuid
+from collections.abc import Sequence
+from dataclasses import replace
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..corpus.images import decode, image_id_of
+from ..corpus.schema import tidy_boxes
+from ..storage.errors import InputError
+from .cache import Cache, Sample
+from .store.layout import Group, Vectors, require_same
+from .views import VIEWS
+
+
+def typed_memes(known: pa.Table, texts: Sequence[str], image: bytes | None) -> pa.Table:
+    """Captions with `|` between their boxes, on one template. If `known` has that template, they join its group."""
+    boxes = [tidy_boxes(box.strip() for box in text.split("|")) for text in texts]
+    if not all(boxes):
+        raise InputError("A caption is empty. Write each as 'upper text | lower text'.")
+    template = pa.scalar(image and image_id_of(image), pa.string())
+    group = known["group"].filter(pc.equal(known["template_id"], template))[:1].to_pylist() or [""]
+    return pa.table(
+        {
+            "meme_id": pa.nulls(len(boxes), pa.string()),
+            "template_id": pa.repeat(template, len(boxes)),
+            "rendered_id": pa.nulls(len(boxes), pa.string()),
+            "boxes": boxes,
+            "group": group * len(boxes),
+        }
+    )
+
+
+class TypedSample(Sample):
+    def __init__(self, cache: Cache, groups: dict[str, Group], texts: Sequence[str], image: bytes | None) -> None:
+        self.memes = typed_memes(cache.memes, texts, image)
+        super().__init__(cache, self.memes["meme_id"])
+        self._groups = groups
+        self._image = image
+
+    def vectors(self, group: str, view: str) -> Vectors:
+        from .embedding import embed_block
+        from .encoders.loading import load_encoder
+        from .encoders.weights import locate
+
+        if (column := VIEWS[view].image) and self.memes[column].null_count:
+            raise InputError(f"{group} looks at the {view}, which a typed caption alone does not have.")
+        stored = self._groups[group]
+        checkpoint = locate(stored.spec)
+        require_same(stored, replace(stored, fingerprint=checkpoint.fingerprint))
+        inputs = [(row["text"], row["image_id"]) for row in VIEWS[view].inputs(self.ids, self.memes).to_pylist()]
+        block = embed_block(load_encoder(checkpoint), inputs, lambda _: decode(self._image or b""), uuid.uuid4().hex)
+        if block.reasons:
+            raise InputError(f"{group} cannot embed this meme: {next(iter(block.reasons.values()))}.")
+        return block.vectors

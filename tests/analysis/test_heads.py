@@ -1,0 +1,104 @@
+from itertools import combinations
+
+import numpy as np
+import pytest
+from scipy.special import expit, logit
+from sklearn.linear_model import BayesianRidge, LogisticRegression, Ridge
+from sklearn.preprocessing import StandardScaler
+
+from memetrics.analysis.humor.calibration import calibration
+from memetrics.analysis.humor.folds import NO_CLASS, Examples
+from memetrics.analysis.humor.heads import Head
+
+RNG = np.random.default_rng(0)
+X, UNSEEN = RNG.normal(3, 2, (2, 600, 8)).astype(np.float32)
+NOISE = RNG.normal(size=600)
+GROUPS = np.arange(600) % 30
+VALIDATION = GROUPS < 5
+
+
+def examples(score, x=X, unclassified=0):
+    centred = score - np.median(score)
+    return Examples(x, np.where(abs(centred) < unclassified, NO_CLASS, centred > 0), score, GROUPS)
+
+
+def assert_on_one_line(ours, theirs, tolerance=1e-5):
+    assert np.corrcoef(ours, theirs)[0, 1] > 1 - tolerance
+
+
+@pytest.mark.parametrize("bfloat16", [False, True])
+def test_the_mlp_learns_what_no_line_can_and_repeats_with_its_seed(bfloat16):
+    data = Examples(X[:, :2], ((X[:, 0] > 3) ^ (X[:, 1] > 3)).astype(int), NOISE, GROUPS)
+
+    def predictions(seed, epochs):
+        fit = Head("mlp", seed, epochs, 32, bfloat16).fit(data, VALIDATION, [2])
+        return fit.network.probabilities(UNSEEN[:, :2]), fit.chosen["epoch"]
+
+    first, epoch = predictions(0, 8)
+    assert np.mean((first > 0.5) == (UNSEEN[:, 0] > 3) ^ (UNSEEN[:, 1] > 3)) > 0.85
+    # Stopping at the chosen epoch must give the very predictions that were kept.
+    np.testing.assert_array_equal(predictions(0, epoch)[0], first)
+    assert not np.array_equal(predictions(1, 1)[0], predictions(0, 1)[0])
+
+
+def test_the_linear_head_decides_as_logistic_regression_scaled_by_the_training_rows_alone():
+    x = np.where(VALIDATION[:, None], X * np.arange(1, 9, dtype="f"), X)
+    data = examples(x[:, 0] + x[:, 1], x)
+    fit = Head("linear").fit(data, VALIDATION, [8])
+    scaler = StandardScaler().fit(x[~VALIDATION])
+    model = LogisticRegression(C=fit.chosen["C"], tol=1e-8).fit(
+        scaler.transform(x[~VALIDATION]), data.label[~VALIDATION]
+    )
+    ours, theirs = fit.network.logits(UNSEEN), model.decision_function(scaler.transform(UNSEEN))
+    np.testing.assert_allclose(ours / ours.std(), theirs / theirs.std(), atol=0.01)
+
+
+def test_regression_is_ridge_at_the_likeliest_penalty():
+    score = 0.1 * X[:, 0] + NOISE
+    fit = Head("regression").fit(examples(score), VALIDATION, [8])
+    scaler = StandardScaler().fit(X)
+    model = BayesianRidge().fit(scaler.transform(X), score)
+    assert fit.chosen["penalty 0"] == pytest.approx(model.lambda_ / model.alpha_, rel=0.02)
+    assert_on_one_line(fit.network.logits(UNSEEN), model.predict(scaler.transform(UNSEEN)))
+
+
+def test_ranking_is_ridge_on_every_pair_within_a_template():
+    score = X[:, 0] + NOISE + 5 * GROUPS
+    fit = Head("ranking").fit(examples(score), VALIDATION, [8])
+    scaler = StandardScaler().fit(X)
+    first, second = np.transpose([pair for n in range(30) for pair in combinations(np.flatnonzero(n == GROUPS), 2)])
+    x = scaler.transform(X)
+    model = Ridge(20 * fit.chosen["penalty 0"], fit_intercept=False).fit(
+        x[first] - x[second], score[first] - score[second]
+    )
+    assert_on_one_line(fit.network.logits(UNSEEN), model.predict(scaler.transform(UNSEEN)))
+
+
+def test_one_telling_number_does_not_drown_among_hundreds():
+    x = np.hstack([X[:, :1], RNG.normal(size=(600, 300)).astype("f")])
+    unseen = np.hstack([UNSEEN[:, :1], RNG.normal(size=(600, 300)).astype("f")])
+    apart, together = (
+        np.corrcoef(
+            Head("regression").fit(examples(X[:, 0] + 4 * NOISE, x), VALIDATION, widths).network.logits(unseen),
+            UNSEEN[:, 0],
+        )[0, 1]
+        for widths in ([1, 300], [301])
+    )
+    assert together < 0.8 < 0.95 < apart
+
+
+def test_memes_without_a_class_still_teach():
+    score = X[:, 0] + NOISE
+    data = examples(score, unclassified=2)
+    assert data.has_class.mean() < 0.5
+    fits = [Head("regression").fit(each, VALIDATION, [8]) for each in (data, examples(score))]
+    assert_on_one_line(*(fit.network.logits(UNSEEN) for fit in fits))
+
+
+def test_calibration_recovers_the_true_probabilities():
+    rng = np.random.default_rng(0)
+    truth = expit(rng.normal(size=20_000))
+    labels = (rng.random(len(truth)) < truth).astype(int)
+    assert calibration(50 * logit(truth) + 25, labels, shift=True) == pytest.approx((0.02, -0.5), rel=0.08)
+    assert calibration(50 * logit(truth), labels, shift=False) == pytest.approx((0.02, 0), rel=0.08)
+    assert calibration(-logit(truth), labels, shift=False)[0] > 0

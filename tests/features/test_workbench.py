@@ -1,0 +1,112 @@
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+from sklearn.metrics.pairwise import cosine_similarity
+from torch.utils.data import DataLoader
+
+from memetrics.corpus.labels import write_labels
+from memetrics.corpus.memes import add_memes
+from memetrics.corpus.schema import table_of
+from memetrics.features import MemetricsError, MissingVectorsError, TemplateFolds, open_features
+from tests.support.data import ROOT
+from tests.support.store import fill, new_group, vectors_of
+
+IDS = [f"{n:03}" for n in range(200)]
+SCORES = vectors_of(IDS)[:, 0].astype(float)
+LABELS = (SCORES > 0).astype(int)
+
+
+def build(workspace):
+    rows = [{"meme_id": each, "template": f"t{int(each) % 20}", "boxes": ["top", each], "votes": 1} for each in IDS]
+    add_memes(workspace, table_of(rows[::-1]))
+    labels = pa.table({"meme_id": IDS, "label": LABELS, "score": SCORES, "anchors": ["top:2"] * len(IDS)})
+    write_labels(workspace, "humor", labels, simulated=True)
+    fill(workspace, new_group(workspace), IDS)
+    fill(workspace, new_group(workspace, "partial"), IDS[2:])
+
+
+@pytest.fixture
+def features(workspace):
+    build(workspace)
+    return open_features(workspace.url)
+
+
+def test_every_form_holds_the_selected_memes_vectors(features):
+    chosen = features.select("humor", template=["t3", "t4"], labels="humor", label=1)
+    ids = [each for each, label in zip(IDS, LABELS, strict=True) if label and int(each) % 20 in (3, 4)]
+    assert chosen.ids == ids
+    x, y = next(iter(DataLoader(chosen.to_torch("minilm"), len(ids))))
+    forms = [chosen.to_numpy("minilm"), chosen.to_pandas("minilm").loc[ids], x]
+    forms += [chosen.to_xarray("minilm").sel(meme_id=ids), chosen.to_dask("minilm", 3).compute(scheduler="sync")]
+    for form in forms:
+        np.testing.assert_array_equal(form, vectors_of(ids))
+    assert y.tolist() == chosen.to_xarray("minilm").label.values.tolist() == [1] * len(ids)
+    assert chosen.memes().loc[ids[0], "caption"] == f"top {ids[0]}"
+
+
+@pytest.mark.parametrize(
+    ("choice", "message"),
+    [({"template": "t33"}, "Did you mean 't3'"), ({"label": 1}, "labels=NAME"), ({"labels": "humour"}, "'humor'")],
+)
+def test_a_mistaken_selection_is_explained(features, choice, message):
+    with pytest.raises(MemetricsError, match=message):
+        features.select(**choice)
+
+
+def test_memes_without_vectors_are_dropped_only_on_request_and_never_silently(features):
+    with pytest.raises(MissingVectorsError):
+        features.dataset("partial", "humor")
+    with pytest.warns(UserWarning, match="Dropped 2 of 200"):
+        x, y, _ = features.dataset("partial", "humor", drop_missing=True)
+    np.testing.assert_array_equal(x, vectors_of(IDS[2:]))
+    np.testing.assert_array_equal(y, LABELS[2:])
+    with pytest.warns(UserWarning, match="'000', '001'"):
+        assert features.select().drop_missing("minilm+partial").dropped == IDS[:2]
+
+
+def test_the_nearest_memes_are_those_of_a_full_search(features):
+    cosines = pd.Series(cosine_similarity(vectors_of(["007"]), vectors_of(IDS))[0], IDS).drop("007").nlargest(4)
+    assert features.nearest("minilm", meme="007", count=4)["cosine"].to_dict() == pytest.approx(cosines.to_dict())
+
+
+def test_a_published_data_set_has_the_splitters_folds_and_keeps_an_edited_card(features, tmp_path):
+    chosen = features.select(labels="humor")
+    chosen.publish(tmp_path / "out")
+    table = pd.read_parquet(tmp_path / "out/memes.parquet")
+    assert table.loc[5, ["meme_id", "caption", "score", "anchors"]].tolist() == ["005", "top 005", SCORES[5], "top:2"]
+    assert "votes" not in table
+    for fold, (train, test) in enumerate(TemplateFolds().split(groups=features.dataset("minilm", "humor")[2])):
+        assert set(table["fold"][test]) == {fold}
+        assert set(table["template"][test]).isdisjoint(table["template"][train])
+    assert "SIMULATED" in (tmp_path / "out/README.md").read_text()
+    (tmp_path / "out/README.md").write_text("mine")
+    chosen.publish(tmp_path / "out")
+    assert (tmp_path / "out/README.md").read_text() == "mine"
+
+
+def test_the_html_view_shows_coverage_and_keeps_text_as_text(workspace):
+    build(folder := workspace.below("<b>"))
+    folder.initialize()
+    html = open_features(folder.url)._repr_html_()
+    assert "198 memes (99%)" in html
+    assert "/&lt;b&gt;" in html
+
+
+def test_the_notebook_goes_from_a_bucket_to_a_score_in_five_lines_without_torch_or_dask(s3_workspace, monkeypatch):
+    build(s3_workspace)
+    cells = json.loads((ROOT / "examples/workbench.ipynb").read_bytes())["cells"]
+    code = [
+        "".join(cell["source"]).replace("s3://bucket/memes", s3_workspace.url) for cell in cells if "outputs" in cell
+    ]
+    assert len(list(filter(None, code[0].splitlines()))) == 5
+    shown = [f"{start}\nprint({last})" for start, _, last in (cell.rpartition("\n") for cell in code)]
+    program = "\n".join([*shown, "import sys; assert not sys.modules.keys() & {'torch', 'distributed'}"])
+    monkeypatch.setenv("AWS_ENDPOINT_URL", s3_workspace.storage_options["endpoint_url"])
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert float(done.stdout.split()[0]) > 0.9
