@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PACKAGES := analysis cluster corpus features jobs storage
 
-.PHONY: demo test soak lint format
+.PHONY: demo test soak installs lint format
 
 demo: .venv/.models
 	$(BIN)/memetrics demo --workspace memetrics-demo
@@ -15,6 +15,10 @@ test: .venv/.dev
 soak: .venv/.dev .venv/pinned
 	PYTHONPATH=$(CURDIR)/.venv/pinned $(BIN)/pytest -m soak
 	PYTHONPATH=$(CURDIR)/.venv/pinned $(BIN)/pytest
+
+# The last commit, from a wheel and from a git URL, each in a new environment.
+installs: .venv/.dev
+	$(BIN)/pytest -n 2 -m installs
 
 .venv/pinned: | .venv/.dev
 	$(BIN)/pip install --quiet --target $@ 'dask-cuda==26.10.*' 'python-dateutil<3' # botocore's limit
