@@ -4,13 +4,13 @@ import hashlib
 from dataclasses import asdict, dataclass
 
 import numpy as np
-from pydantic import TypeAdapter, ValidationError
+from pydantic import TypeAdapter
 from safetensors import numpy as safetensors
 
 from ..analysis.humor.network import Network
 from ..features.store.layout import Group
 from ..storage.errors import InputError, suggest
-from ..storage.workspace import Workspace, json_bytes
+from ..storage.workspace import Workspace, check_name, json_bytes
 
 MODELS = "models"
 _CARD = "model.json"
@@ -82,7 +82,10 @@ def read_model(folder: Workspace) -> Model:
     damaged = InputError(f"The model in {folder.url} is damaged or incomplete. Copy it again, or train it again.")
     try:
         card = TypeAdapter(ModelCard).validate_json(folder.read(_CARD))
-    except ValidationError:
+        for group in card.encoders.values():  # these become paths in the workspace, and the file may be a stranger's
+            for name in (group.name, *group.views):
+                check_name(name)
+    except ValueError:
         raise damaged from None
     data = b"" if "/" in card.weights else folder.read_if_present(card.weights) or b""
     if weights_name(data) != card.weights:

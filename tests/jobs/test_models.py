@@ -90,6 +90,10 @@ def test_a_model_scores_another_workspace_unless_its_weights_differ(workspace, s
     workspace.write("models/first/model.json", json.dumps(card).encode())
     with pytest.raises(InputError, match="fingerprint other"):
         scores(folder, other)
+    card["encoders"]["minilm"]["name"] = "../../outside"
+    workspace.write("models/first/model.json", json.dumps(card).encode())
+    with pytest.raises(InputError, match="damaged"):
+        scores(folder, other)
 
 
 def test_damaged_weights_are_never_used(workspace, scores, cluster):
