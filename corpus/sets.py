@@ -13,7 +13,7 @@ from .memes import Corpus
 
 
 def names_in(workspace: Workspace, folder: str) -> list[str]:
-    return [PurePosixPath(key).stem for key in workspace.keys(folder)]
+    return [PurePosixPath(key).stem for key in workspace.keys(folder) if key.endswith(".parquet")]
 
 
 def require_free_name(workspace: Workspace, name: str, own: str) -> None:

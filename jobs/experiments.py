@@ -7,6 +7,7 @@ import pyarrow as pa
 from pydantic import TypeAdapter
 
 from ..analysis.humor.results import LearningCurve, Results
+from ..storage.errors import DamagedError
 from ..storage.parquet import parquet_bytes, read_parquet
 from ..storage.workspace import Workspace, json_bytes
 from .run import Summary
@@ -64,8 +65,13 @@ def save_experiment(workspace: Workspace, experiment: Experiment, predictions: p
 
 def read_experiments(workspace: Workspace) -> list[Experiment]:
     """Newest first."""
-    results = workspace.read_many([f"experiments/{name}/result.json" for name in workspace.folders("experiments")])
-    experiments = [TypeAdapter(Experiment).validate_json(data) for data in results if data]
+    keys = [f"experiments/{name}/result.json" for name in workspace.folders("experiments")]
+    experiments = []
+    for key, data in zip(keys, workspace.read_many(keys), strict=True):
+        try:
+            experiments += [TypeAdapter(Experiment).validate_json(data)] if data is not None else []
+        except ValueError:
+            raise DamagedError.at(workspace.url_of(key)) from None
     return sorted(experiments, key=lambda experiment: experiment.run, reverse=True)
 
 

@@ -1,5 +1,6 @@
 """Each step's settings. The command line and job files are both built from these."""
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, Self, TypeVar
@@ -45,7 +46,12 @@ def _base(info: ValidationInfo) -> str:
 
 
 def _location(value: Any, info: ValidationInfo) -> str:
-    return absolute(value, _base(info))
+    text = str(value)
+    if not text.strip():
+        raise ValueError("the path is empty")
+    if re.search(r"[\0-\x1f]", text):
+        raise ValueError(f"{text!r} holds a control character. In a job file, put Windows paths in 'single quotes'")
+    return absolute(text.replace("\\", "/"), _base(info))
 
 
 def _encoder(value: str, info: ValidationInfo) -> str:

@@ -61,8 +61,9 @@ def missing_package(error: ModuleNotFoundError) -> str:
 def suggest(name: str, known: Iterable[str]) -> str:
     """A sentence that names the likeliest intended word, or else the choices."""
     choices = sorted(known)
-    if close := difflib.get_close_matches(name, choices, n=1):
-        return f"Did you mean {close[0]!r}?"
+    folded = {choice.casefold(): choice for choice in choices}
+    if close := difflib.get_close_matches(name.casefold(), folded, n=1):
+        return f"Did you mean {folded[close[0]]!r}?"
     return f"Choose from {some_of(choices, 12)}." if choices else "There are none yet."
 
 

@@ -157,8 +157,8 @@ class _Reader:
             # The order shown is lost. A random one keeps the test from taking the file's order for a habit.
             items, slots = self._order.sample(items + chosen, len(items) + 2), []
         best, worst = (self._place(answer, items, slots, columns) for answer in chosen)
-        if len(items) < 2:
-            raise RowError("its tuple has fewer than two items")
+        if len(set(items)) < 2:
+            raise RowError("its tuple has fewer than two different items")
         return Record(items=items, best=best, worst=worst, **self._looks(row, columns, slots), **self._sitting(row))
 
     def _place(self, answer: str, items: list[str], slots: list[int], columns: TupleColumns) -> int:

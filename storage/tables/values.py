@@ -9,6 +9,7 @@ from ..errors import RowError, quoted
 _BLANKS = {"", "-", "--", "?", "na", "n/a", "#n/a", "nan", "null", "none", "\\n"}
 _YES = {"1", "1.0", "1,0", "true", "t", "yes", "y"}
 _NO = {"0", "0.0", "0,0", "false", "f", "no", "n"}
+_FORMULA_ERRORS = {"#N/A", "#REF!", "#NAME?", "#VALUE!", "#DIV/0!", "#NUM!", "#NULL!"}
 _MINUS = "\N{MINUS SIGN}"
 
 
@@ -16,6 +17,8 @@ def parse_id(text: str) -> str:
     """Ids stay text. Only the `.0` that a spreadsheet adds is undone."""
     if re.fullmatch(r"\d[.,]\d+E\+\d+", text, re.IGNORECASE):
         raise RowError(f"a spreadsheet rounded the id to {quoted(text)}; export that column as text")
+    if text in _FORMULA_ERRORS:
+        raise RowError(f"the id is the spreadsheet error {text}; mend its formula")
     return text[:-2] if re.fullmatch(r"\d+\.0", text) else text
 
 
@@ -26,6 +29,12 @@ def parse_count(text: str, field: str) -> int | None:
     # A count is whole, so a mark before three digits can only group thousands.
     if match := re.fullmatch(r"([-+]?(?:\d{1,18}|[1-9]\d{0,2}(?:[,.'\s]\d{3}){1,5}))(?:[.,]00?)?", signed):
         return int(re.sub(r"[^-\d]", "", match[1]))
+    # R writes 100000 as 1e+05.
+    if (
+        re.fullmatch(r"-?\d([.,]\d+)?[eE]\+(0?\d|1[0-4])", signed)
+        and (number := float(signed.replace(",", "."))) % 1 == 0
+    ):
+        return int(number)
     raise RowError(f"{field} is {quoted(text)}, which is not a whole number")
 
 

@@ -101,6 +101,10 @@ def test_a_job_runs_to_a_self_contained_report_and_a_rerun_skips_everything(job,
         ('"clip=', '"clpi=', "Did you mean 'clip'"),
         ('file = "source', 'file = "sauce', "no file or folder"),
         ('name = "humor"', 'name = "../x"', "cannot be a name"),
+        ('"report"', '"REPORT"', "Did you mean 'report'"),
+        ('"out"', '""', "the path is empty"),
+        ('"out"', r'"out\new"', "single quotes"),
+        ('"out"', r'"out\memes"', "single quotes"),
         ("[[steps]]", "[[steps]", "not valid TOML.*line 4"),
     ],
 )
@@ -109,6 +113,14 @@ def test_mistakes_are_named_before_any_work(job, right, wrong, message):
     with pytest.raises(InputError, match=message):
         run_job(job)
     assert not (job.parent / "out").exists()
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_a_job_file_from_windows_means_the_same(job, encoding):
+    plain = read_job(job)
+    text = "# Zoë's job" + job.read_text().replace('"source/memes.csv"', r"'.\source\memes.csv'")
+    job.write_text(text, encoding, newline="\r\n")
+    assert read_job(job) == plain
 
 
 def test_a_dry_run_lists_the_steps_and_touches_nothing(job):

@@ -126,8 +126,8 @@ def test_unreadable_tables_name_their_cause(tmp_path, data, chosen, message):
 
 def test_values_as_spreadsheets_spell_them():
     assert [parse_id(text) for text in ("007", "12.0", "1e5", "1.50")] == ["007", "12", "1e5", "1.50"]
-    counts = ["1,234", "1.234", "1 234 567", "12.0", "-3", "N/A"]
-    assert [parse_count(text, "votes") for text in counts] == [1234, 1234, 1234567, 12, -3, None]
+    counts = ["1,234", "1.234", "1 234 567", "12.0", "-3", "N/A", "1e+05", "1,234E+03"]
+    assert [parse_count(text, "votes") for text in counts] == [1234, 1234, 1234567, 12, -3, None, 100_000, 1234]
     assert [parse_number(text, "score") for text in ("0,5", "-0.25", "1e-2", "")] == [0.5, -0.25, 0.01, None]
     assert [parse_flag(text, "label") for text in ("YES", "False", "1.0", "")] == [True, False, True, None]
 
@@ -137,6 +137,7 @@ def test_values_as_spreadsheets_spell_them():
     [
         (parse_count, "1.5"),
         (parse_count, "9" * 30),
+        (parse_count, "1.25E+01"),
         (parse_number, "inf"),
         (parse_number, "1,23.5"),
         (parse_flag, "2"),
@@ -147,9 +148,10 @@ def test_doubtful_values_are_refused(parse, text):
         parse(text, "field")
 
 
-def test_an_id_that_a_spreadsheet_rounded_is_refused():
-    with pytest.raises(RowError, match="as text"):
-        parse_id("1.23457E+11")
+@pytest.mark.parametrize(("text", "advice"), [("1.23457E+11", "as text"), ("#N/A", "formula"), ("#REF!", "formula")])
+def test_an_id_that_a_spreadsheet_spoilt_is_refused(text, advice):
+    with pytest.raises(RowError, match=advice):
+        parse_id(text)
 
 
 def test_a_caption_that_reads_like_a_header_is_a_caption(tmp_path):

@@ -60,8 +60,9 @@ def test_numbers_that_could_be_items_or_positions_are_not_guessed(file):
 
 def test_odd_rows_are_counted_and_named(file):
     odd = "ant,ant,cow,dog,cow,dog\nant,bee,cow,dog,bee,bee\nant,bee,cow,dog,eel,dog\nant,bee,cow,dog,ant,\n"
+    odd = "-,-,-,-,-,-\n#N/A,bee,cow,dog,bee,dog\n" + odd
     outcome = memetrics("bws", "score", file(PLAIN + odd))
-    assert (outcome.json["judgments"], list(outcome.json["odd"].values())) == (4, [1, 1, 2])
+    assert (outcome.json["judgments"], list(outcome.json["odd"].values())) == (4, [1, 1, 4])
     assert memetrics("bws", "analyze", file(PLAIN + odd)).json["notes"][-2].endswith("'eel' is not among its items")
 
 
