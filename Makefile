@@ -1,27 +1,31 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PACKAGES := analysis cluster corpus features jobs storage
+# Many tests wait on servers, so two files run at a time.
+PYTEST := pytest -n 2 --dist loadfile --no-loadscope-reorder
 
-.PHONY: demo test soak installs lint format
+.PHONY: demo test soak floors installs lint format
 
 demo: .venv/.models
 	$(BIN)/memetrics demo --workspace memetrics-demo
 
-# Many tests wait on servers, so two files run at a time.
 test: .venv/.dev
-	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
+	$(BIN)/$(PYTEST)
 
-# Every fault on every step, random kills, and then the ordinary tests on the Dask that dask-cuda pins.
-soak: .venv/.dev .venv/pinned
-	PYTHONPATH=$(CURDIR)/.venv/pinned $(BIN)/pytest -m soak
-	PYTHONPATH=$(CURDIR)/.venv/pinned $(BIN)/pytest
+# Every fault on every step, and random kills.
+soak: .venv/.dev
+	$(BIN)/pytest -m soak
+
+# The tests on the oldest versions that pyproject.toml allows. That Dask is the one that dask-cuda pins.
+floors:
+	$(PYTHON) -m venv .venv/floors
+	sed -nE 's/^ *"([a-z0-9-]+)(\[.*\])?>=([0-9.]+).*/\1==\3/p' pyproject.toml > .venv/floors/versions.txt
+	.venv/floors/bin/pip install --quiet --constraint .venv/floors/versions.txt --editable '.[dev,gpu]'
+	.venv/floors/bin/$(PYTEST)
 
 # The last commit, from a wheel and from a git URL, each in a new environment.
 installs: .venv/.dev
 	$(BIN)/pytest -n 2 -m installs
-
-.venv/pinned: | .venv/.dev
-	$(BIN)/pip install --quiet --target $@ 'dask-cuda==26.10.*' 'python-dateutil<3' # botocore's limit
 
 # mypy and import-linter find the namespace through a link named memetrics.
 lint: .venv/.dev

@@ -22,7 +22,7 @@ def run(*command, cwd, status=0):
 def test_the_base_install_scores_a_file_and_with_its_extra_runs_the_demo(route, tmp_path):
     run(sys.executable, "-m", "venv", "env", cwd=tmp_path)
     pip, memetrics, python = (tmp_path / "env/bin" / name for name in ("pip", "memetrics", "python"))
-    source = f"git+{ROOT.as_uri()}"
+    source = f"git+file://localhost{ROOT}"  # older pips refuse a URL without a host
     if route == "wheel":
         run(pip, "wheel", "--no-deps", source, cwd=tmp_path)
         source = next(tmp_path.glob("*.whl")).as_uri()
