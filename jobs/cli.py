@@ -15,9 +15,9 @@ import typer
 
 from ..cluster.connection import Cluster
 from ..storage.errors import InputError, MemetricsError, missing_package
+from .fields import parse_settings
 from .options import JsonOption, SchedulerOption, WorkersOption, WorkspaceOption, parameter, parameters_of, spelling
 from .run import Summary, as_workspace
-from .settings import parse_settings
 from .steps import STEPS, Step
 from .study.settings import ServeSettings
 

@@ -1,13 +1,12 @@
 """Finished cross-validations as they are stored: a result, and every test prediction."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import pandas as pd
 import pyarrow as pa
-from pydantic import TypeAdapter
 
 from ..analysis.humor.results import LearningCurve, Results
-from ..storage.errors import DamagedError
 from ..storage.parquet import parquet_bytes, read_parquet
 from ..storage.workspace import Workspace, json_bytes
 from .run import Summary
@@ -66,12 +65,7 @@ def save_experiment(workspace: Workspace, experiment: Experiment, predictions: p
 def read_experiments(workspace: Workspace) -> list[Experiment]:
     """Newest first."""
     keys = [f"experiments/{name}/result.json" for name in workspace.folders("experiments")]
-    experiments = []
-    for key, data in zip(keys, workspace.read_many(keys), strict=True):
-        try:
-            experiments += [TypeAdapter(Experiment).validate_json(data)] if data is not None else []
-        except ValueError:
-            raise DamagedError.at(workspace.url_of(key)) from None
+    experiments = workspace.concurrently(partial(workspace.read_json, kind=Experiment), filter(workspace.exists, keys))
     return sorted(experiments, key=lambda experiment: experiment.run, reverse=True)
 
 

@@ -12,7 +12,7 @@ from ..cluster.connection import is_scheduler_file
 from ..storage.errors import InputError, suggest
 from ..storage.files import absolute
 from ..storage.tables import read_text
-from .settings import Location, Settings, parse_settings
+from .fields import Location, Settings, parse_settings
 from .steps import STEPS
 
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, get_args, get_origin
 import typer
 from pydantic.fields import FieldInfo
 
-from .settings import JOB_ONLY, Flag, Settings
+from .fields import JOB_ONLY, Flag, Settings
 
 WorkspaceOption = Annotated[
     str | None,

@@ -7,46 +7,17 @@ from pathlib import Path
 from typing import Any
 
 from ..cluster.connection import Cluster
-from ..corpus.sets import names_in
-from ..features.recipes import Recipe, default_groups
-from ..features.store.layout import Group, read_groups
-from ..storage.errors import InputError, suggest
-from ..storage.files import find_file, is_folder
-from ..storage.workspace import MARKER, Workspace
-from .identification.settings import IdentifySettings
+from ..storage.errors import InputError
+from ..storage.workspace import Workspace
+from .fields import Settings
+from .job_check import check_job
 from .job_file import Job, read_job
-from .models import model_names
 from .run import ClusterLike, Summary, WorkspaceLike, as_workspace, enter_cluster
-from .settings import (
-    CrossValidationSettings,
-    EmbedSettings,
-    FilterSettings,
-    LabelsSettings,
-    PredictSettings,
-    Settings,
-    TrainSettings,
-    one_or_many,
-)
 from .steps import STEPS
-from .steps.embedding import planned_groups
-from .study.settings import AnalyzeSettings, DesignSettings, ImportAnswersSettings, JudgmentsSettings
-from .study.store import Study, study_names
+from .study.settings import JudgmentsSettings
+from .study.store import Study
 
 log = logging.getLogger(__name__)
-
-_INPUT_PATHS = (
-    "source",
-    "image",
-    "images",
-    "file",
-    "words",
-    "extra_words",
-    "folder",
-    "folders",
-    "references",
-    "corrections",
-)
-_NAMES = {"set": "set", "labels": "labels", "truth": "labels", "study": "study"}
 
 
 @dataclass(frozen=True)
@@ -100,7 +71,7 @@ def run_job(
 
 
 def run_steps(job: Job, workspace: Workspace, cluster: Cluster, *, dry_run: bool = False) -> JobSummary:
-    _check(job, workspace)
+    check_job(job, workspace)
     outcomes, paused = [], None
     for number, (name, settings) in enumerate(job.steps, 1):
         summary = None
@@ -118,46 +89,3 @@ def _awaited(workspace: Workspace, settings: Settings) -> str | None:
     if isinstance(settings, JudgmentsSettings) and settings.study and settings.wait:
         return Study(workspace, settings.study).progress().next_step
     return None
-
-
-def _check(job: Job, workspace: Workspace) -> None:
-    """Follows the names that steps make and use, so that a typo in the last is found before the first runs."""
-    if workspace.exists(MARKER):
-        workspace.check()
-    made = {"set": set(names_in(workspace, "sets")), "labels": set(names_in(workspace, "labels"))}
-    made |= {"study": set(study_names(workspace)), "model": set(model_names(workspace))}
-    groups = read_groups(workspace)
-    for number, (name, settings) in enumerate(job.steps, 1):
-        try:
-            STEPS[name].load()
-            _check_step(settings, made, groups)
-        except InputError as error:
-            raise InputError(f"Step {number} ({name}): {error}") from None
-
-
-def _check_step(settings: Settings, made: dict[str, set[str]], groups: dict[str, Group]) -> None:
-    for field in _INPUT_PATHS:
-        for url in one_or_many(getattr(settings, field, None) or ()):
-            if not (find_file(url) or is_folder(url)):
-                raise InputError(f"There is no file or folder {url}. Paths start at the job file's folder.")
-    if isinstance(settings, DesignSettings | ImportAnswersSettings):
-        made["study"].add(settings.study)
-    for field, kind in _NAMES.items():
-        if (name := getattr(settings, field, None)) and name not in made[kind]:
-            raise InputError(f"No earlier step makes the {kind} {name!r}. {suggest(name, made[kind])}")
-    match settings:
-        case FilterSettings() | IdentifySettings(folder=None):
-            made["set"].add(settings.name)
-        case LabelsSettings(name=name) | AnalyzeSettings(save_labels=str(name)):
-            made["set"].add(name)
-            made["labels"].add(name)
-        case EmbedSettings():
-            groups |= {group.name: group for group in planned_groups(settings)}
-        case CrossValidationSettings():
-            for recipe in settings.models:
-                Recipe.parse(recipe, groups)
-        case TrainSettings():
-            groups |= Recipe.parse(settings.model, default_groups() | groups).groups
-            made["model"].add(settings.name)
-        case PredictSettings(model=name) if "/" not in name and name not in made["model"]:
-            raise InputError(f"No earlier step makes the model {name!r}. {suggest(name, made['model'])}")

@@ -16,7 +16,7 @@ from ..cluster.runner import Runner
 from ..cluster.worker import Stopwatch
 from ..storage.errors import IncompleteError, InputError, StorageError
 from ..storage.workspace import Workspace, json_bytes
-from .settings import Settings
+from .fields import Settings
 
 if TYPE_CHECKING:
     from distributed import Client

@@ -12,6 +12,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any, TypeVar
 
+from pydantic import TypeAdapter
+
 from .errors import DamagedError, InputError
 from .files import absolute, filesystem, is_local, plain_errors
 
@@ -84,9 +86,9 @@ class Workspace:
             return self.read(key)
         return None
 
-    def read_json(self, key: str) -> Any:
+    def read_json(self, key: str, kind: type[Result]) -> Result:
         try:
-            return json.loads(self.read(key))
+            return TypeAdapter(kind).validate_json(self.read(key))
         except ValueError:
             raise DamagedError.at(self.url_of(key)) from None
 

@@ -10,6 +10,7 @@ from ...features.encoders.catalog import EncoderSpec
 from ...storage.errors import InputError, WeightsUnavailableError
 from ...storage.tables import csv_text
 from ...storage.workspace import Workspace
+from ..fields import Settings
 from ..job_file import Job
 from ..pipeline import JobSummary, run_steps
 from ..settings import (
@@ -21,7 +22,6 @@ from ..settings import (
     LabelsSettings,
     ReportSettings,
     ScrapeSettings,
-    Settings,
 )
 from ..steps.embedding_tasks import fingerprint_of
 from ..study.settings import AnalyzeSettings, DesignSettings, SimulateSettings

@@ -29,9 +29,6 @@ class Matches:
     """The cosine to the likest image that shares nothing."""
 
 
-_MATCHES = TypeAdapter(dict[str, Matches])
-
-
 def match(run: Run, search: Search, images: Iterable[Stored]) -> dict[str, Matches]:
     folder = f"comparisons/{search.name}"
     blocks = {
@@ -43,7 +40,7 @@ def match(run: Run, search: Search, images: Iterable[Stored]) -> dict[str, Match
     task = partial(_match_block, run.workspace, search)
     for _, stopwatch in run.runner().map(task, left, "compare images", lambda block: len(block[1])):
         run.stopwatch.add(stopwatch)
-    stored = (_MATCHES.validate_python(run.workspace.read_json(key)) for key in blocks)
+    stored = (run.workspace.read_json(key, dict[str, Matches]) for key in blocks)
     return {image: matches for block in stored for image, matches in block.items()}
 
 
@@ -51,7 +48,7 @@ def _match_block(workspace: Workspace, search: Search, block: tuple[str, Sequenc
     key, images = block
     stopwatch = Stopwatch()
     found = {stored.image: _match(workspace, search, stored, stopwatch) for stored in images}
-    workspace.create(key, _MATCHES.dump_json(found))
+    workspace.create(key, TypeAdapter(dict[str, Matches]).dump_json(found))
     return stopwatch
 
 

@@ -63,5 +63,6 @@ def _listing_key(name: str) -> str:
 
 @lru_cache(maxsize=1)
 def _indexed(search: LocalSearch) -> tuple[list[Stored], ImageIndex]:
-    images = [Stored(*fields) for fields in search.workspace.read_json(_listing_key(search.name))]
+    listing = search.workspace.read_json(_listing_key(search.name), list[tuple[str, int, str]])
+    images = [Stored(*fields) for fields in listing]
     return images, ImageIndex(read_signatures(search.workspace, images))

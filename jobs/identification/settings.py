@@ -4,7 +4,7 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeInt, model_validator
 
-from ..settings import EncoderName, Flag, Location, Name, SetName, Settings, SiteUrl, one_or_many
+from ..fields import EncoderName, Flag, Location, Name, SetName, Settings, SiteUrl, one_or_many
 
 
 def _image_encoder(value: str) -> str:

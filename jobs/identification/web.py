@@ -75,5 +75,5 @@ def _ask(run: Run, settings: ProtocolSettings, images: Mapping[str, Outline]) ->
         for image, reply in replies.result().items():
             workspace.write(keys[image], json_bytes(reply))
             known.add(keys[image])
-    urls = {image: vision.image_urls(workspace.read_json(key)) for image, key in keys.items() if key in known}
+    urls = {image: vision.image_urls(workspace.read_json(key, dict)) for image, key in keys.items() if key in known}
     return len(new), sum(image not in urls for image in new), urls

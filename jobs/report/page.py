@@ -1,6 +1,5 @@
 """Gathers what a workspace holds and lays it out."""
 
-import json
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -48,7 +47,7 @@ def render_report(workspace: Workspace, exhibits: Exhibits) -> str:
         experiments=experiments,
         studies=studies,
         sample=[] if experiments or studies else gallery.sample(workspace, filters[0].name if filters else None),
-        runs=[json.loads(data) for data in workspace.read_many(workspace.keys("runs")[-_RUNS_SHOWN:]) if data],
+        runs=[workspace.read_json(key, dict) for key in workspace.keys("runs")[-_RUNS_SHOWN:]],
     )
 
 

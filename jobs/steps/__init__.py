@@ -6,6 +6,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from .. import settings
+from ..fields import Settings
 from ..identification.settings import AuditSettings, IdentifySettings
 from ..study import settings as bws
 
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
 class Step:
     """A step by name, so that listing the steps imports none of their libraries."""
 
-    model: type[settings.Settings]
+    model: type[Settings]
     module: str
     function: str
     uses_cluster: bool = True
@@ -26,9 +27,7 @@ class Step:
         function: Callable[..., Summary] = getattr(import_module(self.module, __name__), self.function)
         return function
 
-    def __call__(
-        self, workspace: "WorkspaceLike | None", chosen: settings.Settings, cluster: "ClusterLike"
-    ) -> "Summary":
+    def __call__(self, workspace: "WorkspaceLike | None", chosen: Settings, cluster: "ClusterLike") -> "Summary":
         return self.load()(workspace, chosen, *([cluster] if self.uses_cluster else []))
 
 

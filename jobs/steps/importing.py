@@ -55,7 +55,7 @@ def import_memes(workspace: WorkspaceLike, settings: ImportSettings, cluster: Cl
         if settings.again:
             run.workspace.clear(staging)
         elif run.workspace.exists(mark):
-            return run.finish(replace(ImportSummary(**run.workspace.read_json(mark)), added=0, revised=0))
+            return run.finish(replace(run.workspace.read_json(mark, ImportSummary), added=0, revised=0))
 
         entries = _read_entries(run, source, staging)
         located = locate_images(entries, finder)

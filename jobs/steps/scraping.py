@@ -40,7 +40,7 @@ def scrape(workspace: WorkspaceLike, settings: ScrapeSettings, cluster: ClusterL
         name = digest(settings.model_dump(exclude=_ONLY_ABOUT_PACE), inspect.getsource(inspect.getmodule(site) or Site))
         mark, staging = f"crawls/{settings.crawl}/done/{name}.json", f"staging/scrape-{name}"
         if run.workspace.exists(mark):
-            return run.finish(replace(WebSummary(**run.workspace.read_json(mark)), added=0, revised=0))
+            return run.finish(replace(run.workspace.read_json(mark, WebSummary), added=0, revised=0))
 
         visitor = Visitor(run, settings, settings.base_url)
         visitor.announce(_requests(site, settings))

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import pandas as pd
 import pyarrow as pa
-from pydantic import TypeAdapter
 
 from ...analysis.bws.findings import Findings
 from ...storage.parquet import parquet_bytes, read_parquet
@@ -67,9 +66,9 @@ def read_analyses(workspace: Workspace) -> list[tuple[Analysis, pd.DataFrame]]:
     folders = [f"studies/{name}/analysis" for name in study_names(workspace)]
     return [
         (
-            TypeAdapter(Analysis).validate_json(data),
+            workspace.read_json(f"{folder}/result.json", Analysis),
             read_parquet(workspace, f"{folder}/scores.parquet").to_pandas().set_index("item"),
         )
         for folder in folders
-        if (data := workspace.read_if_present(f"{folder}/result.json"))
+        if workspace.exists(f"{folder}/result.json")
     ]

@@ -68,7 +68,7 @@ def _database(study: Study, settings: ServeSettings) -> Path:
     key = f"{study.folder}/{_SERVED}"
     if settings.database or not study.workspace.exists(key):
         return Path(settings.database or f"{study.name}.sqlite").resolve()
-    if not (path := Path(study.workspace.read_json(key)["database"])).exists():
+    if not (path := Path(study.workspace.read_json(key, dict)["database"])).exists():
         raise InputError(
             f"The study was served with {path}, which is not there. Name its new place with --database, "
             "or a new file to start with new links."

@@ -12,7 +12,7 @@ from pydantic import (
     model_validator,
 )
 
-from ..settings import JOB_ONLY, Columns, Flag, IdPrefix, Location, Name, SetName, Settings, one_or_many
+from ..fields import JOB_ONLY, Columns, Flag, IdPrefix, Location, Name, SetName, Settings, one_or_many
 
 StudyName = Annotated[Name, Field(description="The study's name."), Flag("--study", "NAME")]
 TuplesPerItem = Annotated[float, Field(ge=0.5, le=100)]

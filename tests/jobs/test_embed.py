@@ -78,7 +78,7 @@ def test_a_rerun_writes_nothing_and_new_memes_cost_only_themselves(workspace, ru
     before = snapshot(workspace)
     again = run(f"clip={tiny_clip}")
     assert (again.embedded, again.cached, snapshot(workspace) == before) == (0, 15, True)
-    assert workspace.read_json(workspace.keys("runs")[-1])["task_seconds"] == {}
+    assert workspace.read_json(workspace.keys("runs")[-1], dict)["task_seconds"] == {}
 
     add(meme_rows(templates=2, start=5))
     assert run(f"clip={tiny_clip}").embedded == 10

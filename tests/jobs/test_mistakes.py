@@ -1,10 +1,14 @@
 """Every command, run where it cannot work. `memetrics` lets any traceback through, which fails the test."""
 
+import subprocess
+import sys
+from pathlib import Path
+
 import pytest
 
 from memetrics.jobs import STEPS, Workspace
 from tests.support.cli import memetrics
-from tests.support.data import picture
+from tests.support.data import meme_rows, picture, write_source
 
 COMMANDS = {
     "import": "memes.csv",
@@ -82,6 +86,62 @@ def test_a_typo_or_a_file_for_a_workspace_is_explained(run, command, workspace):
 def test_a_spoilt_marker_is_named(run, workspace, marker):
     workspace.write("memetrics.json", marker)
     assert "memetrics.json" in run("status", workspace.url).json["error"]
+
+
+def test_a_spoilt_result_is_named_and_a_stray_file_is_no_set(run, workspace):
+    workspace.write("sets/notes.txt", b"to do")
+    assert run("status", workspace.url).json["sets"] == {}
+    workspace.write("experiments/first/result.json", b"{}")
+    assert "first/result.json is damaged" in run("status", workspace.url).json["error"]
+
+
+TWICE = [
+    "import memes.csv",
+    "fetch",
+    "filter --min-captions 0",
+    "labels memes.csv --name humor",
+    "embed --encoder minilm",
+    "cv --labels humor --model plain --head linear --folds 3",
+    "train --labels humor --name first --model plain",
+    "predict first --out scores.csv",
+    "experiments",
+    "bws design --study pilot",
+    "bws export --study pilot --out tasks",
+    "bws simulate --study pilot",
+    "bws score --study pilot",
+    "bws analyze --study pilot --splits 2 --shuffles 99",
+    "bws import judgments.csv --study other",
+    "status",
+    "verify",
+]
+
+
+def test_the_second_time_a_command_changes_nothing_that_is_stored(tmp_path, monkeypatch, cluster):
+    """The commands that are not here have such a test among their own."""
+    monkeypatch.chdir(tmp_path)
+    write_source(tmp_path, [row | {"label": row["votes"] % 2} for row in meme_rows(3, 6)])
+    (tmp_path / "judgments.csv").write_text("item1,item2,item3,best,worst\nm0-0,m0-1,m0-2,m0-0,m0-2\n")
+
+    def stored_after(command):
+        step = next(step for name, step in STEPS.items() if command.startswith(name))
+        where = ["-w", "memes", *["--scheduler", cluster.client.scheduler.address] * step.uses_cluster]
+        outcome = memetrics(*command.split(), *where)
+        assert outcome.status == 0, outcome.stderr
+        files = [path for path in tmp_path.rglob("*") if path.is_file() and not {"runs", "leases"} & set(path.parts)]
+        # An experiment's result tells of the run that wrote it.
+        return {path: path.read_bytes() for path in files if not path.match("experiments/*/result.json")}
+
+    for command in TWICE:
+        assert stored_after(command) == stored_after(command), command
+
+
+def test_a_reader_that_stops_early_causes_no_traceback(tmp_path):
+    rows = "".join(f"a{number},b{number},a{number},b{number}\n" for number in range(3000))
+    (tmp_path / "judgments.csv").write_text(f"item1,item2,best,worst\n{rows}")
+    command = f"{Path(sys.executable).with_name('memetrics')} bws score judgments.csv | head -1"
+    done = subprocess.run(command, shell=True, cwd=tmp_path, capture_output=True, text=True)
+    assert done.stdout.startswith("item,score")
+    assert "BrokenPipeError" not in done.stderr
 
 
 def test_names_and_paths_in_a_file_write_nothing_outside_the_workspace(run, tmp_path):

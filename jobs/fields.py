@@ -1,0 +1,117 @@
+"""What all settings share: their base class, their kinds of field, and validation in plain words."""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Annotated, Any, TypeVar
+from urllib.parse import urlsplit
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidationInfo,
+)
+
+from ..features.encoders.catalog import EncoderSpec
+from ..storage.errors import InputError, suggest
+from ..storage.files import absolute
+from ..storage.workspace import check_name
+
+
+@dataclass(frozen=True)
+class Flag:
+    """How a setting is spelt on the command line, where that is not its own name. No name is positional."""
+
+    name: str | None
+    metavar: str | None = None
+
+
+JOB_ONLY = Flag("")
+"""Marks a setting that only job files have."""
+
+
+def _base(info: ValidationInfo) -> str:
+    return str((info.context or {}).get("base", "."))
+
+
+def _location(value: Any, info: ValidationInfo) -> str:
+    text = str(value)
+    if not text.strip():
+        raise ValueError("the path is empty")
+    if re.search(r"[\0-\x1f]", text):
+        raise ValueError(f"{text!r} holds a control character. In a job file, put Windows paths in 'single quotes'")
+    return absolute(text.replace("\\", "/"), _base(info))
+
+
+def _encoder(value: str, info: ValidationInfo) -> str:
+    return str(EncoderSpec.parse(value, _base(info)))
+
+
+def _model(value: str, info: ValidationInfo) -> str:
+    return _location(value, info) if "/" in value or "\\" in value else check_name(value)
+
+
+def _site_url(value: str) -> str:
+    parts = urlsplit(value)
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0 or "@" in parts.netloc:
+        raise ValueError("give an http:// or https:// address, without a user name or password")
+    return value.rstrip("/")
+
+
+def one_or_many(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
+
+
+def _pairs(value: Any) -> Any:
+    if not isinstance(value, list | tuple):
+        return value
+    if odd := [pair for pair in value if "=" not in str(pair)]:
+        raise ValueError(f"{odd[0]!r} is not of the form FIELD=HEADER")
+    return dict(str(pair).split("=", 1) for pair in value)
+
+
+Location = Annotated[str, BeforeValidator(_location)]
+Name = Annotated[str, AfterValidator(check_name)]
+EncoderName = Annotated[str, AfterValidator(_encoder)]
+ModelName = Annotated[str, AfterValidator(_model)]
+SiteUrl = Annotated[str, AfterValidator(_site_url)]
+SetName = Annotated[Name | None, Field(description="Only the memes in this set."), Flag("--set", "NAME")]
+Columns = Annotated[
+    dict[str, str],
+    BeforeValidator(_pairs),
+    Field(description="The column that holds a field. An empty HEADER means none does."),
+    Flag("--column", "FIELD=HEADER"),
+]
+IdPrefix = Annotated[str, Field(description="Put this before every id, to keep two sources' ids apart.")]
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True)
+
+
+Parsed = TypeVar("Parsed", bound=Settings)
+
+
+def parse_settings(
+    model: type[Parsed], values: Mapping[str, Any], spell: Callable[[str], str] = repr, base: str = "."
+) -> Parsed:
+    """Validates with plain messages. `spell` names a field as the user wrote it, and paths start at `base`."""
+    try:
+        return model.model_validate(values, context={"base": base})
+    except ValidationError as error:
+        problems = []
+        for problem in sorted(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden"):
+            field, message = str((problem["loc"] or [""])[0]), problem["msg"].removeprefix("Value error, ")
+            if not field:
+                problems.append(f"{message}.")
+            elif problem["type"] == "extra_forbidden":
+                problems.append(f"There is no setting {field!r}. {suggest(field, model.model_fields)}")
+            elif problem["type"] == "missing":
+                problems.append(f"{spell(field)} is required.")
+            else:
+                problems.append(f"{spell(field)}: {message}.")
+        raise InputError(" ".join(problems)) from None
