@@ -28,14 +28,17 @@ def memes_by_id(workspace: Workspace, ids: Iterable[str]) -> dict[str, dict[str,
     return {meme["meme_id"]: meme for meme in chosen.to_pylist()}
 
 
-def meme_jpeg(workspace: Workspace, meme: Mapping[str, Any], width: int = _WIDTH) -> bytes:
+def meme_image(workspace: Workspace, meme: Mapping[str, Any]) -> Image.Image:
     """The finished image where there is one, since only that has each box in its place."""
     if meme["rendered_id"]:
-        image = load_image(workspace, meme["rendered_id"])
-    elif meme["template_id"]:
-        image = draw_meme(load_image(workspace, meme["template_id"]), meme["boxes"] or [])
-    else:
-        raise RowError("it has no image")
+        return load_image(workspace, meme["rendered_id"])
+    if meme["template_id"]:
+        return draw_meme(load_image(workspace, meme["template_id"]), meme["boxes"] or [])
+    raise RowError("it has no image")
+
+
+def meme_jpeg(workspace: Workspace, meme: Mapping[str, Any], width: int = _WIDTH) -> bytes:
+    image = meme_image(workspace, meme)
     image.thumbnail((width, 3 * width))
     return jpeg_bytes(image)
 

@@ -12,7 +12,7 @@ from ..storage.errors import InputError, RowError, some_of, suggest
 from ..storage.parquet import parquet_bytes, read_note, read_parquet
 from ..storage.tables import Row, Table, normalize_header, open_table
 from ..storage.tables.values import parse_flag, parse_number
-from ..storage.workspace import Workspace
+from ..storage.workspace import Workspace, digest
 from .rejects import Reject
 from .sets import names_in, within, write_set
 from .sources.table import MEME_FIELDS, RowReader
@@ -35,6 +35,24 @@ def likely_columns(headers: Sequence[str]) -> dict[str, str]:
 
 
 @dataclass(frozen=True)
+class Scale:
+    """Which scores have a class: those at least `threshold` above or below `midpoint`."""
+
+    midpoint: float
+    threshold: float
+
+    def classify(self, score: float | None) -> int | None:
+        if score is None or round(abs(score - self.midpoint), 12) < self.threshold:  # 0.7 - 0.5 falls short of 0.2
+            return None
+        return int(score > self.midpoint)
+
+    def __str__(self) -> str:
+        return (
+            f"class 1 from {self.midpoint + self.threshold:g} up, class 0 from {self.midpoint - self.threshold:g} down"
+        )
+
+
+@dataclass(frozen=True)
 class LabelFile:
     labels: pa.Table
     """One row per id. Scores between the thresholds have no label."""
@@ -44,7 +62,7 @@ class LabelFile:
     """Which column gave the classes, in words."""
 
 
-def read_label_file(url: str, chosen: Mapping[str, str], threshold: float, *, prefer_score: bool) -> LabelFile:
+def read_label_file(url: str, chosen: Mapping[str, str], scale: Scale, *, prefer_score: bool) -> LabelFile:
     table = open_table(url, {**MEME_FIELDS, **_USUAL}, chosen)
     columns = _value_columns(table, chosen)
     by_score = "score" in columns and ("label" not in columns or (prefer_score and not chosen.get("label")))
@@ -55,7 +73,7 @@ def read_label_file(url: str, chosen: Mapping[str, str], threshold: float, *, pr
     def values(row: Row) -> tuple[int | None, float | None]:
         score = parse_number(row.cells.get(columns.get("score", ""), ""), "the score")
         if by_score:
-            return _classify(score, threshold), score
+            return scale.classify(score), score
         flag = parse_flag(row.cells.get(columns["label"], ""), "the label")
         return None if flag is None else int(flag), score
 
@@ -75,7 +93,7 @@ def read_label_file(url: str, chosen: Mapping[str, str], threshold: float, *, pr
             rejects += [Reject.of(url, row, "its id has other values on another line") for row, _ in mentions]
         elif mentions[0][1] != (None, None):
             labels.append(dict(zip(LABELS.names, (meme_id, *mentions[0][1]), strict=True)))
-    origin = f"{columns['score']!r} at ±{threshold:g}" if by_score else repr(columns["label"])
+    origin = f"{columns['score']!r} ({scale})" if by_score else repr(columns["label"])
     return LabelFile(pa.Table.from_pylist(labels, LABELS), rejects, count, origin)
 
 
@@ -91,12 +109,6 @@ def _value_columns(table: Table, chosen: Mapping[str, str]) -> dict[str, str]:
             "Use --column label=HEADER or --column score=HEADER."
         )
     return columns
-
-
-def _classify(score: float | None, threshold: float) -> int | None:
-    if score is None or abs(score) < threshold:
-        return None
-    return int(score >= threshold)
 
 
 def write_labels(workspace: Workspace, name: str, labels: pa.Table, *, simulated: bool = False) -> None:
@@ -118,6 +130,11 @@ def read_labels(workspace: Workspace, name: str) -> pa.Table:
             f"There are no labels named {name!r}. {suggest(name, names_in(workspace, 'labels'))} "
             "Add some with `memetrics labels FILE --name NAME`."
         ) from None
+
+
+def labels_digest(workspace: Workspace, name: str) -> str:
+    """Changes when the labels are replaced by others, and not when the same ones are added again."""
+    return digest(read_labels(workspace, name).select(LABELS.names).sort_by("meme_id").to_pydict())
 
 
 def labelled_memes(

@@ -97,5 +97,6 @@ class Context:
         except MissingVectorsError as error:
             # Making do with those that are embedded would mean the labelled ones, which were chosen by their score.
             raise MissingVectorsError(
-                f"context needs the unlabelled captions too, so embed without --set. {error}"
+                f"context compares each caption with the others on its template, labelled or not, so they need "
+                f"vectors too: embed without --set. {error}"
             ) from None

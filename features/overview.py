@@ -3,12 +3,15 @@
 from dataclasses import dataclass
 from html import escape
 
+from ..corpus.labels import read_labels
 from ..corpus.memes import Corpus
 from ..corpus.sets import names_in, read_set
+from ..storage.workspace import Workspace
 from .cache import Cache
 from .recipes import available_blocks
 
 _HEADERS = ("Encoder", "Coverage", "Vectors", "Weights")
+_CELL = "text-align:left;padding:0.2em 1em 0.2em 0"
 
 
 @dataclass(frozen=True)
@@ -33,7 +36,7 @@ class Overview:
         lists = {
             "Blocks": sorted(available_blocks(cache.groups)),
             "Sets": [f"{name} ({len(read_set(workspace, name)):,})" for name in names_in(workspace, "sets")],
-            "Labels": names_in(workspace, "labels"),
+            "Labels": [_counted(workspace, name) for name in names_in(workspace, "labels")],
         }
         joined = {name: ", ".join(values) or "none" for name, values in lists.items()}
         return cls(f"Features of {memes:,} memes at {workspace.url}", encoders, joined)
@@ -46,10 +49,14 @@ class Overview:
 
     def html(self) -> str:
         def row(tag: str, cells: tuple[str, ...]) -> str:
-            return (
-                "<tr>" + "".join(f'<{tag} style="text-align:left">{escape(cell)}</{tag}>' for cell in cells) + "</tr>"
-            )
+            return "<tr>" + "".join(f'<{tag} style="{_CELL}">{escape(cell)}</{tag}>' for cell in cells) + "</tr>"
 
         table = "".join([row("th", _HEADERS), *(row("td", cells) for cells in self.encoders)])
         lists = "".join(f"<p><b>{name}:</b> {escape(text)}</p>" for name, text in self.lists.items())
         return f"<div><p><b>{escape(self.title)}</b></p><table>{table}</table>{lists}</div>"
+
+
+def _counted(workspace: Workspace, name: str) -> str:
+    labels = read_labels(workspace, name)
+    classes, scores = (len(labels) - labels[column].null_count for column in ("label", "score"))
+    return f"{name} ({classes:,} with a class, {scores:,} with a score)"

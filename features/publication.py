@@ -2,6 +2,7 @@
 
 from importlib.metadata import version
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -9,16 +10,18 @@ from ..analysis.humor.folds import grouped_folds
 from ..corpus.labels import are_simulated
 from ..corpus.memes import Corpus
 from ..corpus.schema import captions
-from ..storage.parquet import parquet_bytes
+from ..storage.errors import InputError
+from ..storage.parquet import parquet_bytes, read_parquet
 from ..storage.workspace import Workspace
 
+_DATA, _CARD = "memes.parquet", "README.md"
 _COLUMNS = {
     "meme_id": "The meme's id",
     "template": "The template's name",
     "template_id": "The SHA-256 of the blank image",
     "caption": "The boxes, joined by spaces",
     "boxes": "The captions, in order",
-    "label": "The class: 1 or 0",
+    "label": "The class: 1 or 0, where there is one",
     "score": "The real-valued score, where there is one",
     "anchors": "The words that annotators found funny, each with its count",
     "fold": "The fold, from 0. No template is in two",
@@ -26,16 +29,17 @@ _COLUMNS = {
 
 
 def publish_dataset(workspace: Workspace, labels: str, memes: pa.Table, folds: int, target: Workspace) -> None:
+    has_class = np.asarray(pc.is_valid(memes["label"]))
     table = memes.append_column("caption", captions(memes["boxes"]))
-    table = table.append_column("fold", [grouped_folds(memes["group"].to_numpy(), folds)])
+    table = table.append_column("fold", [grouped_folds(memes["group"].to_numpy(), folds, has_class)])
     table = table.select([name for name in _COLUMNS if name in table.column_names])
     corpus = Corpus(workspace).read(["synthetic"])
     synthetic = pc.sum(corpus["synthetic"].filter(pc.is_in(corpus["meme_id"], memes["meme_id"])), min_count=0).as_py()
     card = [
         f"# {labels}",
         "",
-        f"{len(table):,} memes on {len(pc.unique(memes['group'])):,} templates, {pc.sum(table['label']).as_py():,} of "
-        f"them class 1, in {folds} folds. Made with memetrics {version('memetrics')}.",
+        f"{len(table):,} memes on {len(pc.unique(memes['group'])):,} templates, in {folds} folds. {has_class.sum():,} "
+        f"have a class, {pc.sum(table['label']).as_py():,} of them 1. Made with memetrics {version('memetrics')}.",
         *([f"\n**{synthetic:,} of these memes are SYNTHETIC.**"] if synthetic else []),
         *(["\n**The labels come from SIMULATED annotators.**"] if are_simulated(workspace, labels) else []),
         "",
@@ -51,6 +55,15 @@ def publish_dataset(workspace: Workspace, labels: str, memes: pa.Table, folds: i
         "- Who labelled them, on what instructions and for what pay:",
         "- Licence, and how to cite:",
     ]
-    target.write("memes.parquet", parquet_bytes(table))
-    if not target.create("README.md", text := "\n".join([*card, ""]).encode()):  # it may have been filled in
-        target.write("README.new.md", text)
+    _require_no_other(table, target)
+    target.write(_DATA, parquet_bytes(table))
+    target.create(_CARD, "\n".join([*card, ""]).encode())  # one that is there may have been filled in
+
+
+def _require_no_other(table: pa.Table, target: Workspace) -> None:
+    """A card must never stand beside data that it does not describe."""
+    is_taken = (
+        read_parquet(target, _DATA).to_pydict() != table.to_pydict() if target.exists(_DATA) else target.exists(_CARD)
+    )
+    if is_taken:
+        raise InputError(f"{target.url} holds another {_DATA} or {_CARD}. Publish to a new folder, or remove both.")

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -14,13 +14,16 @@ from numpy.typing import NDArray
 from ..analysis.humor.context import unit
 from ..corpus.labels import labelled_memes
 from ..corpus.sets import select_memes, within
-from ..storage.errors import InputError, suggest
+from ..storage.errors import InputError, RowError, naming_extras, suggest
 from ..storage.workspace import Workspace
 from .cache import Cache, Sample
 from .overview import Overview
 from .recipes import Recipe
-from .selection import Selection
+from .selection import Selection, arrays_of, describe
 from .store.layout import ROOT, Vectors
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
 
 _SEARCHED_AT_ONCE = 100_000
 
@@ -57,59 +60,84 @@ class Features:
     ) -> tuple[Vectors, NDArray[np.int64], NDArray[np.str_]]:
         """Features, classes and template groups of the labelled memes, sorted by id."""
         chosen = self.select(set, labels=labels)
-        chosen = chosen.drop_missing(recipe) if drop_missing else chosen
-        memes = chosen.memes()
-        return chosen.to_numpy(recipe), memes["label"].to_numpy(np.int64), memes["group"].to_numpy(str)
+        return arrays_of(chosen.drop_missing(recipe) if drop_missing else chosen, recipe)
 
     def select(
         self,
         set: str | None = None,
         *,
+        ids: Iterable[str] | None = None,
         template: str | Iterable[str] | None = None,
         labels: str | None = None,
         label: int | None = None,
+        unclassified: bool = False,
     ) -> Selection:
-        """The memes in a set, on some templates (by name or hash), with a class in `labels`, or with that `label`."""
+        """The memes that meet every condition given. A template is a name or a hash.
+
+        With `labels`, those are the memes that have a class, and with `unclassified` also those that have only a score.
+        """
+        if labels is None and (label is not None or unclassified):
+            raise InputError("`label` and `unclassified` need the labels' name: select(labels=NAME, ...).")
         workspace = self._cache.workspace
         memes = within(workspace, set, self._cache.memes).sort_by("meme_id")
         if labels is not None:
-            labelled = labelled_memes(workspace, labels, set).drop_columns(["group", "boxes"])
+            labelled = labelled_memes(workspace, labels, set, unclassified=unclassified).drop_columns(
+                ["group", "boxes"]
+            )
             memes = self._cache.memes_of(labelled["meme_id"])
             for name in labelled.column_names[1:]:
                 memes = memes.append_column(name, labelled[name])
         if label is not None:
-            if labels is None or label not in (0, 1):
-                raise InputError("`label` is 0 or 1, and needs the labels' name: select(labels=NAME, label=1).")
+            if label not in (0, 1):
+                raise InputError(f"`label` is 0 or 1, not {label!r}.")
             memes = memes.filter(pc.equal(memes["label"], int(label)))
+        if ids is not None:
+            memes = memes.filter(pc.is_in(memes["meme_id"], self._cache.memes_of(_as_array(ids))["meme_id"]))
         if template is not None:
             wanted = self._known_templates([template] if isinstance(template, str) else list(template))
             memes = memes.filter(pc.or_(pc.is_in(memes["template"], wanted), pc.is_in(memes["template_id"], wanted)))
         return Selection(self._cache, memes, labels)
 
+    @naming_extras()
+    def picture(self, meme: str) -> "Image":
+        """The finished image, or else the captions drawn on the template. This needs the `jobs` extra."""
+        from ..corpus.drawing import meme_image, memes_by_id
+
+        self._cache.memes_of(_as_array([meme]))
+        try:
+            return meme_image(self._cache.workspace, memes_by_id(self._cache.workspace, [meme])[meme])
+        except RowError as error:
+            raise InputError(f"The meme {meme!r} cannot be shown: {error}.") from None
+
+    @naming_extras()
     def nearest(
         self, recipe: str, *, meme: str | None = None, text: str | None = None, count: int = 10, set: str | None = None
     ) -> pd.DataFrame:
         """Of the memes that have the recipe's vectors, those most like a meme or a text, with their `cosine`.
 
+        Where the recipe has several parts, that is the mean of their cosines, so each has the same say.
         A text is embedded in this process, which needs the `models` extra.
         """
         if (meme is None) == (text is None):
             raise InputError("Give either meme=ID or text=TEXT.")
+        if count < 1:
+            raise InputError(f"`count` is 1 or more, not {count}.")
         parsed = Recipe.parse(recipe, self._cache.groups)
-        if text is None:
-            query = self.matrix(recipe, [str(meme)])
+        if meme is not None:
+            query = parsed.parts(Sample(self._cache, _as_array([meme])))
         else:
             from .typed import TypedSample
 
-            query = parsed.matrix(TypedSample(self._cache, parsed.groups, [text], None))
+            query = parsed.parts(TypedSample(self._cache, parsed.groups, [str(text)], None))
         ids = within(self._cache.workspace, set, self._cache.memes).sort_by("group")["meme_id"].combine_chunks()
         ids = ids.filter(parsed.covers(self._cache, ids) & np.asarray(pc.not_equal(ids, meme or "")))
         cosines = np.empty(len(ids), np.float32)
         for start in range(0, len(ids), _SEARCHED_AT_ONCE):
-            part = slice(start, start + _SEARCHED_AT_ONCE)
-            cosines[part] = unit(parsed.matrix(Sample(self._cache, ids[part]))) @ unit(query[0])
+            rows = slice(start, start + _SEARCHED_AT_ONCE)
+            parts = zip(parsed.parts(Sample(self._cache, ids[rows])), query, strict=True)
+            cosines[rows] = np.mean([unit(theirs) @ unit(ours[0]) for theirs, ours in parts], axis=0)
         best = np.argsort(-cosines, kind="stable")[:count]
-        found = Selection(self._cache, self._cache.memes_of(ids.take(best)), None).memes()
+        found = describe(self._cache.memes_of(ids.take(best)))
         return found[["template", "caption"]].assign(cosine=cosines[best])
 
     def _known_templates(self, wanted: list[str]) -> pa.Array:
@@ -117,7 +145,7 @@ class Features:
             pc.unique(self._cache.memes[key]).drop_null().to_pylist() for key in ("template", "template_id")
         )
         for name in {*wanted} - {*names, *hashes}:
-            raise InputError(f"There is no template {name!r}. {suggest(str(name), names)}")
+            raise InputError(f"There is no template {name!r}. {suggest(name, names)}")
         return pa.array(wanted, pa.string())
 
     def __repr__(self) -> str:
@@ -131,4 +159,6 @@ def _as_array(ids: Iterable[str]) -> pa.Array:
     with suppress(pa.ArrowException):
         if not isinstance(ids, str) and not (array := pa.array(list(ids), pa.string())).null_count:
             return array
-    raise InputError("Give the ids as a list of strings: '007' is not 7. With pandas, read them with dtype=str.")
+    raise InputError(
+        "Ids are strings, and several come in a list: '007' is not 7. With pandas, read them with dtype=str."
+    )

@@ -22,6 +22,8 @@ class Recipe:
 
     @classmethod
     def parse(cls, text: str, groups: Mapping[str, Group]) -> "Recipe":
+        if not isinstance(text, str):
+            raise InputError(f"A recipe is one string, with + between its blocks, not {text!r}.")
         known = available_blocks(groups)
         names = [name.strip() for name in text.split("+")]
         for name in names:

@@ -10,9 +10,12 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
+from ..analysis.humor.folds import NO_CLASS
+from ..corpus.memes import Corpus
 from ..corpus.schema import captions
-from ..storage.errors import InputError, some_of
+from ..storage.errors import InputError, naming_extras, some_of
 from ..storage.workspace import Workspace
 from .cache import Cache, Sample
 from .publication import publish_dataset
@@ -21,6 +24,9 @@ from .store.layout import Vectors
 
 if TYPE_CHECKING:
     import xarray
+
+_DESCRIBED = ("meme_id", "template", "template_id", "boxes")
+_DERIVED = ("caption", "group", "label", "score", "anchors")  # a source's own column of such a name makes way
 
 
 class Selection:
@@ -51,23 +57,30 @@ class Selection:
         return Selection(self._cache, self._memes.filter(complete), self._labels, [*self.dropped, *lost])
 
     def memes(self) -> pd.DataFrame:
-        """Each meme's template, caption, boxes and `group` for folds, and any label and score, by id."""
-        frame: pd.DataFrame = self._memes.append_column("caption", captions(self._memes["boxes"])).to_pandas()
-        return frame.set_index("meme_id")
+        """Each meme's template, caption, `group` for folds, any label and score, and all that came with it, by id."""
+        stored = Corpus(self._cache.workspace).read()
+        filled = [name for name in stored.column_names if stored[name].null_count < len(stored)]
+        rest = stored.select([name for name in filled if name not in _DESCRIBED])
+        rest = rest.take(pc.index_in(self._memes["meme_id"], stored["meme_id"])).to_pandas()
+        rest = rest.rename(columns=lambda name: f"source_{name}" if name in _DERIVED else name)
+        return describe(self._memes).join(rest.set_axis(self.ids))
 
     def to_numpy(self, recipe: str) -> Vectors:
         return self._recipe(recipe).matrix(Sample(self._cache, self._memes["meme_id"].combine_chunks()))
 
     def to_pandas(self, recipe: str) -> pd.DataFrame:
-        return pd.DataFrame(self.to_numpy(recipe), pd.Index(self.ids, name="meme_id"), copy=False)
+        frame = pd.DataFrame(self.to_numpy(recipe), pd.Index(self.ids, name="meme_id"), copy=False)
+        return frame.add_prefix(f"{recipe}_")
 
     def to_xarray(self, recipe: str) -> "xarray.DataArray":
         import xarray
 
-        columns = {name: ("meme_id", values.to_numpy()) for name, values in self.memes().drop(columns="boxes").items()}
+        memes = describe(self._memes).drop(columns="boxes")
+        columns = {name: ("meme_id", values.to_numpy()) for name, values in memes.items()}
         coordinates = {"meme_id": self.ids, **columns}
         return xarray.DataArray(self.to_numpy(recipe), coordinates, ("meme_id", "feature"), name=recipe)
 
+    @naming_extras()
     def to_dask(self, recipe: str, chunk_rows: int = 50_000) -> Any:
         """A lazy Dask array. Each chunk is read where it is computed."""
         import dask.array as da
@@ -82,11 +95,12 @@ class Selection:
         ]
         return da.concatenate(arrays) if arrays else da.from_array(first)
 
+    @naming_extras()
     def to_torch(self, recipe: str) -> Any:
-        """A `TensorDataset` of the features, and of the classes if labels were selected."""
+        """A `TensorDataset` of the features, and of the classes if labels were selected. No class is -1."""
         import torch
 
-        labels = [torch.tensor(self._memes["label"].to_pylist())] if self._labels else []
+        labels = [torch.tensor(self._memes["label"].fill_null(NO_CLASS).to_pylist())] if self._labels else []
         return torch.utils.data.TensorDataset(torch.from_numpy(self.to_numpy(recipe)), *labels)
 
     def publish(self, folder: str | Path, folds: int = 10) -> None:
@@ -97,6 +111,16 @@ class Selection:
 
     def _recipe(self, text: str) -> Recipe:
         return Recipe.parse(text, self._cache.groups)
+
+
+def arrays_of(chosen: Selection, recipe: str) -> tuple[Vectors, NDArray[np.int64], NDArray[np.str_]]:
+    """Features, classes and groups, without the cost of reading the memes' other columns."""
+    return chosen.to_numpy(recipe), np.array(chosen._memes["label"], np.int64), np.array(chosen._memes["group"], str)
+
+
+def describe(memes: pa.Table) -> pd.DataFrame:
+    frame: pd.DataFrame = memes.append_column("caption", captions(memes["boxes"])).to_pandas()
+    return frame.set_index("meme_id")
 
 
 def _read_chunk(workspace: Workspace, recipe: str, ids: list[str]) -> Vectors:

@@ -14,7 +14,7 @@ from typing import Annotated, Any
 import typer
 
 from ..cluster.connection import Cluster
-from ..storage.errors import InputError, MemetricsError, missing_package
+from ..storage.errors import MemetricsError, naming_extras
 from .fields import parse_settings
 from .options import JsonOption, SchedulerOption, WorkersOption, WorkspaceOption, parameter, parameters_of, spelling
 from .run import Summary, as_workspace
@@ -104,10 +104,8 @@ for _name, _step in (STEPS | {"bws serve": Step(ServeSettings, "..study.serving"
 def _conclude(action: Callable[[], Summary], as_json: bool) -> None:
     """Runs the action, prints its summary or its error, and exits with the matching status."""
     try:
-        with redirect_stdout(sys.stderr):  # whatever a library prints must not spoil the JSON
+        with naming_extras(), redirect_stdout(sys.stderr):  # whatever a library prints must not spoil the JSON
             summary = action()
-    except ModuleNotFoundError as error:
-        failure: MemetricsError = InputError(missing_package(error))
     except KeyboardInterrupt:
         failure = MemetricsError("Interrupted. Finished work is kept, and the same command goes on from there.")
     except MemetricsError as error:

@@ -7,6 +7,8 @@ import pandas as pd
 import pyarrow as pa
 
 from ..analysis.humor.results import LearningCurve, Results
+from ..corpus.labels import labels_digest
+from ..corpus.sets import names_in
 from ..storage.parquet import parquet_bytes, read_parquet
 from ..storage.workspace import Workspace, json_bytes
 from .run import Summary
@@ -16,6 +18,7 @@ from .run import Summary
 class Experiment(Results, Summary):
     name: str
     labels: str
+    labels_digest: str
     head: str
     memes: int
     templates: int
@@ -67,6 +70,13 @@ def read_experiments(workspace: Workspace) -> list[Experiment]:
     keys = [f"experiments/{name}/result.json" for name in workspace.folders("experiments")]
     experiments = workspace.concurrently(partial(workspace.read_json, kind=Experiment), filter(workspace.exists, keys))
     return sorted(experiments, key=lambda experiment: experiment.run, reverse=True)
+
+
+def outdated(workspace: Workspace, experiments: list[Experiment]) -> set[str]:
+    """The names of those whose labels have been replaced since they ran."""
+    names = {each.labels for each in experiments}.intersection(names_in(workspace, "labels"))
+    current = {name: labels_digest(workspace, name) for name in names}
+    return {each.name for each in experiments if each.labels_digest != current.get(each.labels)}
 
 
 def read_predictions(workspace: Workspace, experiment: Experiment) -> pd.DataFrame:

@@ -41,7 +41,7 @@ def design_of(memes: pa.Table, settings: FitSettings, folds: int) -> pa.Table:
         found = f"All {len(memes):,} usable memes are class {classes[0]}" if classes else "No labelled meme is left"
         raise InputError(
             f"{found} in {settings.labels!r}, and a classifier needs two classes. "
-            "Check the labels' --threshold, and whether a filter or --set dropped the others."
+            "Check the labels' --midpoint and --threshold, and whether a filter or --set dropped the others."
         )
     has_class, stand_in = np.asarray(pc.is_valid(memes["label"])), np.arange(len(memes))
     for kind in (has_class, ~has_class):

@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import (
     BeforeValidator,
     Field,
+    FiniteFloat,
     NonNegativeInt,
     PositiveFloat,
     PositiveInt,
@@ -139,7 +140,9 @@ class LabelsSettings(Settings):
     """What to call the labels."""
     columns: Columns = {}
     threshold: PositiveFloat | None = None
-    """Scores at or above it are class 1, and those at or below its negative class 0. The default is 0.5."""
+    """Scores this far above the midpoint, or more, are class 1, and those as far below class 0. The default is 0.5."""
+    midpoint: FiniteFloat | None = None
+    """The score that is neither funny nor unfunny, such as 3 for ratings from 1 to 5. The default is 0."""
     set: SetName = None
     id_prefix: IdPrefix = ""
 

@@ -1,7 +1,8 @@
 """The errors that users see. Each message names the cause and the next step."""
 
 import difflib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 
 _EXTRAS = {
     "lingua": "language",
@@ -55,14 +56,24 @@ def missing_package(error: ModuleNotFoundError) -> str:
         return f"A library cannot be imported: {error} Install it again."
     package = error.name.partition(".")[0]
     extra = _EXTRAS.get(package, "jobs")
-    return f"This needs the package {package}. Install the {extra} extra: in a clone, pip install '.[{extra}]'."
+    advice = f"This needs the package {package}. Install the {extra} extra: in a clone, pip install '.[{extra}]'."
+    return f"{advice} To embed or to fit the MLP, install models, which includes it." if extra == "jobs" else advice
+
+
+@contextmanager
+def naming_extras() -> Iterator[None]:
+    """Turns a failed import into the name of the extra that brings the package."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise InputError(missing_package(error)) from error
 
 
 def suggest(name: str, known: Iterable[str]) -> str:
     """A sentence that names the likeliest intended word, or else the choices."""
     choices = sorted(known)
     folded = {choice.casefold(): choice for choice in choices}
-    if close := difflib.get_close_matches(name.casefold(), folded, n=1):
+    if close := difflib.get_close_matches(str(name).casefold(), folded, n=1):
         return f"Did you mean {folded[close[0]]!r}?"
     return f"Choose from {some_of(choices, 12)}." if choices else "There are none yet."
 

@@ -48,7 +48,20 @@ def filesystem(url: str, options: Mapping[str, Any] | None = None) -> tuple[Any,
         raise InputError(f"Cannot use {url}: {error}. Give a folder or an s3:// address.") from error
     if is_s3:
         fs.retries = _S3_ATTEMPTS
+        _make_client(fs, url)
     return fs, path
+
+
+def _make_client(fs: Any, url: str) -> None:
+    """s3fs would put this off until the first read, where a bad setting looks like a bad object."""
+    try:
+        with plain_errors(url):
+            _ = fs.s3
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f"The S3 settings for {url} are wrong ({error}). An endpoint starts with http:// or https://, "
+            "and the usual storage_options are key, secret and endpoint_url."
+        ) from None
 
 
 @contextmanager

@@ -14,11 +14,12 @@ from typing import IO, Any, TypeVar
 
 from pydantic import TypeAdapter
 
-from .errors import DamagedError, InputError
+from .errors import DamagedError, InputError, MemetricsError
 from .files import absolute, filesystem, is_local, plain_errors
 
 FORMAT_VERSION = 1
 MARKER = "memetrics.json"
+_FOLDERS_TRIED = 20
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -32,6 +33,10 @@ class Workspace:
 
     def __init__(self, url: str | Path, storage_options: Mapping[str, Any] | None = None) -> None:
         self.url = absolute(url)
+        if self.url.startswith(("http://", "https://")):
+            raise InputError(
+                f"{self.url} is a web address. Give a bucket as s3://BUCKET/PREFIX, and its server in AWS_ENDPOINT_URL."
+            )
         self.storage_options = dict(storage_options or {})
 
     def __repr__(self) -> str:
@@ -61,14 +66,18 @@ class Workspace:
         except (ValueError, TypeError, KeyError):
             raise DamagedError(f"{self.url_of(MARKER)} is damaged. Restore it from a backup.") from None
         except FileNotFoundError:
-            raise InputError(
-                f"There is no workspace at {self.url}. Check the address, or start one with `memetrics import`."
-            ) from None
+            raise InputError(f"There is no workspace at {self.url}. {self._where_else()}") from None
         if is_newer:
             raise InputError(
                 f"{self.url} has format version {version}, and this memetrics reads up to "
                 f"{FORMAT_VERSION}. Upgrade memetrics."
             )
+
+    def _where_else(self) -> str:
+        with suppress(MemetricsError):
+            if found := [name for name in self.folders("")[:_FOLDERS_TRIED] if self.exists(f"{name}/{MARKER}")]:
+                return f"Did you mean {' or '.join(map(self.url_of, found))}?"
+        return "Check the address, or start one with `memetrics import`."
 
     def url_of(self, key: str) -> str:
         return f"{self.url}/{key}"

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from ...storage.errors import naming_extras
 from .. import settings
 from ..fields import Settings
 from ..identification.settings import AuditSettings, IdentifySettings
@@ -24,7 +25,8 @@ class Step:
     uses_cluster: bool = True
 
     def load(self) -> Callable[..., "Summary"]:
-        function: Callable[..., Summary] = getattr(import_module(self.module, __name__), self.function)
+        with naming_extras():
+            function: Callable[..., Summary] = getattr(import_module(self.module, __name__), self.function)
         return function
 
     def __call__(self, workspace: "WorkspaceLike | None", chosen: Settings, cluster: "ClusterLike") -> "Summary":

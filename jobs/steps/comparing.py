@@ -9,7 +9,7 @@ from ...analysis.humor.diagnostics import per_meme
 from ...analysis.humor.results import Difference, Interval, paired_difference
 from ...storage.errors import InputError, suggest
 from ...storage.workspace import Workspace
-from ..experiments import Experiment, read_experiments, read_predictions
+from ..experiments import Experiment, outdated, read_experiments, read_predictions
 from ..run import Summary, WorkspaceLike, as_workspace
 from ..settings import ExperimentsSettings
 
@@ -52,6 +52,7 @@ def compare_experiments(workspace: WorkspaceLike, settings: ExperimentsSettings 
     for name in names.keys() - found.keys():
         raise InputError(f"There is no experiment {name!r}. {suggest(name, found)}")
     chosen = [found[name] for name in names or found]
+    old = outdated(workspace, chosen)
     results = [
         Entry(
             each.name,
@@ -61,7 +62,7 @@ def compare_experiments(workspace: WorkspaceLike, settings: ExperimentsSettings 
             each.memes,
             model.accuracy,
             model.interval,
-            _verdict(each, recipe),
+            _verdict(each, recipe, each.name in old),
         )
         for each in chosen
         for recipe, model in each.models.items()
@@ -69,8 +70,12 @@ def compare_experiments(workspace: WorkspaceLike, settings: ExperimentsSettings 
     return Comparison(results, [_difference(workspace, *pair) for pair in combinations(chosen, 2)] if names else [])
 
 
-def _verdict(experiment: Experiment, recipe: str) -> str:
-    marks = {"SIMULATED labels": experiment.simulated, "UNTRAINED weights": experiment.untrained}
+def _verdict(experiment: Experiment, recipe: str, is_outdated: bool) -> str:
+    marks = {
+        "on labels since REPLACED": is_outdated,
+        "SIMULATED labels": experiment.simulated,
+        "UNTRAINED weights": experiment.untrained,
+    }
     return "; ".join([experiment.models[recipe].verdict, *(mark for mark, holds in marks.items() if holds)])
 
 

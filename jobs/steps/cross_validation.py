@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from ...analysis.humor.folds import Examples, subsample
 from ...analysis.humor.results import learning_curve, summarize
 from ...cluster.worker import Stopwatch
-from ...corpus.labels import are_simulated
+from ...corpus.labels import are_simulated, labels_digest
 from ...corpus.memes import Corpus
 from ...features.cache import Cache, Sample
 from ...features.recipes import Recipe
@@ -61,7 +61,7 @@ def cross_validate(
     """Scores each recipe, beside the same procedure on shuffled labels, and keeps every test prediction."""
     with Run("cv", workspace, settings, cluster) as run, lease(run.workspace, f"cv-{settings.labels}"):
         memes, left_out = memes_to_learn_from(run.workspace, settings)
-        cache = Cache(run.workspace)
+        digest_of_labels, cache = labels_digest(run.workspace, settings.labels), Cache(run.workspace)
         recipes = {text: Recipe.parse(text, cache.groups) for text in settings.models}
         if settings.drop_missing:
             memes, dropped = with_vectors(cache, memes, list(recipes.values()))
@@ -93,6 +93,7 @@ def cross_validate(
             **vars(results),
             name=f"{settings.labels}-{settings.head}-{digest([(fit.model.recipe, fit.key) for fit in fits])[:8]}",
             labels=settings.labels,
+            labels_digest=digest_of_labels,
             head=settings.head,
             memes=len(tested),
             templates=pc.count_distinct(tested["group"]).as_py(),

@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...corpus.labels import read_label_file, write_labels
+from ...corpus.labels import Scale, read_label_file, write_labels
 from ...corpus.rejects import keep_rejects
 from ...corpus.schema import with_columns
 from ...corpus.sets import require_free_name, select_memes, within
@@ -46,10 +48,9 @@ def add_labels(workspace: WorkspaceLike, settings: LabelsSettings) -> LabelsSumm
     with Run("labels", workspace, settings) as run:
         require_free_name(run.workspace, settings.name, "labels")
         known = select_memes(run.workspace, None, [])["meme_id"].combine_chunks()
-        prefer_score = settings.threshold is not None or bool(settings.columns.get("score"))
-        file = read_label_file(
-            settings.file, settings.columns, settings.threshold or PAPER_THRESHOLD, prefer_score=prefer_score
-        )
+        prefer_score = bool(settings.threshold or settings.midpoint is not None or settings.columns.get("score"))
+        scale = Scale(settings.midpoint or 0, settings.threshold or PAPER_THRESHOLD)
+        file = read_label_file(settings.file, settings.columns, scale, prefer_score=prefer_score)
         notes = keep_rejects(run.workspace, f"labels-{settings.name}", file.rejects)
         if nearly_all(len(file.rejects), file.rows):
             advice = "Check --column; real-valued scores need --column score=HEADER."
@@ -63,10 +64,11 @@ def add_labels(workspace: WorkspaceLike, settings: LabelsSettings) -> LabelsSumm
         if unknown:
             notes.append(f"No meme has the id {some_of(unknown)}.")
         if not len(classes):
-            advice = "Check the ids, --id-prefix, --set and --threshold."
+            advice = _scale_advice(labels["score"]) or "Check the ids, --id-prefix and --set."
             raise InputError("\n".join([f"No meme gets a class from {file.origin}. {advice}", *notes]))
         if classes.min() == classes.max():
-            notes.append("All are of one class, so they cannot be cross-validated. Check --threshold.")
+            advice = _scale_advice(labels["score"]) or "Check the column."
+            notes.append(f"All are of one class, so they cannot be cross-validated. {advice}")
 
         write_labels(run.workspace, settings.name, labels)
         summary = LabelsSummary(
@@ -80,3 +82,12 @@ def add_labels(workspace: WorkspaceLike, settings: LabelsSettings) -> LabelsSumm
             notes=[f"The classes come from {file.origin}.", *notes],
         )
         return run.finish(summary)
+
+
+def _scale_advice(scores: pa.ChunkedArray) -> str:
+    if not len(known := scores.drop_null().to_numpy()):
+        return ""
+    return (
+        f"The scores run from {known.min():g} to {known.max():g}, with a median of {np.median(known):g}: "
+        "set --midpoint and --threshold to suit."
+    )

@@ -10,7 +10,7 @@ from ...corpus.sets import names_in, read_set
 from ...features.store.layout import Group, read_groups
 from ...features.store.ledger import DONE, FAILED, PENDING, Ledger
 from ...storage.workspace import Workspace
-from ..experiments import read_experiments
+from ..experiments import outdated, read_experiments
 from ..models import model_names
 from ..run import Summary, WorkspaceLike, as_workspace
 from ..settings import StatusSettings
@@ -41,6 +41,8 @@ class Status(Summary):
     studies: dict[str, Progress]
     encoders: dict[str, EncoderStatus]
     experiments: list[str]
+    outdated: list[str]
+    """The experiments whose labels have been replaced since."""
     models: list[str]
     left: list[str]
 
@@ -56,7 +58,8 @@ class Status(Summary):
             f"{each.truncated:,} truncated; {each.source}{' (UNTRAINED weights)' * each.untrained}"
             for name, each in self.encoders.items()
         ]
-        lines.append(f"Experiments: {', '.join(self.experiments) or 'none'}")
+        experiments = [name + " (on labels since REPLACED)" * (name in self.outdated) for name in self.experiments]
+        lines.append(f"Experiments: {', '.join(experiments) or 'none'}")
         lines.append(f"Models: {', '.join(self.models) or 'none'}")
         return "\n".join([*lines, *(f"To do: {task}" for task in self.left)])
 
@@ -68,7 +71,8 @@ def status(workspace: WorkspaceLike, settings: StatusSettings | None = None) -> 
     memes = Corpus(workspace).read(["template", "template_id", "synthetic"])
     encoders = {name: _encoder_status(workspace, group) for name, group in read_groups(workspace).items()}
     labels = names_in(workspace, "labels")
-    experiments = [experiment.name for experiment in read_experiments(workspace)]
+    experiments = read_experiments(workspace)
+    old = outdated(workspace, experiments)
     left = [f"finish {name}: {each.command}" for name, each in encoders.items() if each.pending or each.failed]
     studies = {name: Study(workspace, name).progress() for name in study_names(workspace)}
     left += [progress.next_step for progress in studies.values() if progress.next_step]
@@ -76,7 +80,7 @@ def status(workspace: WorkspaceLike, settings: StatusSettings | None = None) -> 
         "memetrics import SOURCE": len(memes),
         "memetrics embed --encoder NAME": encoders,
         "memetrics labels FILE --name NAME": labels,
-        "memetrics cv --labels NAME --model RECIPE": experiments,
+        "memetrics cv --labels NAME --model RECIPE": len(experiments) > len(old),
     }
     return Status(
         workspace=workspace.url,
@@ -87,7 +91,8 @@ def status(workspace: WorkspaceLike, settings: StatusSettings | None = None) -> 
         labels=labels,
         studies=studies,
         encoders=encoders,
-        experiments=experiments,
+        experiments=[each.name for each in experiments],
+        outdated=sorted(old),
         models=model_names(workspace),
         left=left + [command for command, result in stages.items() if not result][:1],
     )

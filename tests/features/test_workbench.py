@@ -1,3 +1,4 @@
+import io
 import json
 import subprocess
 import sys
@@ -6,9 +7,11 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
+from PIL import Image
 from sklearn.metrics.pairwise import cosine_similarity
 from torch.utils.data import DataLoader
 
+from memetrics.corpus.images import store_image
 from memetrics.corpus.labels import write_labels
 from memetrics.corpus.memes import add_memes
 from memetrics.corpus.schema import table_of
@@ -23,6 +26,7 @@ LABELS = (SCORES > 0).astype(int)
 
 def build(workspace):
     rows = [{"meme_id": each, "template": f"t{int(each) % 20}", "boxes": ["top", each], "votes": 1} for each in IDS]
+    rows[7] |= {"votes": 70, "label": "theirs", "author": "someone"}
     add_memes(workspace, table_of(rows[::-1]))
     labels = pa.table({"meme_id": IDS, "label": LABELS, "score": SCORES, "anchors": ["top:2"] * len(IDS)})
     write_labels(workspace, "humor", labels, simulated=True)
@@ -51,11 +55,59 @@ def test_every_form_holds_the_selected_memes_vectors(features):
 
 @pytest.mark.parametrize(
     ("choice", "message"),
-    [({"template": "t33"}, "Did you mean 't3'"), ({"label": 1}, "labels=NAME"), ({"labels": "humour"}, "'humor'")],
+    [
+        ({"template": "t33"}, "Did you mean 't3'"),
+        ({"label": 1}, "labels=NAME"),
+        ({"labels": "humour"}, "'humor'"),
+        ({"set": ["humor"]}, "'humor'"),
+        ({"ids": ["7"]}, "has the id '7'"),
+        ({"ids": [7]}, "'007' is not 7"),
+    ],
 )
 def test_a_mistaken_selection_is_explained(features, choice, message):
     with pytest.raises(MemetricsError, match=message):
         features.select(**choice)
+
+
+def test_a_memes_row_has_what_came_with_it_and_frames_of_two_recipes_join(features):
+    chosen = features.select(ids=["008", "007"], labels="humor")
+    frame = chosen.memes().join([chosen.to_pandas("minilm"), chosen.to_pandas("plain")])
+    assert frame.index.tolist() == ["007", "008"]
+    shown = frame.loc["007", ["votes", "author", "source_label", "label", "minilm_0"]].tolist()
+    assert shown == [70, "someone", "theirs", LABELS[7], SCORES[7]]
+    assert "views" not in frame
+
+
+def test_scores_without_a_class_are_counted_selected_and_published_on_request(workspace, features, tmp_path):
+    has_class = abs(SCORES) > 0.5
+    write_labels(
+        workspace, "bws", pa.table({"meme_id": IDS, "label": pa.array(LABELS, mask=~has_class), "score": SCORES})
+    )
+    assert f"bws ({has_class.sum()} with a class, 200 with a score)" in repr(features)
+    every = features.select(labels="bws", unclassified=True)
+    assert every.to_torch("minilm").tensors[1].tolist() == np.where(has_class, LABELS, -1).tolist()
+    every.publish(tmp_path / "every")
+    features.select(labels="bws").publish(tmp_path / "classes")
+    whole, part = (pd.read_parquet(tmp_path / name / "memes.parquet") for name in ("every", "classes"))
+    assert whole["score"].tolist() == SCORES.tolist()
+    assert whole["fold"][has_class].tolist() == part["fold"].tolist()
+
+
+def test_a_picture_is_the_finished_image(workspace, features):
+    Image.new("RGB", (30, 20), "red").save(png := io.BytesIO(), "PNG")
+    add_memes(workspace, table_of([{"meme_id": "shown", "rendered_id": store_image(workspace, png.getvalue())}]))
+    assert features.picture("shown").getcolors() == [(600, (255, 0, 0))]
+    with pytest.raises(MemetricsError, match="it has no image"):
+        features.picture("007")
+
+
+@pytest.mark.parametrize(
+    ("method", "module", "extra"), [("to_torch", "torch", "models"), ("to_dask", "dask.array", "jobs")]
+)
+def test_a_form_that_needs_an_extra_names_it(features, monkeypatch, method, module, extra):
+    monkeypatch.setitem(sys.modules, module, None)
+    with pytest.raises(MemetricsError, match=f"Install the {extra} extra"):
+        getattr(features.select(), method)("minilm")
 
 
 def test_memes_without_vectors_are_dropped_only_on_request_and_never_silently(features):
@@ -74,6 +126,15 @@ def test_the_nearest_memes_are_those_of_a_full_search(features):
     assert features.nearest("minilm", meme="007", count=4)["cosine"].to_dict() == pytest.approx(cosines.to_dict())
 
 
+def test_each_part_of_a_recipe_has_the_same_say_in_what_is_nearest(workspace):
+    build(workspace)
+    loud = 1000 * vectors_of([f"x{each}" for each in IDS])
+    fill(workspace, new_group(workspace, "loud"), IDS, lambda ids: loud[[int(each) for each in ids]])
+    means = (cosine_similarity(vectors_of(IDS))[7] + cosine_similarity(loud)[7]) / 2
+    found = open_features(workspace.url).nearest("minilm+loud", meme="007", count=4)["cosine"]
+    assert found.to_dict() == pytest.approx(pd.Series(means, IDS).drop("007").nlargest(4).to_dict(), abs=1e-5)
+
+
 def test_a_published_data_set_has_the_splitters_folds_and_keeps_an_edited_card(features, tmp_path):
     chosen = features.select(labels="humor")
     chosen.publish(tmp_path / "out")
@@ -86,7 +147,10 @@ def test_a_published_data_set_has_the_splitters_folds_and_keeps_an_edited_card(f
     assert "SIMULATED" in (tmp_path / "out/README.md").read_text()
     (tmp_path / "out/README.md").write_text("mine")
     chosen.publish(tmp_path / "out")
+    with pytest.raises(MemetricsError, match="holds another"):
+        chosen.publish(tmp_path / "out", folds=5)
     assert (tmp_path / "out/README.md").read_text() == "mine"
+    assert pd.read_parquet(tmp_path / "out/memes.parquet")["fold"].max() == 9
 
 
 def test_the_html_view_shows_coverage_and_keeps_text_as_text(workspace):

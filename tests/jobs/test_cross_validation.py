@@ -13,6 +13,7 @@ from memetrics.jobs import (
     add_labels,
     compare_experiments,
     cross_validate,
+    status,
     write_report,
 )
 from tests.support.cli import memetrics
@@ -107,6 +108,16 @@ def test_scores_between_the_thresholds_teach_and_experiments_compare_on_the_same
     [pair] = memetrics("experiments", guessed.name, ranked.name, "-w", workspace.url).json["differences"]
     right = [np.mean(each["probability"].round() == each["label"]) for each in (ours, theirs)]
     assert (pair["difference"], pair["interval"][0] > 0) == (pytest.approx(right[0] - right[1]), True)
+
+
+def test_an_experiment_on_labels_that_were_replaced_says_so_wherever_it_shows(workspace, run, label):
+    name = run(folds=3).name
+    label(LABELS)
+    assert status(workspace).outdated == []
+    label(1 - LABELS)
+    assert f"{name} (on labels since REPLACED)" in str(status(workspace))
+    assert "REPLACED" in str(compare_experiments(workspace))
+    assert "have been replaced" in Path(write_report(workspace).report).read_text(encoding="utf-8")
 
 
 def test_the_splitter_gives_the_folds_that_cv_uses(workspace, run):

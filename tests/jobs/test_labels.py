@@ -35,6 +35,13 @@ def test_a_class_column_wins_unless_scores_are_asked_for(run, settings, expected
     assert run(f"id,{header},humor_class\na,-0.4,yes\nb,0.9,no\n", **settings)[1] == expected
 
 
+def test_ratings_get_their_classes_from_a_midpoint(run):
+    ratings = "id,rating\n007,1\n7,3\na,3.5\nb,5\n"
+    assert "run from 1 to 5, with a median of 3.25: set --midpoint" in str(run(ratings)[0])
+    assert run(ratings, midpoint=3)[1] == {"007": 0, "a": 1, "b": 1}
+    assert run("id,score\na,0.7\nb,0.3\n7,0.69\n", midpoint=0.5, threshold=0.2)[1] == {"a": 1, "b": 0}
+
+
 def test_contradictions_and_odd_values_are_rejected(run):
     summary, labels = run("id,label\na,1\na,0\nb,maybe\n7,1\n7,1\n007,0\n")
     assert (labels, summary.rejected) == ({"7": 1, "007": 0}, 3)
@@ -46,6 +53,7 @@ def test_contradictions_and_odd_values_are_rejected(run):
         ("id,x\na,1\n", "--column label=HEADER"),
         ("x,label\na,1\n", "--column meme_id=HEADER"),
         ("id,label\nnobody,1\n", "No meme has the id 'nobody'"),
+        ("id,score\na,0.1\nb,-0.2\n", "run from -0.2 to 0.1"),
         ("id,label\na,0.7\n", "--column score=HEADER"),
     ],
 )

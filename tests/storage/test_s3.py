@@ -35,6 +35,23 @@ def test_a_missing_bucket_and_a_dead_endpoint_get_plain_messages(s3_workspace):
         open_features("s3://memes/x", {"endpoint_url": f"http://127.0.0.1:{free_ports(1)}"})
 
 
+@pytest.mark.parametrize(
+    ("options", "cause"), [({"endpoint_url": "127.0.0.1:9"}, "Invalid endpoint"), ({"access_key": "x"}, "access_key")]
+)
+def test_a_bad_setting_is_not_taken_for_damage(options, cause):
+    with pytest.raises(InputError, match=f"S3 settings .*{cause}"):
+        open_features("s3://memes/x", options)
+
+
+def test_an_address_that_just_misses_gets_the_right_one(s3_workspace):
+    s3fs.S3FileSystem(**s3_workspace.storage_options).mkdir("team")
+    Workspace("s3://team/memes", s3_workspace.storage_options).initialize()
+    with pytest.raises(InputError, match=r"Did you mean s3://team/memes\?"):
+        open_features("s3://team", s3_workspace.storage_options)
+    with pytest.raises(InputError, match="s3://BUCKET/PREFIX"):
+        open_features(f"{s3_workspace.storage_options['endpoint_url']}/team/memes")
+
+
 def test_a_server_that_ignores_conditional_writes_is_refused(s3_workspace, monkeypatch):
     put = s3fs.S3FileSystem._pipe_file
 
