@@ -1,7 +1,10 @@
 """Labels and scores by meme id: reading them from users' tables, and keeping them under a name."""
 
 import re
+import shlex
+from collections import Counter
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -78,15 +81,19 @@ def read_label_file(url: str, chosen: Mapping[str, str], scale: Scale, *, prefer
         return None if flag is None else int(flag), score
 
     found: dict[str, list[tuple[Row, Any]]] = {}
-    rejects, count = [], 0
+    rejects, count, classes = [], 0, Counter[str]()
     for row in table.rows:
         count += 1
+        if not by_score:
+            classes[row.cells.get(columns["label"], "")] += 1
         try:
             meme_id, value = reader.meme_id(row), values(row)
         except RowError as error:
             rejects.append(Reject.of(url, row, str(error)))
         else:
             found.setdefault(meme_id, []).append((row, value))
+    if not by_score:
+        _refuse_ratings(classes, columns["label"], url)
     labels = []
     for meme_id, mentions in found.items():
         if len({value for _, value in mentions}) > 1:
@@ -95,6 +102,21 @@ def read_label_file(url: str, chosen: Mapping[str, str], scale: Scale, *, prefer
             labels.append(dict(zip(LABELS.names, (meme_id, *mentions[0][1]), strict=True)))
     origin = f"{columns['score']!r} ({scale})" if by_score else repr(columns["label"])
     return LabelFile(pa.Table.from_pylist(labels, LABELS), rejects, count, origin)
+
+
+def _refuse_ratings(cells: Counter[str], header: str, url: str) -> None:
+    """Read as classes, ratings from 1 to 5 would make the worst memes class 1. A stray number is only a bad row."""
+    numbers = Counter[float]()
+    for text, count in cells.items():
+        with suppress(RowError):
+            if (number := parse_number(text, "the label")) is not None:
+                numbers[number] += count
+    others = numbers.total() - numbers[0] - numbers[1]
+    if others > max(1, numbers.total() / 10):
+        raise InputError(
+            f"In {url}, {header!r} runs from {min(numbers):g} to {max(numbers):g}, and a label is 1 or 0. For ratings, "
+            f"use --column {shlex.quote(f'score={header}')} with --midpoint. Leave a cell empty for no label."
+        )
 
 
 def _value_columns(table: Table, chosen: Mapping[str, str]) -> dict[str, str]:
@@ -106,7 +128,7 @@ def _value_columns(table: Table, chosen: Mapping[str, str]) -> dict[str, str]:
     if not columns:
         raise InputError(
             f"Cannot tell which of {some_of(table.headers, 12)} holds the labels in {table.file}. "
-            "Use --column label=HEADER or --column score=HEADER."
+            "Use --column label=HEADER for yes or no, or --column score=HEADER for ratings."
         )
     return columns
 

@@ -42,6 +42,18 @@ def test_ratings_get_their_classes_from_a_midpoint(run):
     assert run("id,score\na,0.7\nb,0.3\n7,0.69\n", midpoint=0.5, threshold=0.2)[1] == {"a": 1, "b": 0}
 
 
+@pytest.mark.parametrize("values", [(1, 2, 4, 5), (1, -1, 1, -1), (0, 1, 2, 3), (1, 2, 1, 2)])
+def test_ratings_are_not_read_as_classes(workspace, run, values):
+    run("id,label\na,1\nb,0\n")
+    with pytest.raises(InputError, match=f"runs from {min(values)} to {max(values)}.*--column score=label with"):
+        run("id,label\n007,{}\n7,{}\na,{}\nb,{}\n".format(*values))
+    assert open_features(workspace.url).ids("humor") == ["a", "b"]
+
+
+def test_a_stray_number_costs_only_its_row(run):
+    assert run("id,label\n007,1\n7,0\na,11\nb,0\n")[1] == {"007": 1, "7": 0, "b": 0}
+
+
 def test_contradictions_and_odd_values_are_rejected(run):
     summary, labels = run("id,label\na,1\na,0\nb,maybe\n7,1\n7,1\n007,0\n")
     assert (labels, summary.rejected) == ({"7": 1, "007": 0}, 3)
