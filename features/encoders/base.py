@@ -1,5 +1,6 @@
 """What every encoder does: a fast path, the library's own path, and a check of one against the other."""
 
+import copy
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -48,8 +49,8 @@ class Encoder:
         raise NotImplementedError
 
     def _compile(self, dtype: torch.dtype) -> None:
-        """Builds the fast path at this precision."""
-        raise NotImplementedError
+        """Builds the fast path at this precision: unless an encoder has a faster way, the library's model."""
+        self._fast = self.model if dtype == torch.float32 else copy.deepcopy(self.model).to(dtype)
 
     def _forward(self, tokens: list[list[int]], pixels: list[Tensor]) -> Tensor:
         """The fast path, for one batch. A list is empty if the items lack that part."""

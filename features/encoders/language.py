@@ -1,6 +1,5 @@
 """What a causal language model makes of a caption: its state as it reads, and its surprise at the punchline."""
 
-import copy
 from collections.abc import Sequence
 from typing import Any
 
@@ -27,9 +26,6 @@ class _LanguageModel(Encoder):
 
     def reference(self, item: Item) -> Tensor:
         return self._read(self.model, self.tokenize([item.text or ""])[0])[0]
-
-    def _compile(self, dtype: torch.dtype) -> None:
-        self._fast = self.model if dtype == torch.float32 else copy.deepcopy(self.model).to(dtype)
 
     def _forward(self, tokens: list[list[int]], pixels: list[Tensor]) -> Tensor:
         return self._read(self._fast, tokens)

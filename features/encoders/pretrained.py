@@ -1,6 +1,5 @@
 """Text and image encoders that run as the transformers library's own models."""
 
-import copy
 import json
 from collections.abc import Sequence
 from typing import Any
@@ -51,9 +50,6 @@ class _LibraryEncoder(Encoder):
         model = load_model(transformers.AutoModel, checkpoint, device, optional="pooler.")
         self.model = model.get_encoder() if getattr(model.config, "is_encoder_decoder", False) else model
         self.width = getattr(model.config, "hidden_size", None) or model.config.hidden_sizes[-1]
-
-    def _compile(self, dtype: torch.dtype) -> None:
-        self._fast = self.model if dtype == torch.float32 else copy.deepcopy(self.model).to(dtype)
 
 
 class SentenceEncoder(_LibraryEncoder):
