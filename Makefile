@@ -33,7 +33,7 @@ lint: .venv/.dev
 	$(BIN)/ruff format --check .
 	mkdir -p .venv/types && ln -sfn ../.. .venv/types/memetrics
 	cd .venv/types && ../bin/mypy --config-file ../../pyproject.toml $(PACKAGES:%=-p memetrics.%)
-	cd .venv/types && ../bin/lint-imports --config ../../pyproject.toml
+	cd .venv/types && ../bin/lint-imports ../../pyproject.toml
 
 format: .venv/.dev
 	$(BIN)/ruff format .
