@@ -1,6 +1,7 @@
 """A transformer's two costly operations, each by the fastest route that its device has."""
 
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Literal
 
 import torch
@@ -26,7 +27,7 @@ class Dense:
 
     def __call__(self, x: Tensor) -> Tensor:
         x = x.to(self.weight.dtype)
-        if x.is_cpu and torch.backends.mkldnn.is_available():
+        if x.is_cpu and torch.backends.mkldnn.is_available() and (x.dtype == torch.float32 or cpu_has_bfloat16()):
             # The operator that torch.compile emits. It fuses the activation, and on AMD processors it does
             # float32 twice as fast as MKL, which F.linear would use.
             exactly = "none" if self.activation == "gelu" else ""
@@ -36,6 +37,7 @@ class Dense:
         return torch.as_tensor(y)
 
 
+@cache
 def cpu_has_bfloat16() -> bool:
     features = torch.cpu.get_capabilities()
     return any(features.get(name) for name in ("avx512_bf16", "amx_bf16", "bf16"))

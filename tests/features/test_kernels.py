@@ -3,10 +3,10 @@ import pytest
 import torch
 from scipy.special import erf, expit, softmax
 
-from memetrics.features.encoders.kernels import Dense, attention, cpu_has_bfloat16
+from memetrics.features.encoders.kernels import Dense, attention
 
 ACTIVATIONS = {"none": lambda x: x, "gelu": lambda x: x * (1 + erf(x / 2**0.5)) / 2, "swish": lambda x: x * expit(x)}
-TOLERANCES = {torch.float32: 1e-5} | ({torch.bfloat16: 0.03} if cpu_has_bfloat16() else {})
+TOLERANCES = {torch.float32: 1e-5, torch.bfloat16: 0.03}
 
 
 @pytest.mark.parametrize("activation", ACTIVATIONS)

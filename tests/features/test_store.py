@@ -166,7 +166,7 @@ def test_missing_ids_are_named_with_the_command_that_fills_them(workspace):
     with pytest.raises(MissingVectorsError, match=r"1 of 2 .*'7'.*`memetrics embed --encoder minilm -w "):
         features.matrix("minilm", ["007", "7"])
     for ids in ([7], "007"):
-        with pytest.raises(InputError, match="list of strings"):
+        with pytest.raises(InputError, match="Ids are strings, and several come in a list"):
             features.matrix("minilm", ids)
 
 
