@@ -29,7 +29,7 @@ def _balanced(groups: NDArray[Any], folds: int) -> NDArray[np.int64]:
     if len(sizes) < folds:
         raise InputError(
             f"{folds} folds need {folds} templates, and these memes have {len(sizes)}. "
-            "Label more templates, or use fewer folds (3 at least)."
+            "Label more templates, or use fewer folds (--folds, 3 at least)."
         )
     shuffled = np.random.default_rng(0).permutation(len(sizes))
     fold_of_group = np.empty(len(sizes), np.int64)
