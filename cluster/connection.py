@@ -1,7 +1,9 @@
 """A cluster that is started or reached when the first block needs it."""
 
+import asyncio
 import logging
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from importlib.util import find_spec
 from pathlib import Path
@@ -74,6 +76,9 @@ class Cluster:
         else:
             raise InputError(f"There is no scheduler file {scheduler}. Start the scheduler, or check the path.")
         try:
+            if scheduler and "address" in target and "://" not in scheduler.removeprefix("tcp://"):
+                with ThreadPoolExecutor(1) as thread:  # a notebook's own thread has an event loop already
+                    thread.submit(asyncio.run, _greet(scheduler)).result()
             client = Client(**target, timeout=_CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError, TypeError, RuntimeError) as error:
             raise MemetricsError(
@@ -82,6 +87,18 @@ class Cluster:
             ) from error
         self._opened.callback(client.close)
         return client
+
+
+async def _greet(address: str) -> None:
+    """A `Client` waits for ever on a TCP port that accepts connections and does not speak Dask."""
+    from distributed.comm.core import connect
+
+    try:
+        async with asyncio.timeout(2 * _CONNECT_SECONDS):
+            comm = await connect(address, _CONNECT_SECONDS)
+    except TimeoutError:
+        raise OSError("that port does not answer as a scheduler, and may be the dashboard's") from None
+    await comm.close()
 
 
 def is_scheduler_file(scheduler: str) -> bool:

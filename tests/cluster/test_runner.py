@@ -133,6 +133,12 @@ def test_a_scheduler_that_is_not_there(workspace, monkeypatch):
         names(Cluster("absent.json"), Needs(workspace))
 
 
+def test_the_dashboards_port_is_not_waited_on_for_ever(workspace, cluster, monkeypatch):
+    monkeypatch.setattr(connection, "_CONNECT_SECONDS", 0.5)
+    with pytest.raises(MemetricsError, match="may be the dashboard's"):
+        names(Cluster(cluster.client.dashboard_link.split("/")[2]), Needs(workspace))
+
+
 def test_progress_gives_the_rate_and_the_time_left():
     assert describe_pace(1500, 6000, 30) == "1,500/6,000, 50.0/s, 0:01:30 left"
 
