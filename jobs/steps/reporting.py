@@ -1,12 +1,16 @@
 """Report: one HTML file that needs nothing beside it."""
 
+import logging
 from dataclasses import dataclass
 
+from ...storage.errors import StorageError
 from ...storage.workspace import write_file
 from ..report.exhibits import Exhibits
 from ..report.page import render_report
 from ..run import Run, Summary, WorkspaceLike
 from ..settings import ReportSettings
+
+log = logging.getLogger(__name__)
 
 _KEY = "report.html"
 
@@ -26,7 +30,12 @@ def write_report(workspace: WorkspaceLike, settings: ReportSettings | None = Non
     settings = settings or ReportSettings()
     with Run("report", workspace, settings) as run:
         page = render_report(run.workspace, exhibits := Exhibits())
-        run.workspace.write(_KEY, page.encode())
+        try:
+            run.workspace.write(_KEY, page.encode())
+        except StorageError as error:
+            if not settings.out:
+                raise StorageError(f"{error} To keep the report elsewhere, use --out FILE.") from error
+            log.warning("The workspace's own report is unchanged. %s", error)
         if settings.out:
             write_file(settings.out, page.encode())
         files = dict(exhibits.files(page)) if settings.export else {}

@@ -9,7 +9,7 @@ import xarray
 
 from memetrics.corpus.memes import Corpus
 from memetrics.features import open_features
-from memetrics.jobs import Workspace, run_job
+from memetrics.jobs import ReportSettings, Workspace, run_job, write_report
 from memetrics.storage.errors import StorageError
 from tests.support.data import ROOT, picture, require, write_csv
 from tests.support.servers import Process, free_ports, wait_for
@@ -69,6 +69,10 @@ def test_scrape_to_report_gives_what_a_local_run_gives(servers, cluster, tmp_pat
 
     with pytest.raises(StorageError, match="refused"):
         bucket.write("scribble", b"x")
+    with pytest.raises(StorageError, match="use --out"):
+        write_report(bucket)
+    write_report(bucket, ReportSettings(out=tmp_path / "copy.html"))
+    assert "Predicting humor" in (tmp_path / "copy.html").read_text(encoding="utf-8")
     everything = [bucket.read(f"{key}") for top in bucket.folders("") for key in bucket.keys(top)]
     everything += [remote.stderr.encode(), *((folder / name).read_bytes() for name in ("scheduler.log", "workers.log"))]
     assert len(everything) > 100
