@@ -31,7 +31,7 @@ def test_the_base_install_scores_a_file_and_with_its_extra_runs_the_demo(route, 
     run(python, "-c", "import torch", cwd=tmp_path, status=1)
     (tmp_path / "judgments.csv").write_text("item1,item2,item3,item4,best,worst\na,b,c,d,a,b\n")
     assert run(memetrics, "bws", "score", "judgments.csv", cwd=tmp_path).stdout.splitlines()[1].startswith("a,1")
-    run("tar", "xf", ROOT / "tests/formats/version-1.tar.xz", cwd=tmp_path)
+    run("tar", "xf", ROOT / "tests/release/workspace-3e2a411.tar.xz", cwd=tmp_path)
     load = "from memetrics.features import *; print(open_features('workspace').dataset('context', 'planted')[0].shape)"
     assert run(python, "-c", load, cwd=tmp_path).stdout == "(32, 388)\n"
     assert "extra" in run(memetrics, "demo", cwd=tmp_path, status=2).stderr

@@ -1,15 +1,17 @@
-"""Makes the workspace of a new format version, from synthetic memes: `python -m tests.formats.make`."""
+"""Makes a release's workspace, from synthetic memes: `python -m tests.release.workspace COMMIT`."""
 
 import json
 import shutil
+import sys
 import tempfile
 from pathlib import Path
+
+import pandas as pd
 
 from memetrics import jobs
 from memetrics.features import open_features
 from memetrics.jobs.demo.corpus import draw_corpus
 from memetrics.jobs.demo.site import MemeSite
-from memetrics.storage.workspace import FORMAT_VERSION
 from tests.support.data import write_csv
 
 
@@ -40,6 +42,8 @@ def observe(workspace, cluster):
     predicted = [float(line.split(",")[1]) for line in out.read_text().splitlines()[1:]]
     out.unlink()
     status = jobs.status(workspace)
+    verdicts = pd.read_parquet(workspace / "identifications").set_index("meme_id")["verdict"]
+    scores = jobs.score_judgments(workspace, jobs.ScoreSettings(study="pilot")).scores
     return {
         "exact": {
             "captions": features.select().memes()["caption"].to_dict(),
@@ -48,6 +52,8 @@ def observe(workspace, cluster):
             "fingerprints": {name: each.fingerprint for name, each in status.encoders.items()},
             "accuracies": [each.accuracy for each in jobs.compare_experiments(workspace).results],
             "judgments": jobs.analyze_judgments(workspace, jobs.AnalyzeSettings(study="pilot")).judgments,
+            "scores": {each["item"]: each["score"] for each in scores},
+            "verdicts": verdicts.to_dict(),
         },
         "close": {
             "vectors": features.select().to_numpy("minilm+dinov2")[:, ::96].ravel().tolist(),
@@ -57,7 +63,7 @@ def observe(workspace, cluster):
 
 
 if __name__ == "__main__":
-    archive = Path(__file__).with_name(f"version-{FORMAT_VERSION}.tar.xz")
+    archive = Path(__file__).with_name(f"workspace-{sys.argv[1]}.tar.xz")
     if archive.exists():
         raise SystemExit(f"{archive.name} stands for what users have stored, and must not change.")
     with tempfile.TemporaryDirectory() as scratch, jobs.Cluster(workers=2) as cluster:
