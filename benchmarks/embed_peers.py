@@ -10,22 +10,17 @@ import numpy as np
 import open_clip
 import torch
 import transformers
+from dask.system import CPU_COUNT
 from PIL import Image
 from torch.utils.data import DataLoader, Dataset
 
+from benchmarks.workloads import Meme
 from memetrics.features.encoders.base import fast_dtypes
 from memetrics.features.encoders.weights import Checkpoint
 
 BATCH = 64
 
 Vectors = list[np.ndarray]
-
-
-@dataclass(frozen=True)
-class Meme:
-    template: str
-    image: bytes
-    boxes: list[str]
 
 
 class _Peer:
@@ -46,24 +41,15 @@ class _Peer:
         raise NotImplementedError
 
 
-class ClipPeer(_Peer):
-    def __init__(self, checkpoint: Checkpoint, device: torch.device) -> None:
-        super().__init__(device)
-        name = "ViT-B-32-quickgelu"
-        self._model, _, self._preprocess = open_clip.create_model_and_transforms(
-            name, str(checkpoint.weights), device=device
-        )
-        self._tokenizer = open_clip.get_tokenizer(name)
-        self._model.eval()
-
+class _TwoTowerPeer(_Peer):
     def _forward(self, images: list[Image.Image], memes: Sequence[Meme]) -> list[torch.Tensor]:
         return [self._images(images), self._texts(memes)]
 
     def _images(self, images: list[Image.Image]) -> torch.Tensor:
-        return self._model.encode_image(torch.stack([self._preprocess(image) for image in images]).to(self._device))
+        raise NotImplementedError
 
     def _texts(self, memes: Sequence[Meme]) -> torch.Tensor:
-        return self._model.encode_text(self._tokenizer([" ".join(meme.boxes) for meme in memes]).to(self._device))
+        raise NotImplementedError
 
     @torch.inference_mode()
     def careful(self, memes: list[Meme]) -> Vectors:
@@ -74,12 +60,55 @@ class ClipPeer(_Peer):
             captions = _joined([self._texts(batch) for batch in _batches(memes)])
         return [templates[[list(images).index(meme.template) for meme in memes]], captions]
 
+
+class ClipPeer(_TwoTowerPeer):
+    def __init__(self, checkpoint: Checkpoint, device: torch.device) -> None:
+        super().__init__(device)
+        name = "ViT-B-32-quickgelu"
+        self._model, _, self._preprocess = open_clip.create_model_and_transforms(
+            name, str(checkpoint.weights), device=device
+        )
+        self._tokenizer = open_clip.get_tokenizer(name)
+        self._model.eval()
+
+    def _images(self, images: list[Image.Image]) -> torch.Tensor:
+        return self._model.encode_image(torch.stack([self._preprocess(image) for image in images]).to(self._device))
+
+    def _texts(self, memes: Sequence[Meme]) -> torch.Tensor:
+        return self._model.encode_text(self._tokenizer([meme.caption for meme in memes]).to(self._device))
+
     @torch.inference_mode()
-    def retrieval_loop(self, images: list[bytes]) -> np.ndarray:
-        """As clip-retrieval's inference: a DataLoader's process decodes, batches are of 256, and a GPU has autocast."""
-        loader = DataLoader(_Decoded(images, self._preprocess), batch_size=256, num_workers=1)
-        with torch.autocast("cuda", enabled=self._device.type == "cuda"):
-            return _joined([self._model.encode_image(batch.to(self._device)) for batch in loader])
+    def retrieval_loop(self, memes: list[Meme]) -> Vectors:
+        """As clip-retrieval's inference: batches of 256, autocast on a GPU, and a DataLoader on all cores but one."""
+        on_gpu, images, texts = self._device.type == "cuda", [], []
+        loader = DataLoader(
+            _Prepared(memes, self._preprocess, self._tokenizer),
+            batch_size=256,
+            num_workers=max(1, CPU_COUNT - 1),
+            pin_memory=on_gpu,
+            multiprocessing_context="fork",
+        )
+        with torch.autocast("cuda", enabled=on_gpu):
+            for pixels, tokens in loader:
+                images.append(self._model.encode_image(pixels.to(self._device)).cpu())
+                texts.append(self._model.encode_text(tokens.to(self._device)).cpu())
+        return [_joined(images), _joined(texts)]
+
+
+class SiglipPeer(_TwoTowerPeer):
+    def __init__(self, checkpoint: Checkpoint, device: torch.device) -> None:
+        super().__init__(device)
+        self._model = transformers.SiglipModel.from_pretrained(checkpoint.folder).eval().to(device)
+        self._processor = transformers.SiglipProcessor.from_pretrained(checkpoint.folder)
+
+    def _images(self, images: list[Image.Image]) -> torch.Tensor:
+        pixels = self._processor(images=images, return_tensors="pt")
+        return self._model.get_image_features(**pixels.to(self._device)).pooler_output
+
+    def _texts(self, memes: Sequence[Meme]) -> torch.Tensor:
+        captions = [meme.caption for meme in memes]
+        tokens = self._processor(text=captions, padding="max_length", truncation=True, return_tensors="pt")
+        return self._model.get_text_features(**tokens.to(self._device)).pooler_output
 
 
 class ViltPeer(_Peer):
@@ -110,16 +139,21 @@ class ViltPeer(_Peer):
         return [_joined(vectors)]
 
 
+PEERS = {"clip": ClipPeer, "vilt": ViltPeer, "siglip": SiglipPeer}
+
+
 @dataclass
-class _Decoded(Dataset):
-    images: list[bytes]
+class _Prepared(Dataset):
+    memes: list[Meme]
     preprocess: Callable[[Image.Image], torch.Tensor]
+    tokenize: Callable[[str], torch.Tensor]
 
     def __len__(self) -> int:
-        return len(self.images)
+        return len(self.memes)
 
-    def __getitem__(self, place: int) -> torch.Tensor:
-        return self.preprocess(_open(self.images[place]))
+    def __getitem__(self, place: int) -> tuple[torch.Tensor, torch.Tensor]:
+        meme = self.memes[place]
+        return self.preprocess(_open(meme.image)), self.tokenize(meme.caption)[0]
 
 
 def _open(image: bytes) -> Image.Image:

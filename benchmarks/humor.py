@@ -1,7 +1,4 @@
-"""What each feature block adds to plain text features, on three sets of labels, with the product's folds and heads.
-
-The workspaces are kept in `.venv/benchmarks`, since embedding takes most of the time.
-"""
+"""What each feature block adds to plain text features, on three sets of labels, with the product's folds and heads."""
 
 import ast
 from collections import Counter
@@ -12,7 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from benchmarks.measuring import ROOT
+from benchmarks.labelled_sets import SETS, labelled_workspace
+from benchmarks.measuring import points
 from memetrics import jobs
 from memetrics.analysis.humor.folds import Examples
 from memetrics.analysis.humor.heads import Head
@@ -23,11 +21,6 @@ from memetrics.features.recipes import Recipe
 from memetrics.jobs.fitting import design_of, examples_of, memes_to_learn_from
 from memetrics.jobs.settings import BEST_RECIPE
 
-SETS = {
-    "votes": ("imgflip/dataset", None, "imgflip/vote-labels.csv", {}),
-    "contest": ("caption-contest/memes.csv", None, "caption-contest/labels.csv", {}),
-    "humor": ("humor/memes.csv", "humor/templates", "humor/memes.csv", {"score": "bws_score"}),
-}
 BLOCKS = ["words", "minilm", "context", "surprise", "gpt2", "mpnet", "dinov2"]
 FOLDS = 10
 
@@ -38,23 +31,20 @@ Parts = Callable[[int], list[np.ndarray]]
 def run(data: Path) -> dict[str, Any]:
     results = {}
     for name in SETS:
-        workspace = jobs.Workspace(ROOT / ".venv/benchmarks" / name)
         settings = jobs.CrossValidationSettings(labels=name, models=BEST_RECIPE, head="ranking", learning_curve=False)
         with jobs.Cluster() as cluster:
-            _prepare(workspace, name, data, cluster)
+            workspace = labelled_workspace(name, data, cluster)
+            _embed(workspace, name, cluster)
             best = jobs.cross_validate(workspace, settings, cluster)
         model = best.models[BEST_RECIPE]
-        figures = {key: _points(getattr(model, key)) for key in ("accuracy", "stderr", "interval", "shuffled")}
-        results[name] = {"memes": best.memes, "larger_class": _points(best.majority), BEST_RECIPE: figures}
+        figures = {key: points(getattr(model, key)) for key in ("accuracy", "stderr", "interval", "shuffled")}
+        results[name] = {"memes": best.memes, "larger_class": points(best.majority), BEST_RECIPE: figures}
         results[name]["ablation"] = _ablation(workspace, settings)
     return results
 
 
-def _prepare(workspace: jobs.Workspace, name: str, data: Path, cluster: jobs.Cluster) -> None:
-    source, images, labels, columns = SETS[name]
-    jobs.import_memes(workspace, jobs.ImportSettings(source=data / source, images=images and data / images), cluster)
-    jobs.add_labels(workspace, jobs.LabelsSettings(file=data / labels, name=name, columns=columns))
-    taught = None if columns else name  # memes with a score and no class are in no set
+def _embed(workspace: jobs.Workspace, name: str, cluster: jobs.Cluster) -> None:
+    taught = None if name == "humor" else name  # memes with a score and no class are in no set
     jobs.embed(workspace, jobs.EmbedSettings(encoders="minilm"), cluster)
     jobs.embed(workspace, jobs.EmbedSettings(encoders=["surprise", "gpt2", "mpnet", "dinov2"], set=taught), cluster)
     for view in ("upper", "lower"):
@@ -90,9 +80,9 @@ def _ablation(workspace: jobs.Workspace, settings: jobs.CrossValidationSettings)
     groups = pd.Series(base.group)[base.has_class]
     return {
         name: {
-            "accuracy": _points(each.mean()),
-            "over_plain": _points((each - trials["plain"]).mean()),
-            "interval": _points(template_interval(each - trials["plain"], groups)),
+            "accuracy": points(each.mean()),
+            "over_plain": points((each - trials["plain"]).mean()),
+            "interval": points(template_interval(each - trials["plain"], groups)),
         }
         for name, each in trials.items()
     }
@@ -114,7 +104,3 @@ def _anchors(memes: pd.DataFrame, folds: np.ndarray) -> Parts:
         return [x]
 
     return parts
-
-
-def _points(shares: Any) -> Any:
-    return np.round(100 * np.asarray(shares), 1).tolist()

@@ -7,7 +7,9 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 from statistics import median
-from typing import TypeVar
+from typing import Any, TypeVar
+
+import numpy as np
 
 from memetrics.jobs import Cluster
 
@@ -25,6 +27,27 @@ def timed(action: Callable[[], Result], repeats: int = 1) -> tuple[float, Result
         result = action()
         seconds.append(time.perf_counter() - started)
     return median(seconds), result
+
+
+def task_spans(stream: list[dict[str, Any]], label: str) -> list[tuple[float, float]]:
+    """When the tasks with this label ran, from Dask's task stream. Those that overlap are joined."""
+    spans = [each for task in stream if str(task["key"]).startswith(label) for each in task["startstops"]]
+    joined: list[tuple[float, float]] = []
+    for start, stop in sorted((each["start"], each["stop"]) for each in spans if each["action"] == "compute"):
+        if joined and start <= joined[-1][1]:
+            start, stop = joined[-1][0], max(stop, joined.pop()[1])
+        joined.append((start, stop))
+    return joined
+
+
+def min_cosine(ours: np.ndarray, theirs: np.ndarray) -> float:
+    lengths = np.linalg.norm(ours, axis=1) * np.linalg.norm(theirs, axis=1)
+    return round(float(np.min(np.sum(ours * theirs, axis=1) / lengths)), 6)
+
+
+def points(shares: Any) -> Any:
+    """A share, or several, in percentage points."""
+    return np.round(100 * np.asarray(shares), 1).tolist()
 
 
 def peak_megabytes(cluster: Cluster) -> dict[str, int]:

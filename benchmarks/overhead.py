@@ -55,7 +55,11 @@ def _add_memes(folder: str, count: int) -> None:
 
 
 def _measure(folder: str) -> dict[str, Any]:
-    stand_ins = {"embed_shards": _write_zeros, "fingerprint_of": str, "inspect_weights": lambda _: (WIDTH, True)}
+    stand_ins = {
+        "embed_shards": _write_zeros,
+        "identify_weights": lambda _: ("", None),
+        "inspect_weights": lambda _: (WIDTH, True),
+    }
     with patch.multiple(embedding, **stand_ins), Cluster() as cluster:
         seconds = [timed(lambda: embed(folder, EmbedSettings(encoders="clip"), cluster))[0] for _ in range(2)]
         tasks = cluster.client.run_on_scheduler(lambda dask_scheduler: dask_scheduler.n_tasks)

@@ -8,7 +8,10 @@ from importlib import import_module
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
-NAMES = ["embed", "filter", "scrape", "cv", "load", "bws", "startup", "scale", "overhead", "humor", "identify"]
+NAMES = [
+    *("embed", "feed", "engines", "filter", "scrape", "cv", "load", "bws"),
+    *("startup", "scale", "overhead", "humor", "incongruity", "identify"),
+]
 
 
 def main() -> None:

@@ -2,24 +2,19 @@
 
 import asyncio
 import logging
-import shutil
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Self
 
 from ..storage.errors import InputError, MemetricsError
+from .local import local_cluster
 
 if TYPE_CHECKING:
     from distributed import Client
 
 log = logging.getLogger(__name__)
 
-_LOOPBACK: dict[str, Any] = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": logging.CRITICAL}
-# A second thread reads and writes one block while the GPU computes another.
-CUDA_CLUSTER = _LOOPBACK | {"threads_per_worker": 2, "resources": {"GPU": 1}}
-_BYTES_PER_WORKER = 3 * 2**30
 _CONNECT_SECONDS = 10
 
 
@@ -27,8 +22,7 @@ class Cluster:
     """Where steps run. Use it in a `with` block to share one set of workers between steps.
 
     `scheduler` is a scheduler's address, a scheduler file or a `distributed.Client`. `workers` starts
-    that many CPU workers here. With neither, local GPUs get a dask-cuda worker each, or else the cores
-    get CPU workers.
+    that many CPU workers here. With neither, each local GPU gets a worker, and the cores get CPU workers.
     """
 
     def __init__(self, scheduler: "str | Client | None" = None, workers: int | None = None) -> None:
@@ -68,7 +62,7 @@ class Cluster:
         if isinstance(scheduler, Client):
             return scheduler
         if scheduler is None:
-            target = {"address": self._opened.enter_context(_start_local(self._workers))}
+            target = {"address": self._opened.enter_context(local_cluster(self._workers))}
         elif not is_scheduler_file(scheduler):
             target = {"address": scheduler}
         elif Path(scheduler).is_file():
@@ -103,24 +97,3 @@ async def _greet(address: str) -> None:
 
 def is_scheduler_file(scheduler: str) -> bool:
     return "://" not in scheduler and not scheduler.rpartition(":")[2].isdigit()
-
-
-def _start_local(workers: int | None) -> Any:
-    from dask.system import CPU_COUNT
-    from distributed import LocalCluster
-    from distributed.diagnostics import nvml
-    from distributed.system import MEMORY_LIMIT
-
-    if workers is None and find_spec("dask_cuda") and nvml.device_get_count():
-        from dask_cuda import LocalCUDACluster
-
-        return LocalCUDACluster(**CUDA_CLUSTER)
-    if workers is None and shutil.which("nvidia-smi") and not find_spec("dask_cuda"):
-        log.warning("For one worker per GPU, install the gpu extra. Starting ordinary workers.")
-    workers = workers or max(1, min(CPU_COUNT, MEMORY_LIMIT // _BYTES_PER_WORKER))
-    return LocalCluster(
-        n_workers=workers,
-        threads_per_worker=max(1, CPU_COUNT // workers),
-        memory_limit=MEMORY_LIMIT // workers,
-        **_LOOPBACK,
-    )

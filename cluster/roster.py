@@ -2,15 +2,16 @@
 
 import hashlib
 import logging
-import os
+from collections import Counter
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..storage.errors import InputError, MemetricsError
+from ..storage.errors import IncompleteError, InputError, MemetricsError
 from ..storage.files import find_file, is_folder
 from ..storage.workspace import Workspace
+from .devices import choose_device, visible_gpus, was_given_gpu
 
 if TYPE_CHECKING:
     from distributed import Client, Worker
@@ -27,7 +28,8 @@ class Needs:
     workspace: Workspace | None = None
     sources: tuple[str, ...] = ()
     memory: int = 0
-    prefers_gpu: bool = False
+    gpu_worth: float = 0
+    """How many CPU threads do this work as fast as one GPU. It decides which kind of worker gets it."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,10 @@ class Answer:
     threads: int = 0
     has_gpu: bool = False
     objection: str | None = None
+    gpu_name: str | None = None
+    gpu_problem: str | None = None
+    """Why the GPU that it was given cannot be used."""
+    sees_gpu: bool = False
 
 
 class Roster:
@@ -44,13 +50,17 @@ class Roster:
         self._client = client
         self._needs = needs
         self._answers: dict[str, Answer] = {}
+        self._faults: dict[str, str] = {}
+        self._said: set[str] = set()
+        self.on_gpus = False
+        """Whether the workers last chosen compute on GPUs."""
         try:
             client.run_on_scheduler(source_hash)
         except (ImportError, AttributeError) as error:  # it unpickles every task, and keeps the rate limits
             raise InputError(f"The scheduler cannot import memetrics ({error}). Install it there too.") from None
 
     def refresh(self) -> dict[str, int]:
-        """The threads of each chosen worker: GPU or CPU ones as the blocks prefer, else the others."""
+        """The threads of each chosen worker."""
         present = self._client.nthreads()
         self._answers = {address: answer for address, answer in self._answers.items() if address in present}
         newcomers = self._ask([address for address in present if address not in self._answers])
@@ -61,8 +71,53 @@ class Roster:
                 raise InputError(f"The worker at {address} {answer.objection}")
             if answer.objection:
                 log.warning("Leaving out the worker at %s. It %s", address, answer.objection)
-        preferred = {address: a for address, a in fit.items() if a.has_gpu == self._needs.prefers_gpu}
-        return {address: answer.threads for address, answer in (preferred or fit).items()}
+        sound = {address: answer for address, answer in fit.items() if address not in self._faults}
+        if self._faults and not sound:
+            address, fault = next(reversed(self._faults.items()))
+            raise IncompleteError(
+                f"The worker at {address} {fault}, and no other is left. No row is marked as failed, and finished "
+                "ones are kept. Free its memory or restart it, and run the command again."
+            )
+        return {address: answer.threads for address, answer in self._choose(sound).items()}
+
+    def exclude(self, address: str, fault: str) -> None:
+        """Gives no more blocks to a worker whose device failed."""
+        if address not in self._faults:
+            log.warning("Leaving out the worker at %s. It %s.", address, fault)
+            self._faults[address] = fault
+
+    def _choose(self, fit: dict[str, Answer]) -> dict[str, Answer]:
+        """The GPU workers or the CPU workers, whichever kind would finish sooner."""
+        gpus = {address: answer for address, answer in fit.items() if answer.has_gpu}
+        cpus = {address: answer for address, answer in fit.items() if not answer.has_gpu}
+        on_gpus = bool(gpus) and len(gpus) * self._needs.gpu_worth >= sum(each.threads for each in cpus.values())
+        self.on_gpus = on_gpus and self._needs.gpu_worth > 0
+        if fit and self._needs.gpu_worth:
+            self._explain(fit, gpus)
+        return gpus if on_gpus else cpus
+
+    def _explain(self, fit: dict[str, Answer], gpus: dict[str, Answer]) -> None:
+        for address, answer in fit.items():
+            if answer.gpu_problem:
+                self._say_once(
+                    logging.WARNING,
+                    f"The worker at {address} cannot use its GPU, and computes on the CPU ({answer.gpu_problem}). "
+                    "Check that the driver suits this build of torch, and restart the worker.",
+                )
+        if self.on_gpus:
+            names = Counter(answer.gpu_name for answer in gpus.values())
+            self._say_once(logging.INFO, f"Computing on {', '.join(f'{n} {name}' for name, n in names.items())}.")
+        elif not gpus and any(answer.sees_gpu and not answer.gpu_problem for answer in fit.values()):
+            self._say_once(
+                logging.WARNING,
+                "A worker's machine has a GPU that no worker was given, so this runs on CPUs. Start one with "
+                "`dask cuda worker`, or with `dask worker --resources GPU=1`.",
+            )
+
+    def _say_once(self, level: int, message: str) -> None:
+        if message not in self._said:
+            self._said.add(message)
+            log.log(level, "%s", message)
 
     def _ask(self, addresses: list[str]) -> dict[str, Answer]:
         if not addresses:
@@ -89,14 +144,16 @@ def source_hash() -> str:
 async def _examine(needs: Needs, client_hash: str, dask_worker: "Worker") -> Answer:
     import asyncio
 
-    from distributed.diagnostics import nvml
+    return await asyncio.to_thread(_answer, needs, client_hash, dask_worker)
 
-    # dask-cuda declares no resource, but it sets this variable. NVML makes no CUDA context.
-    assigned = os.environ.get("CUDA_VISIBLE_DEVICES", "") not in ("", "-1") and nvml.device_get_count() > 0
-    has_gpu = assigned or dask_worker.state.total_resources.get("GPU", 0) > 0
-    limit = dask_worker.memory_manager.memory_limit
-    objection = await asyncio.to_thread(_objection, needs, client_hash, limit)
-    return Answer(dask_worker.state.nthreads, has_gpu, objection)
+
+def _answer(needs: Needs, client_hash: str, worker: "Worker") -> Answer:
+    if objection := _objection(needs, client_hash, worker.memory_manager.memory_limit):
+        return Answer(objection=objection)
+    if not needs.gpu_worth:  # trying the GPU would cost the seconds that torch takes to import
+        return Answer(worker.state.nthreads, was_given_gpu(worker))
+    gpu = choose_device(worker)
+    return Answer(worker.state.nthreads, bool(gpu.name), None, gpu.name, gpu.problem, bool(visible_gpus()))
 
 
 def _objection(needs: Needs, client_hash: str, memory_limit: int | None) -> str | None:

@@ -7,9 +7,10 @@ import uuid
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
-from ..storage.errors import IncompleteError, InputError, MemetricsError, StorageError, missing_package
+from ..storage.errors import DeviceError, IncompleteError, InputError, MemetricsError, StorageError, missing_package
 from .connection import Cluster
 from .progress import progress_bar
 from .roster import Needs, Roster
@@ -52,6 +53,15 @@ class Runner:
                 workers = self._roster.refresh()
         return workers
 
+    @property
+    def on_gpus(self) -> bool:
+        """Whether the workers that `workers` last gave compute on GPUs."""
+        return bool(self._roster and self._roster.on_gpus)
+
+    def exclude(self, address: str, fault: str) -> None:
+        assert self._roster is not None
+        self._roster.exclude(address, fault)
+
     def call(self, task: Callable[[Block], Result], block: Block) -> Result:
         """Runs one block, without a progress bar."""
         [result] = list(_Pass(self, self._cluster, task, [block], "call").results())
@@ -87,6 +97,7 @@ class _Pass(Generic[Block, Result]):
         self._waiting = deque(blocks)
         self._flying: dict[Any, tuple[Block, set[str]]] = {}
         self._landed: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        self._next_roll_call = 0.0
 
     def results(self) -> Iterator[tuple[Block, Result]]:
         total, failures, in_a_row, cause = len(self._waiting), 0, 0, ""
@@ -95,6 +106,11 @@ class _Pass(Generic[Block, Result]):
                 with _scheduler_errors():
                     error = future.exception()
                     result = None if error else future.result()
+                if isinstance(result, _DeviceFault):
+                    self._runner.exclude(result.worker, result.cause)
+                    self._waiting.appendleft(block)
+                    self._next_roll_call = 0
+                    continue
                 if error is None:
                     in_a_row = 0
                     yield block, result  # type: ignore[misc]
@@ -116,11 +132,10 @@ class _Pass(Generic[Block, Result]):
 
     def _finished(self) -> Iterator[tuple[Block, Any]]:
         workers: dict[str, int] = {}
-        next_roll_call = 0.0
         while self._waiting or self._flying:
-            if time.monotonic() >= next_roll_call:
+            if time.monotonic() >= self._next_roll_call:
                 workers = self._runner.workers()
-                next_roll_call = time.monotonic() + _ROSTER_SECONDS
+                self._next_roll_call = time.monotonic() + _ROSTER_SECONDS
                 self._recall_stranded(workers)
             while self._waiting and len(self._flying) < _BLOCKS_PER_THREAD * sum(workers.values()):
                 self._submit(self._waiting.popleft(), set(workers))
@@ -147,6 +162,14 @@ class _Pass(Generic[Block, Result]):
                 self._waiting.appendleft(block)
 
 
+@dataclass(frozen=True)
+class _DeviceFault:
+    """Stands in for a block's result when its worker, and not the block, was at fault."""
+
+    worker: str
+    cause: str
+
+
 class _Attempts(Generic[Block, Result]):
     """A task with its block, which Dask would otherwise take apart in search of futures."""
 
@@ -154,7 +177,15 @@ class _Attempts(Generic[Block, Result]):
         self._task = task
         self._block = block
 
-    def __call__(self) -> Result:
+    def __call__(self) -> Result | _DeviceFault:
+        from distributed import get_worker
+
+        try:
+            return self._retrying()
+        except DeviceError as error:
+            return _DeviceFault(get_worker().address, str(error))
+
+    def _retrying(self) -> Result:
         for pause in RETRY_PAUSES:
             try:
                 return self._task(self._block)

@@ -7,8 +7,13 @@ import threading
 import time
 from collections import defaultdict
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
+
+from ..storage.device_faults import is_device_fault, is_out_of_memory
+from ..storage.errors import DeviceError
+from .devices import first_line
 
 _CORES = threading.Lock()
 _M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_THRESHOLD = -1, -2, -3
@@ -25,6 +30,28 @@ def all_cores() -> Iterator[None]:
         _limit_kernel_caches()
         torch.set_num_threads(get_worker().state.nthreads)
         yield
+
+
+@contextmanager
+def blaming_device() -> Iterator[None]:
+    """Turns a failure of the GPU or of memory into a `DeviceError`, on which the runner tries another worker."""
+    try:
+        yield
+    except Exception as error:
+        if not is_device_fault(error):
+            raise
+        problem = "ran out of memory" if is_out_of_memory(error) else "had a GPU error"
+        raise DeviceError(f"{problem} ({first_line(error)})") from None
+
+
+@contextmanager
+def thread_pool(threads: int) -> Iterator[ThreadPoolExecutor]:
+    """A pool that drops the work that it has not begun when an error ends the block."""
+    pool = ThreadPoolExecutor(threads)
+    try:
+        yield pool
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 @cache

@@ -1,22 +1,23 @@
-"""Embeds one block of inputs. Each image is decoded once, and a bad row costs only itself."""
+"""Embeds one block of inputs. Each image is decoded once, a bad row costs only itself, and a bad device costs none."""
 
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor
 from dataclasses import dataclass, field
 
 import numpy as np
-import torch
 from PIL.Image import Image
 
+from ..storage.device_faults import is_device_fault, is_out_of_memory
 from ..storage.errors import RowError
-from .encoders.base import Encoder, Item
+from .encoders.base import Encoder, Item, Pixels
 from .store.layout import Vectors
 
 Input = tuple[str | None, str | None]
 """A text and an image's id, either of which may be absent."""
 
-_IMAGES_AT_ONCE = 32
+_IMAGES_AT_ONCE = {"cpu": 32, "cuda": 256}
 _CHECKED_ITEMS = 4
+_MODEL_ERRORS = (RuntimeError, ValueError, IndexError, TypeError, MemoryError)
 
 
 @dataclass
@@ -29,68 +30,81 @@ class Embedded:
     warnings: list[str] = field(default_factory=list)
 
 
-def embed_block(encoder: Encoder, inputs: Sequence[Input], load_image: Callable[[str], Image], job: str) -> Embedded:
-    """If the encoder is new to this job, a few of these rows first settle its precision."""
+def embed_block(
+    encoder: Encoder,
+    inputs: Sequence[Input],
+    load_image: Callable[[str], Image],
+    job: str,
+    decoders: Executor | None = None,
+) -> Embedded:
+    """If the encoder is new to this job, a few of these rows first settle its precision.
+
+    With `decoders`, their threads decode the next images while the model runs. A device's fault is raised as it is.
+    """
     block = Embedded(np.full((len(inputs), encoder.width), np.nan, np.float32))
-    for items, reasons in _prepared(encoder, inputs, load_image):
-        block.reasons |= reasons
-        if items and encoder.checked_for != job:
-            block.warnings = encoder.calibrate(_spread(list(items.values())))
-            encoder.checked_for = job
-        if items:
-            _encode(encoder, items, block)
-    block.truncated.sort()
-    return block
-
-
-def _prepared(
-    encoder: Encoder, inputs: Sequence[Input], load_image: Callable[[str], Image]
-) -> Iterator[tuple[dict[int, Item], dict[int, str]]]:
-    """Items by row, a few images at a time. The next images are decoded while the model runs."""
     rows_by_image: dict[str | None, list[int]] = {}
     for row, (_, image_id) in enumerate(inputs):
         rows_by_image.setdefault(image_id, []).append(row)
 
-    def prepare(image_ids: list[str | None]) -> tuple[dict[int, Item], dict[int, str]]:
-        items: dict[int, Item] = {}
-        reasons: dict[int, str] = {}
-        for image_id in image_ids:
-            try:
-                pixels = encoder.preprocess(load_image(image_id)) if image_id else None
-                items |= {row: Item(inputs[row][0], pixels) for row in rows_by_image[image_id]}
-            except (RowError, ValueError, MemoryError) as error:
-                reasons |= dict.fromkeys(rows_by_image[image_id], str(error))
-        return items, reasons
+    def prepare(image_id: str | None) -> Pixels | None:
+        try:
+            return encoder.preprocess(load_image(image_id)) if image_id else None
+        except (RowError, ValueError) as error:
+            block.reasons.update(dict.fromkeys(rows_by_image[image_id], str(error)))
+            return None
 
-    images = list(rows_by_image)
-    with ThreadPoolExecutor(1) as decoder:
-        current = decoder.submit(prepare, images[:_IMAGES_AT_ONCE])
-        for start in range(_IMAGES_AT_ONCE, len(images), _IMAGES_AT_ONCE):
-            ready, current = (current.result(), decoder.submit(prepare, images[start : start + _IMAGES_AT_ONCE]))
-            yield ready
-        yield current.result()
+    for images in _one_batch_ahead(prepare, list(rows_by_image), _IMAGES_AT_ONCE[encoder.device.type], decoders):
+        rows = ((row, pixels) for image_id, pixels in images for row in rows_by_image[image_id])
+        if items := {row: Item(inputs[row][0], pixels) for row, pixels in rows if row not in block.reasons}:
+            _encode(encoder, items, job, block)
+    block.truncated.sort()
+    return block
 
 
-def _spread(items: list[Item]) -> list[Item]:
-    """A few items, from the shortest text to the longest."""
-    ordered = sorted(items, key=lambda item: len(item.text or ""))
-    return [ordered[place] for place in np.unique(np.linspace(0, len(items) - 1, _CHECKED_ITEMS, dtype=int))]
+def _one_batch_ahead(
+    prepare: Callable[[str | None], Pixels | None], ids: list[str | None], size: int, threads: Executor | None
+) -> Iterator[Iterator[tuple[str | None, Pixels | None]]]:
+    """Batches of ids with their pixels. Each is started before the one before it is handed over."""
+    batches = [ids[start : start + size] for start in range(0, len(ids), size)]
+    started = (zip(batch, (threads.map if threads else map)(prepare, batch), strict=True) for batch in batches)
+    upcoming = next(started, None)
+    while upcoming:
+        current, upcoming = upcoming, next(started, None)
+        yield current
 
 
-def _encode(encoder: Encoder, items: dict[int, Item], block: Embedded) -> None:
+def _check_once(encoder: Encoder, items: list[Item], job: str) -> list[str]:
+    """Checks the fast path on a few items, from the shortest text to the longest."""
+    with encoder.checking:
+        if encoder.checked_for == job:
+            return []
+        ordered = sorted(items, key=lambda item: len(item.text or ""))
+        sample = [ordered[place] for place in np.unique(np.linspace(0, len(items) - 1, _CHECKED_ITEMS, dtype=int))]
+        warnings = encoder.calibrate(sample)
+        encoder.checked_for = job
+        return warnings
+
+
+def _encode(encoder: Encoder, items: dict[int, Item], job: str, block: Embedded) -> None:
+    """On a failure it halves the items, until they fit in memory or the bad one stands alone."""
     rows = list(items)
     try:
-        vectors, truncated = encoder.encode(list(items.values()))
-    except (RuntimeError, ValueError, IndexError, TypeError) as error:
-        if len(rows) == 1:
-            block.reasons[rows[0]] = f"the model failed on it ({type(error).__name__}: {str(error)[:200]})"
-        else:
-            for half in (rows[: len(rows) // 2], rows[len(rows) // 2 :]):
-                _encode(encoder, {row: items[row] for row in half}, block)
+        block.warnings += _check_once(encoder, list(items.values()), job)
+        encoded, truncated = encoder.encode(list(items.values()))
+    except _MODEL_ERRORS as error:
+        if is_device_fault(error) and (len(rows) == 1 or not is_out_of_memory(error)):
+            raise
+        reason = f"the model failed on it ({type(error).__name__}: {str(error)[:200]})"
+    else:
+        vectors, places = encoded.numpy(), np.array(rows)
+        is_finite = np.isfinite(vectors).all(axis=1)
+        block.vectors[places[is_finite]] = vectors if is_finite.all() else vectors[is_finite]
+        block.truncated += places[is_finite & truncated].tolist()
+        block.reasons.update(dict.fromkeys(places[~is_finite].tolist(), "the model gave a vector that is not finite"))
         return
-    for row, vector, is_finite, was_cut in zip(rows, vectors, torch.isfinite(vectors).all(1), truncated, strict=True):
-        if is_finite:
-            block.vectors[row] = vector.numpy()
-            block.truncated += [row] * was_cut
-        else:
-            block.reasons[row] = "the model gave a vector that is not finite"
+    # Only here is the error gone, and with it the tensors that its traceback held.
+    if len(rows) == 1:
+        block.reasons[rows[0]] = reason
+    else:
+        for half in (rows[: len(rows) // 2], rows[len(rows) // 2 :]):
+            _encode(encoder, {row: items[row] for row in half}, job, block)

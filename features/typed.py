@@ -11,6 +11,7 @@ from ..corpus.images import decode, image_id_of
 from ..corpus.schema import tidy_boxes
 from ..storage.errors import InputError
 from .cache import Cache, Sample
+from .encoders.commits import pinned
 from .store.layout import Group, Vectors, require_same
 from .views import VIEWS
 
@@ -48,10 +49,11 @@ class TypedSample(Sample):
         if (column := VIEWS[view].image) and self.memes[column].null_count:
             raise InputError(f"{group} looks at the {view}, which a typed caption alone does not have.")
         stored = self._groups[group]
-        checkpoint = locate(stored.spec)
+        checkpoint = locate(pinned(self.cache.workspace, stored.spec))
         require_same(stored, replace(stored, fingerprint=checkpoint.fingerprint))
         inputs = [(row["text"], row["image_id"]) for row in VIEWS[view].inputs(self.ids, self.memes).to_pylist()]
-        block = embed_block(load_encoder(checkpoint), inputs, lambda _: decode(self._image or b""), uuid.uuid4().hex)
+        encoder = load_encoder(checkpoint, "cpu")  # a few captions are done before a GPU has the model
+        block = embed_block(encoder, inputs, lambda _: decode(self._image or b""), uuid.uuid4().hex)
         if block.reasons:
             raise InputError(f"{group} cannot embed this meme: {next(iter(block.reasons.values()))}.")
         return block.vectors

@@ -1,5 +1,6 @@
 """What cv and train share: the labelled memes laid out in folds, and one fit of a head on them."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -9,7 +10,8 @@ import pyarrow.compute as pc
 from ..analysis.humor.folds import NO_CLASS, Examples, grouped_folds
 from ..analysis.humor.heads import SCORE_HEADS, Head
 from ..analysis.humor.network import Fit
-from ..cluster.worker import all_cores
+from ..cluster.devices import worker_device
+from ..cluster.worker import all_cores, blaming_device
 from ..corpus.filters.rules import lacks_upper_or_lower
 from ..corpus.labels import labelled_memes
 from ..features.cache import Cache, Sample
@@ -17,6 +19,10 @@ from ..features.recipes import Recipe
 from ..storage.errors import InputError
 from ..storage.workspace import Workspace
 from .settings import FitSettings
+
+# Both are measured by benchmarks/gpu.py.
+_THREADS_PER_GPU = 30
+_STEPS_TO_START_A_GPU = 500
 
 
 def memes_to_learn_from(workspace: Workspace, settings: FitSettings) -> tuple[pa.Table, dict[str, int]]:
@@ -59,6 +65,14 @@ def examples_of(design: pa.Table, cache: Cache, recipe: Recipe) -> tuple[Example
     return Examples(np.hstack(parts), label, score, group), [part.shape[1] for part in parts]
 
 
+def gpu_worth(settings: FitSettings, memes: int, fits: int) -> float:
+    """How many CPU threads make these fits as fast as one GPU. Only the MLP can use one."""
+    steps = fits * settings.epochs * memes / settings.batch_size
+    if settings.head != "mlp" or steps < _STEPS_TO_START_A_GPU:
+        return 0
+    return _THREADS_PER_GPU if fits > 1 else math.inf  # one fit cannot be spread over CPU workers
+
+
 def fit_head(settings: FitSettings, seed: int, data: Examples, is_validation: np.ndarray, widths: list[int]) -> Fit:
     """On a worker."""
     head = Head(settings.head, seed, settings.epochs, settings.batch_size)
@@ -66,5 +80,7 @@ def fit_head(settings: FitSettings, seed: int, data: Examples, is_validation: np
         return head.fit(data, is_validation, widths)
     from ..features.encoders.kernels import cpu_has_bfloat16
 
-    with all_cores():
-        return replace(head, bfloat16=cpu_has_bfloat16()).fit(data, is_validation, widths)
+    device = worker_device().kind
+    with all_cores(), blaming_device():
+        head = replace(head, device=device, bfloat16=device == "cpu" and cpu_has_bfloat16())
+        return head.fit(data, is_validation, widths)

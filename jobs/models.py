@@ -1,13 +1,14 @@
 """Trained models as they are stored: `model.json`, and weights in safetensors."""
 
 import hashlib
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 
 import numpy as np
 from pydantic import TypeAdapter
 from safetensors import numpy as safetensors
 
 from ..analysis.humor.network import Network
+from ..features.encoders.commits import Commit
 from ..features.store.layout import Group
 from ..storage.errors import InputError, suggest
 from ..storage.workspace import Workspace, check_name, json_bytes
@@ -31,6 +32,8 @@ class ModelCard:
     synthetic: bool
     weights: str
     """The file beside this one. It is named by its content, so retraining never mixes two models."""
+    commits: dict[str, Commit] = field(default_factory=dict)
+    """The hub commit of each encoder that came from there, so that another workspace loads the same."""
 
     @property
     def warnings(self) -> list[str]:

@@ -78,8 +78,8 @@ class Run:
         self._opened = ExitStack()
         self._cluster = enter_cluster(cluster, self._opened)
 
-    def runner(self, *, sources: tuple[str, ...] = (), memory: int = 0, prefers_gpu: bool = False) -> Runner:
-        return Runner(self._cluster, Needs(self.workspace, sources, memory, prefers_gpu))
+    def runner(self, *, sources: tuple[str, ...] = (), memory: int = 0, gpu_worth: float = 0) -> Runner:
+        return Runner(self._cluster, Needs(self.workspace, sources, memory, gpu_worth))
 
     def finish(self, summary: AnySummary) -> AnySummary:
         self._record["summary"] = summary.as_dict()

@@ -1,6 +1,6 @@
 """Each step's settings. The command line and job files are both built from these."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     BeforeValidator,
@@ -123,12 +123,26 @@ class EmbedSettings(Settings):
         Field(min_length=1),
         Flag("--encoder", "NAME[=SOURCE]"),
     ]
-    """clip, vilt, minilm, mpnet, gpt2, surprise, dinov2, text=SOURCE, image=SOURCE or your own. Repeat for more."""
+    """clip, siglip, vilt, minilm, mpnet, gpt2, surprise, dinov2, text, image or your own. Repeat for more."""
     set: SetName = None
     view: str | None = None
     """Embed `upper`, `lower` or `rendered` in place of the encoder's usual input."""
     name: Annotated[Name | None, Flag("--as", "NAME")] = None
     """Keep the vectors under this name, beside those of other weights."""
+    checkpoint: Annotated[str | None, Flag("--checkpoint", "SOURCE")] = None
+    """Other weights for the one encoder: a hub name, perhaps with @REVISION, or a folder. The same as NAME=SOURCE."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _checkpoint_as_source(cls, values: Any) -> Any:
+        if not isinstance(values, dict) or values.get("checkpoint") is None:
+            return values
+        names = one_or_many(values.get("encoders"))
+        if not isinstance(names, list | tuple) or len(names) != 1 or "=" in str(names[0]):
+            raise ValueError("A checkpoint goes with one encoder, given by its name alone. For more, write NAME=SOURCE")
+        if not str(values["checkpoint"]).strip():
+            raise ValueError("The checkpoint is empty. Give a hub name or a folder")
+        return values | {"encoders": [f"{names[0]}={values['checkpoint']}"], "checkpoint": None}
 
 
 class LabelsSettings(Settings):

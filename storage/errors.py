@@ -6,7 +6,8 @@ from contextlib import contextmanager
 
 _EXTRAS = {
     "lingua": "language",
-    **dict.fromkeys(["huggingface_hub", "open_clip", "torch", "torchvision", "transformers"], "models"),
+    **dict.fromkeys(["huggingface_hub", "open_clip", "sentencepiece", "tokenizers"], "models"),
+    **dict.fromkeys(["torch", "torchvision", "transformers"], "models"),
     **dict.fromkeys(["cv2", "faiss", "onnxruntime", "rapidfuzz", "rapidocr"], "identify"),
 }
 
@@ -45,6 +46,10 @@ class MissingVectorsError(MemetricsError):
 
 class WeightsUnavailableError(MemetricsError):
     """The model hub did not hand over a model."""
+
+
+class DeviceError(MemetricsError):
+    """A worker's GPU or memory failed. Its rows are not at fault, and another worker can take them."""
 
 
 class RowError(Exception):

@@ -43,6 +43,13 @@ def tiny_clip(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def tiny_siglip(tmp_path_factory):
+    from tests.support.checkpoints import write_siglip
+
+    return write_siglip(tmp_path_factory.mktemp("siglip"), tiny=True)
+
+
+@pytest.fixture(scope="session")
 def tiny_vilt(tmp_path_factory):
     from tests.support.checkpoints import write_vilt
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from .calibration import calibration
-from .classifiers import fit_logistic, fit_mlp
 from .folds import Examples
+from .logistic import fit_logistic
 from .network import Fit
 from .ridge import fit_ridge
 
@@ -21,6 +21,7 @@ class Head:
     epochs: int = 20
     batch_size: int = 64
     bfloat16: bool = False
+    device: str = "cpu"
 
     def fit(self, data: Examples, is_validation: np.ndarray, widths: Sequence[int]) -> Fit:
         """`widths` are those of the recipe's parts. The heads on scores learn from the validation rows too."""
@@ -38,6 +39,8 @@ class Head:
         if self.name == "linear":
             fit = fit_logistic(train, validation)
         else:
-            fit = fit_mlp(train, validation, self.seed, self.epochs, self.batch_size, self.bfloat16)
+            from .mlp import fit_mlp  # only this head needs torch
+
+            fit = fit_mlp(train, validation, self.seed, self.epochs, self.batch_size, self.bfloat16, self.device)
         slope, _ = calibration(fit.network.logits(validation.x), validation.label, shift=False)
         return replace(fit, network=fit.network.rescaled(slope))

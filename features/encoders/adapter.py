@@ -1,5 +1,6 @@
 """Runs a user's own encoder as one of ours."""
 
+import threading
 from collections.abc import Sequence
 
 import numpy as np
@@ -20,12 +21,14 @@ class Custom(Encoder):
         super().__init__(device)
         self._own = custom_class(checkpoint.spec.encoder)()
         self.width, self.precision = self._own.width, "its own"
+        self._one_at_a_time = threading.Lock()
 
     def preprocess(self, image: Image.Image) -> Tensor:
         return torch.from_numpy(np.array(image))
 
     def encode(self, items: Sequence[Item]) -> tuple[Tensor, list[bool]]:
-        batches = [self._batch(items[start : start + _BATCH]) for start in range(0, len(items), _BATCH)]
+        with self._one_at_a_time:  # the user's code need not be safe for threads
+            batches = [self._batch(items[start : start + _BATCH]) for start in range(0, len(items), _BATCH)]
         return torch.cat(batches), [False] * len(items)
 
     def _batch(self, items: Sequence[Item]) -> Tensor:

@@ -1,31 +1,42 @@
 """What every encoder does: a fast path, the library's own path, and a check of one against the other."""
 
 import copy
+import queue
+import threading
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Any, TypeAlias
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from PIL.Image import Image
 from torch import Tensor, nn
 
+from ...storage.device_faults import is_device_fault
 from .kernels import cpu_has_bfloat16
+from .tokens import Tokenized
 
 MIN_COSINE = 0.999
-_LARGEST_EXAMINED = 10_000  # rows; more is a vocabulary
 LIBRARY = "the library's float32"
+_LARGEST_EXAMINED = 10_000  # rows; more is a vocabulary
+_CUDA_STREAMS = 3  # one computes while the others' batches travel to the GPU and back
+
+Pixels: TypeAlias = Any
+"""An image as one encoder's `preprocess` returns it: for most, a tensor."""
 
 
 @dataclass(frozen=True)
 class Item:
-    """One input. Items on the same image share one `pixels` tensor."""
+    """One input. Items on the same image share one `pixels` object."""
 
     text: str | None = None
-    pixels: Tensor | None = None
+    pixels: Pixels = None
 
 
 class Encoder:
-    """A model on one device. `model` is the library's, in float32."""
+    """A model on one device. `model` is the library's, in float32. Several threads may preprocess and encode."""
 
     model: nn.Module
     width: int
@@ -34,14 +45,23 @@ class Encoder:
         self.device = device
         self.precision = LIBRARY
         self.checked_for: str | None = None
+        self.checking = threading.Lock()
+        on_gpu = device.type == "cuda"
         # Enough tokens to fill the device; on a CPU, few enough to stay near its caches.
-        self.batch_tokens = 65_536 if device.type == "cuda" else 2_048
+        self.batch_tokens = 65_536 if on_gpu else 2_048
+        self._free_streams: queue.SimpleQueue[torch.cuda.Stream | None] = queue.SimpleQueue()
+        for stream in [torch.cuda.Stream(device) for _ in range(_CUDA_STREAMS)] if on_gpu else [None]:
+            self._free_streams.put(stream)
 
-    def preprocess(self, image: Image) -> Tensor:
+    @property
+    def notes(self) -> list[str]:
+        """What a user should know about how this checkpoint runs."""
+        return []
+
+    def preprocess(self, image: Image) -> Pixels:
         raise NotImplementedError
 
-    def tokenize(self, texts: Sequence[str]) -> tuple[list[list[int]], list[bool]]:
-        """The tokens that the model takes of each text, and whether any had to be left out."""
+    def tokenize(self, texts: Sequence[str]) -> Tokenized:
         raise NotImplementedError
 
     def reference(self, item: Item) -> Tensor:
@@ -52,11 +72,11 @@ class Encoder:
         """Builds the fast path at this precision: unless an encoder has a faster way, the library's model."""
         self._fast = self.model if dtype == torch.float32 else copy.deepcopy(self.model).to(dtype)
 
-    def _forward(self, tokens: list[list[int]], pixels: list[Tensor]) -> Tensor:
+    def _forward(self, tokens: list[list[int]], pixels: list[Pixels]) -> Tensor:
         """The fast path, for one batch. A list is empty if the items lack that part."""
         raise NotImplementedError
 
-    def _image_tokens(self, pixels: Tensor) -> int:
+    def _image_tokens(self, pixels: Pixels) -> int:
         return 0
 
     @torch.inference_mode()
@@ -65,50 +85,65 @@ class Encoder:
         texts = [item.text for item in items if item.text is not None]
         pixels = [item.pixels for item in items if item.pixels is not None]
         tokens, truncated = self.tokenize(texts) if texts else ([], [False] * len(items))
-        if self.precision == LIBRARY:
-            return torch.stack([self.reference(item) for item in items]).cpu(), truncated
-        while True:
-            try:
-                return self._encode_in_batches(tokens, pixels), truncated
-            except torch.OutOfMemoryError:
-                if self.batch_tokens == 1:
-                    raise
-                self.batch_tokens //= 2
+        with self._turn_on_device():
+            if self.precision == LIBRARY:
+                return torch.stack([self.reference(item) for item in items]).cpu(), truncated
+            return self._encode_in_batches(tokens, pixels), truncated
 
-    def _encode_in_batches(self, tokens: list[list[int]], pixels: list[Tensor]) -> Tensor:
-        lengths = [
-            (len(tokens[place]) if tokens else 0) + (self._image_tokens(pixels[place]) if pixels else 0)
-            for place in range(len(tokens or pixels))
+    @contextmanager
+    def _turn_on_device(self) -> Iterator[None]:
+        """Waits for one of a GPU's streams, or until no other thread computes on the CPU."""
+        stream = self._free_streams.get()
+        try:
+            if stream is None:
+                yield
+            else:
+                with stream:
+                    yield
+        finally:
+            self._free_streams.put(stream)
+
+    def _encode_in_batches(self, tokens: list[list[int]], pixels: list[Pixels]) -> Tensor:
+        lengths = np.zeros(len(tokens or pixels), np.int64)
+        lengths += [len(each) for each in tokens] or 0
+        lengths += [self._image_tokens(each) for each in pixels] or 0
+        batches = self._batches(lengths, tokens)
+        vectors = [
+            self._forward([tokens[place] for place in batch if tokens], [pixels[place] for place in batch if pixels])
+            for batch in batches
         ]
-        vectors = torch.empty(len(lengths), self.width, device=self.device)
-        for batch in batches_by_length(lengths, self.batch_tokens):
-            batch_tokens = [tokens[place] for place in batch] if tokens else []
-            batch_pixels = [pixels[place] for place in batch] if pixels else []
-            vectors[batch] = self._forward(batch_tokens, batch_pixels).float()
-        return vectors.cpu()
+        return torch.from_numpy(torch.cat(vectors).float().cpu().numpy()[np.argsort(np.concatenate(batches))])
+
+    def _batches(self, lengths: np.ndarray, tokens: list[list[int]]) -> list[list[int]]:
+        return list(batches_by_length(lengths.tolist(), self.batch_tokens))
 
     @torch.inference_mode()
     def calibrate(self, items: Sequence[Item], dtypes: Sequence[torch.dtype] | None = None) -> list[str]:
         """Settles on the first precision that matches the library on these items. Says what it gave up."""
         expected = torch.stack([self.reference(item) for item in items]).cpu()
-        notes = []
+        failures = []
         for dtype in dtypes or fast_dtypes(self.device):
             try:
                 self.use(dtype)
                 cosine = F.cosine_similarity(self.encode(items)[0], expected).min().item()
             except (AttributeError, RuntimeError, TypeError) as error:  # a variant of the architecture
-                notes.append(f"the fast path in {_name(dtype)} failed ({error})")
+                if is_device_fault(error):
+                    raise
+                failures.append(f"the fast path in {_name(dtype)} failed ({error})")
                 continue
             if cosine >= MIN_COSINE:
                 break
-            notes.append(f"the fast path in {_name(dtype)} reached only cosine {cosine:.5f}")
+            failures.append(f"the fast path in {_name(dtype)} reached only cosine {cosine:.5f}")
         else:
             self.precision = LIBRARY
-        return [f"{note}, so it stepped down to {self.precision}" for note in notes]
+        return [*self.notes, *(f"{failure}, so it stepped down to {self.precision}" for failure in failures)]
 
+    @torch.no_grad()
     def use(self, dtype: torch.dtype) -> None:
         if self.precision != _name(dtype):
             self._compile(dtype)
+            if self.device.type == "cuda":
+                torch.cuda.synchronize(self.device)  # the streams that will read the new weights do not wait for them
             self.precision = _name(dtype)
 
     @torch.inference_mode()
@@ -123,12 +158,9 @@ class Encoder:
         matrices = [each.flatten(1) for each in weights if each.ndim > 1 and len(each) < _LARGEST_EXAMINED]
         ratios = [
             torch.linalg.matrix_norm(matrix, 2) / (matrix.std() * sum(side**0.5 for side in matrix.shape))
-            for matrix in matrices[:: max(1, len(matrices) // 7)]
+            for matrix in (each.cpu() for each in matrices[:: max(1, len(matrices) // 7)])
         ]
         return bool(torch.stack(ratios).median() < 1.15)
-
-    def _upload(self, tensor: Tensor) -> Tensor:
-        return tensor.pin_memory().to(self.device, non_blocking=True) if self.device.type == "cuda" else tensor
 
 
 def _name(dtype: torch.dtype) -> str:
@@ -147,8 +179,8 @@ def batches_by_length(lengths: Sequence[int], budget: int) -> Iterator[list[int]
 
 
 def fast_dtypes(device: torch.device) -> list[torch.dtype]:
-    """The precisions that this device runs natively, fastest first."""
+    """The precisions that this device runs natively, in the order to try them."""
     if device.type == "cuda":
         has_bfloat16 = torch.cuda.is_bf16_supported(including_emulation=False)
-        return [torch.bfloat16 if has_bfloat16 else torch.float16, torch.float32]
-    return [torch.bfloat16, torch.float32] if cpu_has_bfloat16() else [torch.float32]
+        return [torch.bfloat16] * has_bfloat16 + [torch.float16, torch.float32]
+    return [torch.bfloat16] * cpu_has_bfloat16() + [torch.float32]

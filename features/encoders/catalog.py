@@ -1,17 +1,27 @@
 """The encoders that there are, described without loading any."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 from ...storage.errors import InputError, suggest
 from ...storage.files import absolute, is_folder
 from .custom import custom_class, custom_names
 
-_TRANSFORMERS_WEIGHTS = ("model.safetensors", "pytorch_model.bin")
-_TRANSFORMERS_FILES = (
-    "config.json", "preprocessor_config.json", "processor_config.json", "sentence_bert_config.json",
-    "1_Pooling/config.json", "tokenizer.json", "tokenizer_config.json", "special_tokens_map.json",
+TOKENIZER_FILES = (
+    "tokenizer.json", "tokenizer_config.json", "special_tokens_map.json",
     "vocab.txt", "vocab.json", "merges.txt", "sentencepiece.bpe.model", "spiece.model",
 )  # fmt: skip
+_TRANSFORMERS_FILES = dict.fromkeys(
+    ["model.safetensors", "pytorch_model.bin", "model.safetensors.index.json", "pytorch_model.bin.index.json"],
+    (
+        "config.json", "preprocessor_config.json", "processor_config.json", "sentence_bert_config.json",
+        "1_Pooling/config.json", *TOKENIZER_FILES,
+    ),
+)  # fmt: skip
+_OPEN_CLIP_FILES = dict.fromkeys(
+    ["open_clip_model.safetensors", "open_clip_pytorch_model.bin"], ("open_clip_config.json",)
+)
 
 
 @dataclass(frozen=True)
@@ -26,13 +36,13 @@ class Kind:
     """About a minute's work for one CPU core, which is the most that a killed worker loses."""
     memory: int
     shared_space: bool = False
-    weight_files: tuple[str, ...] = _TRANSFORMERS_WEIGHTS
-    other_files: tuple[str, ...] = _TRANSFORMERS_FILES
+    files: Mapping[str, tuple[str, ...]] = field(default_factory=lambda: _TRANSFORMERS_FILES)
+    """The names that its weights may have, each with the files that go with it. The first one found is used."""
 
 
 KINDS = {
     "clip": Kind(
-        "clip.Clip",
+        "shared_space.open_checkpoint",
         "timm/vit_base_patch32_clip_224.openai",  # open_clip's home for ViT-B-32-quickgelu, openai
         "centre crop; end token; projected; unit length",
         views=("template", "caption"),
@@ -40,8 +50,18 @@ KINDS = {
         shard_rows=1024,
         memory=2 * 10**9,
         shared_space=True,
-        weight_files=("open_clip_model.safetensors", "open_clip_pytorch_model.bin"),
-        other_files=("open_clip_config.json",),
+        files=_OPEN_CLIP_FILES | _TRANSFORMERS_FILES,
+    ),
+    "siglip": Kind(
+        "shared_space.open_checkpoint",
+        "google/siglip-base-patch16-224",
+        "the checkpoint's preprocessing; text padded to its full length; the model's pooling; unit length",
+        views=("template", "caption"),
+        other_views=("rendered", "upper", "lower"),
+        shard_rows=512,
+        memory=2_500_000_000,
+        shared_space=True,
+        files=_OPEN_CLIP_FILES | _TRANSFORMERS_FILES,
     ),
     "vilt": Kind(
         "vilt.Vilt",
@@ -105,7 +125,7 @@ def kind_of(encoder: str) -> Kind:
     custom = custom_class(encoder)
     others = {"caption": ("upper", "lower"), "template": ("rendered",), "meme": ()}[custom.view]
     method = f"version {custom.version}; width {custom.width}"
-    return Kind("adapter.Custom", encoder, method, (custom.view,), others, 256, 0, weight_files=(), other_files=())
+    return Kind("adapter.Custom", encoder, method, (custom.view,), others, 256, 0, files={})
 
 
 @dataclass(frozen=True)
@@ -114,7 +134,9 @@ class EncoderSpec:
 
     encoder: str
     source: str
-    """A hub name, or a folder's absolute path."""
+    """A hub name, perhaps with `@REVISION`, or a folder's absolute path."""
+    commit: str | None = None
+    """The hub commit to load, once a workspace has settled on one."""
 
     @classmethod
     def parse(cls, text: str, base: str = ".") -> "EncoderSpec":
@@ -125,7 +147,7 @@ class EncoderSpec:
         kind = kind_of(encoder)
         if not (source or kind.default_source):
             raise InputError(f"Say which {encoder} model to use: --encoder {encoder}=HUB-NAME or {encoder}=FOLDER.")
-        if source and not kind.weight_files:
+        if source and not kind.files:
             raise InputError(f"{encoder} loads its own model. Leave out ={source}.")
         if source and (source.startswith((".", "~")) or is_folder(absolute(source, base))):
             source = absolute(source, base)
@@ -134,6 +156,18 @@ class EncoderSpec:
     @property
     def kind(self) -> Kind:
         return kind_of(self.encoder)
+
+    @property
+    def is_folder(self) -> bool:
+        return Path(self.source).is_absolute()
+
+    @property
+    def repository(self) -> str:
+        return self.source.partition("@")[0]
+
+    @property
+    def revision(self) -> str | None:
+        return self.commit or self.source.partition("@")[2] or None
 
     def __str__(self) -> str:
         return self.encoder if self.source == self.kind.default_source else f"{self.encoder}={self.source}"

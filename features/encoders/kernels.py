@@ -1,37 +1,57 @@
 """A transformer's two costly operations, each by the fastest route that its device has."""
 
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, cached_property
+from itertools import groupby
 from typing import Literal
 
+import numpy as np
 import torch
 import torch.nn.functional as F
+from numpy.typing import NDArray
 from torch import Tensor, nn
 
-Activation = Literal["none", "gelu", "swish"]
-_ACTIVATIONS = {"none": nn.Identity(), "gelu": nn.GELU(), "swish": nn.SiLU(inplace=True)}
+Activation = Literal["none", "gelu", "gelu_tanh", "swish"]
+Integers = NDArray[np.int64]
+
+_ACTIVATIONS = {"none": nn.Identity(), "gelu": nn.GELU(), "gelu_tanh": nn.GELU("tanh"), "swish": nn.SiLU(inplace=True)}
+_ONEDNN_NAMES = {"none": ("none", ""), "gelu": ("gelu", "none"), "gelu_tanh": ("gelu", "tanh"), "swish": ("swish", "")}
+
+
+def upload(values: Tensor | Integers, device: torch.device) -> Tensor:
+    """Copies to the device. From pinned memory, the host need not wait for a GPU."""
+    tensor = torch.as_tensor(values)
+    return tensor.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else tensor.to(device)
 
 
 @dataclass(frozen=True)
 class Dense:
+    """A linear layer with its activation."""
+
     weight: Tensor
     bias: Tensor
     activation: Activation = "none"
 
     @classmethod
-    def of(cls, layer: nn.Linear, activation: Activation = "none") -> "Dense":
-        return cls(layer.weight, layer.bias, activation)
+    def of(cls, *layers: nn.Linear) -> "Dense":
+        """One layer whose output is these layers' outputs, side by side."""
+        if len(layers) == 1:
+            return cls(layers[0].weight, layers[0].bias)
+        return cls(torch.cat([each.weight for each in layers]), torch.cat([each.bias for each in layers]))
 
     def to(self, dtype: torch.dtype) -> "Dense":
         return replace(self, weight=self.weight.to(dtype), bias=self.bias.to(dtype))
+
+    def __getitem__(self, outputs: slice) -> "Dense":
+        return replace(self, weight=self.weight[outputs], bias=self.bias[outputs])
 
     def __call__(self, x: Tensor) -> Tensor:
         x = x.to(self.weight.dtype)
         if x.is_cpu and torch.backends.mkldnn.is_available() and (x.dtype == torch.float32 or cpu_has_bfloat16()):
             # The operator that torch.compile emits. It fuses the activation, and on AMD processors it does
             # float32 twice as fast as MKL, which F.linear would use.
-            exactly = "none" if self.activation == "gelu" else ""
-            y = torch.ops.mkldnn._linear_pointwise(x, self.weight, self.bias, self.activation, [], exactly)
+            name, variant = _ONEDNN_NAMES[self.activation]
+            y = torch.ops.mkldnn._linear_pointwise(x, self.weight, self.bias, name, [], variant)
         else:
             y = _ACTIVATIONS[self.activation](F.linear(x, self.weight, self.bias))
         return torch.as_tensor(y)
@@ -43,7 +63,55 @@ def cpu_has_bfloat16() -> bool:
     return any(features.get(name) for name in ("avx512_bf16", "amx_bf16", "bf16"))
 
 
-def attention(query: Tensor, key: Tensor, value: Tensor, causal: bool) -> Tensor:
+@dataclass(frozen=True)
+class Packing:
+    """Where sequences lie when their tokens are packed end to end."""
+
+    lengths: Integers
+    device: torch.device
+
+    @cached_property
+    def bounds(self) -> Tensor:
+        """Where each sequence starts, and then where the last one ends."""
+        return upload(np.concatenate([[0], self.lengths.cumsum()]).astype(np.int32), self.device)
+
+    @cached_property
+    def runs(self) -> list[tuple[int, int]]:
+        """The count and the length of each run of sequences that are equally long."""
+        return [(len(list(same)), length) for length, same in groupby(self.lengths.tolist())]
+
+
+def attention(query: Tensor, key: Tensor, value: Tensor, packing: Packing, causal: bool) -> Tensor:
+    """Attention within each packed sequence. Tensors are shaped (tokens, heads, width).
+
+    `query` has a row for each token, or just one for each sequence.
+    """
+    if len(packing.runs) > 1 and not query.is_cpu:
+        return attention_in_one_call(query, key, value, packing, causal)
+    tokens = [count * length for count, length in packing.runs]
+    counts = [count for count, _ in packing.runs]
+    queries = query.split(tokens if len(query) == len(key) else counts)
+    mixed = []
+    for count, *parts in zip(counts, queries, key.split(tokens), value.split(tokens), strict=True):
+        q, k, v = (part.unflatten(0, (count, -1)).transpose(1, 2) for part in parts)
+        mixed.append(_dense_attention(q, k, v, causal).transpose(1, 2).flatten(0, 1))
+    return torch.cat(mixed) if len(mixed) > 1 else mixed[0]
+
+
+def attention_in_one_call(query: Tensor, key: Tensor, value: Tensor, packing: Packing, causal: bool) -> Tensor:
+    """The kernel behind torch's nested tensors. Unlike FlashAttention, it takes any precision and any GPU."""
+    longest = int(packing.lengths.max())
+    if len(query) == len(key):
+        query_bounds, longest_query = packing.bounds, longest
+    else:
+        query_bounds, longest_query = torch.arange(len(query) + 1, dtype=torch.int32, device=query.device), 1
+    mixed: Tensor = torch.ops.aten._efficient_attention_forward(
+        query[None], key[None], value[None], None, query_bounds, packing.bounds, longest_query, longest, 0.0, causal
+    )[0]
+    return mixed[0]
+
+
+def _dense_attention(query: Tensor, key: Tensor, value: Tensor, causal: bool) -> Tensor:
     """Of tensors shaped (sequences, heads, tokens, width)."""
     if query.is_cpu and query.dtype == torch.bfloat16 and not causal:
         # Without AMX the fused kernel gains nothing from bfloat16, and plain products take half its time.

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from .base import Encoder, Item
 from .pretrained import load_model, padded
+from .tokens import Tokenized
 from .weights import Checkpoint
 
 _LIMIT = 96
@@ -46,7 +47,7 @@ class State(_LanguageModel):
         super().__init__(transformers.AutoModel, checkpoint, device)
         self.width = self.model.config.hidden_size
 
-    def tokenize(self, texts: Sequence[str]) -> tuple[list[list[int]], list[bool]]:
+    def tokenize(self, texts: Sequence[str]) -> Tokenized:
         whole = [self._tokens_of(text, text.isupper()) or [self._start] for text in texts]
         return [[self._start, *each[:_LIMIT]] for each in whole], [len(each) > _LIMIT for each in whole]
 
@@ -66,7 +67,7 @@ class Surprise(_LanguageModel):
         super().__init__(transformers.AutoModelForCausalLM, checkpoint, device)
         self.batch_tokens //= 8  # each token has a logit for the whole vocabulary
 
-    def tokenize(self, texts: Sequence[str]) -> tuple[list[list[int]], list[bool]]:
+    def tokenize(self, texts: Sequence[str]) -> Tokenized:
         """A text is a set-up and a punchline, on two lines. Without the second, its last third is the punchline."""
         tokens, truncated = [], []
         for text in texts:

@@ -1,33 +1,34 @@
-"""Loads a model once per process, on the device that the process has."""
+"""Loads a model once per process."""
 
 from importlib import import_module
 
 import torch
 
+from ...storage.device_faults import is_device_fault
 from ...storage.errors import InputError, MemetricsError
 from .base import Encoder
 from .weights import Checkpoint
 
-_loaded: dict[str, Encoder] = {}
+_loaded: dict[tuple[str, str], Encoder] = {}
 
 
-def best_device() -> torch.device:
-    """Asked on the worker, where dask-cuda has made its own GPU the first visible one."""
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
-
-
-def load_encoder(checkpoint: Checkpoint) -> Encoder:
-    if checkpoint.fingerprint not in _loaded:
+def load_encoder(checkpoint: Checkpoint, device: str) -> Encoder:
+    """`device` is `cpu` or `cuda`."""
+    key = (checkpoint.fingerprint, device)
+    if key not in _loaded:
         _loaded.clear()  # one model at a time keeps a worker's memory within what was checked
+        if device == "cuda":
+            # Recent GPUs prefer cuDNN's attention, which builds a plan for every new shape of batch.
+            torch.backends.cuda.enable_cudnn_sdp(False)
         module, name = checkpoint.spec.kind.implementation.split(".")
         implementation = getattr(import_module(f".{module}", __package__), name)
         try:
-            _loaded[checkpoint.fingerprint] = implementation(checkpoint, best_device())
-        except (MemetricsError, ImportError, MemoryError, torch.OutOfMemoryError):
-            raise
+            _loaded[key] = implementation(checkpoint, torch.device(device))
         except Exception as error:  # each library has its own ways to reject a checkpoint
+            if isinstance(error, MemetricsError | ImportError) or is_device_fault(error):
+                raise
             raise InputError(
                 f"Cannot load {checkpoint.spec.source} as {checkpoint.spec.encoder}: {str(error)[:400]}\n"
                 "Check that the checkpoint is complete and of that architecture."
             ) from error
-    return _loaded[checkpoint.fingerprint]
+    return _loaded[key]

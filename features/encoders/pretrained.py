@@ -13,6 +13,8 @@ from torch.nn.utils.rnn import pad_sequence
 
 from ...storage.errors import InputError, some_of
 from .base import Encoder, Item
+from .pixels import stack_on
+from .tokens import Tokenized, cut_to, from_transformers
 from .weights import Checkpoint
 
 
@@ -27,13 +29,6 @@ def load_model(loader: Any, checkpoint: Checkpoint, device: torch.device, option
             f"Give a complete {checkpoint.spec.encoder} checkpoint."
         )
     return model.eval().to(device)
-
-
-def tokenize(tokenizer: Any, texts: Sequence[str], limit: int) -> tuple[list[list[int]], list[bool]]:
-    # Asking for one token too many shows which texts do not fit.
-    longer = tokenizer(list(texts), truncation=True, max_length=limit + 1)["input_ids"]
-    tokens = [ids if len(ids) <= limit else [*ids[: limit - 1], ids[-1]] for ids in longer]
-    return tokens, [len(ids) > limit for ids in longer]
 
 
 def padded(tokens: Sequence[Sequence[int]], device: torch.device) -> dict[str, Tensor]:
@@ -56,12 +51,13 @@ class SentenceEncoder(_LibraryEncoder):
     def __init__(self, checkpoint: Checkpoint, device: torch.device) -> None:
         super().__init__(checkpoint, device)
         self._tokenizer = transformers.AutoTokenizer.from_pretrained(checkpoint.folder)
+        self._quick_tokenizer = from_transformers(self._tokenizer)
         usual_limit = min(self._tokenizer.model_max_length, getattr(self.model.config, "max_position_embeddings", 512))
         self._limit = _optional_json(checkpoint, "sentence_bert_config.json").get("max_seq_length", usual_limit)
         self._pools_first = _optional_json(checkpoint, "1_Pooling/config.json").get("pooling_mode_cls_token")
 
-    def tokenize(self, texts: Sequence[str]) -> tuple[list[list[int]], list[bool]]:
-        return tokenize(self._tokenizer, texts, self._limit)
+    def tokenize(self, texts: Sequence[str]) -> Tokenized:
+        return cut_to(self._limit, self._quick_tokenizer(texts))
 
     def reference(self, item: Item) -> Tensor:
         tokens = self._tokenizer.encode(item.text, truncation=True, max_length=self._limit)
@@ -81,21 +77,16 @@ class ImageEncoder(_LibraryEncoder):
         self._processor = transformers.AutoImageProcessor.from_pretrained(checkpoint.folder, backend="pil")
 
     def preprocess(self, image: Image) -> Tensor:
-        return preprocess(self._processor, image)
+        return torch.as_tensor(self._processor(image, return_tensors="pt")["pixel_values"][0])
 
     def reference(self, item: Item) -> Tensor:
-        assert item.pixels is not None
         return _pooled(self.model, item.pixels[None].to(self.device))[0]
 
     def _image_tokens(self, pixels: Tensor) -> int:
         return int(pixels[0].numel() // getattr(self.model.config, "patch_size", 16) ** 2)
 
     def _forward(self, tokens: list[list[int]], pixels: list[Tensor]) -> Tensor:
-        return _pooled(self._fast, self._upload(torch.stack(pixels)))
-
-
-def preprocess(processor: Any, image: Image) -> Tensor:
-    return torch.as_tensor(processor(image, return_tensors="pt")["pixel_values"][0])
+        return _pooled(self._fast, stack_on(self.device, pixels))
 
 
 def _pooled(model: Any, pixels: Tensor) -> Tensor:

@@ -1,4 +1,4 @@
-"""A pre-norm transformer for inference, shared by CLIP's two towers and ViLT.
+"""A pre-norm transformer for inference, shared by CLIP, SigLIP and ViLT.
 
 Sequences are packed end to end, so no arithmetic is spent on padding, and the last layer computes
 only the token that gets pooled.
@@ -6,25 +6,38 @@ only the token that gets pooled.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import groupby
-from typing import Any
+from typing import Any, Literal
 
 import torch
 from torch import Tensor, nn
 
-from .kernels import Dense, attention
+from .kernels import Dense, Packing, attention
+from .packed_tokens import SharedPrefixes
+
+ACTIVATIONS = ("gelu", "gelu_pytorch_tanh", "quick_gelu")
+"""Those that a layer can have, by their names in transformers."""
+_QUICK_GELU_SLOPE = 1.702
 
 
 @dataclass(frozen=True)
 class Layer:
     attention_norm: nn.Module
-    query: Dense
-    key: Dense
-    value: Dense
+    query_key_value: Dense
     attention_out: Dense
     mlp_norm: nn.Module
     expand: Dense
     contract: Dense
+
+    def with_activation(self, name: str) -> "Layer":
+        expand, contract = self.expand, self.contract
+        if name != "quick_gelu":
+            return replace(self, expand=replace(expand, activation="gelu" if name == "gelu" else "gelu_tanh"))
+        # x·sigmoid(kx) = silu(kx)/k. With k folded into the weights, that is one fused activation.
+        return replace(
+            self,
+            expand=Dense(expand.weight * _QUICK_GELU_SLOPE, expand.bias * _QUICK_GELU_SLOPE, "swish"),
+            contract=Dense(contract.weight / _QUICK_GELU_SLOPE, contract.bias),
+        )
 
     def to(self, dtype: torch.dtype) -> "Layer":
         dense: dict[str, Any] = {name: part.to(dtype) for name, part in vars(self).items() if isinstance(part, Dense)}
@@ -33,79 +46,38 @@ class Layer:
 
 @dataclass(frozen=True)
 class Tower:
-    """A causal tower pools each sequence's last token, and any other its first."""
-
     layers: Sequence[Layer]
     heads: int
+    keeps: Literal["first", "last", "all"]
+    """Which tokens of each sequence it returns."""
     causal: bool = False
 
-    def __call__(self, x: Tensor, lengths: Sequence[int], shared: "SharedPrefixes | None" = None) -> Tensor:
-        """Maps packed float32 tokens to one vector per sequence. Sorted lengths are fastest.
+    def __call__(self, x: Tensor, packing: Packing, shared: SharedPrefixes | None = None) -> Tensor:
+        """Maps packed float32 tokens to the states of those that it keeps. Sorted lengths are fastest on a CPU.
 
         With `shared`, `x` has one row per distinct prefix, and only attention sees whole sequences.
         """
-        runs = [(len(list(same)), length) for length, same in groupby(lengths)]
-        sizes = torch.tensor(lengths, device=x.device)
-        pooled = sizes.cumsum(0) - (1 if self.causal else sizes)
         unfold, fold = (shared.row_of_token, shared.token_of_row) if shared else (None, None)
-        pooled = shared.row_of_token[pooled] if shared else pooled
+        width = x.shape[1]
         # The residual stream stays in float32: trained models carry outliers in it that 16 bits blur.
         for layer in self.layers:
-            normed = layer.attention_norm(x).to(layer.query.weight.dtype)
-            key, value = _take(layer.key(normed), unfold), _take(layer.value(normed), unfold)
-            if layer is self.layers[-1]:
-                x, mixed = x[pooled], self._attend(layer.query(normed[pooled]), key, value, runs, pooled_only=True)
+            normed = layer.attention_norm(x)
+            if layer is self.layers[-1] and self.keeps != "all":
+                kept = packing.bounds[:-1] if self.keeps == "first" else packing.bounds[1:] - 1
+                kept = kept if unfold is None else _take(unfold, kept)
+                (query,) = self._by_head(layer.query_key_value[:width](_take(normed, kept)), 1)
+                key, value = self._by_head(_take(layer.query_key_value[width:](normed), unfold), 2)
+                x, mixed = _take(x, kept), attention(query, key, value, packing, causal=False)
             else:
-                query = _take(layer.query(normed), unfold)
-                mixed = _take(self._attend(query, key, value, runs, pooled_only=False), fold)
-            x = x + layer.attention_out(mixed)
+                query, key, value = self._by_head(_take(layer.query_key_value(normed), unfold), 3)
+                mixed = _take(attention(query, key, value, packing, self.causal), fold)
+            x = x + layer.attention_out(mixed.flatten(1))
             x += layer.contract(layer.expand(layer.mlp_norm(x)))
         return x
 
-    def _attend(
-        self, query: Tensor, key: Tensor, value: Tensor, runs: list[tuple[int, int]], pooled_only: bool
-    ) -> Tensor:
-        """Sequences of equal length form a dense batch, which needs no mask."""
-        tokens = [count * length for count, length in runs]
-        counts = [count for count, _ in runs]
-        mixed = []
-        for count, *parts in zip(
-            counts, query.split(counts if pooled_only else tokens), key.split(tokens), value.split(tokens), strict=True
-        ):
-            q, k, v = (part.view(count, -1, self.heads, key.shape[1] // self.heads).transpose(1, 2) for part in parts)
-            out = attention(q, k, v, self.causal and not pooled_only)
-            mixed.append(out.transpose(1, 2).reshape(-1, key.shape[1]))
-        return torch.cat(mixed)
+    def _by_head(self, joined: Tensor, parts: int) -> Sequence[Tensor]:
+        return joined.view(len(joined), parts, self.heads, -1).unbind(1)
 
 
 def _take(x: Tensor, rows: Tensor | None) -> Tensor:
-    return x if rows is None else x.index_select(0, rows)  # several times faster than x[rows]
-
-
-@dataclass(frozen=True)
-class SharedPrefixes:
-    """In a causal tower, sequences that start alike have the same states so far, and can share rows."""
-
-    row_of_token: Tensor
-    token_of_row: Tensor
-
-    @classmethod
-    def of(cls, tokens: Sequence[Sequence[int]], device: torch.device) -> "SharedPrefixes":
-        trie: dict[tuple[int, int], int] = {}
-        row_of_token: list[int] = []
-        token_of_row: list[int] = []
-        for sequence in tokens:
-            row = -1
-            for token in sequence:
-                row = trie.setdefault((row, token), len(trie))
-                if row == len(token_of_row):
-                    token_of_row.append(len(row_of_token))
-                row_of_token.append(row)
-        return cls(torch.tensor(row_of_token, device=device), torch.tensor(token_of_row, device=device))
-
-
-def pack_tokens(tokens: Sequence[Sequence[int]], device: torch.device) -> tuple[Tensor, Tensor]:
-    """Every token end to end, and each one's position in its own sequence."""
-    ids = [token for sequence in tokens for token in sequence]
-    positions = [position for sequence in tokens for position in range(len(sequence))]
-    return torch.tensor(ids, device=device), torch.tensor(positions, device=device)
+    return x if rows is None else torch.index_select(x, 0, rows)  # several times faster than x[rows]

@@ -1,12 +1,15 @@
 """The demo's job."""
 
 import logging
+import math
+from collections.abc import Sequence
 
 from ...cluster.connection import Cluster
 from ...cluster.roster import Needs
 from ...cluster.runner import Runner
 from ...corpus.memes import Corpus
 from ...features.encoders.catalog import EncoderSpec
+from ...features.encoders.commits import pinned
 from ...storage.errors import InputError, WeightsUnavailableError
 from ...storage.tables import csv_text
 from ...storage.workspace import Workspace
@@ -14,7 +17,6 @@ from ..fields import Settings
 from ..job_file import Job
 from ..pipeline import JobSummary, run_steps
 from ..settings import (
-    PAPER_RECIPES,
     CrossValidationSettings,
     EmbedSettings,
     FilterSettings,
@@ -23,7 +25,7 @@ from ..settings import (
     ReportSettings,
     ScrapeSettings,
 )
-from ..steps.embedding_tasks import fingerprint_of
+from ..steps.embedding_tasks import identify_weights
 from ..study.settings import AnalyzeSettings, DesignSettings, SimulateSettings
 from .corpus import Template, draw_corpus
 from .site import MemeSite
@@ -38,7 +40,7 @@ def run_demo(workspace: Workspace, cluster: Cluster, *, is_local: bool) -> JobSu
     log.info("Drawing a SYNTHETIC corpus. Its results show that the pipeline works, and say nothing about humor.")
     templates = draw_corpus()
     table = _write_source(workspace, templates)
-    encoders, recipes = _choose_encoders(Runner(cluster, Needs(workspace, prefers_gpu=True)))
+    encoders, recipes = _choose_encoders(workspace, Runner(cluster, Needs(workspace, gpu_worth=math.inf)))
     with MemeSite(templates).serve() as address:
         crawl = ScrapeSettings(site="imgflip", base_url=address, templates=24, memes=30, rate=50, synthetic=True)
         steps: list[tuple[str, Settings]] = [
@@ -68,12 +70,24 @@ def _write_source(workspace: Workspace, templates: list[Template]) -> str:
     return workspace.url_of("demo-source/memes.csv")
 
 
-def _choose_encoders(runner: Runner) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    log.info("Fetching CLIP and ViLT, unless they are cached.")
-    try:
-        for encoder in ("clip", "vilt"):
-            runner.call(fingerprint_of, EncoderSpec.parse(encoder))
-    except WeightsUnavailableError as error:
-        log.warning("%s\nThe demo falls back to the light encoders, MiniLM and DINOv2.", error)
-        return ("minilm", "dinov2"), ("dinov2", "minilm", "minilm+dinov2")
-    return ("clip", "vilt"), PAPER_RECIPES
+def _choose_encoders(workspace: Workspace, runner: Runner) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """The encoders that the hub hands over, and the paper's recipes on them. Without ViLT, `plain` is the baseline."""
+
+    def first_available(names: Sequence[str]) -> str | None:
+        for name in names:
+            log.info("Fetching %s, unless it is cached.", name)
+            try:
+                runner.call(identify_weights, pinned(workspace, EncoderSpec.parse(name)))
+            except WeightsUnavailableError as error:
+                log.warning("%s\nThe demo goes on without %s.", error, name)
+            else:
+                return name
+        return None
+
+    shared_space, vilt = first_available(["clip", "siglip"]), first_available(["vilt"])
+    baseline = vilt or "plain"
+    if shared_space:
+        recipes = (baseline, f"{baseline}+{shared_space}-full", f"{baseline}+{shared_space}-incongruity")
+        return (shared_space, *filter(None, [vilt])), recipes
+    log.warning("Incongruity needs CLIP or SigLIP. The demo falls back to the light encoders, MiniLM and DINOv2.")
+    return ("minilm", "dinov2", *filter(None, [vilt])), (*filter(None, [vilt]), "dinov2", "minilm", "minilm+dinov2")

@@ -1,6 +1,7 @@
 """Has the workers describe each image that the cache lacks."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import partial
 
 from PIL.Image import Image
@@ -12,11 +13,13 @@ from ...corpus.images import decode, image_id_of, load_image, read_image_file
 from ...features.descriptions import ocr, working_copy
 from ...features.descriptions.store import Description, Outline, read_outlines, write_descriptions
 from ...features.encoders.catalog import EncoderSpec
+from ...features.encoders.commits import pin, pinned
 from ...features.encoders.weights import locate
 from ...storage.errors import InputError, RowError
 from ...storage.lease import lease
 from ...storage.workspace import Workspace, digest
 from ..run import Run
+from ..steps.embedding_tasks import identify_weights
 from .entries import Entry
 
 _IMAGES_PER_BLOCK = 16
@@ -25,8 +28,10 @@ _IMAGES_PER_BLOCK = 16
 class Describer:
     def __init__(self, run: Run, encoder: str) -> None:
         self._run = run
-        self._spec = EncoderSpec.parse(encoder)
-        self._runner = run.runner(memory=self._spec.kind.memory)
+        spec = pinned(run.workspace, EncoderSpec.parse(encoder))
+        self._runner = run.runner(memory=spec.kind.memory)
+        self._spec = replace(spec, commit=self._runner.call(identify_weights, spec)[1])
+        pin(run.workspace, self._spec)
         self.fingerprint = self._runner.call(_fingerprint, self._spec)
         self.outlines: dict[str, Outline] = {}
         self.problems: dict[str, str] = {}
@@ -78,7 +83,8 @@ def _describe(
             layout = find_layout(picture)
             parts = crop_parts(picture, layout)
         with all_cores(), stopwatch.time("embedding"):
-            descriptions[entry.image] = Description(picture, layout, embed_parts(load_encoder(locate(spec)), parts))
+            vectors = embed_parts(load_encoder(locate(spec), "cpu"), parts)
+        descriptions[entry.image] = Description(picture, layout, vectors)
     if descriptions:
         with stopwatch.time("writing"):
             write_descriptions(workspace, fingerprint, descriptions)

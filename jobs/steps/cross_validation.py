@@ -19,7 +19,7 @@ from ...storage.lease import lease
 from ...storage.parquet import parquet_bytes, read_parquet, read_parquets
 from ...storage.workspace import Workspace, digest
 from ..experiments import Experiment, save_experiment
-from ..fitting import design_of, examples_of, fit_head, memes_to_learn_from, with_vectors
+from ..fitting import design_of, examples_of, fit_head, gpu_worth, memes_to_learn_from, with_vectors
 from ..run import ClusterLike, Run, WorkspaceLike
 from ..settings import CrossValidationSettings
 
@@ -75,14 +75,14 @@ def cross_validate(
         runs = [*((seed, False) for seed in seeds), (0, True)]
         fits = [_Fit(model, fold, *each) for model in models.values() for each in runs for fold in folds]
         _require_vectors(cache, design, [recipes[text] for text in {fit.model.recipe for fit in _missing(run, fits)}])
-        fitted = _fit_missing(run, fits, "cv fits")
+        fitted = _fit_missing(run, fits, len(design), "cv fits")
         predictions = _gather(run.workspace, fits, design)
         results = summarize(predictions)
 
         curve = None
         if settings.learning_curve:
             smaller = [_Fit(models[results.best], fold, share=share) for share in _CURVE_SHARES for fold in folds]
-            fitted += _fit_missing(run, smaller, "learning curve")
+            fitted += _fit_missing(run, smaller, len(design), "learning curve")
             whole = [_Fit(models[results.best], fold) for fold in folds]
             memes_learnt = len(design) * (1 - 1 / settings.folds)
             curve = learning_curve(_gather(run.workspace, smaller + whole, design), memes_learnt)
@@ -133,9 +133,10 @@ def _missing(run: Run, fits: list[_Fit]) -> list[_Fit]:
     return [fit for fit in fits if fit.key not in finished]
 
 
-def _fit_missing(run: Run, fits: list[_Fit], label: str) -> int:
+def _fit_missing(run: Run, fits: list[_Fit], memes: int, label: str) -> int:
     left = _missing(run, fits)
-    for _, stopwatch in run.runner().map(_fit, left, label):
+    runner = run.runner(gpu_worth=gpu_worth(fits[0].model.settings, memes, len(left)))
+    for _, stopwatch in runner.map(_fit, left, label):
         run.stopwatch.add(stopwatch)
     return len(left)
 

@@ -1,6 +1,7 @@
 """Embed: reserve shards for what the cache lacks, have workers fill them, and publish."""
 
 import logging
+import math
 import time
 from collections import Counter
 from collections.abc import Sequence
@@ -18,6 +19,7 @@ from ...corpus.sets import select_memes
 from ...features import planning, views
 from ...features.cache import Cache
 from ...features.encoders.catalog import EncoderSpec
+from ...features.encoders.commits import pin, pinned
 from ...features.recipes import Recipe
 from ...features.store.layout import Axis, Group, create_group, read_groups, require_same
 from ...features.store.ledger import DONE, Ledger, Shard
@@ -27,13 +29,14 @@ from ...storage.lease import lease
 from ...storage.parquet import parquet_bytes
 from ..run import ClusterLike, Run, Summary, WorkspaceLike, nearly_all
 from ..settings import EmbedSettings
-from .embedding_tasks import EmbedJob, embed_shards, fingerprint_of, inspect_weights
+from .embedding_tasks import EmbedJob, ShardReport, embed_shards, identify_weights, inspect_weights
 
 log = logging.getLogger(__name__)
 
 _PUBLISH_SECONDS = 60
 _PUBLISHING_SHARE = 0.02  # of the time; workers run dry while the client publishes a very large cache
 _TASKS_PER_WORKER = 100  # enough to finish together; more would only load the client and the scheduler
+_SHARDS_PER_GPU_TASK = 48  # a GPU is done with one in milliseconds, and idles as each task starts and ends
 _ROWS_BEFORE_GIVING_UP = 100
 
 
@@ -47,6 +50,10 @@ class EncoderSummary:
     truncated: int
     untrained: bool
     reasons: dict[str, int]
+    device: str | None = None
+    """What this run computed on: `cpu`, `cuda`, or both with a comma between. None if it computed nothing."""
+    precision: str | None = None
+    """That of the model's products, such as `bfloat16`, listed in the same way. Vectors are stored in float32."""
 
 
 @dataclass(frozen=True)
@@ -74,6 +81,7 @@ class EmbedSummary(Summary):
             lines.append(
                 f"{name}{' (UNTRAINED weights)' * each.untrained}: {each.embedded:,} embedded, {each.cached:,} "
                 f"already cached, {each.failed:,} failed, {each.truncated:,} with a truncated caption."
+                + (f" It ran on {each.device} in {each.precision}." if each.device else "")
             )
             lines += [f"  {count:,} failed: {reason}" for reason, count in each.reasons.items()]
         return "\n".join(lines)
@@ -119,8 +127,9 @@ class _GroupFiller:
     def __init__(self, run: Run, planned: Group, memes: pa.Table) -> None:
         self._run = run
         self._workspace = run.workspace
-        self._spec = planned.spec
-        self._runner = run.runner(memory=self._spec.kind.memory, prefers_gpu=True)
+        self._spec = pinned(run.workspace, planned.spec)
+        self._runner = run.runner(memory=self._spec.kind.memory, gpu_worth=math.inf)
+        self._report = ShardReport()
         unmet = planning.unmet_needs(planned, memes)
         if len(memes) == len(unmet.drop_null()) > 0:
             raise InputError(f"{planned.name} cannot embed any of these {len(memes):,} memes: {unmet[0].as_py()}.")
@@ -140,12 +149,14 @@ class _GroupFiller:
         return self._summarize(before)
 
     def _open_group(self, planned: Group) -> Group:
-        planned = replace(planned, fingerprint=self._runner.call(fingerprint_of, self._spec))
+        fingerprint, commit = self._runner.call(identify_weights, self._spec)
+        planned, self._spec = replace(planned, fingerprint=fingerprint), replace(self._spec, commit=commit)
         group = read_groups(self._workspace).get(planned.name)
         if group is None:
             width, untrained = self._runner.call(inspect_weights, self._spec)
             group = create_group(self._workspace, replace(planned, width=width, untrained=untrained))
         require_same(group, planned)
+        pin(self._workspace, self._spec)
         if group.untrained:
             log.warning("%s has untrained weights. Its vectors exercise the pipeline and mean nothing.", group.name)
         return group
@@ -162,14 +173,16 @@ class _GroupFiller:
     def _fill_axis(self, axis: Axis, inputs: pa.Table) -> None:
         workers = len(self._runner.workers())
         shards = planning.reserve_missing(self._workspace, axis, inputs, workers)
-        blocks = in_blocks(shards, max(1, len(shards) // (workers * _TASKS_PER_WORKER)))
+        least = min(_SHARDS_PER_GPU_TASK, math.ceil(len(shards) / workers)) if self._runner.on_gpus else 1
+        blocks = in_blocks(shards, max(1, least, len(shards) // (workers * _TASKS_PER_WORKER)))
         task = partial(embed_shards, EmbedJob(self._workspace, self._spec, self._run.id))
         reasons: Counter[str] = Counter()
         rows, next_publication = 0, time.monotonic() + _PUBLISH_SECONDS
         for block, report in self._runner.map(task, blocks, f"{axis.group.name} {axis.view}s", _rows_in):
             self._run.stopwatch.add(report.stopwatch)
-            for warning in report.warnings:
+            for warning in sorted(report.warnings - self._report.warnings):
                 log.warning("%s: %s.", axis.group.name, warning)
+            self._report.add(report)
             reasons += report.reasons
             rows += _rows_in(block)
             if rows >= _ROWS_BEFORE_GIVING_UP and nearly_all(reasons.total(), rows):
@@ -218,6 +231,8 @@ class _GroupFiller:
             truncated=int(outcomes["truncated"][is_done].sum()),
             untrained=self._group.untrained,
             reasons=dict(Counter(failed["reason"]).most_common(5)),
+            device=", ".join(sorted(self._report.devices)) or None,
+            precision=", ".join(sorted(self._report.precisions)) or None,
         )
 
 

@@ -2,17 +2,27 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from concurrent.futures import Executor
 from dataclasses import dataclass, field
 from functools import partial
+from typing import TYPE_CHECKING
 
-from ...cluster.worker import Stopwatch, all_cores, return_freed_memory
+from ...cluster.devices import worker_device
+from ...cluster.worker import Stopwatch, all_cores, blaming_device, return_freed_memory, thread_pool
 from ...corpus.images import load_image
 from ...features.encoders.catalog import EncoderSpec
 from ...features.encoders.weights import locate
+from ...features.store.layout import Group
 from ...features.store.ledger import Shard
 from ...features.store.shards import commit_shard
 from ...storage.errors import InputError
 from ...storage.workspace import Workspace
+
+if TYPE_CHECKING:
+    from ...features.encoders.base import Encoder
+
+# Each shard has a thread, so one is read, decoded or written while another is computed.
+_SHARDS_AT_ONCE = {"cpu": 2, "cuda": 6}
 
 
 @dataclass(frozen=True)
@@ -24,55 +34,77 @@ class EmbedJob:
 
 @dataclass
 class ShardReport:
+    """What happened to some shards."""
+
     stopwatch: Stopwatch = field(default_factory=Stopwatch)
     reasons: Counter[str] = field(default_factory=Counter)
-    warnings: list[str] = field(default_factory=list)
+    warnings: set[str] = field(default_factory=set)
+    devices: set[str] = field(default_factory=set)
+    precisions: set[str] = field(default_factory=set)
+
+    def add(self, other: "ShardReport") -> None:
+        self.stopwatch.add(other.stopwatch)
+        self.reasons += other.reasons
+        self.warnings |= other.warnings
+        self.devices |= other.devices
+        self.precisions |= other.precisions
 
 
-def fingerprint_of(spec: EncoderSpec) -> str:
-    return locate(spec).fingerprint
+def identify_weights(spec: EncoderSpec) -> tuple[str, str | None]:
+    """Their fingerprint, and their commit if they come from the hub."""
+    checkpoint = locate(spec)
+    return checkpoint.fingerprint, checkpoint.commit
 
 
 def inspect_weights(spec: EncoderSpec) -> tuple[int, bool]:
     """The length of the model's vectors, and whether it is untrained."""
     from ...features.encoders.loading import load_encoder
 
-    with all_cores():
-        encoder = load_encoder(locate(spec))
+    with all_cores(), blaming_device():
+        encoder = load_encoder(locate(spec), worker_device().kind)
         return encoder.width, encoder.is_untrained()
 
 
 def embed_shards(job: EmbedJob, shards: Sequence[Shard]) -> ShardReport:
-    """Each shard is committed as soon as it is done, so a task that dies loses only one."""
-    report = ShardReport()
-    for shard in shards:
-        _embed_shard(job, shard, report)
+    """Each shard is committed as soon as it is done, so a task that dies loses only those under way."""
+    report, device = ShardReport(), worker_device()
+    with all_cores(), blaming_device():
+        with report.stopwatch.time("loading"):
+            encoder = _load(job.spec, shards[0].axis.group, device.kind)
+        with thread_pool(device.cores) as decoders, thread_pool(_SHARDS_AT_ONCE[device.kind]) as threads:
+            for each in threads.map(partial(_embed_shard, job, encoder, decoders), shards):
+                report.add(each)
     return report
 
 
-def _embed_shard(job: EmbedJob, shard: Shard, report: ShardReport) -> None:
-    from ...features.embedding import embed_block
+def _load(spec: EncoderSpec, group: Group, device: str) -> "Encoder":
     from ...features.encoders.loading import load_encoder
 
-    workspace, axis = job.workspace, shard.axis
-    with report.stopwatch.time("reading"):
+    checkpoint = locate(spec)
+    if checkpoint.fingerprint != group.fingerprint:
+        raise InputError(
+            f"A worker's copy of {spec.source} differs from the one that made {group.name!r}. "
+            "Give every worker the same files, for example in a shared folder."
+        )
+    encoder = load_encoder(checkpoint, device)
+    return_freed_memory()
+    return encoder
+
+
+def _embed_shard(job: EmbedJob, encoder: "Encoder", decoders: Executor, shard: Shard) -> ShardReport:
+    from ...features.embedding import embed_block
+
+    workspace, axis, stopwatch = job.workspace, shard.axis, Stopwatch()
+    with stopwatch.time("reading"):
         if workspace.exists(axis.mark_key(shard.number)):
-            return
-        inputs = [(row["text"], row["image_id"]) for row in shard.inputs(workspace).to_pylist()]
-    with all_cores():
-        with report.stopwatch.time("loading"):
-            checkpoint = locate(job.spec)
-            if checkpoint.fingerprint != axis.group.fingerprint:
-                raise InputError(
-                    f"A worker's copy of {job.spec.source} differs from the one that made {axis.group.name!r}. "
-                    "Give every worker the same files, for example in a shared folder."
-                )
-            encoder = load_encoder(checkpoint)
-            return_freed_memory()
-        with report.stopwatch.time("computing"):
-            block = embed_block(encoder, inputs, partial(load_image, workspace), f"{job.run_id} {axis.view}")
-        precision = encoder.precision
-    with report.stopwatch.time("writing"):
-        commit_shard(workspace, axis, shard.number, block.vectors, block.reasons, block.truncated, precision)
-    report.reasons.update(block.reasons.values())
-    report.warnings += block.warnings
+            return ShardReport()
+        table = shard.inputs(workspace)
+        inputs = list(zip(table["text"].to_pylist(), table["image_id"].to_pylist(), strict=True))
+    with stopwatch.time("computing"):
+        block = embed_block(encoder, inputs, partial(load_image, workspace), f"{job.run_id} {axis.view}", decoders)
+    with stopwatch.time("writing"):
+        commit_shard(workspace, axis, shard.number, block.vectors, block.reasons, block.truncated, encoder.precision)
+    report = ShardReport(stopwatch, Counter(block.reasons.values()), set(block.warnings))
+    if len(block.reasons) < len(inputs):
+        report.devices, report.precisions = {encoder.device.type}, {encoder.precision}
+    return report

@@ -1,5 +1,6 @@
 """Predict: score a workspace's memes on the workers, or rank a few typed captions."""
 
+import math
 from contextlib import nullcontext
 from dataclasses import astuple, dataclass, field, replace
 from functools import lru_cache, partial
@@ -12,6 +13,7 @@ from ...cluster.worker import all_cores
 from ...corpus.images import decode, read_image_file
 from ...corpus.sets import within
 from ...features.cache import Cache, Sample
+from ...features.encoders.commits import pin, pinned
 from ...features.recipes import Recipe
 from ...features.store.layout import Group, Vectors, read_groups
 from ...features.typed import TypedSample, typed_memes
@@ -24,7 +26,7 @@ from ..models import Model, model_folder, read_model
 from ..run import ClusterLike, Run, Summary, WorkspaceLike
 from ..settings import PredictSettings
 from .embedding import EmbedSummary, embed_for
-from .embedding_tasks import fingerprint_of
+from .embedding_tasks import identify_weights
 
 _MEMES_PER_BLOCK = 20_000
 
@@ -80,12 +82,16 @@ def _same_encoders(run: Run, model: Model) -> dict[str, Group]:
     stored, groups = read_groups(run.workspace), {}
     for name, trained in model.card.encoders.items():
         group = groups[name] = stored.get(name, trained)
-        found = group.fingerprint if name in stored else run.runner(prefers_gpu=True).call(fingerprint_of, group.spec)
+        spec, found = pinned(run.workspace, replace(group.spec, commit=model.card.commits.get(name))), group.fingerprint
+        if name not in stored:
+            found, commit = run.runner(gpu_worth=math.inf).call(identify_weights, spec)
+            spec = replace(spec, commit=commit)
         if (found, group.views) != (trained.fingerprint, trained.views):
             raise InputError(
                 f"The model learnt from {name!r} with the fingerprint {trained.fingerprint}, and here {group.source} "
                 f"gives {found}. Train it again on these vectors, or predict in a workspace with the same weights."
             )
+        pin(run.workspace, spec)
     return groups
 
 

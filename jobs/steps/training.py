@@ -9,13 +9,14 @@ import pyarrow.compute as pc
 from ...corpus.labels import are_simulated
 from ...corpus.memes import Corpus
 from ...features.cache import Cache
+from ...features.encoders.commits import pinned
 from ...features.recipes import Recipe, default_groups
 from ...features.store.layout import read_groups
 from ...storage.errors import InputError
 from ...storage.lease import lease
 from ...storage.parquet import parquet_bytes, read_parquet
 from ...storage.workspace import Workspace
-from ..fitting import design_of, examples_of, fit_head, memes_to_learn_from, with_vectors
+from ..fitting import design_of, examples_of, fit_head, gpu_worth, memes_to_learn_from, with_vectors
 from ..models import MODELS, ModelCard, save_card, save_weights
 from ..run import ClusterLike, Run, Summary, WorkspaceLike
 from ..settings import TrainSettings
@@ -69,7 +70,8 @@ def train(workspace: WorkspaceLike, settings: TrainSettings, cluster: ClusterLik
 
         key = f"staging/train-{settings.name}.parquet"
         run.workspace.write(key, parquet_bytes(design_of(memes, settings, max(2, min(folds, _templates_in(memes))))))
-        card = run.runner().call(partial(_fit_and_save, run.workspace, settings), key)
+        runner = run.runner(gpu_worth=gpu_worth(settings, len(memes), fits=1))
+        card = runner.call(partial(_fit_and_save, run.workspace, settings), key)
         run.workspace.delete(key)
         summary = TrainSummary(
             model=settings.name,
@@ -107,6 +109,9 @@ def _fit_and_save(workspace: Workspace, settings: TrainSettings, design_key: str
         simulated=are_simulated(workspace, settings.labels),
         synthetic=bool(pc.any(corpus["synthetic"].filter(pc.is_in(corpus["meme_id"], design["meme_id"]))).as_py()),
         weights=save_weights(folder, fit.network),
+        commits={
+            name: commit for name, each in recipe.groups.items() if (commit := pinned(workspace, each.spec).commit)
+        },
     )
     save_card(folder, card)
     return card

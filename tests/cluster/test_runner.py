@@ -1,4 +1,4 @@
-import inspect
+import math
 import shutil
 import time
 from functools import partial
@@ -75,7 +75,9 @@ def test_routing_as_workers_join_and_leave(workspace, tmp_path, caplog, monkeypa
     for package in ("analysis", "cluster", "corpus", "features", "jobs", "storage"):
         shutil.copytree(ROOT / package, stale / package)
     (stale / "storage/extra.py").write_text("# one more line of source\n")
-    on_gpu, on_cpu = Needs(workspace, prefers_gpu=True), Needs(workspace)
+    pretend = "from memetrics.cluster import devices; devices._try_gpu = lambda: devices.GpuCheck('Pretend GPU')"
+    with_gpu = ["--resources", "GPU=1", "--preload", pretend]
+    on_gpu, on_cpu = Needs(workspace, gpu_worth=math.inf), Needs(workspace)
 
     with Deployment(tmp_path, workers=0) as deployment, Cluster(deployment.address) as cluster:
         with monkeypatch.context() as patch:
@@ -87,7 +89,7 @@ def test_routing_as_workers_join_and_leave(workspace, tmp_path, caplog, monkeypa
             names(cluster, on_cpu)
 
         deployment.add_worker("--name", "cpu")
-        gpu = deployment.add_worker("--name", "gpu", "--resources", "GPU=1")
+        gpu = deployment.add_worker("--name", "gpu", *with_gpu)
         deployment.wait_for_workers()
         assert (names(cluster, on_gpu), names(cluster, on_cpu)) == ({"gpu"}, {"cpu"})
         assert "Leaving out the worker" in caplog.text
@@ -98,7 +100,7 @@ def test_routing_as_workers_join_and_leave(workspace, tmp_path, caplog, monkeypa
             if seen == ["gpu"]:
                 gpu.kill()
             elif name == "cpu" and seen.count("cpu") == 1:
-                deployment.add_worker("--name", "late gpu", "--resources", "GPU=1")
+                deployment.add_worker("--name", "late gpu", *with_gpu)
             elif name == "late gpu":
                 break
         assert list(dict.fromkeys(seen)) == ["gpu", "cpu", "late gpu"]
@@ -141,17 +143,3 @@ def test_the_dashboards_port_is_not_waited_on_for_ever(workspace, cluster, monke
 
 def test_progress_gives_the_rate_and_the_time_left():
     assert describe_pace(1500, 6000, 30) == "1,500/6,000, 50.0/s, 0:01:30 left"
-
-
-@pytest.mark.soak
-@pytest.mark.filterwarnings("ignore")
-def test_our_calls_fit_dask_cudas_signatures():
-    import dask_cuda
-    from dask_cuda.cli import worker
-
-    # LocalCUDACluster hands what it does not know to LocalCluster, and that to each Nanny.
-    takers = (dask_cuda.LocalCUDACluster, distributed.LocalCluster, distributed.Nanny)
-    assert set(connection.CUDA_CLUSTER) <= {name for taker in takers for name in inspect.signature(taker).parameters}
-    options = ["--scheduler-file", "s.json", "--name", "w", "--nthreads", "2", "--resources", "GPU=1"]
-    assert worker.make_context("worker", options).params["resources"] == "GPU=1"
-    assert dask.__version__ == distributed.__version__ == "2026.7.1"

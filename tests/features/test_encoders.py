@@ -6,38 +6,17 @@ import pytest
 import torch
 from PIL import Image
 
-from memetrics.corpus.images import decode
 from memetrics.features.embedding import embed_block
 from memetrics.features.encoders.base import LIBRARY, Item
 from memetrics.features.encoders.catalog import EncoderSpec
-from memetrics.features.encoders.loading import load_encoder
+from memetrics.features.encoders.pixels import Patches
 from memetrics.features.encoders.weights import locate
 from memetrics.storage.errors import InputError, RowError, WeightsUnavailableError
 from tests.support import references
 from tests.support.checkpoints import write_clip, write_vilt
-from tests.support.data import picture
+from tests.support.encoders import CAPTIONS, IMAGES, encode, load
 
-CAPTIONS = [
-    "one does not simply [SEP] walk into the kitchen",
-    "walk into the kitchen [SEP] one does not simply",
-    "such wow",
-    "what if i told you [SEP] that the cache was warm all along",
-    "why " * 100,
-]
-IMAGES = [decode(picture(seed, size)) for seed, size in enumerate([(300, 200), (200, 340), (256, 256)])]
 PRECISIONS = [torch.float32, torch.bfloat16]
-
-
-def load(name, source=None):
-    return load_encoder(locate(EncoderSpec.parse(f"{name}={source or ''}")))
-
-
-def encode(encoder, texts=(), images=()):
-    pixels = {id(image): encoder.preprocess(image) for image in images}
-    count = max(len(texts), len(images))
-    items = [Item(texts[n] if texts else None, pixels[id(images[n])] if images else None) for n in range(count)]
-    vectors, truncated = encoder.encode(items)
-    return vectors.numpy(), truncated
 
 
 def check_clip(encoder, expected_images, expected_captions):
@@ -162,22 +141,6 @@ def test_a_fast_path_that_drifts_steps_down_and_says_so(tiny_clip, monkeypatch, 
     )
 
 
-def test_batches_shrink_when_memory_runs_out(tiny_clip, monkeypatch):
-    encoder = load("clip", tiny_clip)
-    encoder.use(torch.float32)
-    expected, forward = encode(encoder, CAPTIONS)[0], encoder._forward
-
-    def cramped(tokens, pixels):
-        if len(tokens) > 2:
-            raise torch.OutOfMemoryError
-        return forward(tokens, pixels)
-
-    monkeypatch.setattr(encoder, "_forward", cramped)
-    monkeypatch.setattr(encoder, "batch_tokens", 2048)
-    np.testing.assert_allclose(encode(encoder, CAPTIONS)[0], expected, atol=1e-5)
-    assert encoder.batch_tokens < 2048
-
-
 def test_a_block_decodes_and_embeds_each_template_once_and_bad_rows_cost_themselves(tiny_vilt, monkeypatch):
     encoder, decoded, embedded = load("vilt", tiny_vilt), [], []
 
@@ -195,15 +158,8 @@ def test_a_block_decodes_and_embeds_each_template_once_and_bad_rows_cost_themsel
     embed_block(encoder, [("warm up", "0")], lambda _: IMAGES[0], "job")
     monkeypatch.setattr(encoder, "tokenize", fussy)
     inputs = [(f"caption {n}", str(n % 2)) for n in range(20)] + [("a", "gone"), ("poison", "0")]
-    with encoder.model.embeddings.patch_embeddings.register_forward_hook(lambda *_: embedded.append(1)):
-        block = embed_block(encoder, inputs, load_image, "job")
+    cut = Patches.__call__
+    monkeypatch.setattr(Patches, "__call__", lambda *arguments: embedded.append(1) or cut(*arguments))
+    block = embed_block(encoder, inputs, load_image, "job")
     assert (decoded, len(embedded)) == (["0", "1", "gone"], 2)
     assert sorted(block.reasons) == np.flatnonzero(np.isnan(block.vectors[:, 0])).tolist() == [20, 21]
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-def test_a_gpu_runs_in_half_precision_and_matches_the_cpu(tiny_vilt):
-    encoder = load("vilt", tiny_vilt)
-    block = embed_block(encoder, [(caption, "0") for caption in CAPTIONS], lambda _: IMAGES[0], "gpu")
-    assert (encoder.device.type, block.warnings) == ("cuda", [])
-    references.assert_matches(block.vectors, references.vilt(tiny_vilt, IMAGES[:1] * 5, CAPTIONS))

@@ -22,7 +22,7 @@ EXAMPLE = ROOT / "examples/own-encoder"
 
 
 def embedded(encoder, inputs):
-    return embed_block(load_encoder(locate(EncoderSpec.parse(encoder))), inputs, IMAGES.get, "test")
+    return embed_block(load_encoder(locate(EncoderSpec.parse(encoder)), "cpu"), inputs, IMAGES.get, "test")
 
 
 def test_surprisal_is_the_librarys_own_loss_on_the_punchline_and_the_state_its_middle_layer():
@@ -54,7 +54,7 @@ def test_surprisal_is_the_librarys_own_loss_on_the_punchline_and_the_state_its_m
     assert references.cosines(ours, states.hidden_states[3][:, 1:].mean(1).detach().numpy())[0, 0] > 0.999
     assert np.isfinite(ours).all()
     assert block.vectors[1, 4] > block.vectors[0, 4] + 3
-    assert not load_encoder(locate(EncoderSpec.parse("surprise"))).is_untrained()
+    assert not load_encoder(locate(EncoderSpec.parse("surprise")), "cpu").is_untrained()
 
 
 @pytest.mark.parametrize(

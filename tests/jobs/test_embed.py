@@ -1,4 +1,5 @@
 import shutil
+import sys
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,7 @@ from PIL import Image
 from memetrics.corpus.images import image_key
 from memetrics.corpus.memes import Corpus
 from memetrics.features import MissingVectorsError, open_features
+from memetrics.features.encoders.kernels import cpu_has_bfloat16
 from memetrics.jobs import EmbedSettings, IncompleteError, InputError, embed, status
 from tests.support import references
 from tests.support.checkpoints import write_clip
@@ -58,6 +60,50 @@ def test_all_four_encoders_store_the_librarys_vectors_by_id(workspace, run, add,
     np.testing.assert_array_equal(features.matrix("clip-incongruity", ids), templates["clip"] - caption)
     assert "clip: 15 memes (100%)" in repr(features)
     assert repr(features).count("UNTRAINED") == 2
+
+
+def test_siglip_has_clips_blocks_and_the_run_records_device_and_precision(workspace, run, add, tmp_path, tiny_siglip):
+    add(rows := meme_rows())
+    made = run("siglip", checkpoint=str(tiny_siglip)).encoders["siglip"]
+    assert (made.device, made.precision) == ("cpu", "bfloat16" if cpu_has_bfloat16() else "float32")
+    recorded = workspace.read_json(workspace.keys("runs")[-1], dict)["summary"]["encoders"]["siglip"]
+    assert (recorded["device"], recorded["precision"]) == (made.device, made.precision)
+    images = [Image.open(tmp_path / "source" / row["image"]).convert("RGB") for row in rows]
+    expected = references.two_towers(tiny_siglip, images, [f"{row['upper']} {row['lower']}" for row in rows])
+    pictures, captions = (each / np.linalg.norm(each, axis=1, keepdims=True) for each in expected)
+    found = open_features(workspace.url).matrix("siglip-incongruity", [row["meme_id"] for row in rows])
+    references.assert_matches(found, pictures - captions)
+    assert run(f"siglip={tiny_siglip}").encoders["siglip"].device is None
+
+
+@pytest.mark.parametrize("encoders", [["clip", "vilt"], ["clip=lab/one"]])
+def test_a_checkpoint_needs_one_encoder_to_go_with(encoders):
+    with pytest.raises(ValueError, match="one encoder"):
+        EmbedSettings(encoders=encoders, checkpoint="lab/other")
+
+
+def test_broken_devices_stop_the_job_with_the_cause_and_cost_no_row(workspace, run, add, cluster, tiny_clip):
+    def break_device():
+        import torch
+
+        from memetrics.features.encoders.shared_space import SharedSpace
+
+        def fail(*_):
+            raise torch.AcceleratorError("CUDA error: unspecified launch failure")
+
+        SharedSpace.encode = fail
+
+    add(meme_rows())
+    cluster.client.run(break_device)
+    try:
+        with pytest.raises(IncompleteError, match="unspecified launch failure"):
+            run(f"clip={tiny_clip}")
+    finally:
+        cluster.client.run(
+            lambda: delattr(sys.modules["memetrics.features.encoders.shared_space"].SharedSpace, "encode")
+        )
+    assert status(workspace).encoders["clip"].failed == 0
+    assert run(f"clip={tiny_clip}").embedded == 15
 
 
 def test_tasks_of_several_shards_fill_each_of_them(workspace, run, add, tiny_clip, monkeypatch):

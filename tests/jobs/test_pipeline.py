@@ -182,7 +182,7 @@ def test_the_demo_finds_its_planted_rule_and_says_that_it_is_synthetic(tmp_path)
     result = json.loads(done.stdout)
     [models] = [step["summary"]["models"] for step in result["steps"] if step["step"] == "cv"]
     assert max(model["accuracy"] for model in models.values()) > 0.75
-    assert ("vilt" in models) != ("falls back to the light encoders" in done.stderr)
+    assert any(name.endswith("-incongruity") for name in models) != ("falls back to the light" in done.stderr)
     assert re.search(r"Dask dashboard: http://127\.0\.0\.1:\d+", done.stderr)
     assert "Synthetic data" in Page(result["report"]).text
 

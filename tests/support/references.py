@@ -5,6 +5,7 @@ import open_clip
 import torch
 import transformers
 import xarray
+from scipy.special import softmax
 
 
 def cosines(first, second):
@@ -29,6 +30,35 @@ def clip(name, images, captions, pretrained=None):
         np.concatenate([model.encode_image(preprocess(image)[None]).numpy() for image in images]),
         np.concatenate([model.encode_text(tokenizer([caption])).numpy() for caption in captions]),
     )
+
+
+@torch.inference_mode()
+def two_towers(source, images, captions):
+    """A CLIP or SigLIP in transformers' layout, used as its model card says."""
+    model, processor = (
+        transformers.AutoModel.from_pretrained(source),
+        transformers.AutoProcessor.from_pretrained(source, backend="pil"),
+    )
+    padding = "max_length" if model.config.model_type.startswith("siglip") else False
+    pixels = (processor(images=image, return_tensors="pt") for image in images)
+    texts = (processor(text=text, padding=padding, truncation=True, return_tensors="pt") for text in captions)
+    return (
+        np.concatenate([model.get_image_features(**each).pooler_output.numpy() for each in pixels]),
+        np.concatenate([model.get_text_features(**each).pooler_output.numpy() for each in texts]),
+    )
+
+
+def attention(query, key, value, lengths, causal):
+    """From its definition, for sequences packed end to end. `query` has a row per token, or one per sequence."""
+    ends = np.cumsum(lengths)[:-1]
+    queries = np.split(query, ends if len(query) == len(key) else len(lengths))
+    mixed = []
+    for q, k, v in zip(queries, np.split(key, ends), np.split(value, ends), strict=True):
+        scores = np.einsum("qhw,khw->hqk", q, k) / q.shape[2] ** 0.5
+        mixed.append(
+            np.einsum("hqk,khw->qhw", softmax(np.where(np.tri(len(k)) if causal else 1, scores, -np.inf), -1), v)
+        )
+    return np.concatenate(mixed)
 
 
 @torch.inference_mode()

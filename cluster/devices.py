@@ -1,0 +1,95 @@
+"""The one place that decides which device a worker computes on."""
+
+import os
+import shutil
+import subprocess
+import sys
+import warnings
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache
+from itertools import takewhile
+from typing import TYPE_CHECKING, Literal
+from weakref import WeakSet
+
+if TYPE_CHECKING:
+    from distributed import Worker
+
+VISIBLE = "CUDA_VISIBLE_DEVICES"
+
+_on_gpu: "WeakSet[Worker]" = WeakSet()
+
+
+@dataclass(frozen=True)
+class Device:
+    kind: Literal["cpu", "cuda"]
+    cores: int
+    """Those that may work for it. A GPU's worker has few threads, but needs its share of the machine to feed it."""
+
+
+@dataclass(frozen=True)
+class GpuCheck:
+    name: str | None = None
+    """Of the GPU, if it works."""
+    problem: str | None = None
+
+
+def visible_gpus() -> list[str]:
+    """The GPUs that this process may use, named as in CUDA_VISIBLE_DEVICES. Asking does not start CUDA."""
+    present = _gpus_of_machine()
+    if VISIBLE not in os.environ:
+        return list(present)
+
+    def exists(entry: str) -> bool:
+        return entry in present or (bool(present) and entry.startswith(("GPU-", "MIG-")))
+
+    # CUDA stops at the first entry that names no device, so an empty value and -1 hide them all.
+    return list(takewhile(exists, (entry.strip() for entry in os.environ[VISIBLE].split(","))))
+
+
+@cache
+def _gpus_of_machine() -> tuple[str, ...]:
+    if shutil.which("nvidia-smi"):
+        with suppress(OSError, subprocess.SubprocessError):
+            query = ["nvidia-smi", "--query-gpu=index", "--format=csv,noheader"]
+            return tuple(subprocess.run(query, capture_output=True, text=True, check=True, timeout=30).stdout.split())
+    return ()
+
+
+def was_given_gpu(worker: "Worker") -> bool:
+    """By a GPU resource, or by CUDA_VISIBLE_DEVICES, which is all that dask-cuda sets. Seeing one is not enough."""
+    return worker.state.total_resources.get("GPU", 0) > 0 or (VISIBLE in os.environ and bool(visible_gpus()))
+
+
+def choose_device(worker: "Worker") -> GpuCheck:
+    """Tries the worker's GPU, and has its tasks use it only if it works."""
+    check = _try_gpu() if was_given_gpu(worker) else GpuCheck()
+    (_on_gpu.add if check.name else _on_gpu.discard)(worker)
+    return check
+
+
+def worker_device() -> Device:
+    """For a task: what `choose_device` settled on for its worker."""
+    from dask.system import CPU_COUNT
+    from distributed import get_worker
+
+    worker = get_worker()
+    if worker not in _on_gpu:
+        return Device("cpu", worker.state.nthreads)
+    return Device("cuda", max(worker.state.nthreads, CPU_COUNT // max(1, len(_gpus_of_machine()))))
+
+
+def _try_gpu() -> GpuCheck:
+    try:
+        import torch
+
+        with warnings.catch_warnings(action="ignore"):  # what it warns of, it also raises
+            (torch.ones(1, device="cuda") + 1).item()
+            return GpuCheck(name=torch.cuda.get_device_name())
+    except Exception as error:  # torch raises one of four kinds, by how it was built and what is wrong
+        version = getattr(sys.modules.get("torch"), "__version__", "is not installed")
+        return GpuCheck(problem=f"torch {version}: {first_line(error)}")
+
+
+def first_line(error: BaseException) -> str:
+    return (str(error).strip() or type(error).__name__).splitlines()[0][:300].rstrip(".")

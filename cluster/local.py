@@ -1,0 +1,67 @@
+"""Starts workers on this machine: one for each GPU, and CPU workers for its cores."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.util import find_spec
+from typing import Any
+
+from .devices import VISIBLE, first_line, visible_gpus
+
+log = logging.getLogger(__name__)
+
+_LOOPBACK: dict[str, Any] = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": logging.CRITICAL}
+_GPU_THREADS, _GPU_RESOURCES = 2, {"GPU": 1}
+CUDA_CLUSTER = _LOOPBACK | {"threads_per_worker": _GPU_THREADS, "resources": _GPU_RESOURCES}
+_BYTES_PER_WORKER = 3 * 2**30
+
+
+@contextmanager
+def local_cluster(cpu_workers: int | None) -> Iterator[Any]:
+    """Given a number, it starts that many CPU workers and leaves the GPUs alone."""
+    import dask
+    from dask.system import CPU_COUNT
+    from distributed import LocalCluster
+    from distributed.system import MEMORY_LIMIT
+
+    gpus = [] if cpu_workers else visible_gpus()
+    count = cpu_workers or max(1, min(CPU_COUNT, MEMORY_LIMIT // _BYTES_PER_WORKER))
+    # Dask's GPU charts would read CUDA_VISIBLE_DEVICES=-1 as a device's number, and crash.
+    with dask.config.set({} if gpus else {"distributed.diagnostics.nvml": False}):
+        with_dask_cuda = _start_dask_cuda(gpus)
+        with with_dask_cuda or LocalCluster(n_workers=0, **_LOOPBACK) as cluster:
+            for gpu in [] if with_dask_cuda else gpus:
+                cluster.worker_spec[f"gpu-{gpu}"] = _worker(gpu, _GPU_THREADS, MEMORY_LIMIT // len(gpus))
+            for number in range(count):
+                cluster.worker_spec[f"cpu-{number}"] = _worker("", max(1, CPU_COUNT // count), MEMORY_LIMIT // count)
+            cluster.sync(_started, cluster)
+            yield cluster
+
+
+def _start_dask_cuda(gpus: list[str]) -> Any:
+    """It also keeps each worker on the cores that are nearest to its GPU."""
+    if gpus and find_spec("dask_cuda"):
+        try:
+            from dask_cuda import LocalCUDACluster
+
+            return LocalCUDACluster(CUDA_VISIBLE_DEVICES=",".join(gpus), **CUDA_CLUSTER)
+        except Exception as error:  # NVML's, numba's or its own
+            log.warning("dask-cuda did not start (%s). Starting the GPU workers without it.", first_line(error))
+    return None
+
+
+def _worker(gpu: str, threads: int, memory: int) -> dict[str, Any]:
+    """A worker that sees this GPU and no other. With an empty name it sees none."""
+    from distributed import Nanny
+
+    options = {
+        "nthreads": threads,
+        "memory_limit": memory,
+        "env": {VISIBLE: gpu},
+        "resources": _GPU_RESOURCES if gpu else {},
+    }
+    return {"cls": Nanny, "options": options | _LOOPBACK | {"dashboard": False}}
+
+
+async def _started(cluster: Any) -> None:
+    await cluster  # which starts the workers that its spec has gained

@@ -1,0 +1,120 @@
+"""CLIP or SigLIP from a checkpoint in open_clip's layout."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import open_clip
+import torch
+from open_clip.transformer import QuickGELU
+from PIL.Image import Image
+from torch import Tensor
+
+from .kernels import Dense
+from .pixels import Normaliser, Patches
+from .shared_space import ImageTower, SharedSpace, TextTower
+from .tokens import Tokenized, cut_to, from_open_clip
+from .tower import Layer, Tower
+from .weights import Checkpoint
+
+_OPENAI_ARCHITECTURE = "ViT-B-32-quickgelu"
+_SIZES = {
+    *("width", "layers", "heads", "head_width", "mlp_ratio", "patch_size", "image_size", "patch_dropout"),
+    *("context_length", "vocab_size"),
+}
+
+
+class OpenClip(SharedSpace):
+    model: Any
+
+    def __init__(self, checkpoint: Checkpoint, device: torch.device) -> None:
+        super().__init__(device)
+        name, architecture = _identify(checkpoint)
+        weights = str(checkpoint.weights) if name == _OPENAI_ARCHITECTURE else None  # a folder names its own
+        self.model = open_clip.create_model(name, weights, device=device, require_pretrained=True).eval()
+        self.width = architecture["embed_dim"]
+        self.has_packed_path = type(self.model) is open_clip.CLIP and _differs_only_in_size(architecture)
+
+        self._tokenizer = open_clip.get_tokenizer(name)
+        self._quick_tokenizer = from_open_clip(self._tokenizer) if self.has_packed_path else None
+        preprocessing = open_clip.transform.PreprocessCfg(**self.model.visual.preprocess_cfg)
+        *self._sizing, _to_floats, normalize = open_clip.transform.image_transform_v2(preprocessing, False).transforms
+        self._normalise = Normaliser.of(normalize.mean, normalize.std, device)
+        pixels = int(np.prod(np.broadcast_to(preprocessing.size, 2)))
+        self.tokens_per_image = 1 + pixels // (architecture["vision_cfg"].get("patch_size") or 16) ** 2
+
+    def preprocess(self, image: Image) -> Tensor:
+        for step in self._sizing:
+            image = step(image)
+        return torch.from_numpy(np.array(image))
+
+    def tokenize(self, texts: Sequence[str]) -> Tokenized:
+        limit, end = self._tokenizer.context_length, self._tokenizer.eot_token_id
+        if self._quick_tokenizer is None:
+            truncated = [len(self._tokenizer.encode(text, add_special_tokens=True)) > limit for text in texts]
+            return self._tokenizer(list(texts)).tolist(), truncated
+        tokens, truncated = cut_to(limit, self._quick_tokenizer(texts))
+        # The tower is causal and pools the first end token, so nothing after that can matter.
+        return [ids[: ids.index(end) + 1] for ids in tokens], truncated
+
+    def _library_texts(self, texts: Sequence[str]) -> Tensor:
+        return self._library_tokens(self._tokenizer(list(texts)).tolist())
+
+    def _library_tokens(self, tokens: list[list[int]]) -> Tensor:
+        return torch.as_tensor(self.model.encode_text(torch.tensor(tokens, device=self.device)))
+
+    def _library_images(self, pixels: Sequence[Tensor]) -> Tensor:
+        return torch.as_tensor(self.model.encode_image(self._normalise.for_library(pixels)))
+
+    def _packed_towers(self, dtype: torch.dtype) -> tuple[TextTower, ImageTower]:
+        text, visual = self.model, self.model.visual
+        return (
+            TextTower(
+                text.token_embedding,
+                text.positional_embedding,
+                Tower(*_layers(text.transformer, dtype), keeps="last", causal=True),
+                lambda x: text.ln_final(x) @ text.text_projection,
+            ),
+            ImageTower(
+                Patches.of(visual.conv1, self._normalise, dtype),
+                visual.class_embedding,
+                visual.positional_embedding,
+                visual.ln_pre,
+                Tower(*_layers(visual.transformer, dtype), keeps="first"),
+                lambda x: visual.ln_post(x) @ visual.proj,
+            ),
+        )
+
+
+def _identify(checkpoint: Checkpoint) -> tuple[str, dict[str, Any]]:
+    """The model's name as open_clip takes it, and its architecture."""
+    path, spec = checkpoint.folder / "open_clip_config.json", checkpoint.spec
+    config = json.loads(path.read_bytes()) if path.is_file() else {}
+    # open_clip only warns when OpenAI's weights meet plain GELU, so that pairing is not left to a file.
+    if not config or spec.repository == spec.kind.default_source:
+        return _OPENAI_ARCHITECTURE, open_clip.get_model_config(_OPENAI_ARCHITECTURE)
+    return f"local-dir:{checkpoint.folder}", config["model_cfg"]
+
+
+def _differs_only_in_size(architecture: dict[str, Any]) -> bool:
+    """From OpenAI's transformers, which the library's defaults describe. A ResNet has a list of layers."""
+    usual = {"vision_cfg": open_clip.CLIPVisionCfg(), "text_cfg": open_clip.CLIPTextCfg()}
+    return all(
+        isinstance(value, int | float) if key in _SIZES else value == getattr(defaults, key)
+        for tower, defaults in usual.items()
+        for key, value in architecture[tower].items()
+    )
+
+
+def _layers(transformer: Any, dtype: torch.dtype) -> tuple[list[Layer], int]:
+    """With the number of heads."""
+    return [_layer(block).to(dtype) for block in transformer.resblocks], transformer.resblocks[0].attn.num_heads
+
+
+def _layer(block: Any) -> Layer:
+    attention, mlp = block.attn, block.mlp
+    return Layer(
+        block.ln_1, Dense(attention.in_proj_weight, attention.in_proj_bias), Dense.of(attention.out_proj),
+        block.ln_2, Dense.of(mlp.c_fc), Dense.of(mlp.c_proj),
+    ).with_activation("quick_gelu" if isinstance(mlp.gelu, QuickGELU) else "gelu")  # fmt: skip

@@ -1,0 +1,157 @@
+"""CLIP, SigLIP or a relative from a checkpoint in transformers' layout."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+import transformers
+from PIL.Image import Image
+from torch import Tensor, nn
+
+from ...storage.errors import InputError
+from .base import Pixels
+from .kernels import Dense
+from .pixels import Normaliser, Patches, resized_by
+from .pretrained import load_model, padded
+from .shared_space import ImageTower, SharedSpace, TextTower
+from .tokens import Tokenized, cut_to, from_transformers
+from .tower import ACTIVATIONS, Layer, Tower
+from .weights import Checkpoint
+
+_USUAL_IMAGE_TOKENS = 256
+
+
+def open_transformers_clip(checkpoint: Checkpoint, device: torch.device) -> SharedSpace:
+    model = load_model(transformers.AutoModel, checkpoint, device)
+    if not (hasattr(model, "get_text_features") and hasattr(model, "get_image_features")):
+        raise InputError(
+            f"{checkpoint.spec.source} holds a {type(model).__name__}, which has no one space for picture and text. "
+            "Give a CLIP or a SigLIP, or use this one with --encoder text=SOURCE or image=SOURCE."
+        )
+    towers = (model.config.text_config, model.config.vision_config)
+    is_usual = all(getattr(each, "hidden_act", None) in ACTIVATIONS for each in towers)
+    packed = {"clip": _Clip, "siglip": _Siglip} if is_usual else {}
+    return packed.get(model.config.model_type, _Relative)(model, checkpoint, device)
+
+
+class _Relative(SharedSpace):
+    """Any model with text and image features, on the library's path."""
+
+    has_packed_path = False
+    model: Any
+
+    def __init__(self, model: Any, checkpoint: Checkpoint, device: torch.device) -> None:
+        super().__init__(device)
+        self.model = model
+        self._tokenizer = transformers.AutoTokenizer.from_pretrained(checkpoint.folder)
+        self._quick_tokenizer = from_transformers(self._tokenizer)
+        self._processor = transformers.AutoImageProcessor.from_pretrained(checkpoint.folder, backend="pil")
+        self._limit = min(self._tokenizer.model_max_length, model.config.text_config.max_position_embeddings)
+        # SigLIP was trained on padded text, attends to the padding and pools the last place. So the padding stays.
+        self._keeps_padding = model.config.model_type.startswith("siglip")
+        self.tokens_per_image = getattr(model.vision_model.embeddings, "num_patches", _USUAL_IMAGE_TOKENS)
+        with torch.inference_mode():
+            self.width = self._library_texts(["a"]).shape[1]
+
+    def preprocess(self, image: Image) -> Pixels:
+        return self._processor(image, return_tensors="pt")
+
+    def tokenize(self, texts: Sequence[str]) -> Tokenized:
+        tokens, truncated = cut_to(self._limit, self._quick_tokenizer(texts))
+        if self._keeps_padding:
+            padding = [self._tokenizer.pad_token_id] * self._limit
+            tokens = [ids + padding[len(ids) :] for ids in tokens]
+        return tokens, truncated
+
+    def _library_texts(self, texts: Sequence[str]) -> Tensor:
+        padding = "max_length" if self._keeps_padding else False
+        encoded = self._tokenizer(list(texts), padding=padding, truncation=True, max_length=self._limit)
+        return self._library_tokens(encoded["input_ids"])
+
+    def _library_tokens(self, tokens: list[list[int]]) -> Tensor:
+        return torch.as_tensor(self.model.get_text_features(**padded(tokens, self.device)).pooler_output)
+
+    def _library_images(self, pixels: Sequence[Pixels]) -> Tensor:
+        inputs = {name: torch.cat([each[name] for each in pixels]).to(self.device) for name in pixels[0]}
+        return torch.as_tensor(self.model.get_image_features(**inputs).pooler_output)
+
+
+class _Packed(_Relative):
+    has_packed_path = True
+
+    def __init__(self, model: Any, checkpoint: Checkpoint, device: torch.device) -> None:
+        super().__init__(model, checkpoint, device)
+        self._normalise = Normaliser.of_processor(self._processor, device)
+
+    def preprocess(self, image: Image) -> Tensor:
+        return resized_by(self._processor, image)
+
+    def _library_images(self, pixels: Sequence[Tensor]) -> Tensor:
+        return torch.as_tensor(self.model.get_image_features(self._normalise.for_library(pixels)).pooler_output)
+
+
+class _Clip(_Packed):
+    def tokenize(self, texts: Sequence[str]) -> Tokenized:
+        tokens, truncated = super().tokenize(texts)
+        # The tower is causal and pools the first end token, so nothing after that can matter.
+        return [ids[: ids.index(ids[-1]) + 1] for ids in tokens], truncated
+
+    def _packed_towers(self, dtype: torch.dtype) -> tuple[TextTower, ImageTower]:
+        text, vision = self.model.text_model, self.model.vision_model
+        return (
+            TextTower(
+                text.embeddings.token_embedding,
+                text.embeddings.position_embedding.weight,
+                Tower(*_layers(text, dtype), keeps="last", causal=True),
+                nn.Sequential(text.final_layer_norm, self.model.text_projection),
+            ),
+            ImageTower(
+                Patches.of(vision.embeddings.patch_embedding, self._normalise, dtype),
+                vision.embeddings.class_embedding,
+                vision.embeddings.position_embedding.weight,
+                vision.pre_layrnorm,
+                Tower(*_layers(vision, dtype), keeps="first"),
+                nn.Sequential(vision.post_layernorm, self.model.visual_projection),
+            ),
+        )
+
+
+class _Siglip(_Packed):
+    def _packed_towers(self, dtype: torch.dtype) -> tuple[TextTower, ImageTower]:
+        text, vision = self.model.text_model, self.model.vision_model
+
+        def pool_by_attention(x: Tensor) -> Tensor:
+            with torch.autocast(self.device.type, dtype, enabled=dtype != torch.float32):
+                pooled: Tensor = vision.head(vision.post_layernorm(x).unflatten(0, (-1, self.tokens_per_image)))
+            return pooled.float()
+
+        return (
+            TextTower(
+                text.embeddings.token_embedding,
+                text.embeddings.position_embedding.weight,
+                Tower(*_layers(text, dtype), keeps="last"),
+                nn.Sequential(text.final_layer_norm, text.head),
+            ),
+            ImageTower(
+                Patches.of(vision.embeddings.patch_embedding, self._normalise, dtype),
+                None,
+                vision.embeddings.position_embedding.weight,
+                nn.Identity(),
+                Tower(*_layers(vision, dtype), keeps="all"),
+                pool_by_attention,
+            ),
+        )
+
+
+def _layers(tower: Any, dtype: torch.dtype) -> tuple[list[Layer], int]:
+    """With the number of heads."""
+    layers = [_layer(block).with_activation(tower.config.hidden_act).to(dtype) for block in tower.encoder.layers]
+    return layers, tower.config.num_attention_heads
+
+
+def _layer(block: Any) -> Layer:
+    attention, mlp = block.self_attn, block.mlp
+    return Layer(
+        block.layer_norm1, Dense.of(attention.q_proj, attention.k_proj, attention.v_proj), Dense.of(attention.out_proj),
+        block.layer_norm2, Dense.of(mlp.fc1), Dense.of(mlp.fc2),
+    )  # fmt: skip

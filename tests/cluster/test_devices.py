@@ -1,0 +1,164 @@
+"""How devices are chosen, shown without a GPU: `nvidia-smi` is a script, and torch really fails to find a driver."""
+
+import inspect
+import math
+import os
+import sys
+import time
+import types
+from functools import partial
+
+import distributed
+import pytest
+
+from memetrics.cluster import devices, local
+from memetrics.cluster.roster import Needs
+from memetrics.cluster.runner import Runner
+from memetrics.cluster.worker import blaming_device
+from memetrics.jobs import Cluster, CrossValidationSettings, IncompleteError
+from memetrics.jobs.fitting import gpu_worth
+
+ON_GPU, ON_CPU = Needs(gpu_worth=math.inf), Needs()
+
+
+@pytest.fixture(scope="module", autouse=True)
+def two_gpus(tmp_path_factory):
+    """Their numbers are ones that no real machine has."""
+    script = tmp_path_factory.mktemp("bin") / "nvidia-smi"
+    script.write_text("#!/bin/sh\necho 70; echo 71\n")
+    script.chmod(0o755)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PATH", f"{script.parent}{os.pathsep}{os.environ['PATH']}")
+        patch.delenv(devices.VISIBLE, raising=False)
+        patch.setattr(local, "find_spec", lambda _: None)
+        patch.setattr("dask.system.CPU_COUNT", 2)
+        devices._gpus_of_machine.cache_clear()
+        yield
+    devices._gpus_of_machine.cache_clear()
+
+
+@pytest.fixture(scope="module")
+def host(two_gpus):
+    with Cluster() as cluster:
+        yield cluster
+
+
+@pytest.fixture
+def working(host):
+    """The same cluster, whose GPUs pass their trial."""
+
+    def pretend():
+        devices.real_trial, devices._try_gpu = devices._try_gpu, lambda: devices.GpuCheck("Pretend GPU")
+
+    host.client.run(pretend)
+    yield host
+    host.client.run(lambda: setattr(devices, "_try_gpu", devices.real_trial))
+
+
+def where(_):
+    time.sleep(0.05)
+    return os.environ.get(devices.VISIBLE), devices.worker_device().kind
+
+
+def places(cluster, needs, task=where):
+    return {place for _, place in Runner(cluster, needs).map(task, range(16), "test")}
+
+
+def break_on(gpus, block):
+    with blaming_device():
+        if os.environ[devices.VISIBLE] in gpus:
+            raise RuntimeError("CUDA error: uncorrectable ECC error encountered\nCompile with TORCH_USE_CUDA_DSA")
+    return where(block)
+
+
+@pytest.mark.parametrize(
+    ("value", "expected"),
+    [(None, ["70", "71"]), ("", []), ("-1", []), ("71", ["71"]), ("71, 70", ["71", "70"]), ("70,-1,71", ["70"]),
+     ("5", []), ("NoDevFiles", []), ("GPU-0a1b,MIG-2c", ["GPU-0a1b", "MIG-2c"])],
+)  # fmt: skip
+def test_visible_gpus_are_those_that_cuda_would_show(value, expected, monkeypatch):
+    if value is not None:
+        monkeypatch.setenv(devices.VISIBLE, value)
+    assert devices.visible_gpus() == expected
+
+
+def test_each_gpu_gets_one_worker_and_cpu_steps_get_workers_that_see_none(working, caplog):
+    caplog.set_level("INFO", "memetrics")
+    assert places(working, ON_GPU) == {("70", "cuda"), ("71", "cuda")}
+    assert "Computing on 2 Pretend GPU" in caplog.text
+    assert places(working, ON_CPU) == {("", "cpu")}
+    assert len(Runner(working, ON_CPU).workers()) == 2
+
+
+def test_work_goes_to_the_gpus_only_where_they_would_finish_sooner(working):
+    assert places(working, Needs(gpu_worth=0.9)) == {("", "cpu")}
+    mlp, linear = (CrossValidationSettings(labels="any", models="clip", head=head) for head in ("mlp", "linear"))
+    assert {kind for _, kind in places(working, Needs(gpu_worth=gpu_worth(mlp, 1411, fits=80)))} == {"cuda"}
+    assert gpu_worth(linear, 1411, fits=80) == gpu_worth(mlp, 100, fits=1) == 0
+
+
+def test_a_gpu_that_torch_cannot_use_is_named_with_the_cause(host, caplog):
+    assert {kind for _, kind in places(host, ON_GPU)} == {"cpu"}
+    assert caplog.text.count("cannot use its GPU, and computes on the CPU (torch 2.") == 2
+
+
+def test_a_bad_devices_blocks_go_to_another_gpu_then_to_cpus_and_else_the_job_stops(working, caplog):
+    assert places(working, ON_GPU, partial(break_on, ["70"])) == {("71", "cuda")}
+    assert caplog.text.count("It had a GPU error (CUDA error: uncorrectable ECC error encountered).") == 1
+    assert places(working, ON_GPU, partial(break_on, ["70", "71"])) == {("", "cpu")}
+    with pytest.raises(IncompleteError, match=r"uncorrectable ECC error.*no other is left"):
+        places(working, ON_GPU, partial(break_on, ["70", "71", ""]))
+
+
+@pytest.mark.parametrize(("value", "workers"), [("", None), ("-1", None), ("70", 1)])
+def test_hidden_gpus_and_a_number_of_workers_give_only_cpu_workers(value, workers, monkeypatch, caplog):
+    monkeypatch.setenv(devices.VISIBLE, value)
+    monkeypatch.setattr("dask.system.CPU_COUNT", 1)
+    monkeypatch.setattr(local, "find_spec", lambda _: True)
+    with Cluster(workers=workers) as cluster:
+        assert places(cluster, ON_GPU) == {("", "cpu")}
+    assert "GPU" not in caplog.text
+
+
+def test_a_worker_that_merely_sees_a_gpu_leaves_it_alone_and_the_job_says_so(caplog):
+    with (
+        distributed.LocalCluster(1, 1, host="127.0.0.1", dashboard_address="127.0.0.1:0") as own,
+        Cluster(own.scheduler_address) as cluster,
+    ):
+        assert places(cluster, ON_GPU) == {(None, "cpu")}
+    assert "a GPU that no worker was given" in caplog.text
+
+
+def test_dask_cudas_workers_get_cpu_workers_beside_them(monkeypatch):
+    def stand_in(CUDA_VISIBLE_DEVICES, **options):  # noqa: N803
+        return distributed.LocalCluster(1, env={devices.VISIBLE: CUDA_VISIBLE_DEVICES}, **options)
+
+    monkeypatch.setattr("dask.system.CPU_COUNT", 1)
+    monkeypatch.setattr(local, "find_spec", lambda _: True)
+    monkeypatch.setitem(sys.modules, "dask_cuda", types.SimpleNamespace(LocalCUDACluster=stand_in))
+    with Cluster() as cluster:
+        assert sorted(cluster.client.run(os.getenv, devices.VISIBLE).values()) == ["", "70,71"]
+        assert places(cluster, ON_CPU) == {("", "cpu")}
+
+
+@pytest.mark.dask_cuda
+@pytest.mark.filterwarnings("ignore")
+def test_our_calls_fit_dask_cudas_signatures():
+    import dask_cuda
+    from dask_cuda.cli import worker
+
+    # LocalCUDACluster hands what it does not know to LocalCluster, and that to each Nanny.
+    takers = (dask_cuda.LocalCUDACluster, distributed.LocalCluster, distributed.Nanny)
+    known = {name for taker in takers for name in inspect.signature(taker).parameters}
+    assert {devices.VISIBLE, *local.CUDA_CLUSTER} <= known
+    options = ["--scheduler-file", "s.json", "--name", "w", "--nthreads", "2", "--resources", "GPU=1"]
+    assert worker.make_context("worker", options).params["resources"] == "GPU=1"
+
+
+@pytest.mark.dask_cuda
+@pytest.mark.filterwarnings("ignore")
+def test_where_dask_cuda_cannot_start_the_gpus_still_get_workers(monkeypatch, caplog):
+    monkeypatch.setattr(local, "find_spec", lambda _: True)
+    with Cluster() as cluster:
+        assert set(cluster.client.run(os.getenv, devices.VISIBLE).values()) == {"", "70", "71"}
+    assert "dask-cuda did not start" in caplog.text

@@ -1,0 +1,69 @@
+"""A model hub on loopback, which can be pushed to and can stop answering."""
+
+import hashlib
+import json
+import re
+import threading
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import urlsplit
+
+
+class Hub(ThreadingHTTPServer):
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.url = f"http://127.0.0.1:{self.server_address[1]}"
+        self.heads, self.commits, self.is_refusing = {}, {}, False
+
+    def push(self, repository, folder):
+        files = {path.name: path.read_bytes() for path in sorted(folder.iterdir())}
+        commit = self.heads[repository] = hashlib.sha1(b"".join(files.values())).hexdigest()
+        self.commits[repository, commit] = files
+        return commit
+
+    def environment(self, cache):
+        return {"HF_ENDPOINT": self.url, "HF_HUB_CACHE": str(cache), "HF_HUB_DISABLE_TELEMETRY": "1"}
+
+    @contextmanager
+    def running(self):
+        with self:
+            threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
+            try:
+                yield self
+            finally:
+                self.shutdown()
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        route = re.fullmatch(r"(?:/api/models)?/([^/]+/[^/]+)(?:/(\w+)/([^/]+)/?(.*))?", urlsplit(self.path).path)
+        repository, action, revision, name = route.groups() if route else [None] * 4
+        commit = self.server.heads.get(repository) if revision in (None, "main") else revision
+        files = self.server.commits.get((repository, commit))
+        if self.server.is_refusing or files is None:
+            return self._reply(404, b"", {})
+        if action == "resolve":
+            return self._reply(200, files[name], {"X-Repo-Commit": commit, "ETag": _blob_id(files[name])})
+        tree = [
+            {"type": "file", "path": path, "size": len(data), "oid": _blob_id(data)} for path, data in files.items()
+        ]
+        about = {"id": repository, "sha": commit, "siblings": [{"rfilename": path} for path in files]}
+        return self._reply(200, json.dumps(tree if action == "tree" else about).encode(), {})
+
+    def do_HEAD(self):
+        self.do_GET()
+
+    def _reply(self, status, body, headers):
+        self.send_response(status)
+        for name, value in (headers | {"Content-Length": len(body)}).items():
+            self.send_header(name, str(value))
+        self.end_headers()
+        if self.command == "GET":
+            self.wfile.write(body)
+
+    def log_message(self, *_):
+        pass
+
+
+def _blob_id(data):
+    return hashlib.sha1(b"blob %d\0" % len(data) + data).hexdigest()
