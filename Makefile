@@ -4,7 +4,7 @@ PACKAGES := analysis cluster corpus features jobs storage
 # Many tests wait on servers, so two files run at a time.
 PYTEST := pytest -n 2 --dist loadfile --no-loadscope-reorder
 
-.PHONY: demo test soak floors installs wheels lint format
+.PHONY: demo test soak floors dask-cuda installs wheels lint format
 
 demo: .venv/.models
 	$(BIN)/memetrics demo --workspace memetrics-demo
@@ -16,13 +16,19 @@ test: .venv/.dev
 soak: .venv/.dev
 	$(BIN)/pytest -m soak
 
-# The tests on the oldest versions that pyproject.toml allows, and those of dask-cuda, which pins that Dask.
-floors:
+# The tests on the oldest versions that pyproject.toml allows. That Dask is the one that dask-cuda pins.
+floors: dask-cuda
+	.venv/floors/bin/$(PYTEST)
+
+# Our calls to dask-cuda, against the real package. It needs no GPU.
+dask-cuda: .venv/floors/.installed
+	.venv/floors/bin/pytest -m dask_cuda tests/cluster
+
+.venv/floors/.installed: pyproject.toml
 	$(PYTHON) -m venv .venv/floors
 	sed -nE 's/^ *"([a-z0-9-]+)(\[.*\])?>=([0-9.]+).*/\1==\3/p' pyproject.toml > .venv/floors/versions.txt
 	.venv/floors/bin/pip install --quiet --constraint .venv/floors/versions.txt --editable '.[dev,gpu]'
-	.venv/floors/bin/pytest -m dask_cuda
-	.venv/floors/bin/$(PYTEST)
+	touch $@
 
 # The last commit, from a wheel and from a git URL, each in a new environment.
 installs: .venv/.dev
@@ -32,7 +38,7 @@ installs: .venv/.dev
 GPU_PYTHON ?= 3.12
 wheels: .venv/.dev
 	rm -rf wheels build
-	$(BIN)/pip wheel --quiet --no-deps --wheel-dir wheels .
+	$(BIN)/pip wheel --quiet --no-deps --wheel-dir wheels . && rm -r build
 	$(BIN)/pip download --quiet --no-deps --only-binary :all: --python-version $(GPU_PYTHON) --dest wheels \
 		$(foreach glibc,_2_28 _2_17 2014,--platform manylinux$(glibc)_x86_64) --requirement benchmarks/gpu-wheels.txt
 

@@ -1,10 +1,11 @@
 """The product's block encoder beside its peers: one process, the same threads, models loaded.
 
-A GPU is used if there is one.
+It runs on the CPU; gpu.py is for GPUs.
 """
 
 import json
 import tempfile
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -13,8 +14,9 @@ import numpy as np
 import torch
 from dask.system import CPU_COUNT
 
-from benchmarks.embed_peers import ClipPeer, Meme, Vectors, ViltPeer
-from benchmarks.measuring import timed
+from benchmarks.embed_peers import PEERS, ClipPeer, Vectors
+from benchmarks.measuring import min_cosine, timed
+from benchmarks.workloads import Meme, distinct_memes
 from memetrics.cluster.worker import reuse_freed_memory
 from memetrics.corpus.images import decode, store_image
 from memetrics.corpus.memes import add_memes
@@ -27,18 +29,18 @@ from memetrics.features.encoders.loading import load_encoder
 from memetrics.features.encoders.weights import Checkpoint, locate
 from memetrics.jobs import Cluster, EmbedSettings, Workspace, embed
 from memetrics.storage.errors import WeightsUnavailableError
-from tests.support.checkpoints import write_clip, write_vilt
+from tests.support.checkpoints import WRITERS
 
 PER_TEMPLATE = 150
-TEMPLATES = {"clip": 4, "vilt": 2}
-JOB_TEMPLATES = {"clip": 75, "vilt": 6}  # about a minute, so that the job's start does not rule
-PEERS = {"clip": ClipPeer, "vilt": ViltPeer}
+TEMPLATES = {"clip": 4, "vilt": 2, "siglip": 1}
+JOB_TEMPLATES = {"clip": 75, "vilt": 6}  # about a minute in bfloat16, so that the job's start does not rule
+DISTINCT_IMAGES = 1024
 
 
-def run(data: Path) -> dict[str, Any]:
+def run(data: Path, only: Sequence[str] = tuple(PEERS)) -> dict[str, Any]:
     reuse_freed_memory()
     with tempfile.TemporaryDirectory() as scratch:
-        return {name: _measure(checkpoint_of(name, scratch), data, Path(scratch)) for name in PEERS}
+        return {name: _measure(checkpoint_of(name, scratch), data, Path(scratch)) for name in only}
 
 
 def checkpoint_of(name: str, scratch: str) -> Checkpoint:
@@ -46,14 +48,14 @@ def checkpoint_of(name: str, scratch: str) -> Checkpoint:
     try:
         return locate(EncoderSpec.parse(name))
     except WeightsUnavailableError:
-        return locate(EncoderSpec(name, str({"clip": write_clip, "vilt": write_vilt}[name](Path(scratch, name)))))
+        return locate(EncoderSpec(name, str(WRITERS[name](Path(scratch, name)))))
 
 
 def _measure(checkpoint: Checkpoint, data: Path, scratch: Path) -> dict[str, Any]:
     torch.set_num_threads(CPU_COUNT)
-    name, encoder = checkpoint.spec.encoder, load_encoder(checkpoint)
+    name, encoder = checkpoint.spec.encoder, load_encoder(checkpoint, "cpu")
     memes, peer = _memes(data, TEMPLATES[name]), PEERS[name](checkpoint, encoder.device)
-    product = partial({"clip": _product_clip, "vilt": _product_vilt}[name], encoder)
+    product = partial(_product_vilt if name == "vilt" else _product_two_towers, encoder)
     seconds, vectors = {}, {}
     for side, loop in {"product": product, "plain": peer.plain, "careful": peer.careful}.items():
         loop(memes[:4])  # warms up, and lets the product make its self-check
@@ -61,20 +63,19 @@ def _measure(checkpoint: Checkpoint, data: Path, scratch: Path) -> dict[str, Any
     peak = _peak_flops(encoder)
     figures = {
         "speedup": round(seconds["plain"] / seconds["product"], 2),
-        "min_cosine": min(map(_min_cosine, vectors["product"], vectors["plain"])),
+        "min_cosine": min(map(min_cosine, vectors["product"], vectors["plain"])),
         "speedup_over_careful": round(seconds["careful"] / seconds["product"], 2),
         "share_of_peak": round(_needed_flops(name, encoder, memes) / seconds["product"] / peak, 2),
         "peak_gflops": round(peak / 1e9),
         "memes_per_second": {side: round(len(memes) / taken, 2) for side, taken in seconds.items()},
         "memes": len(memes),
         "precision": encoder.precision,
-        "device": encoder.device.type,
         "threads": torch.get_num_threads(),
         "weights": "untrained" if encoder.is_untrained() else "published",
     }
     if isinstance(peer, ClipPeer):
         figures["distinct_images"] = _distinct_images(encoder, peer, data)
-    if encoder.device.type == "cpu":
+    if name in JOB_TEMPLATES:
         torch.set_num_threads(1)
         sample = _memes(data, JOB_TEMPLATES[name])
         bare, _ = timed(partial(product, sample))
@@ -97,15 +98,11 @@ def _memes(data: Path, templates: int) -> list[Meme]:
     return memes
 
 
-def _min_cosine(ours: np.ndarray, theirs: np.ndarray) -> float:
-    return round(torch.cosine_similarity(torch.tensor(ours), torch.tensor(theirs)).min().item(), 6)
-
-
 def _distinct_images(encoder: Encoder, peer: ClipPeer, data: Path) -> dict[str, Any]:
-    memes = [Meme(file.name, file.read_bytes(), []) for file in sorted((data / "memegenerator/templates").iterdir())]
-    product, ours = timed(lambda: _embed(encoder, [(None, meme.template) for meme in memes], memes, 256))
-    plain, theirs = timed(lambda: peer.retrieval_loop([meme.image for meme in memes]))
-    return {"speedup": round(plain / product, 2), "min_cosine": _min_cosine(ours, theirs), "images": len(memes)}
+    memes = distinct_memes(data, DISTINCT_IMAGES)
+    product, ours = timed(partial(_product_two_towers, encoder, memes))
+    plain, theirs = timed(partial(peer.retrieval_loop, memes))
+    return {"speedup": round(plain / product, 2), "min_cosine": min(map(min_cosine, ours, theirs)), "memes": len(memes)}
 
 
 def _seconds_of_job(checkpoint: Checkpoint, memes: list[Meme], scratch: Path) -> float:
@@ -134,17 +131,19 @@ def _peak_flops(encoder: Encoder) -> float:
 
 
 def _needed_flops(name: str, encoder: Encoder, memes: list[Meme]) -> float:
-    """Of twelve full layers on unpadded inputs, with CLIP's templates once."""
+    """Of twelve full layers on unpadded inputs, with templates once where the model allows."""
 
     def tower(tokens: int, width: int) -> int:
         return 12 * (24 * width**2 * tokens + 4 * width * tokens**2)
 
     images = {meme.template: meme.image for meme in memes}
-    texts, _ = encoder.tokenize([(" " if name == "clip" else " [SEP] ").join(meme.boxes) for meme in memes])
-    if name == "clip":
-        return sum(tower(len(text), 512) for text in texts) + len(images) * tower(50, 768)
+    texts, _ = encoder.tokenize([(" [SEP] " if name == "vilt" else " ").join(meme.boxes) for meme in memes])
+    if name != "vilt":
+        return sum(tower(len(text), encoder.width) for text in texts) + len(images) * tower(
+            encoder.tokens_per_image, 768
+        )
     patches = {
-        template: 1 + encoder.preprocess(decode(image))[0].numel() // 32**2 for template, image in images.items()
+        template: 1 + encoder.preprocess(decode(image)).numel() // (3 * 32**2) for template, image in images.items()
     }
     return sum(tower(len(text) + patches[meme.template], 768) for text, meme in zip(texts, memes, strict=True))
 
@@ -157,7 +156,7 @@ def _embed(encoder: Encoder, inputs: list[Input], memes: list[Meme], block_rows:
     )
 
 
-def _product_clip(encoder: Encoder, memes: list[Meme]) -> Vectors:
+def _product_two_towers(encoder: Encoder, memes: list[Meme]) -> Vectors:
     names, index = np.unique([meme.template for meme in memes], return_inverse=True)
     templates = _embed(encoder, [(None, name) for name in names], memes, 256)
     return [templates[index], _embed(encoder, [(" ".join(meme.boxes), None) for meme in memes], memes, 1024)]

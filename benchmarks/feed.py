@@ -17,7 +17,7 @@ from benchmarks.workloads import distinct_memes, stored, template_memes
 from memetrics.jobs import Cluster, EmbedSettings, embed
 
 RELEASE = "3e2a411"
-WORKLOADS = {"templates": (template_memes, 90_000), "distinct": (distinct_memes, 4_096)}
+WORKLOADS = {"templates": (template_memes, 150_000), "distinct": (distinct_memes, 2_048)}
 NARROW_CLIP = {
     "embed_dim": 512,
     "vision_cfg": {"image_size": 224, "patch_size": 32, "layers": 1, "width": 4, "head_width": 4},
@@ -74,7 +74,13 @@ def _make_the_model_free() -> None:
     from memetrics.features.encoders.tower import Tower
 
     Tower.__call__ = lambda _, x, sequences, *__: x.new_ones(len(getattr(sequences, "lengths", sequences)), x.shape[1])
-    Encoder.calibrate = lambda self, *_: self.use(torch.float32) or []
+
+    def calibrate(encoder: Encoder, *_: object) -> list[str]:
+        encoder.use(torch.float32)
+        encoder.batch_tokens = 65_536  # as on a GPU
+        return []
+
+    Encoder.calibrate = calibrate
 
 
 if __name__ == "__main__":

@@ -70,5 +70,15 @@ def peer_python(package: str) -> Path:
     return folder / "bin/python"
 
 
+def peer_packages(package: str) -> Path:
+    """A folder with this package and what it needs, to put before this environment's, whose torch it then shares."""
+    folder = ROOT / ".venv/peers" / package.partition("[")[0]
+    if not (folder / "installed").exists():
+        command = [sys.executable, "-m", "pip", "install", "--quiet", "--upgrade", "--target", folder, package]
+        subprocess.run(command, check=True, stdout=sys.stderr)
+        (folder / "installed").touch()
+    return folder
+
+
 def output_of(*command: object, given: str | None = None) -> str:
     return subprocess.run(list(map(str, command)), input=given, stdout=subprocess.PIPE, text=True, check=True).stdout

@@ -20,14 +20,18 @@ def main() -> None:
     parser.add_argument("--json", action="store_true", help="print one JSON object")
     parser.add_argument("--data", type=Path, default=ROOT.parent / "shared/data", help="the folder of real data")
     parser.add_argument("--share", type=float, help="for scale: the larger size, as a share of the paper's")
+    parser.add_argument("--only", nargs="+", help="for embed: these encoders")
     arguments = parser.parse_args()
     if not arguments.data.is_dir():
         parser.error(f"there is no folder {arguments.data}; name the real data with --data")
     if arguments.share and arguments.name != "scale":
         parser.error("--share is for scale alone")
+    if arguments.only and arguments.name != "embed":
+        parser.error("--only is for embed alone")
     sys.path[0] = str(ROOT)
     with redirect_stdout(sys.stderr):
-        results = import_module(f"benchmarks.{arguments.name}").run(arguments.data, *filter(None, [arguments.share]))
+        options = filter(None, [arguments.share, arguments.only])
+        results = import_module(f"benchmarks.{arguments.name}").run(arguments.data, *options)
     print(json.dumps(results, indent=None if arguments.json else 2))
 
 

@@ -1,6 +1,7 @@
 """What a task uses of the worker that it runs on."""
 
 import ctypes
+import gc
 import os
 import platform
 import threading
@@ -15,17 +16,43 @@ from ..storage.device_faults import is_device_fault, is_out_of_memory
 from ..storage.errors import DeviceError
 from .devices import first_line
 
-_CORES = threading.Lock()
 _M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_THRESHOLD = -1, -2, -3
 
 
+class _Turns:
+    """A lock that holders of one team share. Turns go in order of arrival, so no team can keep it for ever."""
+
+    def __init__(self) -> None:
+        self._changed = threading.Condition()
+        self._line: list[tuple[object, object]] = []
+
+    @contextmanager
+    def take(self, team: object) -> Iterator[None]:
+        place = (team, object())
+        with self._changed:
+            self._line.append(place)
+            self._changed.wait_for(lambda: all(other == team for other, _ in self._line[: self._line.index(place)]))
+        try:
+            yield
+        finally:
+            with self._changed:
+                self._line.remove(place)
+                self._changed.notify_all()
+
+
+_TURNS = _Turns()
+
+
 @contextmanager
-def all_cores() -> Iterator[None]:
-    """Gives torch the worker's threads, for one task at a time. Dask would leave it a single one."""
+def all_cores(team: str | None = None) -> Iterator[None]:
+    """Gives torch the worker's threads, for one task at a time. Dask would leave it a single one.
+
+    Tasks that name the same `team` run together, and must take turns at the model by themselves.
+    """
     import torch
     from distributed import get_worker
 
-    with _CORES:
+    with _TURNS.take(team or object()):
         reuse_freed_memory()
         _limit_kernel_caches()
         torch.set_num_threads(get_worker().state.nthreads)
@@ -70,8 +97,15 @@ def _limit_kernel_caches() -> None:
         os.environ.setdefault(variable, "64")  # read when the first kernel is made
 
 
-def return_freed_memory() -> None:
-    """glibc would keep the pages of a model that was dropped, as they lie between others."""
+def settle_memory() -> None:
+    """For when a model has been loaded in place of another.
+
+    glibc would keep the old one's pages, as they lie between others. And Python's collector would walk the
+    libraries' million objects again and again, which takes a sixth of the time that feeding a GPU needs.
+    """
+    gc.unfreeze()
+    gc.collect()
+    gc.freeze()
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).malloc_trim(0)
 

@@ -9,7 +9,7 @@ x-credentials: &credentials
 
 x-memetrics: &memetrics
   image: memetrics:cpu
-  build: { context: .., dockerfile: infra/cpu.Dockerfile }
+  pull_policy: never  # the scheduler's service builds it for all
   environment:
     <<: *credentials
     AWS_DEFAULT_REGION: us-east-1
@@ -29,11 +29,13 @@ services:
   bucket:
     <<: *memetrics
     command: [python, -c, "import s3fs; s3fs.S3FileSystem().makedirs('memes', exist_ok=True)"]
-    depends_on: [s3]
+    depends_on: [s3, scheduler]
     restart: on-failure:20
 
   scheduler:
     <<: *memetrics
+    build: { context: .., dockerfile: infra/cpu.Dockerfile }
+    pull_policy: build
     command: dask scheduler
     ports: ["127.0.0.1:8787:8787"]
 
@@ -49,6 +51,7 @@ services:
     profiles: [gpu]
     image: memetrics:cuda
     build: { context: .., dockerfile: infra/cuda.Dockerfile }
+    pull_policy: build
     command: dask cuda worker tcp://scheduler:8786 --nthreads 2 --resources GPU=1
     depends_on: [scheduler]
     restart: unless-stopped

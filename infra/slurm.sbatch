@@ -21,6 +21,8 @@ for _ in $(seq 120); do
     [ -s "$scheduler_file" ] && break
     sleep 1
 done
-srun dask cuda worker --scheduler-file "$scheduler_file" --nthreads 2 --resources GPU=1 &
+# Some versions of srun do not inherit --cpus-per-task, and would leave one core to feed all of a node's GPUs.
+srun --cpus-per-task="$SLURM_CPUS_PER_TASK" \
+    dask cuda worker --scheduler-file "$scheduler_file" --nthreads 2 --resources GPU=1 &
 
 memetrics run "$job" --scheduler "$scheduler_file"

@@ -4,9 +4,8 @@ import copy
 import queue
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import Any, TypeAlias
+from contextlib import contextmanager, nullcontext
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import torch
@@ -27,8 +26,7 @@ Pixels: TypeAlias = Any
 """An image as one encoder's `preprocess` returns it: for most, a tensor."""
 
 
-@dataclass(frozen=True)
-class Item:
+class Item(NamedTuple):
     """One input. Items on the same image share one `pixels` object."""
 
     text: str | None = None
@@ -95,11 +93,8 @@ class Encoder:
         """Waits for one of a GPU's streams, or until no other thread computes on the CPU."""
         stream = self._free_streams.get()
         try:
-            if stream is None:
+            with torch.cuda.stream(stream) if stream else nullcontext():
                 yield
-            else:
-                with stream:
-                    yield
         finally:
             self._free_streams.put(stream)
 
@@ -107,15 +102,12 @@ class Encoder:
         lengths = np.zeros(len(tokens or pixels), np.int64)
         lengths += [len(each) for each in tokens] or 0
         lengths += [self._image_tokens(each) for each in pixels] or 0
-        batches = self._batches(lengths, tokens)
+        batches = list(batches_by_length(lengths.tolist(), self.batch_tokens))
         vectors = [
             self._forward([tokens[place] for place in batch if tokens], [pixels[place] for place in batch if pixels])
             for batch in batches
         ]
         return torch.from_numpy(torch.cat(vectors).float().cpu().numpy()[np.argsort(np.concatenate(batches))])
-
-    def _batches(self, lengths: np.ndarray, tokens: list[list[int]]) -> list[list[int]]:
-        return list(batches_by_length(lengths.tolist(), self.batch_tokens))
 
     @torch.inference_mode()
     def calibrate(self, items: Sequence[Item], dtypes: Sequence[torch.dtype] | None = None) -> list[str]:

@@ -1,5 +1,6 @@
 """Loads a model once per process."""
 
+import threading
 from importlib import import_module
 
 import torch
@@ -10,25 +11,32 @@ from .base import Encoder
 from .weights import Checkpoint
 
 _loaded: dict[tuple[str, str], Encoder] = {}
+_loading = threading.Lock()
 
 
 def load_encoder(checkpoint: Checkpoint, device: str) -> Encoder:
     """`device` is `cpu` or `cuda`."""
     key = (checkpoint.fingerprint, device)
-    if key not in _loaded:
-        _loaded.clear()  # one model at a time keeps a worker's memory within what was checked
-        if device == "cuda":
-            # Recent GPUs prefer cuDNN's attention, which builds a plan for every new shape of batch.
-            torch.backends.cuda.enable_cudnn_sdp(False)
-        module, name = checkpoint.spec.kind.implementation.split(".")
-        implementation = getattr(import_module(f".{module}", __package__), name)
-        try:
-            _loaded[key] = implementation(checkpoint, torch.device(device))
-        except Exception as error:  # each library has its own ways to reject a checkpoint
-            if isinstance(error, MemetricsError | ImportError) or is_device_fault(error):
-                raise
-            raise InputError(
-                f"Cannot load {checkpoint.spec.source} as {checkpoint.spec.encoder}: {str(error)[:400]}\n"
-                "Check that the checkpoint is complete and of that architecture."
-            ) from error
-    return _loaded[key]
+    with _loading:
+        if key not in _loaded:
+            _loaded.clear()  # one model at a time keeps a worker's memory within what was checked
+            _loaded[key] = _load(checkpoint, torch.device(device))
+        return _loaded[key]
+
+
+def _load(checkpoint: Checkpoint, device: torch.device) -> Encoder:
+    if device.type == "cuda":
+        # Recent GPUs prefer cuDNN's attention, which builds a plan for every new shape of batch.
+        torch.backends.cuda.enable_cudnn_sdp(False)
+    module, name = checkpoint.spec.kind.implementation.split(".")
+    implementation = getattr(import_module(f".{module}", __package__), name)
+    try:
+        encoder: Encoder = implementation(checkpoint, device)
+    except Exception as error:  # each library has its own ways to reject a checkpoint
+        if isinstance(error, MemetricsError | ImportError) or is_device_fault(error):
+            raise
+        raise InputError(
+            f"Cannot load {checkpoint.spec.source} as {checkpoint.spec.encoder}: {str(error)[:400]}\n"
+            "Check that the checkpoint is complete and of that architecture."
+        ) from error
+    return encoder

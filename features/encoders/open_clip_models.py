@@ -12,7 +12,7 @@ from PIL.Image import Image
 from torch import Tensor
 
 from .kernels import Dense
-from .pixels import Normaliser, Patches
+from .pixels import Normaliser, Patches, centre_square
 from .shared_space import ImageTower, SharedSpace, TextTower
 from .tokens import Tokenized, cut_to, from_open_clip
 from .tower import Layer, Tower
@@ -41,10 +41,14 @@ class OpenClip(SharedSpace):
         preprocessing = open_clip.transform.PreprocessCfg(**self.model.visual.preprocess_cfg)
         *self._sizing, _to_floats, normalize = open_clip.transform.image_transform_v2(preprocessing, False).transforms
         self._normalise = Normaliser.of(normalize.mean, normalize.std, device)
-        pixels = int(np.prod(np.broadcast_to(preprocessing.size, 2)))
-        self.tokens_per_image = 1 + pixels // (architecture["vision_cfg"].get("patch_size") or 16) ** 2
+        height, width = np.broadcast_to(preprocessing.size, 2).tolist()
+        is_usual = (preprocessing.resize_mode, preprocessing.interpolation, height) == ("shortest", "bicubic", width)
+        self._side = width if is_usual else None
+        self.tokens_per_image = 1 + height * width // (architecture["vision_cfg"].get("patch_size") or 16) ** 2
 
     def preprocess(self, image: Image) -> Tensor:
+        if self._side:
+            return centre_square(image, self._side)
         for step in self._sizing:
             image = step(image)
         return torch.from_numpy(np.array(image))
@@ -65,7 +69,7 @@ class OpenClip(SharedSpace):
         return torch.as_tensor(self.model.encode_text(torch.tensor(tokens, device=self.device)))
 
     def _library_images(self, pixels: Sequence[Tensor]) -> Tensor:
-        return torch.as_tensor(self.model.encode_image(self._normalise.for_library(pixels)))
+        return torch.as_tensor(self.model.encode_image(self._normalise(pixels)))
 
     def _packed_towers(self, dtype: torch.dtype) -> tuple[TextTower, ImageTower]:
         text, visual = self.model, self.model.visual

@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import torch
+import torch.nn.functional as F
 from PIL.Image import Image
 from torch import Tensor, nn
 
@@ -15,6 +17,15 @@ def resized_by(processor: Any, image: Image) -> Tensor:
     """The image as a transformers processor sizes it, in bytes shaped (height, width, 3)."""
     sized = processor(image, do_rescale=False, do_normalize=False, return_tensors="np")["pixel_values"][0]
     return torch.from_numpy(sized.transpose(1, 2, 0).astype("uint8", order="C"))
+
+
+def centre_square(image: Image, side: int) -> Tensor:
+    """CLIP's resizing and cropping. torch has Pillow's bicubic filter, equal to rounding and several times as fast."""
+    width, height = (int(side * each / min(image.size)) for each in image.size)
+    whole = torch.from_numpy(np.array(image)).unsqueeze(0).permute(0, 3, 1, 2)  # colour stays last in memory
+    resized = F.interpolate(whole, (height, width), mode="bicubic", antialias=True)[0].permute(1, 2, 0)
+    top, left = round((height - side) / 2), round((width - side) / 2)
+    return resized[top : top + side, left : left + side].contiguous()
 
 
 def stack_on(device: torch.device, images: Sequence[Tensor]) -> Tensor:
@@ -39,33 +50,32 @@ class Normaliser:
         mean, std = (processor.image_mean, processor.image_std) if processor.do_normalize else (0, 1)
         return cls.of(mean, std, device, processor.rescale_factor if processor.do_rescale else 1)
 
-    def __call__(self, images: Tensor) -> Tensor:
-        """Colour is the last axis."""
-        return images.float().mul_(self.scale).add_(self.shift)
-
-    def for_library(self, images: Sequence[Tensor]) -> Tensor:
-        """A batch shaped (images, 3, height, width)."""
-        return self(stack_on(self.scale.device, images)).permute(0, 3, 1, 2)
+    def __call__(self, images: Sequence[Tensor]) -> Tensor:
+        """A batch as the libraries take it, shaped (images, 3, height, width)."""
+        return (stack_on(self.scale.device, images) * self.scale + self.shift).permute(0, 3, 1, 2)
 
 
 @dataclass(frozen=True)
 class Patches:
     """A vision transformer's first layer. As a product it needs no plan per image size, as a convolution would."""
 
-    normalise: Normaliser
     side: int
     project: Dense
 
     @classmethod
     def of(cls, convolution: nn.Conv2d, normalise: Normaliser, dtype: torch.dtype) -> "Patches":
-        weight = convolution.weight.permute(0, 2, 3, 1).flatten(1)
-        bias = weight.new_zeros(len(weight)) if convolution.bias is None else convolution.bias
-        return cls(normalise, convolution.kernel_size[0], Dense(weight, bias).to(dtype))
+        """The weights take over the normalising. They are given byte / 128 - 1, which 16 bits hold exactly."""
+        weight, scale = convolution.weight.permute(0, 2, 3, 1), 128 * normalise.scale
+        bias = (weight * (scale + normalise.shift)).sum((1, 2, 3)) + (
+            0 if convolution.bias is None else convolution.bias
+        )
+        return cls(convolution.kernel_size[0], Dense((weight * scale).flatten(1), bias).to(dtype))
 
     def __call__(self, images: Sequence[Tensor]) -> Tensor:
         """Float32 tokens shaped (images, rows, columns, width). The images are of one size."""
-        batch, side = stack_on(self.project.weight.device, images), self.side
+        weight, side = self.project.weight, self.side
+        batch = stack_on(weight.device, images)
         rows, columns = batch.shape[1] // side, batch.shape[2] // side
-        cut = batch[:, : rows * side, : columns * side].reshape(-1, rows, side, columns, side, 3).transpose(2, 3)
-        tokens = self.project(self.normalise(cut.contiguous()).view(-1, side * side * 3))
-        return tokens.float().view(len(batch), rows, columns, -1)
+        cut = batch[:, : rows * side, : columns * side].reshape(-1, rows, side, columns, side * 3).transpose(2, 3)
+        centred = cut.reshape(-1, weight.shape[1]).to(weight.dtype).div_(128).sub_(1)
+        return self.project(centred).float().view(len(batch), rows, columns, -1)

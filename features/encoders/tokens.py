@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Callable, Sequence
+from functools import lru_cache
+from itertools import chain
 from typing import Any
 
 import tokenizers
@@ -11,8 +13,9 @@ Tokenized = tuple[list[list[int]], list[bool]]
 Tokenizer = Callable[[Sequence[str]], list[list[int]]]
 """Gives whole texts' tokens, with the marks of their start and end. Several threads may call it at once."""
 
-# Printable ASCII but for `&` and `<`, which may start an HTML entity or a special token. No cleaning changes the rest.
-_PLAIN = re.compile(r"[ -%'-;=-~]*")
+# Lines of printable ASCII without `&` or `<`, which may start an HTML entity or a special token.
+_PLAIN = re.compile(r"[\n -%'-;=-~]*")
+_MOST_WORDS = 300_000  # about 80 MB
 
 
 def cut_to(limit: int, whole: list[list[int]]) -> Tokenized:
@@ -22,13 +25,10 @@ def cut_to(limit: int, whole: list[list[int]]) -> Tokenized:
 
 
 def from_transformers(library: Any) -> Tokenizer:
-    def one_by_one(texts: Sequence[str]) -> list[list[int]]:
-        return [library.encode(text, verbose=False) for text in texts]
-
     if type(library).__name__ == "SiglipTokenizer":
-        return _plain_texts_by(_siglip_pieces(library), one_by_one)
+        return _from_siglip(library)
     if not hasattr(library, "backend_tokenizer"):
-        return one_by_one
+        return lambda texts: [library.encode(text, verbose=False) for text in texts]
     # A copy, since the library changes its own one's settings from call to call.
     backend = tokenizers.Tokenizer.from_str(library.backend_tokenizer.to_str())
     backend.no_truncation()
@@ -37,34 +37,34 @@ def from_transformers(library: Any) -> Tokenizer:
 
 
 def from_open_clip(library: Any) -> Tokenizer:
-    """`library` is a `SimpleTokenizer` that lowers case. It is pure Python; this gives its vocabulary to Rust."""
-    bpe = tokenizers.Tokenizer(
-        tokenizers.models.BPE(library.encoder, list(library.bpe_ranks), end_of_word_suffix="</w>")
-    )
+    """`library` is a `SimpleTokenizer` that lowers case. It is pure Python, so its vocabulary is handed to Rust."""
+    merges = tokenizers.models.BPE(library.encoder, list(library.bpe_ranks), end_of_word_suffix="</w>")
     start, end = library.sot_token_id, library.eot_token_id
-    words = tokenizers.Regex(r"'s|'t|'re|'ve|'m|'ll|'d|[a-z]+|[0-9]|[^ a-z0-9]+")  # the library's, for plain text
-    bpe.pre_tokenizer = tokenizers.pre_tokenizers.Split(words, "removed", invert=True)
-    return _plain_texts_by(
-        lambda texts: [[start, *each.ids, end] for each in bpe.encode_batch_fast([text.lower() for text in texts])],
-        lambda texts: [[start, *library.encode(text), end] for text in texts],
-    )
+    special = {library.decoder[token]: token for token in library.all_special_ids}
+
+    @lru_cache(_MOST_WORDS)
+    def tokens_of(word: str) -> tuple[int, ...]:
+        """No token spans a space, so a word has the same ones wherever it stands."""
+        tokens: list[int] = []
+        for piece in library.pat.findall(word):
+            spelt = piece.encode().decode("latin-1").translate(library.byte_encoder)  # a letter for each byte
+            tokens += [special[piece]] if piece in special else [each.id for each in merges.tokenize(spelt)]
+        return tuple(tokens)
+
+    def encode(text: str) -> list[int]:
+        cleaned = text.lower() if _PLAIN.fullmatch(text) else library.clean_fn(text)
+        return [start, *chain.from_iterable(map(tokens_of, cleaned.split())), end]
+
+    return lambda texts: list(map(encode, texts))
 
 
-def _siglip_pieces(library: Any) -> Tokenizer:
-    """The library encodes a text behind `<unk>`, to keep its first space, and then drops those pieces."""
+def _from_siglip(library: Any) -> Tokenizer:
     skipped, end = library.unk_token_length, library.eos_token_id
 
-    def encode(texts: Sequence[str]) -> list[list[int]]:
-        cleaned = [library.unk_token + library.canonicalize_text(f"▁{text}") for text in texts]
-        return [[*ids[skipped:], end] for ids in library.sp_model.encode(cleaned, num_threads=1)]
+    def encode(text: str) -> list[int]:
+        if not _PLAIN.fullmatch(text):
+            return list(library.encode(text, verbose=False))
+        # The library encodes a text behind `<unk>`, to keep its first space, and then drops those pieces.
+        return [*library.sp_model.encode(library.unk_token + library.canonicalize_text(f"▁{text}"))[skipped:], end]
 
-    return encode
-
-
-def _plain_texts_by(quick: Tokenizer, exact: Tokenizer) -> Tokenizer:
-    def encode(texts: Sequence[str]) -> list[list[int]]:
-        is_plain = [_PLAIN.fullmatch(text) is not None for text in texts]
-        plain = iter(quick([text for text, each in zip(texts, is_plain, strict=True) if each]))
-        return [next(plain) if each else exact([text])[0] for text, each in zip(texts, is_plain, strict=True)]
-
-    return encode
+    return lambda texts: list(map(encode, texts))

@@ -87,7 +87,7 @@ class _Packed(_Relative):
         return resized_by(self._processor, image)
 
     def _library_images(self, pixels: Sequence[Tensor]) -> Tensor:
-        return torch.as_tensor(self.model.get_image_features(self._normalise.for_library(pixels)).pooler_output)
+        return torch.as_tensor(self.model.get_image_features(self._normalise(pixels)).pooler_output)
 
 
 class _Clip(_Packed):
@@ -119,10 +119,11 @@ class _Clip(_Packed):
 class _Siglip(_Packed):
     def _packed_towers(self, dtype: torch.dtype) -> tuple[TextTower, ImageTower]:
         text, vision = self.model.text_model, self.model.vision_model
+        device, tokens = self.device.type, self.tokens_per_image  # naming `self` below would keep a dropped model alive
 
         def pool_by_attention(x: Tensor) -> Tensor:
-            with torch.autocast(self.device.type, dtype, enabled=dtype != torch.float32):
-                pooled: Tensor = vision.head(vision.post_layernorm(x).unflatten(0, (-1, self.tokens_per_image)))
+            with torch.autocast(device, dtype, enabled=dtype != torch.float32):
+                pooled: Tensor = vision.head(vision.post_layernorm(x).unflatten(0, (-1, tokens)))
             return pooled.float()
 
         return (

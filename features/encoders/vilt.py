@@ -50,7 +50,7 @@ class Vilt(Encoder):
 
     def reference(self, item: Item) -> Tensor:
         text = self._tokenizer(item.text, truncation=True, max_length=self._limit, return_tensors="pt")
-        output = self.model(**text.to(self.device), pixel_values=self._normalise.for_library([item.pixels]))
+        output = self.model(**text.to(self.device), pixel_values=self._normalise([item.pixels]))
         return torch.as_tensor(output.pooler_output[0])
 
     def _compile(self, dtype: torch.dtype) -> None:

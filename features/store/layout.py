@@ -18,6 +18,8 @@ ID_VARIABLES = {ROW: "meme_id", TEMPLATE_ROW: "template_id"}
 READY_VARIABLES = {ROW: "ready", TEMPLATE_ROW: "template_ready"}
 IMAGE_SHARD_ROWS = 256
 CHUNK_ROWS = 64
+CHECKSUM_BYTES = 4
+ABSENT_CHUNK = 2**64 - 1  # in a shard's index, as both offset and length
 
 Vectors = NDArray[np.float32]
 

@@ -10,11 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...storage.workspace import Workspace
-from .layout import CHUNK_ROWS, Axis, Vectors
+from .layout import ABSENT_CHUNK, CHECKSUM_BYTES, CHUNK_ROWS, Axis, Vectors
 from .local_cache import cached_shard
-
-_CHECKSUM_BYTES = 4
-_ABSENT = 2**64 - 1
 
 Rows = NDArray[np.integer[Any]]
 Span = Callable[[int, int | None], bytes]
@@ -53,11 +50,11 @@ def _span_of(workspace: Workspace, axis: Axis, shard: int, cache: Workspace | No
 
 def _read_chunks(span: Span, axis: Axis, numbers: list[int]) -> dict[int, Vectors]:
     """Zarr's sharding codec ends a shard with each chunk's offset and length. A chunk of only NaN is absent."""
-    index = _checked(span(-(16 * (axis.shard_rows // CHUNK_ROWS) + _CHECKSUM_BYTES), None))
+    index = _checked(span(-(16 * (axis.shard_rows // CHUNK_ROWS) + CHECKSUM_BYTES), None))
     if index is None:
         return {}
     entries = index.view("<u8").reshape(-1, 2).tolist()
-    present = {number: entries[number] for number in numbers if entries[number][0] != _ABSENT}
+    present = {number: entries[number] for number in numbers if entries[number][0] != ABSENT_CHUNK}
     if not present:
         return {}
     first = min(offset for offset, _ in present.values())
@@ -67,5 +64,5 @@ def _read_chunks(span: Span, axis: Axis, numbers: list[int]) -> dict[int, Vector
 
 
 def _checked(data: bytes | memoryview) -> NDArray[np.uint8] | None:
-    content, checksum = np.frombuffer(data[:-_CHECKSUM_BYTES], np.uint8), data[-_CHECKSUM_BYTES:]
+    content, checksum = np.frombuffer(data[:-CHECKSUM_BYTES], np.uint8), data[-CHECKSUM_BYTES:]
     return content if len(content) and google_crc32c.value(content) == int.from_bytes(checksum, "little") else None

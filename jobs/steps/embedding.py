@@ -36,7 +36,7 @@ log = logging.getLogger(__name__)
 _PUBLISH_SECONDS = 60
 _PUBLISHING_SHARE = 0.02  # of the time; workers run dry while the client publishes a very large cache
 _TASKS_PER_WORKER = 100  # enough to finish together; more would only load the client and the scheduler
-_SHARDS_PER_GPU_TASK = 48  # a GPU is done with one in milliseconds, and idles as each task starts and ends
+_SHARDS_PER_GPU_TASK = 24  # a GPU is done with one in milliseconds, about as long as a task takes to arrive
 _ROWS_BEFORE_GIVING_UP = 100
 
 

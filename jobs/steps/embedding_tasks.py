@@ -8,7 +8,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from ...cluster.devices import worker_device
-from ...cluster.worker import Stopwatch, all_cores, blaming_device, return_freed_memory, thread_pool
+from ...cluster.worker import Stopwatch, all_cores, blaming_device, settle_memory, thread_pool
 from ...corpus.images import load_image
 from ...features.encoders.catalog import EncoderSpec
 from ...features.encoders.weights import locate
@@ -21,8 +21,8 @@ from ...storage.workspace import Workspace
 if TYPE_CHECKING:
     from ...features.encoders.base import Encoder
 
-# Each shard has a thread, so one is read, decoded or written while another is computed.
-_SHARDS_AT_ONCE = {"cpu": 2, "cuda": 6}
+# Each shard has a thread, so one is read, decoded or written while another is computed. Tasks overlap in the same way.
+_SHARDS_AT_ONCE = {"cpu": 1, "cuda": 3}
 
 
 @dataclass(frozen=True)
@@ -67,12 +67,13 @@ def inspect_weights(spec: EncoderSpec) -> tuple[int, bool]:
 
 def embed_shards(job: EmbedJob, shards: Sequence[Shard]) -> ShardReport:
     """Each shard is committed as soon as it is done, so a task that dies loses only those under way."""
-    report, device = ShardReport(), worker_device()
-    with all_cores(), blaming_device():
+    report, device, axis = ShardReport(), worker_device(), shards[0].axis
+    team = f"{job.run_id} {axis.group.name} {axis.view}"
+    with all_cores(team), blaming_device():
         with report.stopwatch.time("loading"):
-            encoder = _load(job.spec, shards[0].axis.group, device.kind)
+            encoder = _load(job.spec, axis.group, device.kind)
         with thread_pool(device.cores) as decoders, thread_pool(_SHARDS_AT_ONCE[device.kind]) as threads:
-            for each in threads.map(partial(_embed_shard, job, encoder, decoders), shards):
+            for each in threads.map(partial(_embed_shard, job.workspace, team, encoder, decoders), shards):
                 report.add(each)
     return report
 
@@ -87,21 +88,22 @@ def _load(spec: EncoderSpec, group: Group, device: str) -> "Encoder":
             "Give every worker the same files, for example in a shared folder."
         )
     encoder = load_encoder(checkpoint, device)
-    return_freed_memory()
+    if encoder.checked_for is None:  # it is new
+        settle_memory()
     return encoder
 
 
-def _embed_shard(job: EmbedJob, encoder: "Encoder", decoders: Executor, shard: Shard) -> ShardReport:
+def _embed_shard(workspace: Workspace, team: str, encoder: "Encoder", decoders: Executor, shard: Shard) -> ShardReport:
     from ...features.embedding import embed_block
 
-    workspace, axis, stopwatch = job.workspace, shard.axis, Stopwatch()
+    axis, stopwatch = shard.axis, Stopwatch()
     with stopwatch.time("reading"):
         if workspace.exists(axis.mark_key(shard.number)):
             return ShardReport()
         table = shard.inputs(workspace)
         inputs = list(zip(table["text"].to_pylist(), table["image_id"].to_pylist(), strict=True))
     with stopwatch.time("computing"):
-        block = embed_block(encoder, inputs, partial(load_image, workspace), f"{job.run_id} {axis.view}", decoders)
+        block = embed_block(encoder, inputs, partial(load_image, workspace), team, decoders)
     with stopwatch.time("writing"):
         commit_shard(workspace, axis, shard.number, block.vectors, block.reasons, block.truncated, encoder.precision)
     report = ShardReport(stopwatch, Counter(block.reasons.values()), set(block.warnings))

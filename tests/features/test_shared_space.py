@@ -8,8 +8,10 @@ import pytest
 import torch
 import transformers
 
+from memetrics.corpus.images import decode
 from memetrics.features.encoders.base import Item
 from memetrics.features.encoders.catalog import EncoderSpec
+from memetrics.features.encoders.pixels import centre_square
 from memetrics.features.encoders.weights import locate
 from memetrics.storage.errors import InputError, WeightsUnavailableError
 from tests.support import references
@@ -20,6 +22,7 @@ from tests.support.checkpoints import (
     write_sentencepiece_tokenizer,
     write_transformers_clip,
 )
+from tests.support.data import picture
 from tests.support.encoders import CAPTIONS, IMAGES, encode, load
 
 NOTE = "this architecture has no packed path, so it runs on the library's"
@@ -117,6 +120,15 @@ def test_siglip_in_open_clips_layout_brings_its_tokenizer(tmp_path):
     write_sentencepiece_tokenizer(tmp_path)
     assert locate(spec).fingerprint != before
     check(load("siglip", tmp_path), references.clip(f"local-dir:{tmp_path}", IMAGES, CAPTIONS), [NOTE])
+
+
+@pytest.mark.parametrize("size", [(300, 200), (201, 340), (64, 64), (20, 31), (1999, 10)])
+def test_clips_own_resizing_is_open_clips_to_rounding(size):
+    image = decode(picture(0, size))
+    library = open_clip.image_transform(64, is_train=False, mean=(0, 0, 0), std=(1 / 255,) * 3)(image)
+    difference = (centre_square(image, 64).permute(2, 0, 1) - library).abs()
+    assert difference.max() < 2.1
+    assert difference.mean() < 0.05
 
 
 def test_a_model_without_a_shared_space_is_refused():

@@ -18,12 +18,23 @@ from memetrics.features.store.layout import Group, create_group
 from memetrics.features.store.ledger import Ledger
 from memetrics.features.store.publish import publish
 from memetrics.features.store.reading import read_rows
+from memetrics.features.store.shards import decode_shard, encode_shard, vector_array
 from memetrics.storage.errors import InputError
 from memetrics.storage.workspace import Workspace
 from tests.support.references import by_id
 from tests.support.store import WIDTH, complete, fill, new_group, reserve, vectors_of
 
 IDS = [f"{number:03d}" for number in range(12)]
+
+
+@given(rows=st.integers(1, 256), empty=st.sets(st.integers(0, 3), max_size=3), seed=st.integers(0, 9))
+def test_a_shard_has_the_bytes_that_zarr_would_write(rows, empty, seed):
+    axis = replace(Group.plan(EncoderSpec.parse("minilm")), width=WIDTH, shard_rows=256).rows
+    vectors = np.random.default_rng(seed).standard_normal((rows, WIDTH), np.float32)
+    vectors[1:][np.isin(np.arange(1, rows) // 64, list(empty)) | (np.arange(1, rows) % 7 == seed)] = np.nan
+    vector_array(zarr.storage.MemoryStore(objects := {}), axis, 256)[:rows] = vectors
+    assert encode_shard(axis, vectors) == objects["c/0/0"].to_bytes()
+    np.testing.assert_array_equal(decode_shard(axis, encode_shard(axis, vectors))[:rows], vectors)
 
 
 class StoreMachine(RuleBasedStateMachine):
