@@ -8,24 +8,24 @@ from benchmarks.measuring import points
 from memetrics import jobs
 from memetrics.storage.errors import WeightsUnavailableError
 
-ENCODERS = ("clip", "siglip")
 BLOCKS = ("caption", "full", "incongruity")
 
 
 def run(data: Path) -> dict[str, Any]:
     with jobs.Cluster() as cluster:
         workspaces = {name: labelled_workspace(name, data, cluster) for name in SETS}
-        return {
-            encoder: {name: _compare(workspace, name, encoder, cluster) for name, workspace in workspaces.items()}
-            for encoder in ENCODERS
-        }
+
+        def compare_on_all(encoder: str) -> dict[str, Any]:
+            return {name: _compare(workspace, name, encoder, cluster) for name, workspace in workspaces.items()}
+
+        try:
+            return compare_on_all("clip")
+        except WeightsUnavailableError:
+            return compare_on_all("siglip")
 
 
 def _compare(workspace: jobs.Workspace, labels: str, encoder: str, cluster: jobs.Cluster) -> dict[str, Any]:
-    try:
-        jobs.embed(workspace, jobs.EmbedSettings(encoders=encoder, set=labels), cluster)
-    except WeightsUnavailableError as error:
-        return {"not measured": str(error)}
+    jobs.embed(workspace, jobs.EmbedSettings(encoders=encoder, set=labels), cluster)
     recipes = ["plain", *(f"plain+{encoder}-{block}" for block in BLOCKS)]
     settings = jobs.CrossValidationSettings(labels=labels, models=recipes, head="linear", learning_curve=False)
     experiment = jobs.cross_validate(workspace, settings, cluster)

@@ -20,7 +20,7 @@ from ..storage.errors import InputError
 from ..storage.workspace import Workspace
 from .settings import FitSettings
 
-# Both are measured by benchmarks/gpu.py.
+# Estimates. The `mlp` figures of benchmarks/gpu.py give the true ones for a machine.
 _THREADS_PER_GPU = 30
 _STEPS_TO_START_A_GPU = 500
 
