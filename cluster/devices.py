@@ -1,11 +1,11 @@
 """The one place that decides which device a worker computes on."""
 
+import logging
 import os
 import shutil
 import subprocess
 import sys
 import warnings
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from itertools import takewhile
@@ -14,6 +14,8 @@ from weakref import WeakSet
 
 if TYPE_CHECKING:
     from distributed import Worker
+
+log = logging.getLogger(__name__)
 
 VISIBLE = "CUDA_VISIBLE_DEVICES"
 
@@ -36,6 +38,8 @@ class GpuCheck:
 
 def visible_gpus() -> list[str]:
     """The GPUs that this process may use, named as in CUDA_VISIBLE_DEVICES. Asking does not start CUDA."""
+    if _hides_gpus():
+        return []
     present = _gpus_of_machine()
     if VISIBLE not in os.environ:
         return list(present)
@@ -43,22 +47,30 @@ def visible_gpus() -> list[str]:
     def exists(entry: str) -> bool:
         return entry in present or (bool(present) and entry.startswith(("GPU-", "MIG-")))
 
-    # CUDA stops at the first entry that names no device, so an empty value and -1 hide them all.
+    # CUDA stops at the first entry that names no device.
     return list(takewhile(exists, (entry.strip() for entry in os.environ[VISIBLE].split(","))))
+
+
+def _hides_gpus() -> bool:
+    return os.environ.get(VISIBLE, "all").strip() in ("", "-1")
 
 
 @cache
 def _gpus_of_machine() -> tuple[str, ...]:
-    if shutil.which("nvidia-smi"):
-        with suppress(OSError, subprocess.SubprocessError):
-            query = ["nvidia-smi", "--query-gpu=index", "--format=csv,noheader"]
-            return tuple(subprocess.run(query, capture_output=True, text=True, check=True, timeout=30).stdout.split())
-    return ()
+    if not shutil.which("nvidia-smi"):
+        return ()
+    query = ["nvidia-smi", "--query-gpu=index", "--format=csv,noheader"]
+    try:
+        return tuple(subprocess.run(query, capture_output=True, text=True, check=True, timeout=30).stdout.split())
+    except (OSError, subprocess.SubprocessError) as error:
+        cause = str(getattr(error, "stdout", None) or error).strip().partition("\n")[0]
+        log.warning("No GPU can be used, as nvidia-smi failed (%s). Mend the driver, or set %s=-1.", cause, VISIBLE)
+        return ()
 
 
 def was_given_gpu(worker: "Worker") -> bool:
     """By a GPU resource, or by CUDA_VISIBLE_DEVICES, which is all that dask-cuda sets. Seeing one is not enough."""
-    return worker.state.total_resources.get("GPU", 0) > 0 or (VISIBLE in os.environ and bool(visible_gpus()))
+    return worker.state.total_resources.get("GPU", 0) > 0 or (VISIBLE in os.environ and not _hides_gpus())
 
 
 def choose_device(worker: "Worker") -> GpuCheck:

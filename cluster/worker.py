@@ -82,6 +82,12 @@ def thread_pool(threads: int) -> Iterator[ThreadPoolExecutor]:
 
 
 @cache
+def shared_pool(threads: int) -> ThreadPoolExecutor:
+    """One for all of a worker's tasks, so that together they use no more threads than this."""
+    return ThreadPoolExecutor(threads)
+
+
+@cache
 def reuse_freed_memory() -> None:
     """Dask has glibc hand every freed tensor back to the kernel, which then faults each page in again."""
     if platform.libc_ver()[0] == "glibc":

@@ -15,7 +15,6 @@ from .store.layout import Vectors
 Input = tuple[str | None, str | None]
 """A text and an image's id, either of which may be absent."""
 
-_IMAGES_AT_ONCE = {"cpu": 32, "cuda": 256}
 _CHECKED_ITEMS = 4
 _MODEL_ERRORS = (RuntimeError, ValueError, IndexError, TypeError, MemoryError)
 
@@ -49,11 +48,11 @@ def embed_block(
     def prepare(image_id: str | None) -> Pixels | None:
         try:
             return encoder.preprocess(load_image(image_id)) if image_id else None
-        except (RowError, ValueError) as error:
-            block.reasons.update(dict.fromkeys(rows_by_image[image_id], str(error)))
+        except (RowError, ValueError, MemoryError) as error:
+            block.reasons.update(dict.fromkeys(rows_by_image[image_id], str(error) or "it is too large to decode"))
             return None
 
-    for images in _one_batch_ahead(prepare, list(rows_by_image), _IMAGES_AT_ONCE[encoder.device.type], decoders):
+    for images in _one_batch_ahead(prepare, list(rows_by_image), encoder.images_at_once, decoders):
         rows = ((row, pixels) for image_id, pixels in images for row in rows_by_image[image_id])
         if items := {row: Item(inputs[row][0], pixels) for row, pixels in rows if row not in block.reasons}:
             _encode(encoder, items, job, block)

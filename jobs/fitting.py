@@ -73,14 +73,16 @@ def gpu_worth(settings: FitSettings, memes: int, fits: int) -> float:
     return _THREADS_PER_GPU if fits > 1 else math.inf  # one fit cannot be spread over CPU workers
 
 
-def fit_head(settings: FitSettings, seed: int, data: Examples, is_validation: np.ndarray, widths: list[int]) -> Fit:
+def fit_head(
+    settings: FitSettings, seed: int, data: Examples, is_validation: np.ndarray, widths: list[int], may_use_gpu: bool
+) -> Fit:
     """On a worker."""
     head = Head(settings.head, seed, settings.epochs, settings.batch_size)
     if settings.head != "mlp":
         return head.fit(data, is_validation, widths)
     from ..features.encoders.kernels import cpu_has_bfloat16
 
-    device = worker_device().kind
+    device = worker_device().kind if may_use_gpu else "cpu"
     with all_cores(), blaming_device():
         head = replace(head, device=device, bfloat16=device == "cpu" and cpu_has_bfloat16())
         return head.fit(data, is_validation, widths)

@@ -3,8 +3,12 @@
 import re
 from collections.abc import Iterator
 
-_NO_MEMORY = re.compile(r"out of memory|can't allocate memory|not enough memory|_STATUS_ALLOC_FAILED|std::bad_alloc")
-_GPU = re.compile(r"CUDA (driver )?error|CUDA out of memory|cuDNN error|CU(BLAS|DNN|SOLVER)_STATUS_|NVIDIA driver")
+_NO_MEMORY = re.compile(
+    "out of memory|can't allocate memory|not enough memory|_STATUS_ALLOC_FAILED|std::bad_alloc"
+    # What cuDNN, a partitioned GPU and oneDNN say instead.
+    "|unable to find an engine|Unable to find a valid cuDNN algorithm|NVML_SUCCESS == r|could not create a primitive$"
+)
+_GPU = re.compile("CUDA (driver )?error|cuDNN (Frontend )?error|CU(BLAS|DNN|SOLVER)_STATUS_|NVIDIA driver")
 
 
 def is_out_of_memory(error: BaseException) -> bool:

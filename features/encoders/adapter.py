@@ -21,6 +21,7 @@ class Custom(Encoder):
         super().__init__(device)
         self._own = custom_class(checkpoint.spec.encoder)()
         self.width, self.precision = self._own.width, "its own"
+        self.images_at_once = 16  # they keep their full size
         self._one_at_a_time = threading.Lock()
 
     def preprocess(self, image: Image.Image) -> Tensor:

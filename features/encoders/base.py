@@ -13,7 +13,7 @@ import torch.nn.functional as F
 from PIL.Image import Image
 from torch import Tensor, nn
 
-from ...storage.device_faults import is_device_fault
+from ...storage.device_faults import is_device_fault, is_out_of_memory
 from .kernels import cpu_has_bfloat16
 from .tokens import Tokenized
 
@@ -47,6 +47,7 @@ class Encoder:
         on_gpu = device.type == "cuda"
         # Enough tokens to fill the device; on a CPU, few enough to stay near its caches.
         self.batch_tokens = 65_536 if on_gpu else 2_048
+        self.images_at_once = 256 if on_gpu else 32
         self._free_streams: queue.SimpleQueue[torch.cuda.Stream | None] = queue.SimpleQueue()
         for stream in [torch.cuda.Stream(device) for _ in range(_CUDA_STREAMS)] if on_gpu else [None]:
             self._free_streams.put(stream)
@@ -119,7 +120,8 @@ class Encoder:
                 self.use(dtype)
                 cosine = F.cosine_similarity(self.encode(items)[0], expected).min().item()
             except (AttributeError, RuntimeError, TypeError) as error:  # a variant of the architecture
-                if is_device_fault(error):
+                lacks_room_for_copy = is_out_of_memory(error) and self.precision != _name(dtype)
+                if is_device_fault(error) and not lacks_room_for_copy:
                     raise
                 failures.append(f"the fast path in {_name(dtype)} failed ({error})")
                 continue

@@ -1,6 +1,7 @@
 """CLIP or SigLIP from a checkpoint in open_clip's layout."""
 
 import json
+import threading
 from collections.abc import Sequence
 from typing import Any
 
@@ -37,6 +38,7 @@ class OpenClip(SharedSpace):
         self.has_packed_path = type(self.model) is open_clip.CLIP and _differs_only_in_size(architecture)
 
         self._tokenizer = open_clip.get_tokenizer(name)
+        self._tokenizing = threading.Lock()  # one from transformers changes its settings from call to call
         self._quick_tokenizer = from_open_clip(self._tokenizer) if self.has_packed_path else None
         preprocessing = open_clip.transform.PreprocessCfg(**self.model.visual.preprocess_cfg)
         *self._sizing, _to_floats, normalize = open_clip.transform.image_transform_v2(preprocessing, False).transforms
@@ -56,14 +58,17 @@ class OpenClip(SharedSpace):
     def tokenize(self, texts: Sequence[str]) -> Tokenized:
         limit, end = self._tokenizer.context_length, self._tokenizer.eot_token_id
         if self._quick_tokenizer is None:
-            truncated = [len(self._tokenizer.encode(text, add_special_tokens=True)) > limit for text in texts]
-            return self._tokenizer(list(texts)).tolist(), truncated
+            with self._tokenizing:
+                truncated = [len(self._tokenizer.encode(text, add_special_tokens=True)) > limit for text in texts]
+                return self._tokenizer(list(texts)).tolist(), truncated
         tokens, truncated = cut_to(limit, self._quick_tokenizer(texts))
         # The tower is causal and pools the first end token, so nothing after that can matter.
         return [ids[: ids.index(end) + 1] for ids in tokens], truncated
 
     def _library_texts(self, texts: Sequence[str]) -> Tensor:
-        return self._library_tokens(self._tokenizer(list(texts)).tolist())
+        with self._tokenizing:
+            tokens = self._tokenizer(list(texts)).tolist()
+        return self._library_tokens(tokens)
 
     def _library_tokens(self, tokens: list[list[int]]) -> Tensor:
         return torch.as_tensor(self.model.encode_text(torch.tensor(tokens, device=self.device)))

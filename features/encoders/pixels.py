@@ -25,7 +25,8 @@ def centre_square(image: Image, side: int) -> Tensor:
     whole = torch.from_numpy(np.array(image)).unsqueeze(0).permute(0, 3, 1, 2)  # colour stays last in memory
     resized = F.interpolate(whole, (height, width), mode="bicubic", antialias=True)[0].permute(1, 2, 0)
     top, left = round((height - side) / 2), round((width - side) / 2)
-    return resized[top : top + side, left : left + side].contiguous()
+    # torch would start a team of threads for this copy, in every decoding thread.
+    return torch.from_numpy(np.ascontiguousarray(resized.numpy()[top : top + side, left : left + side]))
 
 
 def stack_on(device: torch.device, images: Sequence[Tensor]) -> Tensor:

@@ -129,7 +129,8 @@ def require_same(stored: Group, wanted: Group) -> None:
     if (stored.fingerprint, stored.views) != (wanted.fingerprint, wanted.views):
         raise InputError(
             f"The cache's {stored.name!r} holds {describe(stored)}, and {describe(wanted)} would give other "
-            f"vectors. Keep them beside it with --as NAME, or add to it with `{stored.command}`."
+            f"vectors. Keep them beside it with --as NAME, or add to it with `{stored.command}`. If its hub "
+            "repository has changed since, give the earlier commit once: --checkpoint NAME@COMMIT."
         )
 
 

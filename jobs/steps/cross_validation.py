@@ -1,7 +1,7 @@
 """Cross-validate: one task a fit, each kept under a name that covers all that went into it."""
 
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import pandas as pd
 import pyarrow as pa
@@ -135,13 +135,13 @@ def _missing(run: Run, fits: list[_Fit]) -> list[_Fit]:
 
 def _fit_missing(run: Run, fits: list[_Fit], memes: int, label: str) -> int:
     left = _missing(run, fits)
-    runner = run.runner(gpu_worth=gpu_worth(fits[0].model.settings, memes, len(left)))
-    for _, stopwatch in runner.map(_fit, left, label):
+    worth = gpu_worth(fits[0].model.settings, memes, len(fits))  # of them all, so that a resumed run chooses alike
+    for _, stopwatch in run.runner(gpu_worth=worth).map(partial(_fit, may_use_gpu=worth > 0), left, label):
         run.stopwatch.add(stopwatch)
     return len(left)
 
 
-def _fit(fit: _Fit) -> Stopwatch:
+def _fit(fit: _Fit, may_use_gpu: bool) -> Stopwatch:
     """Tests on its fold, and validates on the next."""
     stopwatch, settings = Stopwatch(), fit.model.settings
     with stopwatch.time("reading"):
@@ -153,7 +153,7 @@ def _fit(fit: _Fit) -> Stopwatch:
     known = (fold_of_row != fit.fold) & subsample(fold_of_row, data.has_class, fit.share)
     with stopwatch.time("computing"):
         is_validation = fold_of_row[known] == (fit.fold + 1) % settings.folds
-        result = fit_head(settings, fit.seed, data[known], is_validation, widths)
+        result = fit_head(settings, fit.seed, data[known], is_validation, widths, may_use_gpu)
         probabilities = result.network.probabilities(data.x[test])
     predictions = pa.table(
         {"meme_id": design["meme_id"].filter(test), "label": data.label[test], "probability": probabilities}

@@ -157,6 +157,8 @@ class _GroupFiller:
             group = create_group(self._workspace, replace(planned, width=width, untrained=untrained))
         require_same(group, planned)
         pin(self._workspace, self._spec)
+        if group.spec.repository == self._spec.repository:  # NAME@COMMIT mends a cache that has no commit on record
+            pin(self._workspace, replace(group.spec, commit=commit))
         if group.untrained:
             log.warning("%s has untrained weights. Its vectors exercise the pipeline and mean nothing.", group.name)
         return group

@@ -8,7 +8,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from ...cluster.devices import worker_device
-from ...cluster.worker import Stopwatch, all_cores, blaming_device, settle_memory, thread_pool
+from ...cluster.worker import Stopwatch, all_cores, blaming_device, settle_memory, shared_pool, thread_pool
 from ...corpus.images import load_image
 from ...features.encoders.catalog import EncoderSpec
 from ...features.encoders.weights import locate
@@ -72,7 +72,8 @@ def embed_shards(job: EmbedJob, shards: Sequence[Shard]) -> ShardReport:
     with all_cores(team), blaming_device():
         with report.stopwatch.time("loading"):
             encoder = _load(job.spec, axis.group, device.kind)
-        with thread_pool(device.cores) as decoders, thread_pool(_SHARDS_AT_ONCE[device.kind]) as threads:
+        decoders = shared_pool(device.cores)
+        with thread_pool(_SHARDS_AT_ONCE[device.kind]) as threads:
             for each in threads.map(partial(_embed_shard, job.workspace, team, encoder, decoders), shards):
                 report.add(each)
     return report

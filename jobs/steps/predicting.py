@@ -82,7 +82,8 @@ def _same_encoders(run: Run, model: Model) -> dict[str, Group]:
     stored, groups = read_groups(run.workspace), {}
     for name, trained in model.card.encoders.items():
         group = groups[name] = stored.get(name, trained)
-        spec, found = pinned(run.workspace, replace(group.spec, commit=model.card.commits.get(name))), group.fingerprint
+        commit = model.card.commits.get(name) if group.source == trained.source else None
+        spec, found = pinned(run.workspace, replace(group.spec, commit=commit)), group.fingerprint
         if name not in stored:
             found, commit = run.runner(gpu_worth=math.inf).call(identify_weights, spec)
             spec = replace(spec, commit=commit)

@@ -70,8 +70,8 @@ def train(workspace: WorkspaceLike, settings: TrainSettings, cluster: ClusterLik
 
         key = f"staging/train-{settings.name}.parquet"
         run.workspace.write(key, parquet_bytes(design_of(memes, settings, max(2, min(folds, _templates_in(memes))))))
-        runner = run.runner(gpu_worth=gpu_worth(settings, len(memes), fits=1))
-        card = runner.call(partial(_fit_and_save, run.workspace, settings), key)
+        worth = gpu_worth(settings, len(memes), fits=1)
+        card = run.runner(gpu_worth=worth).call(partial(_fit_and_save, run.workspace, settings, worth > 0), key)
         run.workspace.delete(key)
         summary = TrainSummary(
             model=settings.name,
@@ -91,11 +91,11 @@ def _templates_in(memes: pa.Table) -> int:
     return int(pc.count_distinct(memes["group"].filter(pc.is_valid(memes["label"]))).as_py())
 
 
-def _fit_and_save(workspace: Workspace, settings: TrainSettings, design_key: str) -> ModelCard:
+def _fit_and_save(workspace: Workspace, settings: TrainSettings, may_use_gpu: bool, design_key: str) -> ModelCard:
     design, cache = read_parquet(workspace, design_key), Cache(workspace)
     recipe = Recipe.parse(settings.model, cache.groups)
     data, widths = examples_of(design, cache, recipe)
-    fit = fit_head(settings, 0, data, design["fold"].to_numpy() == 0, widths)
+    fit = fit_head(settings, 0, data, design["fold"].to_numpy() == 0, widths, may_use_gpu)
     corpus, folder = Corpus(workspace).read(["synthetic"]), workspace.below(f"{MODELS}/{settings.name}")
     card = ModelCard(
         recipe=settings.model,

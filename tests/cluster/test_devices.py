@@ -82,6 +82,14 @@ def test_visible_gpus_are_those_that_cuda_would_show(value, expected, monkeypatc
     assert devices.visible_gpus() == expected
 
 
+def test_a_broken_driver_is_named(tmp_path, monkeypatch, caplog):
+    (tmp_path / "nvidia-smi").write_text("#!/bin/sh\necho Driver/library version mismatch; exit 18\n")
+    (tmp_path / "nvidia-smi").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert devices._gpus_of_machine.__wrapped__() == ()
+    assert "nvidia-smi failed (Driver/library version mismatch)" in caplog.text
+
+
 def test_each_gpu_gets_one_worker_and_cpu_steps_get_workers_that_see_none(working, caplog):
     caplog.set_level("INFO", "memetrics")
     assert places(working, ON_GPU) == {("70", "cuda"), ("71", "cuda")}

@@ -1,6 +1,7 @@
 import math
 import shutil
 import time
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import dask
@@ -11,10 +12,11 @@ from memetrics.cluster import connection, runner
 from memetrics.cluster.progress import describe_pace
 from memetrics.cluster.roster import Needs
 from memetrics.cluster.runner import Runner
+from memetrics.cluster.worker import _Turns
 from memetrics.jobs import Cluster, IncompleteError, InputError, MemetricsError, Workspace
 from memetrics.storage.errors import StorageError
 from tests.support.data import ROOT
-from tests.support.servers import Deployment, free_ports
+from tests.support.servers import Deployment, free_ports, wait_for
 
 
 def whoami(_):
@@ -139,6 +141,22 @@ def test_the_dashboards_port_is_not_waited_on_for_ever(workspace, cluster, monke
     monkeypatch.setattr(connection, "_CONNECT_SECONDS", 0.5)
     with pytest.raises(MemetricsError, match="may be the dashboard's"):
         names(Cluster(cluster.client.dashboard_link.split("/")[2]), Needs(workspace))
+
+
+def test_a_team_shares_its_turn_and_later_members_wait_behind_a_stranger():
+    turns, entered = _Turns(), []
+
+    def enter(team):
+        with turns.take(team):
+            entered.append(team)
+
+    with ThreadPoolExecutor(2) as threads, turns.take("embed"):
+        threads.submit(enter, "embed").result(60)
+        for waiting, team in enumerate(["fit", "embed"], start=2):
+            threads.submit(enter, team)
+            wait_for(lambda waiting=waiting: len(turns._line) == waiting)
+        assert entered == ["embed"]
+    assert entered == ["embed", "fit", "embed"]
 
 
 def test_progress_gives_the_rate_and_the_time_left():

@@ -7,6 +7,7 @@ import torch
 from memetrics.cluster.worker import blaming_device
 from memetrics.features.embedding import embed_block
 from memetrics.features.encoders import loading, open_clip_models
+from memetrics.features.encoders.base import Item
 from memetrics.storage.device_faults import is_device_fault
 from memetrics.storage.errors import DeviceError
 from tests.support.encoders import CAPTIONS, load
@@ -18,6 +19,7 @@ FAULTS = [
     MemoryError(),
     torch.AcceleratorError("an illegal memory access was encountered"),
     RuntimeError("CUDA error: CUBLAS_STATUS_EXECUTION_FAILED when calling `cublasGemmEx`"),
+    RuntimeError("GET was unable to find an engine to execute this computation"),
     RuntimeError("cuDNN error: CUDNN_STATUS_NOT_INITIALIZED"),
 ]
 
@@ -52,6 +54,14 @@ def test_memory_that_runs_out_while_loading_is_not_blamed_on_the_checkpoint(tiny
         monkeypatch.setattr(open_clip_models.open_clip, "create_model", loader)
         with pytest.raises(DeviceError, match="ran out of memory"), blaming_device():
             load("clip", tiny_clip)
+
+
+def test_a_model_without_room_for_its_16_bit_copy_runs_in_float32(tiny_clip, monkeypatch):
+    encoder = load("clip", tiny_clip)
+    encoder.use(torch.float32)
+    monkeypatch.setattr(encoder, "_compile", raiser(OUT_OF_MEMORY))
+    [note] = encoder.calibrate([Item("such wow")], [torch.bfloat16, torch.float32])
+    assert note.endswith("stepped down to float32")
 
 
 def test_batches_shrink_while_memory_is_short_and_no_longer(tiny_clip, monkeypatch):

@@ -70,12 +70,18 @@ def assert_made_by(checkpoint, workspace, rows, name="clip"):
 
 
 def test_an_upstream_push_does_not_split_a_cache(hub, cluster, new_worker, workspace, tmp_path, tiny_clip):
-    hub.push("lab/clip", tiny_clip)
+    first = hub.push("lab/clip", tiny_clip)
     rows = embed_more(workspace, cluster, tmp_path, 0)
     later = hub.push("lab/clip", retrained := write_clip(tmp_path / "retrained", tiny=True, seed=1))
     new_worker(files=True)
     rows += embed_more(workspace, cluster, tmp_path, 5)
     assert_made_by(tiny_clip, workspace, rows)
+
+    workspace.clear("hub")  # as the first release left it
+    with pytest.raises(jobs.InputError, match="NAME@COMMIT"):
+        embed_more(workspace, cluster, tmp_path, 5)
+    embed_more(workspace, cluster, tmp_path, 5, f"lab/clip@{first}")
+    embed_more(workspace, cluster, tmp_path, 5)
 
     with pytest.raises(jobs.InputError, match="--as NAME"):
         embed_more(workspace, cluster, tmp_path, 10, f"lab/clip@{later}")
