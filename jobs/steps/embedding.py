@@ -153,7 +153,9 @@ class _GroupFiller:
         planned, self._spec = replace(planned, fingerprint=fingerprint), replace(self._spec, commit=commit)
         group = read_groups(self._workspace).get(planned.name)
         if group is None:
-            width, untrained = self._runner.call(inspect_weights, self._spec)
+            # One answer would do, but this way the workers load the model side by side, and not after the first.
+            asked = [self._spec] * len(self._runner.workers())
+            [(_, (width, untrained)), *_] = self._runner.map(inspect_weights, asked, f"loading {planned.name}")
             group = create_group(self._workspace, replace(planned, width=width, untrained=untrained))
         require_same(group, planned)
         pin(self._workspace, self._spec)
