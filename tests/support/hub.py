@@ -3,13 +3,13 @@
 import hashlib
 import json
 import re
-import threading
-from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import urlsplit
 
+from tests.support.servers import InThread
 
-class Hub(ThreadingHTTPServer):
+
+class Hub(InThread, ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_address[1]}"
@@ -23,15 +23,6 @@ class Hub(ThreadingHTTPServer):
 
     def environment(self, cache):
         return {"HF_ENDPOINT": self.url, "HF_HUB_CACHE": str(cache), "HF_HUB_DISABLE_TELEMETRY": "1"}
-
-    @contextmanager
-    def running(self):
-        with self:
-            threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
-            try:
-                yield self
-            finally:
-                self.shutdown()
 
 
 class _Handler(BaseHTTPRequestHandler):

@@ -135,7 +135,20 @@ class Deployment:
         self.stop()
 
 
-class FaultyProxy(socketserver.ThreadingTCPServer):
+class InThread:
+    """For a socketserver that serves from a thread of the test."""
+
+    @contextmanager
+    def running(self):
+        with self:
+            threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
+            try:
+                yield self
+            finally:
+                self.shutdown()
+
+
+class FaultyProxy(InThread, socketserver.ThreadingTCPServer):
     """Stands before an S3 server. It can answer a share of requests with errors, or drop them all."""
 
     daemon_threads = True
@@ -161,15 +174,6 @@ class FaultyProxy(socketserver.ThreadingTCPServer):
                     break
                 upstream.sendall(data)
             upstream.shutdown(socket.SHUT_RDWR)
-
-    @contextmanager
-    def running(self):
-        with self:
-            threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
-            try:
-                yield self
-            finally:
-                self.shutdown()
 
 
 def _relay(source, target):
