@@ -10,7 +10,7 @@ from memetrics.features.encoders import loading, open_clip_models
 from memetrics.features.encoders.base import Item
 from memetrics.storage.device_faults import is_device_fault
 from memetrics.storage.errors import DeviceError
-from tests.support.encoders import CAPTIONS, load
+from tests.support.encoders import CAPTIONS, IMAGES, load
 
 INPUTS = [(caption, None) for caption in CAPTIONS * 4]
 OUT_OF_MEMORY = torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 2.00 GiB")
@@ -88,6 +88,13 @@ def test_a_row_that_fails_the_self_check_costs_only_itself(tiny_clip, monkeypatc
     monkeypatch.setattr(encoder, "reference", lambda item: reference(item) if item.text else int("poison"))
     assert list(embed_block(encoder, [("", None), *INPUTS], None, "new").reasons) == [0]
     assert encoder.checked_for == "new"
+
+
+def test_an_image_too_large_for_memory_is_its_rows_fault_and_not_the_devices(tiny_clip):
+    images = {"huge": raiser(MemoryError()), "small": lambda: IMAGES[0]}
+    block = embed_block(load("clip", tiny_clip), [(None, name) for name in images], lambda name: images[name](), "job")
+    assert block.reasons == {0: "it is too large to decode"}
+    assert np.isfinite(block.vectors[1]).all()
 
 
 def test_a_caption_that_quotes_an_error_is_no_fault_and_a_wrapped_fault_is_one():

@@ -129,3 +129,11 @@ def test_an_own_encoders_faults_cost_a_row_or_are_named(palette, monkeypatch):
     for text, message in [("broken", "must subclass"), ("palete", "mean 'palette'"), ("text", "text=HUB-NAME")]:
         with pytest.raises(InputError, match=message):
             EncoderSpec.parse(text)
+
+
+def test_an_own_encoder_never_holds_a_whole_shard_of_full_size_images(palette, monkeypatch):
+    decoded, waiting = [], []
+    monkeypatch.setattr(palette, "shares", lambda *_: waiting.append(len(decoded) - len(waiting)) or np.ones(64))
+    encoder = load_encoder(locate(EncoderSpec.parse("palette")), "cpu")
+    embed_block(encoder, [(None, f"{n}.png") for n in range(256)], lambda n: decoded.append(n) or IMAGES["red"], "job")
+    assert (len(waiting), max(waiting)) == (256, 16)
