@@ -10,6 +10,7 @@ os.environ |= {
     "AWS_ENDPOINT_URL": "http://127.0.0.1:9",
     "MEMETRICS_LEASE_SECONDS": "2",
 }
+os.environ["OMP_NUM_THREADS"] = "1"  # test files run side by side, where waiting threads only spin
 for name in ("AWS_PROFILE", "AWS_SESSION_TOKEN", "AWS_ENDPOINT_URL_S3", "MEMETRICS_WORKSPACE"):
     os.environ.pop(name, None)
 

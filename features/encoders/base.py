@@ -151,10 +151,16 @@ class Encoder:
         weights = [each for layer in layers for name, each in layer.named_parameters(recurse=False) if name == "weight"]
         matrices = [each.flatten(1) for each in weights if each.ndim > 1 and len(each) < _LARGEST_EXAMINED]
         ratios = [
-            torch.linalg.matrix_norm(matrix, 2) / (matrix.std() * sum(side**0.5 for side in matrix.shape))
+            _largest_singular_value(matrix) / (matrix.std() * sum(side**0.5 for side in matrix.shape))
             for matrix in (each.cpu() for each in matrices[:: max(1, len(matrices) // 7)])
         ]
         return bool(torch.stack(ratios).median() < 1.15)
+
+
+def _largest_singular_value(matrix: Tensor) -> Tensor:
+    """By way of its product with itself, which is several times as fast as a decomposition."""
+    wide = matrix if len(matrix) < matrix.shape[1] else matrix.T
+    return torch.as_tensor(torch.linalg.eigvalsh(wide @ wide.T)[-1].sqrt())
 
 
 def _name(dtype: torch.dtype) -> str:
