@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-PACKAGES := analysis cluster corpus features jobs storage
+PACKAGES := analysis cluster corpus features jobs pages results storage
 # Many tests wait on servers, so two files run at a time.
 PYTEST := pytest -n 2 --dist loadfile --no-loadscope-reorder
 

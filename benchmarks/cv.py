@@ -21,7 +21,7 @@ from memetrics.corpus.memes import add_memes
 from memetrics.corpus.schema import table_of
 from memetrics.features import open_features
 from memetrics.features.encoders.catalog import EncoderSpec
-from memetrics.features.store.layout import Group, create_group
+from memetrics.features.store.layout import Embedding, create_embedding
 from memetrics.jobs import Cluster, CrossValidationSettings, Workspace, cross_validate
 from tests.support.store import fill
 
@@ -56,7 +56,7 @@ def _plant(workspace: Workspace) -> None:
     workspace.initialize()
     add_memes(workspace, table_of([{"meme_id": each, "template": str(int(each) % TEMPLATES)} for each in ids]))
     write_labels(workspace, "planted", pa.table([ids, y, [None] * MEMES], schema=LABELS))
-    group = create_group(workspace, replace(Group.plan(EncoderSpec.parse("minilm")), width=WIDTH))
+    group = create_embedding(workspace, replace(Embedding.plan(EncoderSpec.parse("minilm")), width=WIDTH))
     fill(workspace, group, ids, make=lambda some: x[list(map(int, some))])
 
 

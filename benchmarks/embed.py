@@ -21,7 +21,7 @@ from memetrics.cluster.worker import reuse_freed_memory
 from memetrics.corpus.images import decode, store_image
 from memetrics.corpus.memes import add_memes
 from memetrics.corpus.schema import table_of
-from memetrics.features.embedding import Input, embed_block
+from memetrics.features.embedding import Input, embed_inputs
 from memetrics.features.encoders.base import Encoder
 from memetrics.features.encoders.catalog import EncoderSpec
 from memetrics.features.encoders.kernels import Dense
@@ -152,7 +152,7 @@ def _embed(encoder: Encoder, inputs: list[Input], memes: list[Meme], block_rows:
     images = {meme.template: meme.image for meme in memes}
     blocks = [inputs[start : start + block_rows] for start in range(0, len(inputs), block_rows)]
     return np.concatenate(
-        [embed_block(encoder, b, lambda name: decode(images[name]), "benchmark").vectors for b in blocks]
+        [embed_inputs(encoder, b, lambda name: decode(images[name]), "benchmark").vectors for b in blocks]
     )
 
 

@@ -163,7 +163,7 @@ def _mlp(device: str) -> dict[str, Any]:
     import torch
 
     from memetrics.analysis.humor.folds import Examples
-    from memetrics.analysis.humor.heads import Head
+    from memetrics.analysis.humor.heads.fitting import Head
     from memetrics.features.encoders.kernels import cpu_has_bfloat16
 
     x = np.random.default_rng(0).standard_normal((1411, 1280), np.float32)

@@ -13,13 +13,13 @@ from benchmarks.labelled_sets import SETS, labelled_workspace
 from benchmarks.measuring import points
 from memetrics import jobs
 from memetrics.analysis.humor.folds import Examples
-from memetrics.analysis.humor.heads import Head
+from memetrics.analysis.humor.heads.fitting import Head
 from memetrics.analysis.humor.results import template_interval
 from memetrics.corpus.memes import Corpus
 from memetrics.features.cache import Cache, Sample
 from memetrics.features.recipes import Recipe
-from memetrics.jobs.fitting import design_of, examples_of, memes_to_learn_from
 from memetrics.jobs.settings import BEST_RECIPE
+from memetrics.jobs.training.fitting import design_of, examples_of, memes_to_learn_from
 
 BLOCKS = ["words", "minilm", "context", "surprise", "gpt2", "mpnet", "dinov2"]
 FOLDS = 10
@@ -54,10 +54,10 @@ def _embed(workspace: jobs.Workspace, name: str, cluster: jobs.Cluster) -> None:
 def _ablation(workspace: jobs.Workspace, settings: jobs.CrossValidationSettings) -> dict[str, Any]:
     cache, design = Cache(workspace), design_of(memes_to_learn_from(workspace, settings)[0], settings, FOLDS)
     sample, folds = Sample(cache, design["meme_id"].combine_chunks()), design["fold"].to_numpy()
-    base, widths = examples_of(design, cache, Recipe.parse("plain", cache.groups))
+    base, widths = examples_of(design, cache, Recipe.parse("plain", cache.embeddings))
 
     def recipe(text: str) -> Parts:
-        parts = Recipe.parse(text, cache.groups).parts(sample)
+        parts = Recipe.parse(text, cache.embeddings).parts(sample)
         return lambda _: parts
 
     def right(extra: Parts, head: str = "ranking") -> pd.Series:

@@ -12,7 +12,7 @@ from benchmarks.measuring import timed
 from benchmarks.s3 import metered_bucket
 from memetrics.features import open_features, planning
 from memetrics.features.encoders.catalog import EncoderSpec
-from memetrics.features.store.layout import Group, create_group
+from memetrics.features.store.layout import Embedding, create_embedding
 from memetrics.features.store.publish import publish
 from memetrics.features.store.shards import commit_shard
 from memetrics.jobs import Workspace
@@ -57,7 +57,7 @@ def run(data: Path) -> dict[str, Any]:
 def _store(workspace: Workspace, ids: list[str], vectors: np.ndarray) -> Workspace:
     """Lays the vectors out as embed does. Each meme's text is its place among them."""
     workspace.initialize()
-    group = create_group(workspace, replace(Group.plan(EncoderSpec.parse("clip"), "upper"), width=WIDTH))
+    group = create_embedding(workspace, replace(Embedding.plan(EncoderSpec.parse("clip"), "upper"), width=WIDTH))
     places = range(len(ids))
     memes = pa.table(
         {"meme_id": ids, "template_id": [str(n // EACH) for n in places], "boxes": [[str(n)] for n in places]}

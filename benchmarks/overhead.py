@@ -18,8 +18,8 @@ from memetrics.corpus.schema import table_of
 from memetrics.features.store.ledger import Shard
 from memetrics.features.store.shards import commit_shard
 from memetrics.jobs import Cluster, EmbedSettings, Workspace, embed
-from memetrics.jobs.steps import embedding
-from memetrics.jobs.steps.embedding_tasks import EmbedJob, ShardReport
+from memetrics.jobs.embedding import embed as embedding
+from memetrics.jobs.embedding.tasks import EmbedJob, ShardReport
 
 SIZES = (400_000, 4_000_000)
 PER_TEMPLATE, PER_FILE, WIDTH = 150, 200_000, 2

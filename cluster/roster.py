@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-_PACKAGES = ("analysis", "cluster", "corpus", "features", "jobs", "storage")
+_PACKAGES = ("analysis", "cluster", "corpus", "features", "jobs", "pages", "results", "storage")
 
 
 @dataclass(frozen=True)

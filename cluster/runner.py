@@ -27,7 +27,7 @@ _ROSTER_SECONDS = 2.0
 _BLOCKS_PER_THREAD = 2
 
 
-def in_blocks(items: Sequence[Block], size: int) -> list[Sequence[Block]]:
+def in_batches(items: Sequence[Block], size: int) -> list[Sequence[Block]]:
     return [items[start : start + size] for start in range(0, len(items), size)]
 
 

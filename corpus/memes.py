@@ -19,10 +19,10 @@ class Corpus:
 
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
-        self.parts = workspace.keys("memes")
+        self.files = workspace.keys("memes")
 
     def require_memes(self) -> "Corpus":
-        if not self.parts:
+        if not self.files:
             raise InputError(f"{self._workspace.url} has no memes yet. Add some with `memetrics import`.")
         return self
 
@@ -35,7 +35,7 @@ class Corpus:
     def revisions(self, columns: Sequence[str] | None = None) -> pa.Table:
         """Every stored row, in the order stored. `meme_id` is always among the columns."""
         wanted = None if columns is None else list(dict.fromkeys(["meme_id", *columns]))
-        parts = [read_parquet(self._workspace, key, wanted) for key in self.parts]
+        parts = [read_parquet(self._workspace, key, wanted) for key in self.files]
         empty = MEME.empty_table().select(wanted or MEME.names)
         return pa.concat_tables([empty, *parts], promote_options="default")
 
@@ -57,6 +57,6 @@ def add_memes(workspace: Workspace, offered: pa.Table) -> Addition:
     while True:
         corpus = Corpus(workspace)
         changes, added, conflicts = revise(corpus.read(), offered)
-        key = next_in_log("memes", corpus.parts)
+        key = next_in_log("memes", corpus.files)
         if not len(changes) or workspace.create(key, parquet_bytes(changes)):
             return Addition(added, len(changes) - added, conflicts)

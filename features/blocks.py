@@ -16,8 +16,8 @@ from .store.layout import Vectors
 
 class Block(Protocol):
     @property
-    def groups(self) -> tuple[str, ...]:
-        """The groups in which a meme needs a vector."""
+    def embeddings(self) -> tuple[str, ...]:
+        """The embeddings in which a meme needs a vector."""
 
     def parts(self, sample: Sample) -> list[Vectors]: ...
 
@@ -26,16 +26,16 @@ class Block(Protocol):
 class Stored:
     """Some of one group's arrays, side by side or the first minus the second."""
 
-    group: str
+    embedding: str
     views: tuple[str, ...]
     subtract: bool = False
 
     @property
-    def groups(self) -> tuple[str, ...]:
-        return (self.group,)
+    def embeddings(self) -> tuple[str, ...]:
+        return (self.embedding,)
 
     def parts(self, sample: Sample) -> list[Vectors]:
-        parts = [sample.vectors(self.group, view) for view in self.views]
+        parts = [sample.vectors(self.embedding, view) for view in self.views]
         return [parts[0] - parts[1]] if self.subtract else parts
 
 
@@ -44,7 +44,7 @@ class Written:
     """What can be counted in the caption itself."""
 
     count: Callable[[Sequence[Sequence[str]]], Vectors]
-    groups: tuple[str, ...] = ()
+    embeddings: tuple[str, ...] = ()
 
     def parts(self, sample: Sample) -> list[Vectors]:
         return [self.count([boxes or [] for boxes in sample.memes["boxes"].to_pylist()])]
@@ -54,14 +54,14 @@ class Written:
 class Context:
     """The caption against the other captions that the workspace has on its template."""
 
-    group: str
+    embedding: str
 
     @property
-    def groups(self) -> tuple[str, ...]:
-        return (self.group,)
+    def embeddings(self) -> tuple[str, ...]:
+        return (self.embedding,)
 
     def parts(self, sample: Sample) -> list[Vectors]:
-        captions, pools = sample.vectors(self.group, "caption"), sample.cache.pools
+        captions, pools = sample.vectors(self.embedding, "caption"), sample.cache.pools
         offsets, measures = np.empty_like(captions), np.empty((len(captions), len(MEASURES)), np.float32)
         memes = sample.memes.select(["meme_id", "group"]).to_pandas()
         needed = pools.needed_for(memes["group"])
@@ -93,7 +93,7 @@ class Context:
 
     def _unlabelled(self, source: Cache, ids: list[str]) -> Vectors:
         try:
-            return source.vectors(self.group, "caption", pa.array(ids, pa.string()))
+            return source.vectors(self.embedding, "caption", pa.array(ids, pa.string()))
         except MissingVectorsError as error:
             # Making do with those that are embedded would mean the labelled ones, which were chosen by their score.
             raise MissingVectorsError(

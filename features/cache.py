@@ -20,7 +20,7 @@ class Cache:
         workspace.check()
         self.workspace = workspace
         self.published = open_published(workspace, copies)
-        self.groups = {name: published.group for name, published in self.published.items()}
+        self.embeddings = {name: published.embedding for name, published in self.published.items()}
 
     @cached_property
     def memes(self) -> pa.Table:
@@ -42,7 +42,7 @@ class Cache:
 
     def vectors(self, group: str, view: str, ids: pa.Array) -> Vectors:
         published = self.published[group]
-        command = f"{published.group.command} -w {self.workspace.url}"
+        command = f"{published.embedding.command} -w {self.workspace.url}"
         rows = published.rows_of(ids)
         _require(ids, rows < 0, group, f"If they are in this workspace, `{command}` fills them or says why not.")
         vectors = published.vectors(view, rows)

@@ -29,7 +29,7 @@ class Embedded:
     warnings: list[str] = field(default_factory=list)
 
 
-def embed_block(
+def embed_inputs(
     encoder: Encoder,
     inputs: Sequence[Input],
     load_image: Callable[[str], Image],

@@ -28,13 +28,13 @@ class Overview:
             (
                 name,
                 f"{len(published):,} memes ({len(published) / max(memes, 1):.0%})",
-                f"{published.group.width} per {' and '.join(published.group.views)}",
-                published.group.source + " (UNTRAINED weights)" * published.group.untrained,
+                f"{published.embedding.width} per {' and '.join(published.embedding.views)}",
+                published.embedding.source + " (UNTRAINED weights)" * published.embedding.untrained,
             )
             for name, published in cache.published.items()
         ]
         lists = {
-            "Blocks": sorted(available_blocks(cache.groups)),
+            "Blocks": sorted(available_blocks(cache.embeddings)),
             "Sets": [f"{name} ({len(read_set(workspace, name)):,})" for name in names_in(workspace, "sets")],
             "Labels": [_counted(workspace, name) for name in names_in(workspace, "labels")],
         }

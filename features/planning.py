@@ -8,12 +8,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..storage.workspace import Workspace
-from .store.layout import Axis, Group
+from .store.layout import Axis, Embedding
 from .store.ledger import DONE, PENDING, Ledger, Shard
 from .views import VIEWS, View
 
 
-def unmet_needs(group: Group, memes: pa.Table) -> pa.ChunkedArray:
+def unmet_needs(group: Embedding, memes: pa.Table) -> pa.ChunkedArray:
     """For each meme, why this group cannot embed it, or null if it can."""
     needs = {column: reason for view in group.views for column, reason in VIEWS[view].needs.items()}
     nothing = pa.scalar(None, pa.string())

@@ -53,7 +53,7 @@ class Features:
 
     def matrix(self, recipe: str, ids: Iterable[str]) -> Vectors:
         """One float32 row per id, in the order asked. Raises `MissingVectorsError` if any id has none."""
-        return Recipe.parse(recipe, self._cache.groups).matrix(Sample(self._cache, _as_array(ids)))
+        return Recipe.parse(recipe, self._cache.embeddings).matrix(Sample(self._cache, _as_array(ids)))
 
     def dataset(
         self, recipe: str, labels: str, set: str | None = None, *, drop_missing: bool = False
@@ -122,13 +122,13 @@ class Features:
             raise InputError("Give either meme=ID or text=TEXT.")
         if count < 1:
             raise InputError(f"`count` is 1 or more, not {count}.")
-        parsed = Recipe.parse(recipe, self._cache.groups)
+        parsed = Recipe.parse(recipe, self._cache.embeddings)
         if meme is not None:
             query = parsed.parts(Sample(self._cache, _as_array([meme])))
         else:
             from .typed import TypedSample
 
-            query = parsed.parts(TypedSample(self._cache, parsed.groups, [str(text)], None))
+            query = parsed.parts(TypedSample(self._cache, parsed.embeddings, [str(text)], None))
         ids = within(self._cache.workspace, set, self._cache.memes).sort_by("group")["meme_id"].combine_chunks()
         ids = ids.filter(parsed.covers(self._cache, ids) & np.asarray(pc.not_equal(ids, meme or "")))
         cosines = np.empty(len(ids), np.float32)

@@ -12,30 +12,30 @@ from ..storage.errors import InputError, suggest
 from .blocks import Block, Context, Stored, Written
 from .cache import Cache, Sample
 from .encoders.catalog import KINDS, EncoderSpec
-from .store.layout import Group, Vectors
+from .store.layout import Embedding, Vectors
 
 
 @dataclass(frozen=True)
 class Recipe:
     blocks: list[Block]
-    groups: dict[str, Group]
+    embeddings: dict[str, Embedding]
 
     @classmethod
-    def parse(cls, text: str, groups: Mapping[str, Group]) -> "Recipe":
+    def parse(cls, text: str, embeddings: Mapping[str, Embedding]) -> "Recipe":
         if not isinstance(text, str):
             raise InputError(f"A recipe is one string, with + between its blocks, not {text!r}.")
-        known = available_blocks(groups)
+        known = available_blocks(embeddings)
         names = [name.strip() for name in text.split("+")]
         for name in names:
             if name not in known:
-                raise InputError(f"The recipe {text!r} cannot be built. {_explain(name, groups, known)}")
+                raise InputError(f"The recipe {text!r} cannot be built. {_explain(name, embeddings, known)}")
         blocks = [known[name] for name in names]
-        return cls(blocks, {name: groups[name] for block in blocks for name in block.groups})
+        return cls(blocks, {name: embeddings[name] for block in blocks for name in block.embeddings})
 
     @property
-    def context_groups(self) -> set[str]:
-        """The groups in which the other captions of a meme's template need a vector too."""
-        return {block.group for block in self.blocks if isinstance(block, Context)}
+    def context_embeddings(self) -> set[str]:
+        """The embeddings in which the other captions of a meme's template need a vector too."""
+        return {block.embedding for block in self.blocks if isinstance(block, Context)}
 
     def parts(self, sample: Sample) -> list[Vectors]:
         return [part for block in self.blocks for part in block.parts(sample)]
@@ -47,37 +47,37 @@ class Recipe:
     def covers(self, cache: Cache, ids: pa.Array) -> NDArray[np.bool_]:
         """Which of these memes have all their vectors."""
         covered = np.ones(len(ids), bool)
-        for name in self.groups:
+        for name in self.embeddings:
             covered &= cache.has_vectors(name, ids)
         return covered
 
 
-def available_blocks(groups: Mapping[str, Group]) -> dict[str, Block]:
+def available_blocks(embeddings: Mapping[str, Embedding]) -> dict[str, Block]:
     blocks: dict[str, Block] = {"plain": Written(plain_features), "words": Written(word_features)}
-    for name, group in groups.items():
-        if len(group.views) > 1:
-            blocks[f"{name}-full"] = Stored(name, group.views)
-            blocks |= {f"{name}-{view}": Stored(name, (view,)) for view in group.views}
-            if group.shared_space:
-                blocks[f"{name}-incongruity"] = Stored(name, group.views, subtract=True)
-        if "caption" in group.views:
+    for name, embedding in embeddings.items():
+        if len(embedding.views) > 1:
+            blocks[f"{name}-full"] = Stored(name, embedding.views)
+            blocks |= {f"{name}-{view}": Stored(name, (view,)) for view in embedding.views}
+            if embedding.shared_space:
+                blocks[f"{name}-incongruity"] = Stored(name, embedding.views, subtract=True)
+        if "caption" in embedding.views:
             blocks[f"{name}-context"] = Context(name)
     if "minilm-context" in blocks:
         blocks["context"] = blocks["minilm-context"]
-    return blocks | {name: Stored(name, group.views) for name, group in groups.items()}
+    return blocks | {name: Stored(name, embedding.views) for name, embedding in embeddings.items()}
 
 
-def default_groups() -> dict[str, Group]:
-    """The groups that `embed` makes when it is given only an encoder and a view."""
+def default_embeddings() -> dict[str, Embedding]:
+    """The embeddings that `embed` makes when it is given only an encoder and a view."""
     specs = [EncoderSpec.parse(name) for name, kind in KINDS.items() if kind.default_source]
-    groups = [Group.plan(spec, view) for spec in specs for view in (None, *spec.kind.other_views)]
-    return {group.name: group for group in groups}
+    embeddings = [Embedding.plan(spec, view) for spec in specs for view in (None, *spec.kind.other_views)]
+    return {embedding.name: embedding for embedding in embeddings}
 
 
-def _explain(name: str, groups: Mapping[str, Group], blocks: Mapping[str, Block]) -> str:
-    possible = default_groups() | dict(groups)
+def _explain(name: str, embeddings: Mapping[str, Embedding], blocks: Mapping[str, Block]) -> str:
+    possible = default_embeddings() | dict(embeddings)
     if block := available_blocks(possible).get(name):
-        commands = " and ".join(f"`{possible[each].command}`" for each in block.groups if each not in groups)
+        commands = " and ".join(f"`{possible[each].command}`" for each in block.embeddings if each not in embeddings)
         return f"The cache has no {name!r} yet: run {commands}."
     first, _, second = name.partition("-")
     if first in possible and (second == "incongruity" or second in blocks):

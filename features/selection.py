@@ -110,7 +110,7 @@ class Selection:
         publish_dataset(self._cache.workspace, self._labels, self._memes, folds, Workspace(folder))
 
     def _recipe(self, text: str) -> Recipe:
-        return Recipe.parse(text, self._cache.groups)
+        return Recipe.parse(text, self._cache.embeddings)
 
 
 def arrays_of(chosen: Selection, recipe: str) -> tuple[Vectors, NDArray[np.int64], NDArray[np.str_]]:
@@ -125,4 +125,4 @@ def describe(memes: pa.Table) -> pd.DataFrame:
 
 def _read_chunk(workspace: Workspace, recipe: str, ids: list[str]) -> Vectors:
     cache = Cache(workspace)
-    return Recipe.parse(recipe, cache.groups).matrix(Sample(cache, pa.array(ids, pa.string())))
+    return Recipe.parse(recipe, cache.embeddings).matrix(Sample(cache, pa.array(ids, pa.string())))

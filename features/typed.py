@@ -12,7 +12,7 @@ from ..corpus.schema import tidy_boxes
 from ..storage.errors import InputError
 from .cache import Cache, Sample
 from .encoders.commits import pinned
-from .store.layout import Group, Vectors, require_same
+from .store.layout import Embedding, Vectors, require_same
 from .views import VIEWS
 
 
@@ -35,14 +35,14 @@ def typed_memes(known: pa.Table, texts: Sequence[str], image: bytes | None) -> p
 
 
 class TypedSample(Sample):
-    def __init__(self, cache: Cache, groups: dict[str, Group], texts: Sequence[str], image: bytes | None) -> None:
+    def __init__(self, cache: Cache, groups: dict[str, Embedding], texts: Sequence[str], image: bytes | None) -> None:
         self.memes = typed_memes(cache.memes, texts, image)
         super().__init__(cache, self.memes["meme_id"])
         self._groups = groups
         self._image = image
 
     def vectors(self, group: str, view: str) -> Vectors:
-        from .embedding import embed_block
+        from .embedding import embed_inputs
         from .encoders.loading import load_encoder
         from .encoders.weights import locate
 
@@ -53,7 +53,7 @@ class TypedSample(Sample):
         require_same(stored, replace(stored, fingerprint=checkpoint.fingerprint))
         inputs = [(row["text"], row["image_id"]) for row in VIEWS[view].inputs(self.ids, self.memes).to_pylist()]
         encoder = load_encoder(checkpoint, "cpu")  # a few captions are done before a GPU has the model
-        block = embed_block(encoder, inputs, lambda _: decode(self._image or b""), uuid.uuid4().hex)
+        block = embed_inputs(encoder, inputs, lambda _: decode(self._image or b""), uuid.uuid4().hex)
         if block.reasons:
             raise InputError(f"{group} cannot embed this meme: {next(iter(block.reasons.values()))}.")
         return block.vectors

@@ -22,7 +22,7 @@ from .settings import (
     VerifySettings,
 )
 from .steps import STEPS
-from .study.settings import (
+from .studies.settings import (
     AnalyzeSettings,
     DesignSettings,
     ExportSettings,
@@ -32,29 +32,29 @@ from .study.settings import (
 )
 
 if TYPE_CHECKING:
-    from .identification.auditing import audit
-    from .identification.identifying import identify
-    from .pipeline import run_job
-    from .steps.comparing import compare_experiments
-    from .steps.cross_validation import cross_validate
-    from .steps.embedding import embed
-    from .steps.fetching import fetch_images
-    from .steps.filtering import filter_memes
-    from .steps.importing import import_memes
-    from .steps.labelling import add_labels
-    from .steps.predicting import predict
-    from .steps.reporting import write_report
-    from .steps.scraping import scrape
-    from .steps.status import status
-    from .steps.training import train
-    from .steps.verifying import verify
-    from .study.analyzing import analyze_judgments
-    from .study.designing import design_study
-    from .study.exporting import export_study
-    from .study.files import read_judgments
-    from .study.importing import import_answers
-    from .study.scoring import score_judgments
-    from .study.simulating import simulate_study
+    from ..results.studies.files import read_judgments
+    from .corpus.fetch import fetch_images
+    from .corpus.filter import filter_memes
+    from .corpus.import_ import import_memes
+    from .corpus.labels import add_labels
+    from .corpus.scrape import scrape
+    from .embedding.embed import embed
+    from .identification.audit import audit
+    from .identification.identify import identify
+    from .job_files.run import run_job
+    from .studies.analyze import analyze_judgments
+    from .studies.design import design_study
+    from .studies.export import export_study
+    from .studies.import_ import import_answers
+    from .studies.score import score_judgments
+    from .studies.simulate import simulate_study
+    from .training.cv import cross_validate
+    from .training.experiments import compare_experiments
+    from .training.predict import predict
+    from .training.train import train
+    from .upkeep.report import write_report
+    from .upkeep.status import status
+    from .upkeep.verify import verify
 
 __all__ = [
     "AnalyzeSettings",
@@ -106,7 +106,7 @@ __all__ = [
     "verify",
     "write_report",
 ]
-_MODULES = {"run_job": ".pipeline", "read_judgments": ".study.files"}
+_MODULES = {"run_job": ".job_files.run", "read_judgments": "..results.studies.files"}
 
 
 def __getattr__(name: str) -> Any:

@@ -19,7 +19,7 @@ from .fields import parse_settings
 from .options import JsonOption, SchedulerOption, WorkersOption, WorkspaceOption, parameter, parameters_of, spelling
 from .run import Summary, as_workspace
 from .steps import STEPS, Step
-from .study.settings import ServeSettings
+from .studies.settings import ServeSettings
 
 app = typer.Typer(
     help="Build meme datasets and run humor experiments as batch jobs on Dask.",
@@ -42,7 +42,7 @@ def demo(
     """Run the whole pipeline on a small synthetic corpus."""
 
     def action() -> Summary:
-        from .demo.job import run_demo
+        from .demo.demo import run_demo
 
         with Cluster(scheduler, workers) as cluster:
             return run_demo(as_workspace(workspace), cluster, is_local=scheduler is None)
@@ -62,7 +62,7 @@ def run(
     """Run the steps of a job file, skipping finished work."""
 
     def action() -> Summary:
-        from .pipeline import run_job
+        from .job_files.run import run_job
 
         with Cluster(scheduler, workers) as cluster:
             return run_job(job, workspace, cluster if cluster.is_chosen else None, dry_run=dry_run)
@@ -97,7 +97,7 @@ def _add_step(name: str, step: Step) -> None:
 
 
 # Serving lasts until it is stopped, so it is no step of a job.
-for _name, _step in (STEPS | {"bws serve": Step(ServeSettings, "..study.serving", "serve_study", False)}).items():
+for _name, _step in (STEPS | {"bws serve": Step(ServeSettings, ".studies.serve", "serve_study", False)}).items():
     _add_step(_name, _step)
 
 

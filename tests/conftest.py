@@ -18,6 +18,7 @@ import pytest  # noqa: E402
 from hypothesis import settings  # noqa: E402
 
 from memetrics.jobs import Cluster, Workspace  # noqa: E402
+from tests.support.data import import_rows, meme_rows  # noqa: E402
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -33,6 +34,13 @@ def cluster():
 def workspace(tmp_path):
     workspace = Workspace(tmp_path / "workspace")
     workspace.initialize()
+    return workspace
+
+
+@pytest.fixture
+def memes(workspace, cluster, tmp_path):
+    """A workspace with 24 memes on 6 templates."""
+    import_rows(workspace, cluster, tmp_path / "source", meme_rows(6, 4))
     return workspace
 
 

@@ -29,7 +29,7 @@ Part = Callable[[], Iterator[Entry]]
 @dataclass(frozen=True)
 class Source:
     files: list[File]
-    parts: list[Part]
+    readers: list[Part]
     folder: str
     """Where the paths in its rows start."""
     images: str | None = None

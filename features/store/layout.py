@@ -1,4 +1,4 @@
-"""What a group of the store is, and where its objects lie."""
+"""What an embedding of the store is, and where its objects lie."""
 
 import json
 import shlex
@@ -25,7 +25,7 @@ Vectors = NDArray[np.float32]
 
 
 @dataclass(frozen=True)
-class Group:
+class Embedding:
     """One encoder's arrays, and what made them."""
 
     name: str
@@ -36,14 +36,14 @@ class Group:
     shard_rows: int
     shared_space: bool
     command: str
-    """The command that adds to this group."""
+    """The command that adds to this embedding."""
     # The rest is known only once a worker has seen the weights.
     fingerprint: str = ""
     width: int = 0
     untrained: bool = False
 
     @classmethod
-    def plan(cls, spec: EncoderSpec, view: str | None = None, name: str | None = None) -> "Group":
+    def plan(cls, spec: EncoderSpec, view: str | None = None, name: str | None = None) -> "Embedding":
         kind = spec.kind
         if view is not None and view not in kind.other_views:
             others = f"Its other views are {some_of(kind.other_views)}." if kind.other_views else "It has no others."
@@ -61,7 +61,7 @@ class Group:
         )
 
     @classmethod
-    def from_json(cls, fields: dict[str, Any]) -> "Group":
+    def from_json(cls, fields: dict[str, Any]) -> "Embedding":
         return replace(cls(**fields), views=tuple(fields["views"]))
 
     @property
@@ -84,47 +84,47 @@ class Group:
 
 @dataclass(frozen=True)
 class Axis:
-    """A dimension of a group, with at most one array of vectors, which is named after its view."""
+    """A dimension of an embedding, with at most one array of vectors, which is named after its view."""
 
-    group: Group
+    embedding: Embedding
     dimension: str
     view: str | None
     shard_rows: int
 
     @property
     def ledger(self) -> str:
-        return f"{ROOT}/{self.group.name}/_ledger/{self.dimension}"
+        return f"{ROOT}/{self.embedding.name}/_ledger/{self.dimension}"
 
     def shard_key(self, shard: int) -> str:
-        return f"{ROOT}/{self.group.name}/{self.view}/c/{shard}/0"
+        return f"{ROOT}/{self.embedding.name}/{self.view}/c/{shard}/0"
 
     def mark_key(self, shard: int) -> str:
         return f"{self.ledger}/done/{shard:08d}.json"
 
 
-def read_groups(workspace: Workspace) -> dict[str, Group]:
-    names = [name for name in workspace.folders(ROOT) if workspace.exists(_group_key(name))]
-    return {name: _read_group(workspace, name) for name in names}
+def read_embeddings(workspace: Workspace) -> dict[str, Embedding]:
+    names = [name for name in workspace.folders(ROOT) if workspace.exists(_record_key(name))]
+    return {name: _read_embedding(workspace, name) for name in names}
 
 
-def _read_group(workspace: Workspace, name: str) -> Group:
+def _read_embedding(workspace: Workspace, name: str) -> Embedding:
     try:
-        return Group.from_json(json.loads(workspace.read(_group_key(name))))
+        return Embedding.from_json(json.loads(workspace.read(_record_key(name))))
     except (ValueError, TypeError, KeyError):
         raise DamagedError(
-            f"{workspace.url_of(_group_key(name))} is damaged. Restore it, or delete {ROOT}/{name} and embed again."
+            f"{workspace.url_of(_record_key(name))} is damaged. Restore it, or delete {ROOT}/{name} and embed again."
         ) from None
 
 
-def create_group(workspace: Workspace, group: Group) -> Group:
-    """Records the group, unless another writer just has. Returns the one on record."""
-    workspace.create(_group_key(group.name), json_bytes(asdict(group)))
-    return _read_group(workspace, group.name)
+def create_embedding(workspace: Workspace, embedding: Embedding) -> Embedding:
+    """Records the embedding, unless another writer just has. Returns the one on record."""
+    workspace.create(_record_key(embedding.name), json_bytes(asdict(embedding)))
+    return _read_embedding(workspace, embedding.name)
 
 
-def require_same(stored: Group, wanted: Group) -> None:
-    def describe(group: Group) -> str:
-        return f"{group.source} on {' and '.join(group.views)} (fingerprint {group.fingerprint})"
+def require_same(stored: Embedding, wanted: Embedding) -> None:
+    def describe(embedding: Embedding) -> str:
+        return f"{embedding.source} on {' and '.join(embedding.views)} (fingerprint {embedding.fingerprint})"
 
     if (stored.fingerprint, stored.views) != (wanted.fingerprint, wanted.views):
         raise InputError(
@@ -134,5 +134,5 @@ def require_same(stored: Group, wanted: Group) -> None:
         )
 
 
-def _group_key(name: str) -> str:
+def _record_key(name: str) -> str:
     return f"{ROOT}/{name}/_ledger/group.json"

@@ -14,7 +14,7 @@ from zarr.storage import MemoryStore
 
 from ...storage.lease import lease
 from ...storage.workspace import Workspace
-from .layout import ID_VARIABLES, READY_VARIABLES, ROOT, ROW, Group
+from .layout import ID_VARIABLES, READY_VARIABLES, ROOT, ROW, Embedding
 from .ledger import DONE, Ledger
 from .shards import vector_array
 
@@ -23,7 +23,7 @@ _ARRAY_METADATA = re.compile(r"[^/]+/[^/]+/zarr\.json")
 _INDEX_CHUNK_ROWS = 2**16
 
 
-def publish(workspace: Workspace, group: Group) -> None:
+def publish(workspace: Workspace, group: Embedding) -> None:
     """Writes whatever differs from what the ledgers say, so it also mends an interrupted publication."""
     if is_published(workspace, group):
         return
@@ -34,11 +34,11 @@ def publish(workspace: Workspace, group: Group) -> None:
                 workspace.write(key, data)
 
 
-def is_published(workspace: Workspace, group: Group) -> bool:
+def is_published(workspace: Workspace, group: Embedding) -> bool:
     return not _stale_objects(workspace, group)
 
 
-def _stale_objects(workspace: Workspace, group: Group) -> dict[str, bytes]:
+def _stale_objects(workspace: Workspace, group: Embedding) -> dict[str, bytes]:
     """In the order to write them: ids before the flags that vouch for them, and the root's sizes last."""
     objects = _render(workspace, group)
     last = [f"/{READY_VARIABLES[ROW]}/c/", f"/{_METADATA}", f"{ROOT}/{group.name}/{_METADATA}", f"{ROOT}/{_METADATA}"]
@@ -47,7 +47,7 @@ def _stale_objects(workspace: Workspace, group: Group) -> dict[str, bytes]:
     return {key: objects[key] for key, old in zip(keys, stored, strict=True) if old != objects[key]}
 
 
-def _render(workspace: Workspace, group: Group) -> dict[str, bytes]:
+def _render(workspace: Workspace, group: Embedding) -> dict[str, bytes]:
     objects: dict[str, Any] = {}
     store = MemoryStore(objects)
     zarr.create_group(store, path=group.name, attributes=asdict(group))
@@ -70,7 +70,7 @@ def _render_axis(store: MemoryStore, ledger: Ledger) -> None:
     def write(name: str, values: "pd.Series[Any]", fill: Any) -> None:
         array = zarr.create_array(
             store,
-            name=f"{axis.group.name}/{name}",
+            name=f"{axis.embedding.name}/{name}",
             shape=(size,),
             dtype=str if fill == "" else np.asarray(fill).dtype,
             chunks=(_INDEX_CHUNK_ROWS,),
@@ -87,10 +87,10 @@ def _render_axis(store: MemoryStore, ledger: Ledger) -> None:
     write(READY_VARIABLES[axis.dimension], (rows["state"] == DONE) & ~rows["id"].duplicated(keep="last"), False)
     if axis.dimension == ROW:
         write("truncated", rows["truncated"], False)
-        if axis.group.templates:
+        if axis.embedding.templates:
             write("template_index", rows["template_index"], -1)
     if axis.view:
-        vector_array(store, axis, size, f"{axis.group.name}/{axis.view}")
+        vector_array(store, axis, size, f"{axis.embedding.name}/{axis.view}")
 
 
 def _published_groups(workspace: Workspace) -> dict[str, Any]:

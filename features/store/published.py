@@ -13,7 +13,7 @@ from zarr.storage import FsspecStore, LocalStore
 from ...storage.errors import DamagedError, MissingVectorsError
 from ...storage.files import filesystem, is_local, plain_errors
 from ...storage.workspace import Workspace
-from .layout import ROOT, Group, Vectors
+from .layout import ROOT, Embedding, Vectors
 from .reading import Rows, read_rows
 
 
@@ -22,7 +22,7 @@ class PublishedGroup:
         self._cache = cache
         self._workspace = workspace
         self._arrays = arrays
-        self.group = Group.from_json(dict(arrays.attrs))
+        self.embedding = Embedding.from_json(dict(arrays.attrs))
 
     def __len__(self) -> int:
         """How many memes have their vectors."""
@@ -35,7 +35,7 @@ class PublishedGroup:
 
     def vectors(self, view: str, rows: Rows) -> Vectors:
         """One vector for each of these meme rows. Where the store has none, it is NaN."""
-        axis = next(axis for axis in self.group.axes if axis.view == view)
+        axis = next(axis for axis in self.embedding.axes if axis.view == view)
         return read_rows(self._workspace, axis, self._template_index[rows] if view == "template" else rows, self._cache)
 
     @cached_property
@@ -61,7 +61,8 @@ class PublishedGroup:
 
     def _damaged(self, name: str) -> MissingVectorsError:
         return MissingVectorsError(
-            f"{ROOT}/{self.group.name}/{name} is damaged. Run `memetrics verify --repair`, then `{self.group.command}`."
+            f"{ROOT}/{self.embedding.name}/{name} is damaged. "
+            f"Run `memetrics verify --repair`, then `{self.embedding.command}`."
         )
 
 

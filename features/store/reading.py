@@ -20,7 +20,7 @@ Span = Callable[[int, int | None], bytes]
 
 def read_rows(workspace: Workspace, axis: Axis, rows: Rows, cache: Workspace | None = None) -> Vectors:
     """The vectors of these rows, with NaN where a shard is lost or fails its checksum."""
-    vectors = np.empty((len(rows), axis.group.width), np.float32)
+    vectors = np.empty((len(rows), axis.embedding.width), np.float32)
 
     def fill(places: Rows) -> None:
         shard = int(rows[places[0]]) // axis.shard_rows

@@ -23,7 +23,7 @@ _FIRST_SHARD = "c/0/0"
 
 
 def vector_array(store: MemoryStore, axis: Axis, rows: int, path: str | None = None) -> "zarr.Array[Any]":
-    width = axis.group.width
+    width = axis.embedding.width
     return zarr.create_array(
         store,
         name=path,

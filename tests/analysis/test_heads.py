@@ -6,9 +6,9 @@ from scipy.special import expit, logit
 from sklearn.linear_model import BayesianRidge, LogisticRegression, Ridge
 from sklearn.preprocessing import StandardScaler
 
-from memetrics.analysis.humor.calibration import calibration
 from memetrics.analysis.humor.folds import NO_CLASS, Examples
-from memetrics.analysis.humor.heads import Head
+from memetrics.analysis.humor.heads.calibration import calibration
+from memetrics.analysis.humor.heads.fitting import Head
 
 RNG = np.random.default_rng(0)
 X, UNSEEN = RNG.normal(3, 2, (2, 600, 8)).astype(np.float32)

@@ -16,7 +16,7 @@ from memetrics.cluster.roster import Needs
 from memetrics.cluster.runner import Runner
 from memetrics.cluster.worker import blaming_device
 from memetrics.jobs import Cluster, CrossValidationSettings, IncompleteError
-from memetrics.jobs.fitting import gpu_worth
+from memetrics.jobs.training.fitting import gpu_worth
 
 ON_GPU, ON_CPU = Needs(gpu_worth=math.inf), Needs()
 

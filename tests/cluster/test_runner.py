@@ -74,7 +74,7 @@ def test_workers_are_checked_before_any_work(cluster, workspace, tmp_path):
 
 def test_routing_as_workers_join_and_leave(workspace, tmp_path, caplog, monkeypatch):
     stale = tmp_path / "stale/memetrics"
-    for package in ("analysis", "cluster", "corpus", "features", "jobs", "storage"):
+    for package in ("analysis", "cluster", "corpus", "features", "jobs", "pages", "results", "storage"):
         shutil.copytree(ROOT / package, stale / package)
     (stale / "storage/extra.py").write_text("# one more line of source\n")
     pretend = "from memetrics.cluster import devices; devices._try_gpu = lambda: devices.GpuCheck('Pretend GPU')"

@@ -12,14 +12,14 @@ from PIL import Image
 
 from memetrics.corpus.memes import Corpus
 from memetrics.features import open_features
-from memetrics.features.store.layout import read_groups
+from memetrics.features.store.layout import read_embeddings
 from memetrics.features.store.ledger import Ledger
 from memetrics.jobs import CrossValidationSettings, LabelsSettings, Workspace, add_labels, cross_validate
 from tests.faults import toy_job
 from tests.support import references
 from tests.support.data import import_rows, meme_rows, write_csv
 from tests.support.site import ScriptedSite
-from tests.support.store import fill, new_group, vectors_of
+from tests.support.store import fill, new_embedding, vectors_of
 
 
 class Scenario:
@@ -37,7 +37,7 @@ class Scenario:
         return self.workspace.keys(self.blocks_folder)
 
     def vectors(self, name, ids):
-        [group] = read_groups(self.workspace).values()
+        [group] = read_embeddings(self.workspace).values()
         assert sorted(Ledger(self.workspace, group.rows).rows["id"]) == sorted(ids), "a row was lost or doubled"
         return open_features(self.workspace.url, self.workspace.storage_options).matrix(name, ids)
 
@@ -142,7 +142,7 @@ class CrossValidate(Scenario):
             self.folder / "source",
             [row | {"template": row["image"][:-4], "image": ""} for row in self.rows],
         )
-        fill(workspace, new_group(workspace), ids)
+        fill(workspace, new_embedding(workspace), ids)
         labels = [{"id": each, "label": int(x > 0)} for each, x in zip(ids, vectors_of(ids)[:, 0], strict=True)]
         add_labels(workspace, LabelsSettings(file=write_csv(self.folder / "labels.csv", labels), name="humor"))
 

@@ -10,7 +10,7 @@ from memetrics.jobs.fields import Settings
 from memetrics.jobs.options import JsonOption, SchedulerOption, WorkspaceOption
 from memetrics.jobs.run import Run, Summary
 from memetrics.storage.lease import lease
-from tests.support.store import complete, new_group, reserve
+from tests.support.store import complete, new_embedding, reserve
 
 IDS = [f"{number:04d}" for number in range(16 * 64)]
 
@@ -35,7 +35,7 @@ def toy(workspace: WorkspaceOption = None, scheduler: SchedulerOption = None, as
             Run("toy", workspace, Settings(), cluster) as run,
             lease(run.workspace, "toy"),
         ):
-            group = new_group(run.workspace)
+            group = new_embedding(run.workspace)
             done = list(run.runner().map(partial(work, run.workspace), reserve(run.workspace, group, IDS), "toy"))
             publish(run.workspace, group)
             return Worked(len(done))

@@ -7,7 +7,7 @@ from memetrics.corpus.memes import add_memes
 from memetrics.corpus.schema import table_of
 from memetrics.features import MemetricsError, MissingVectorsError, open_features
 from memetrics.jobs import Workspace
-from tests.support.store import WIDTH, fill, new_group, vectors_of
+from tests.support.store import WIDTH, fill, new_embedding, vectors_of
 
 SIZES = {"large": 60, "alike": 40, "unlike": 40, "small": 4, "lone": 1}
 IDS = {name: [f"{name}-{n}" for n in range(size)] for name, size in SIZES.items()}
@@ -27,7 +27,7 @@ def build(workspace, embedded=EVERY, order=1, prefix="", votes=0):
     ]
     add_memes(workspace, table_of(rows))
     make = lambda ids: planted([each.removeprefix(prefix) for each in ids])  # noqa: E731
-    fill(workspace, new_group(workspace), [prefix + each for each in embedded], make)
+    fill(workspace, new_embedding(workspace), [prefix + each for each in embedded], make)
     return open_features(workspace.url)
 
 

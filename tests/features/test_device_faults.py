@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from memetrics.cluster.worker import blaming_device
-from memetrics.features.embedding import embed_block
+from memetrics.features.embedding import embed_inputs
 from memetrics.features.encoders import loading, open_clip_models
 from memetrics.features.encoders.base import Item
 from memetrics.storage.device_faults import is_device_fault
@@ -32,7 +32,7 @@ def raiser(error):
 
 
 def embedded(encoder, job):
-    return embed_block(encoder, INPUTS, None, job)
+    return embed_inputs(encoder, INPUTS, None, job)
 
 
 @pytest.mark.parametrize("fault", FAULTS, ids=repr)
@@ -86,13 +86,13 @@ def test_a_row_that_fails_the_self_check_costs_only_itself(tiny_clip, monkeypatc
     encoder = load("clip", tiny_clip)
     reference = encoder.reference
     monkeypatch.setattr(encoder, "reference", lambda item: reference(item) if item.text else int("poison"))
-    assert list(embed_block(encoder, [("", None), *INPUTS], None, "new").reasons) == [0]
+    assert list(embed_inputs(encoder, [("", None), *INPUTS], None, "new").reasons) == [0]
     assert encoder.checked_for == "new"
 
 
 def test_an_image_too_large_for_memory_is_its_rows_fault_and_not_the_devices(tiny_clip):
     images = {"huge": raiser(MemoryError()), "small": lambda: IMAGES[0]}
-    block = embed_block(load("clip", tiny_clip), [(None, name) for name in images], lambda name: images[name](), "job")
+    block = embed_inputs(load("clip", tiny_clip), [(None, name) for name in images], lambda name: images[name](), "job")
     assert block.reasons == {0: "it is too large to decode"}
     assert np.isfinite(block.vectors[1]).all()
 

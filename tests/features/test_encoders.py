@@ -6,7 +6,7 @@ import pytest
 import torch
 from PIL import Image
 
-from memetrics.features.embedding import embed_block
+from memetrics.features.embedding import embed_inputs
 from memetrics.features.encoders.base import LIBRARY, Item
 from memetrics.features.encoders.catalog import EncoderSpec
 from memetrics.features.encoders.pixels import Patches
@@ -155,11 +155,11 @@ def test_a_block_decodes_and_embeds_each_template_once_and_bad_rows_cost_themsel
             raise ValueError("no")
         return tokenize(texts)
 
-    embed_block(encoder, [("warm up", "0")], lambda _: IMAGES[0], "job")
+    embed_inputs(encoder, [("warm up", "0")], lambda _: IMAGES[0], "job")
     monkeypatch.setattr(encoder, "tokenize", fussy)
     inputs = [(f"caption {n}", str(n % 2)) for n in range(20)] + [("a", "gone"), ("poison", "0")]
     cut = Patches.__call__
     monkeypatch.setattr(Patches, "__call__", lambda *arguments: embedded.append(1) or cut(*arguments))
-    block = embed_block(encoder, inputs, load_image, "job")
+    block = embed_inputs(encoder, inputs, load_image, "job")
     assert (decoded, len(embedded)) == (["0", "1", "gone"], 2)
     assert sorted(block.reasons) == np.flatnonzero(np.isnan(block.vectors[:, 0])).tolist() == [20, 21]

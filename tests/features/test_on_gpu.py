@@ -6,11 +6,11 @@ import torch
 
 from memetrics import jobs
 from memetrics.analysis.humor.folds import Examples
-from memetrics.analysis.humor.heads import Head
+from memetrics.analysis.humor.heads.fitting import Head
 from memetrics.cluster.devices import visible_gpus
 from memetrics.corpus.images import decode
 from memetrics.features import open_features
-from memetrics.features.embedding import embed_block
+from memetrics.features.embedding import embed_inputs
 from memetrics.features.encoders.kernels import Packing, attention
 from tests.support import references
 from tests.support.data import import_rows, meme_rows, picture
@@ -49,12 +49,12 @@ def test_each_packed_encoder_matches_its_library_on_the_cpu(dtype, tiny_clip, ti
 
 def test_a_full_gpu_costs_no_row(tiny_vilt):
     encoder, inputs = load("vilt", tiny_vilt, "cuda"), [(f"caption {n}", "0") for n in range(256)]
-    expected = embed_block(encoder, inputs, lambda _: decode(picture(0)), "job").vectors
+    expected = embed_inputs(encoder, inputs, lambda _: decode(picture(0)), "job").vectors
     torch.cuda.empty_cache()
     allowed, before = torch.cuda.memory_reserved() + 70 * 2**20, torch.cuda.memory_stats()["num_ooms"]
     torch.cuda.set_per_process_memory_fraction(allowed / torch.cuda.mem_get_info()[1])
     try:
-        block = embed_block(encoder, inputs, lambda _: decode(picture(0)), "job")
+        block = embed_inputs(encoder, inputs, lambda _: decode(picture(0)), "job")
     finally:
         torch.cuda.set_per_process_memory_fraction(1.0)
     assert torch.cuda.memory_stats()["num_ooms"] > before

@@ -7,7 +7,7 @@ import torch
 import transformers
 from PIL import Image
 
-from memetrics.features.embedding import embed_block
+from memetrics.features.embedding import embed_inputs
 from memetrics.features.encoders.catalog import EncoderSpec
 from memetrics.features.encoders.custom import custom_class
 from memetrics.features.encoders.loading import load_encoder
@@ -22,7 +22,7 @@ EXAMPLE = ROOT / "examples/own-encoder"
 
 
 def embedded(encoder, inputs):
-    return embed_block(load_encoder(locate(EncoderSpec.parse(encoder)), "cpu"), inputs, IMAGES.get, "test")
+    return embed_inputs(load_encoder(locate(EncoderSpec.parse(encoder)), "cpu"), inputs, IMAGES.get, "test")
 
 
 def test_surprisal_is_the_librarys_own_loss_on_the_punchline_and_the_state_its_middle_layer():
@@ -135,5 +135,5 @@ def test_an_own_encoder_never_holds_a_whole_shard_of_full_size_images(palette, m
     decoded, waiting = [], []
     monkeypatch.setattr(palette, "shares", lambda *_: waiting.append(len(decoded) - len(waiting)) or np.ones(64))
     encoder = load_encoder(locate(EncoderSpec.parse("palette")), "cpu")
-    embed_block(encoder, [(None, f"{n}.png") for n in range(256)], lambda n: decoded.append(n) or IMAGES["red"], "job")
+    embed_inputs(encoder, [(None, f"{n}.png") for n in range(256)], lambda n: decoded.append(n) or IMAGES["red"], "job")
     assert (len(waiting), max(waiting)) == (256, 16)

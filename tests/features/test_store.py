@@ -14,7 +14,7 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, 
 from memetrics.features import MissingVectorsError, open_features
 from memetrics.features.encoders.catalog import EncoderSpec
 from memetrics.features.planning import block_sizes
-from memetrics.features.store.layout import Group, create_group
+from memetrics.features.store.layout import Embedding, create_embedding
 from memetrics.features.store.ledger import Ledger
 from memetrics.features.store.publish import publish
 from memetrics.features.store.reading import read_rows
@@ -22,14 +22,14 @@ from memetrics.features.store.shards import decode_shard, encode_shard, vector_a
 from memetrics.storage.errors import InputError
 from memetrics.storage.workspace import Workspace
 from tests.support.references import by_id
-from tests.support.store import WIDTH, complete, fill, new_group, reserve, vectors_of
+from tests.support.store import WIDTH, complete, fill, new_embedding, reserve, vectors_of
 
 IDS = [f"{number:03d}" for number in range(12)]
 
 
 @given(rows=st.integers(1, 256), empty=st.sets(st.integers(0, 3), max_size=3), seed=st.integers(0, 9))
 def test_a_shard_has_the_bytes_that_zarr_would_write(rows, empty, seed):
-    axis = replace(Group.plan(EncoderSpec.parse("minilm")), width=WIDTH, shard_rows=256).rows
+    axis = replace(Embedding.plan(EncoderSpec.parse("minilm")), width=WIDTH, shard_rows=256).rows
     vectors = np.random.default_rng(seed).standard_normal((rows, WIDTH), np.float32)
     vectors[1:][np.isin(np.arange(1, rows) // 64, list(empty)) | (np.arange(1, rows) % 7 == seed)] = np.nan
     vector_array(zarr.storage.MemoryStore(objects := {}), axis, 256)[:rows] = vectors
@@ -45,7 +45,7 @@ class StoreMachine(RuleBasedStateMachine):
         self.folder = tempfile.TemporaryDirectory()
         self.workspace = Workspace(self.folder.name)
         self.workspace.initialize()
-        self.group = new_group(self.workspace)
+        self.group = new_embedding(self.workspace)
         publish(self.workspace, self.group)
         self.tasks, self.finished, self.done, self.visible, self.objects = [], set(), set(), set(), {}
 
@@ -104,7 +104,7 @@ def test_a_template_that_fits_a_block_is_not_split():
 
 
 def test_plain_xarray_reads_whole_rows_by_id_during_an_append(workspace):
-    group = new_group(workspace)
+    group = new_embedding(workspace)
     fill(workspace, group, IDS)
     with ThreadPoolExecutor(1) as pool:
         batches = [[f"new{batch}-{number}" for number in range(9)] for batch in range(8)]
@@ -120,7 +120,7 @@ def test_plain_xarray_reads_whole_rows_by_id_during_an_append(workspace):
 
 
 def test_a_mark_describes_the_vectors_of_the_attempt_that_stored_them(workspace):
-    group = new_group(workspace)
+    group = new_embedding(workspace)
     [shard] = reserve(workspace, group, IDS, workers=1)
     complete(workspace, shard, failing={"003"})
     workspace.delete(group.rows.mark_key(shard.number))  # as if killed between the two writes
@@ -129,7 +129,7 @@ def test_a_mark_describes_the_vectors_of_the_attempt_that_stored_them(workspace)
 
 
 def test_a_reservation_that_loses_a_race_takes_no_rows(workspace):
-    group = new_group(workspace)
+    group = new_embedding(workspace)
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda n: reserve(workspace, group, [f"own{n}", "shared"]), range(4)))
     assert sorted(Ledger(workspace, group.rows).rows["id"]) == ["own0", "own1", "own2", "own3", "shared"]
@@ -138,7 +138,7 @@ def test_a_reservation_that_loses_a_race_takes_no_rows(workspace):
 def test_a_large_job_is_reserved_in_parts_and_outlives_a_rival_between_them(workspace, monkeypatch):
     monkeypatch.setattr("memetrics.features.store.ledger._SHARDS_PER_RESERVATION", 2)
     monkeypatch.setattr("memetrics.features.store.publish._INDEX_CHUNK_ROWS", 100)
-    group, ids, create = new_group(workspace), [f"{n:03}" for n in range(300)], workspace.create
+    group, ids, create = new_embedding(workspace), [f"{n:03}" for n in range(300)], workspace.create
 
     def create_after_a_rival(key, data):
         if key.endswith("reserved/000001.parquet"):
@@ -155,13 +155,13 @@ def test_a_large_job_is_reserved_in_parts_and_outlives_a_rival_between_them(work
 
 def test_groups_published_at_once_all_reach_the_root(workspace):
     with ThreadPoolExecutor(3) as pool:
-        list(pool.map(lambda name: fill(workspace, new_group(workspace, name), IDS), "abc"))
+        list(pool.map(lambda name: fill(workspace, new_embedding(workspace, name), IDS), "abc"))
     assert open_features(workspace.url).matrix("a+b+c", IDS).shape == (12, 24)
 
 
 @pytest.mark.parametrize("harm", ["flip a bit", "delete"])
 def test_a_harmed_shard_is_an_error_and_never_a_vector(workspace, harm):
-    group = new_group(workspace)
+    group = new_embedding(workspace)
     fill(workspace, group, IDS)
     key = group.rows.shard_key(0)
     data = bytearray(workspace.read(key))
@@ -172,7 +172,7 @@ def test_a_harmed_shard_is_an_error_and_never_a_vector(workspace, harm):
 
 
 def test_missing_ids_are_named_with_the_command_that_fills_them(workspace):
-    fill(workspace, new_group(workspace), IDS)
+    fill(workspace, new_embedding(workspace), IDS)
     features = open_features(f"{workspace.url}/features.zarr")
     with pytest.raises(MissingVectorsError, match=r"1 of 2 .*'7'.*`memetrics embed --encoder minilm -w "):
         features.matrix("minilm", ["007", "7"])
@@ -193,13 +193,13 @@ def test_missing_ids_are_named_with_the_command_that_fills_them(workspace):
 )
 def test_recipes_that_cannot_be_built_say_why(workspace, recipe, message):
     for name in ("minilm", "other"):
-        fill(workspace, new_group(workspace, name), IDS)
+        fill(workspace, new_embedding(workspace, name), IDS)
     with pytest.raises(InputError, match=message):
         open_features(workspace.url).matrix(recipe, IDS)
 
 
 def test_reading_needs_only_the_base_install(workspace):
-    fill(workspace, new_group(workspace), IDS)
+    fill(workspace, new_embedding(workspace), IDS)
     program = f"""
 import sys
 sys.modules |= dict.fromkeys(["torch", "dask", "distributed", "PIL", "sklearn", "matplotlib", "jinja2"])
@@ -235,7 +235,9 @@ def test_a_flipped_bit_in_a_chunk_or_a_shards_index_never_gives_a_wrong_vector(c
 def chunked(tmp_path_factory):
     """Shards of four chunks, partly filled, one of them with a chunk in which every row failed."""
     workspace = Workspace(tmp_path_factory.mktemp("chunked"))
-    group = create_group(workspace, replace(Group.plan(EncoderSpec.parse("minilm")), width=WIDTH, shard_rows=256))
+    group = create_embedding(
+        workspace, replace(Embedding.plan(EncoderSpec.parse("minilm")), width=WIDTH, shard_rows=256)
+    )
     ids = [f"{number:03d}" for number in range(600)]
     for shard in reserve(workspace, group, ids, workers=1):
         complete(workspace, shard, failing=ids[264:328])

@@ -17,7 +17,7 @@ from memetrics.corpus.memes import add_memes
 from memetrics.corpus.schema import table_of
 from memetrics.features import MemetricsError, MissingVectorsError, TemplateFolds, open_features
 from tests.support.data import ROOT
-from tests.support.store import fill, new_group, vectors_of
+from tests.support.store import fill, new_embedding, vectors_of
 
 IDS = [f"{n:03}" for n in range(200)]
 SCORES = vectors_of(IDS)[:, 0].astype(float)
@@ -30,8 +30,8 @@ def build(workspace):
     add_memes(workspace, table_of(rows[::-1]))
     labels = pa.table({"meme_id": IDS, "label": LABELS, "score": SCORES, "anchors": ["top:2"] * len(IDS)})
     write_labels(workspace, "humor", labels, simulated=True)
-    fill(workspace, new_group(workspace), IDS)
-    fill(workspace, new_group(workspace, "partial"), IDS[2:])
+    fill(workspace, new_embedding(workspace), IDS)
+    fill(workspace, new_embedding(workspace, "partial"), IDS[2:])
 
 
 @pytest.fixture
@@ -129,7 +129,7 @@ def test_the_nearest_memes_are_those_of_a_full_search(features):
 def test_each_part_of_a_recipe_has_the_same_say_in_what_is_nearest(workspace):
     build(workspace)
     loud = 1000 * vectors_of([f"x{each}" for each in IDS])
-    fill(workspace, new_group(workspace, "loud"), IDS, lambda ids: loud[[int(each) for each in ids]])
+    fill(workspace, new_embedding(workspace, "loud"), IDS, lambda ids: loud[[int(each) for each in ids]])
     means = (cosine_similarity(vectors_of(IDS))[7] + cosine_similarity(loud)[7]) / 2
     found = open_features(workspace.url).nearest("minilm+loud", meme="007", count=4)["cosine"]
     assert found.to_dict() == pytest.approx(pd.Series(means, IDS).drop("007").nlargest(4).to_dict(), abs=1e-5)

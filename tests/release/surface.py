@@ -14,11 +14,11 @@ import typer
 
 from memetrics import jobs
 from memetrics.features.encoders.catalog import KINDS
-from memetrics.features.recipes import available_blocks, default_groups
+from memetrics.features.recipes import available_blocks, default_embeddings
 from memetrics.jobs.cli import app
-from memetrics.jobs.job_file import _Layout
+from memetrics.jobs.job_files.reading import _Layout
 from memetrics.jobs.steps import STEPS
-from memetrics.jobs.study.server.app import _Pages, make_app
+from memetrics.pages.study.app import _Pages, make_app
 
 MODULES = ("memetrics.jobs", "memetrics.features", "memetrics.analysis.bws")
 
@@ -87,7 +87,7 @@ def _job_files():
     for name, step in STEPS.items():
         yield from _settings(f"key {name}", step.model)
     yield from (f"encoder {name}" for name in KINDS)
-    yield from (f"block {name}" for name in available_blocks(default_groups()))
+    yield from (f"block {name}" for name in available_blocks(default_embeddings()))
 
 
 def _json():

@@ -7,7 +7,7 @@ from memetrics.storage.errors import InputError, StorageError
 from memetrics.storage.lease import lease
 from memetrics.storage.workspace import Workspace
 from tests.support.servers import free_ports
-from tests.support.store import fill, new_group, vectors_of
+from tests.support.store import fill, new_embedding, vectors_of
 
 IDS = [str(number) for number in range(100)]
 
@@ -67,7 +67,7 @@ def test_the_local_cache_spares_downloads_and_is_never_stale(s3_workspace, tmp_p
     def load():
         return open_features(s3_workspace.url, s3_workspace.storage_options, cache=tmp_path).matrix("minilm", IDS)
 
-    fill(s3_workspace, new_group(s3_workspace), IDS)
+    fill(s3_workspace, new_embedding(s3_workspace), IDS)
     np.testing.assert_array_equal(load(), vectors_of(IDS))
     next(tmp_path.iterdir()).write_bytes(b"rotten")
     np.testing.assert_array_equal(load(), vectors_of(IDS))
@@ -75,5 +75,5 @@ def test_the_local_cache_spares_downloads_and_is_never_stale(s3_workspace, tmp_p
     np.testing.assert_array_equal(load(), vectors_of(IDS))
 
     s3_workspace.clear("features.zarr")
-    fill(s3_workspace, new_group(s3_workspace), IDS, make=lambda ids: -vectors_of(ids))
+    fill(s3_workspace, new_embedding(s3_workspace), IDS, make=lambda ids: -vectors_of(ids))
     np.testing.assert_array_equal(load(), -vectors_of(IDS))

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from memetrics.features import planning
 from memetrics.features.encoders.catalog import EncoderSpec
-from memetrics.features.store.layout import Group, create_group
+from memetrics.features.store.layout import Embedding, create_embedding
 from memetrics.features.store.publish import publish
 from memetrics.features.store.shards import commit_shard
 
@@ -20,9 +20,9 @@ def vectors_of(ids):
     return np.array(rows, np.float32).reshape(-1, WIDTH)
 
 
-def new_group(workspace, name="minilm"):
-    group = Group.plan(EncoderSpec.parse("minilm"), name=None if name == "minilm" else name)
-    return create_group(workspace, replace(group, fingerprint=name, width=WIDTH, shard_rows=64))
+def new_embedding(workspace, name="minilm"):
+    group = Embedding.plan(EncoderSpec.parse("minilm"), name=None if name == "minilm" else name)
+    return create_embedding(workspace, replace(group, fingerprint=name, width=WIDTH, shard_rows=64))
 
 
 def reserve(workspace, group, ids, workers=2):

@@ -1,0 +1,1 @@
+"""Heads: the small networks that learn labels from cached features."""

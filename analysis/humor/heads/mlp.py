@@ -1,0 +1,83 @@
+"""The paper's MLP, trained on a CPU or a GPU."""
+
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from ..folds import Examples
+from .network import Fit, Network
+
+HIDDEN_WIDTH = 768
+LEARNING_RATE = 1e-4
+WEIGHT_DECAY = 0.01
+
+
+def fit_mlp(
+    train: Examples, validation: Examples, seed: int, epochs: int, batch_size: int, bfloat16: bool, device: str = "cpu"
+) -> Fit:
+    """Keeps the epoch with the best validation accuracy; of equals, the first.
+
+    With `bfloat16`, only the products of training use it. Weights, updates and predictions stay in float32.
+    """
+    torch.manual_seed(seed)
+    hidden = [nn.Linear(width, HIDDEN_WIDTH) for width in (train.x.shape[1], HIDDEN_WIDTH)]
+    layers = nn.ModuleList([*hidden, nn.Linear(HIDDEN_WIDTH, 1)]).to(device)
+    on_gpu = device == "cuda"
+    optimizer = torch.optim.Adam(
+        layers.parameters(), LEARNING_RATE, weight_decay=WEIGHT_DECAY, fused=True, capturable=on_gpu
+    )
+    x, y, validation_x = (
+        torch.tensor(array, dtype=torch.float32, device=device) for array in (train.x, train.label, validation.x)
+    )
+
+    def model(x: Tensor, training: bool = False) -> Tensor:
+        for layer in hidden:
+            x = layer(x).relu()
+            if training:  # dropout of one half, which nn.Dropout draws four times as slowly
+                x = x * (2 * torch.randint(2, x.shape, dtype=torch.uint8, device=device))
+        return torch.flatten(layers[-1](x))
+
+    def learn(batch: Tensor) -> None:
+        optimizer.zero_grad()
+        with torch.autocast("cpu", torch.bfloat16, enabled=bfloat16):
+            logits = model(x[batch], training=True)
+        nn.functional.binary_cross_entropy_with_logits(logits.float(), y[batch]).backward()
+        optimizer.step()
+
+    step = _replayed(learn) if on_gpu else learn
+    best_accuracy, best_epoch, best_weights = -1.0, 0, []
+    # Weight decay drives idle weights into denormal numbers, which CPUs are many times slower on.
+    torch.set_flush_denormal(True)
+    try:
+        for epoch in range(1, epochs + 1):
+            for batch in torch.randperm(len(x)).to(device).split(batch_size):
+                step(batch)
+            with torch.no_grad():
+                accuracy = float(np.mean((model(validation_x) >= 0).cpu().numpy() == validation.label))
+                if accuracy > best_accuracy:
+                    best_accuracy, best_epoch = accuracy, epoch
+                    best_weights = [each.clone() for each in layers.parameters()]
+    finally:
+        torch.set_flush_denormal(False)
+    arrays = [each.cpu().numpy().T for each in best_weights]
+    return Fit(Network(list(zip(arrays[::2], arrays[1::2], strict=True))), best_accuracy, {"epoch": best_epoch})
+
+
+def _replayed(step: Callable[[Tensor], None]) -> Callable[[Tensor], None]:
+    """Records a step as a CUDA graph per batch size: launching its small kernels takes longer than running them."""
+    recorded: dict[int, tuple[torch.cuda.CUDAGraph, Tensor]] = {}
+
+    def replay(batch: Tensor) -> None:
+        if len(batch) in recorded:
+            graph, recorded_batch = recorded[len(batch)]
+            recorded_batch.copy_(batch)
+            graph.replay()
+            return
+        step(batch)  # recording runs nothing, and needs the optimiser's state to exist
+        graph, recorded_batch = recorded[len(batch)] = torch.cuda.CUDAGraph(), batch.clone()
+        with torch.cuda.graph(graph, capture_error_mode="thread_local"):
+            step(recorded_batch)
+
+    return replay

@@ -1,0 +1,59 @@
+"""Regression and ranking on real-valued scores: ridge, with a penalty for each part of the recipe.
+
+With one penalty, a few telling numbers would drown among the hundreds of an embedding.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from scipy.linalg import inv, solve
+
+from ..folds import Examples, grouped_folds
+from .calibration import calibration
+from .network import Fit, Floats, Network
+
+_ROUNDS = 6
+_INNER_FOLDS = 4
+_PENALTIES = (1e-2, 1e8)
+
+
+def fit_ridge(data: Examples, widths: Sequence[int], *, within_templates: bool) -> Fit:
+    """Calibrated on inner folds. Within templates, it fits the differences of all pairs of memes on one template."""
+    x, y = (_centred(values, data.group if within_templates else None) for values in (data.x, data.score[:, None]))
+    fold_of_row = grouped_folds(data.group, min(_INNER_FOLDS, len(set(data.group))))
+    folds = [fold_of_row == fold for fold in np.unique(fold_of_row)]
+    grams = [(x[fold].T @ x[fold]).astype(np.float64) for fold in folds]
+    moments = [(x[fold].T @ y[fold, 0]).astype(np.float64) for fold in folds]
+    gram, moment = np.sum(grams, axis=0), np.sum(moments, axis=0)
+
+    penalties = _likeliest_penalties(gram, moment, float(np.square(y).sum()), len(y), widths)
+    ridge = np.diag(np.repeat(penalties, widths))
+    held_out = np.empty(len(y))
+    for fold, own_gram, own_moment in zip(folds, grams, moments, strict=True):
+        held_out[fold] = data.x[fold] @ solve(gram - own_gram + ridge, moment - own_moment, assume_a="pos")
+    outputs, labels = held_out[data.has_class], data.label[data.has_class]
+    slope, shift = calibration(outputs, labels, shift=True)
+    return Fit(
+        Network.linear(solve(gram + ridge, moment, assume_a="pos"), 0).rescaled(slope, shift),
+        float(np.mean((slope * outputs + shift >= 0) == labels)),
+        {f"penalty {part}": float(penalty) for part, penalty in enumerate(penalties)},
+    )
+
+
+def _centred(values: Floats, groups: np.ndarray | None) -> Floats:
+    means = values.mean(axis=0) if groups is None else pd.DataFrame(values).groupby(groups).transform("mean").to_numpy()
+    return np.asarray(values - means, np.float32)
+
+
+def _likeliest_penalties(gram: Floats, moment: Floats, squares: float, rows: int, widths: Sequence[int]) -> Floats:
+    """MacKay's updates, which climb the marginal likelihood of a Bayesian linear model. They need no held-out rows."""
+    starts, penalties = np.cumsum([0, *widths[:-1]]), 10.0 * np.array(widths)
+    for _ in range(_ROUNDS):
+        each = np.repeat(penalties, widths)
+        inverse = inv(gram + np.diag(each), assume_a="pos")
+        weights = inverse @ moment
+        determined = np.add.reduceat(1 - each * np.diag(inverse), starts)
+        noise = (squares - 2 * weights @ moment + weights @ gram @ weights) / max(rows - determined.sum(), 1)
+        penalties = np.clip(noise * determined / (np.add.reduceat(weights**2, starts) + 1e-30), *_PENALTIES)
+    return np.asarray(penalties)

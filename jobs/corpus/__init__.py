@@ -1,0 +1,1 @@
+"""The commands that build a corpus: import, scrape, fetch, filter and labels."""

@@ -1,0 +1,93 @@
+"""The demo's job."""
+
+import logging
+import math
+from collections.abc import Sequence
+
+from ...cluster.connection import Cluster
+from ...cluster.roster import Needs
+from ...cluster.runner import Runner
+from ...corpus.memes import Corpus
+from ...features.encoders.catalog import EncoderSpec
+from ...features.encoders.commits import pinned
+from ...storage.errors import InputError, WeightsUnavailableError
+from ...storage.tables import csv_text
+from ...storage.workspace import Workspace
+from ..embedding.tasks import identify_weights
+from ..fields import Settings
+from ..job_files.reading import Job
+from ..job_files.run import JobSummary, run_steps
+from ..settings import (
+    CrossValidationSettings,
+    EmbedSettings,
+    FilterSettings,
+    ImportSettings,
+    LabelsSettings,
+    ReportSettings,
+    ScrapeSettings,
+)
+from ..studies.settings import AnalyzeSettings, DesignSettings, SimulateSettings
+from .corpus import Template, draw_corpus
+from .site import MemeSite
+
+log = logging.getLogger(__name__)
+
+
+def run_demo(workspace: Workspace, cluster: Cluster, *, is_local: bool) -> JobSummary:
+    workspace.initialize()
+    if Corpus(workspace).read(["synthetic"])["synthetic"].null_count:
+        raise InputError(f"{workspace.url} holds real memes. Give the demo a workspace of its own with -w.")
+    log.info("Drawing a SYNTHETIC corpus. Its results show that the pipeline works, and say nothing about humor.")
+    templates = draw_corpus()
+    table = _write_source(workspace, templates)
+    encoders, recipes = _choose_encoders(workspace, Runner(cluster, Needs(workspace, gpu_worth=math.inf)))
+    with MemeSite(templates).serve() as address:
+        crawl = ScrapeSettings(site="imgflip", base_url=address, templates=24, memes=30, rate=50, synthetic=True)
+        steps: list[tuple[str, Settings]] = [
+            # Workers on other machines cannot reach this one's loopback.
+            ("scrape", crawl) if is_local else ("import", ImportSettings(source=table)),
+            ("filter", FilterSettings(min_captions=20, top=20)),
+            ("labels", LabelsSettings(file=table, name="planted", set="filtered")),
+            ("bws design", DesignSettings(study="simulated", set="planted")),
+            ("bws simulate", SimulateSettings(study="simulated", truth="planted", noise=0.7)),
+            ("bws analyze", AnalyzeSettings(study="simulated", save_labels="simulated-humor")),
+            ("embed", EmbedSettings(encoders=encoders, set="simulated-humor")),
+            ("cv", CrossValidationSettings(labels="simulated-humor", models=recipes, seeds=2, folds=5)),
+            ("report", ReportSettings()),
+        ]
+        return run_steps(Job(steps), workspace, cluster)
+
+
+def _write_source(workspace: Workspace, templates: list[Template]) -> str:
+    """The source goes inside the workspace, where any worker that can run the demo can read it."""
+    for template in templates:
+        workspace.create(f"demo-source/{template.name}.png", template.png)
+    headers = ["meme_id", "image", "upper", "lower", "votes", "label", "synthetic"]
+    rows = [
+        [m.meme_id, f"{each.name}.png", m.upper, m.lower, m.votes, m.label, 1] for each in templates for m in each.memes
+    ]
+    workspace.create("demo-source/memes.csv", csv_text(headers, rows).encode())
+    return workspace.url_of("demo-source/memes.csv")
+
+
+def _choose_encoders(workspace: Workspace, runner: Runner) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """The encoders that the hub hands over, and the paper's recipes on them. Without ViLT, `plain` is the baseline."""
+
+    def first_available(names: Sequence[str]) -> str | None:
+        for name in names:
+            log.info("Fetching %s, unless it is cached.", name)
+            try:
+                runner.call(identify_weights, pinned(workspace, EncoderSpec.parse(name)))
+            except WeightsUnavailableError as error:
+                log.warning("%s\nThe demo goes on without %s.", error, name)
+            else:
+                return name
+        return None
+
+    shared_space, vilt = first_available(["clip", "siglip"]), first_available(["vilt"])
+    baseline = vilt or "plain"
+    if shared_space:
+        recipes = (baseline, f"{baseline}+{shared_space}-full", f"{baseline}+{shared_space}-incongruity")
+        return (shared_space, *filter(None, [vilt])), recipes
+    log.warning("Incongruity needs CLIP or SigLIP. The demo falls back to the light encoders, MiniLM and DINOv2.")
+    return ("minilm", "dinov2", *filter(None, [vilt])), (*filter(None, [vilt]), "dinov2", "minilm", "minilm+dinov2")

@@ -1,0 +1,1 @@
+"""The embed command, which fills the cache with vectors."""

@@ -1,0 +1,113 @@
+"""The workers' side of embed. torch is imported inside the tasks that need it, so a client can do without."""
+
+from collections import Counter
+from collections.abc import Sequence
+from concurrent.futures import Executor
+from dataclasses import dataclass, field
+from functools import partial
+from typing import TYPE_CHECKING
+
+from ...cluster.devices import worker_device
+from ...cluster.worker import Stopwatch, all_cores, blaming_device, settle_memory, shared_pool, thread_pool
+from ...corpus.images import load_image
+from ...features.encoders.catalog import EncoderSpec
+from ...features.encoders.weights import locate
+from ...features.store.layout import Embedding
+from ...features.store.ledger import Shard
+from ...features.store.shards import commit_shard
+from ...storage.errors import InputError
+from ...storage.workspace import Workspace
+
+if TYPE_CHECKING:
+    from ...features.encoders.base import Encoder
+
+# Each shard has a thread, so one is read, decoded or written while another is computed. Tasks overlap in the same way.
+_SHARDS_AT_ONCE = {"cpu": 1, "cuda": 3}
+
+
+@dataclass(frozen=True)
+class EmbedJob:
+    workspace: Workspace
+    spec: EncoderSpec
+    run_id: str
+
+
+@dataclass
+class ShardReport:
+    """What happened to some shards."""
+
+    stopwatch: Stopwatch = field(default_factory=Stopwatch)
+    reasons: Counter[str] = field(default_factory=Counter)
+    warnings: set[str] = field(default_factory=set)
+    devices: set[str] = field(default_factory=set)
+    precisions: set[str] = field(default_factory=set)
+
+    def add(self, other: "ShardReport") -> None:
+        self.stopwatch.add(other.stopwatch)
+        self.reasons += other.reasons
+        self.warnings |= other.warnings
+        self.devices |= other.devices
+        self.precisions |= other.precisions
+
+
+def identify_weights(spec: EncoderSpec) -> tuple[str, str | None]:
+    """Their fingerprint, and their commit if they come from the hub."""
+    checkpoint = locate(spec)
+    return checkpoint.fingerprint, checkpoint.commit
+
+
+def inspect_weights(spec: EncoderSpec) -> tuple[int, bool]:
+    """The length of the model's vectors, and whether it is untrained."""
+    from ...features.encoders.loading import load_encoder
+
+    with all_cores(), blaming_device():
+        encoder = load_encoder(locate(spec), worker_device().kind)
+        return encoder.width, encoder.is_untrained()
+
+
+def embed_shards(job: EmbedJob, shards: Sequence[Shard]) -> ShardReport:
+    """Each shard is committed as soon as it is done, so a task that dies loses only those under way."""
+    report, device, axis = ShardReport(), worker_device(), shards[0].axis
+    team = f"{job.run_id} {axis.embedding.name} {axis.view}"
+    with all_cores(team), blaming_device():
+        with report.stopwatch.time("loading"):
+            encoder = _load(job.spec, axis.embedding, device.kind)
+        decoders = shared_pool(device.cores)
+        with thread_pool(_SHARDS_AT_ONCE[device.kind]) as threads:
+            for each in threads.map(partial(_embed_shard, job.workspace, team, encoder, decoders), shards):
+                report.add(each)
+    return report
+
+
+def _load(spec: EncoderSpec, embedding: Embedding, device: str) -> "Encoder":
+    from ...features.encoders.loading import load_encoder
+
+    checkpoint = locate(spec)
+    if checkpoint.fingerprint != embedding.fingerprint:
+        raise InputError(
+            f"A worker's copy of {spec.source} differs from the one that made {embedding.name!r}. "
+            "Give every worker the same files, for example in a shared folder."
+        )
+    encoder = load_encoder(checkpoint, device)
+    if encoder.checked_for is None:  # it is new
+        settle_memory()
+    return encoder
+
+
+def _embed_shard(workspace: Workspace, team: str, encoder: "Encoder", decoders: Executor, shard: Shard) -> ShardReport:
+    from ...features.embedding import embed_inputs
+
+    axis, stopwatch = shard.axis, Stopwatch()
+    with stopwatch.time("reading"):
+        if workspace.exists(axis.mark_key(shard.number)):
+            return ShardReport()
+        table = shard.inputs(workspace)
+        inputs = list(zip(table["text"].to_pylist(), table["image_id"].to_pylist(), strict=True))
+    with stopwatch.time("computing"):
+        block = embed_inputs(encoder, inputs, partial(load_image, workspace), team, decoders)
+    with stopwatch.time("writing"):
+        commit_shard(workspace, axis, shard.number, block.vectors, block.reasons, block.truncated, encoder.precision)
+    report = ShardReport(stopwatch, Counter(block.reasons.values()), set(block.warnings))
+    if len(block.reasons) < len(inputs):
+        report.devices, report.precisions = {encoder.device.type}, {encoder.precision}
+    return report

@@ -1,0 +1,114 @@
+"""identify: a verdict for each image of a folder, or each meme of the workspace."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import pyarrow as pa
+
+from ...analysis.memetics.protocol import MEMES
+from ...corpus.sets import require_free_name, write_set
+from ...pages.audit.page import render_gallery
+from ...results.verdicts import corrected, count_verdicts, kept_corrections, read_corrections
+from ...storage.parquet import parquet_bytes
+from ...storage.tables import csv_text
+from ...storage.workspace import write_file
+from ..run import ClusterLike, Run, Summary, WorkspaceLike, as_workspace
+from .protocol.entries import Entry, folder_entries, list_images, meme_entries
+from .protocol.families import adopt, family_names, family_rows, link_templates
+from .protocol.judging import Judged, judge, open_run
+from .settings import IdentifySettings
+
+
+@dataclass(frozen=True)
+class IdentifySummary(Summary):
+    counts: dict[str, int]
+    failed: int
+    retryable: int
+    references: int
+    """A non-meme is an image without a relative among this many."""
+    described: int
+    """The images that this run read and embedded. The others were cached."""
+    families: int
+    notes: list[str]
+
+    @property
+    def complete(self) -> bool:
+        return not self.retryable
+
+    def __str__(self) -> str:
+        memes, judged = sum(self.counts[verdict] for verdict in MEMES), sum(self.counts.values())
+        by_verdict = ", ".join(f"{count:,} {verdict}" for verdict, count in self.counts.items())
+        lines = [
+            f"{memes:,} of {judged:,} images are memes: {by_verdict}.",
+            f'"Non-meme" means: no relative in these {self.references:,} references.',
+        ]
+        return "\n".join([*lines, *self.notes])
+
+
+def identify(
+    workspace: WorkspaceLike | None, settings: IdentifySettings, cluster: ClusterLike = None
+) -> IdentifySummary:
+    """A folder needs no workspace, but one keeps the cache that makes the next run quick."""
+    folders = {folder: list_images(folder) for folder in filter(None, [settings.folder, *settings.references])}
+    if not settings.folder:
+        as_workspace(workspace).check()
+        require_free_name(as_workspace(workspace), settings.name, "identifications")
+    with open_run("identify", workspace, settings, cluster) as run:
+        entries, candidates = _gather(run, settings, folder_entries(run, folders))
+        corrections = {} if settings.folder else kept_corrections(run.workspace, _key(settings), entries)
+        corrections |= read_corrections(settings.corrections, [entries[number] for number in candidates])
+        judged = judge(run, settings, entries, candidates)
+        judged = replace(judged, verdicts=corrected(judged.verdicts, corrections))
+        names = family_names(judged)
+        rows = [each.row(names.get(each.entry.image), judged.references) for each in judged.verdicts]
+        notes = judged.notes + ([] if settings.folder else _keep(run, settings, judged, rows))
+        if settings.out:
+            write_file(settings.out, csv_of(rows))
+        if settings.families:
+            write_file(settings.families, csv_text(*family_rows(judged)).encode(errors="backslashreplace"))
+        if settings.report:
+            write_file(settings.report, render_gallery(run.workspace, judged).encode())
+        if settings.folder and not (settings.out or settings.report):
+            notes.append("For each image's verdict and evidence, use --out CSV or --report FILE.")
+        summary = IdentifySummary(
+            counts=count_verdicts(judged.verdicts),
+            failed=sum(each.verdict is None for each in judged.verdicts),
+            retryable=judged.retryable,
+            references=judged.references,
+            described=judged.described,
+            families=len({row["family"] for row in rows} - {None}),
+            notes=notes,
+        )
+        return run.finish(summary)
+
+
+def csv_of(rows: Sequence[dict[str, Any]]) -> bytes:
+    return csv_text(list(rows[0]), (row.values() for row in rows)).encode(errors="backslashreplace")
+
+
+def _gather(run: Run, settings: IdentifySettings, files: list[Entry]) -> tuple[list[Entry], range]:
+    """The candidates come first."""
+    if settings.folder:
+        candidates = [entry for entry in files if entry.source == settings.folder]
+    else:
+        candidates = meme_entries(run.workspace, settings.set)
+    others = files + (meme_entries(run.workspace, None) if settings.with_workspace else [])
+    return list(dict.fromkeys(candidates + others)), range(len(candidates))
+
+
+def _key(settings: IdentifySettings) -> str:
+    return f"identifications/{settings.name}.parquet"
+
+
+def _keep(run: Run, settings: IdentifySettings, judged: Judged, rows: list[dict[str, Any]]) -> list[str]:
+    workspace, name = run.workspace, settings.name
+    table = pa.Table.from_pylist(rows).rename_columns({"file": "meme_id"})
+    workspace.write(_key(settings), parquet_bytes(table))
+    write_set(workspace, name, table["meme_id"].filter([each.is_meme for each in judged.verdicts]))
+    notes = [f"The memes are the set {name!r}, and the verdicts are in {_key(settings)}."]
+    if settings.fill and (filled := adopt(workspace, judged)):
+        notes.append(f"{filled:,} images got their family as template, or their text as captions.")
+    if twins := link_templates(workspace, judged):
+        notes.append(f"{twins:,} templates have a near-duplicate, and will share its fold.")
+    return notes

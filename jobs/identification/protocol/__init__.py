@@ -1,0 +1,1 @@
+"""What identify and audit share: gather images, describe them, search and compare, and give verdicts."""

@@ -1,0 +1,99 @@
+"""Has the workers describe each image that the cache lacks."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import partial
+
+from PIL.Image import Image
+
+from ....analysis.memetics.layout import find_layout
+from ....cluster.runner import in_batches
+from ....cluster.worker import Stopwatch, all_cores
+from ....corpus.images import decode, image_id_of, load_image, read_image_file
+from ....features.descriptions import ocr, working_copy
+from ....features.descriptions.store import Description, Outline, read_outlines, write_descriptions
+from ....features.encoders.catalog import EncoderSpec
+from ....features.encoders.commits import pin, pinned
+from ....features.encoders.weights import locate
+from ....storage.errors import InputError, RowError
+from ....storage.lease import lease
+from ....storage.workspace import Workspace, digest
+from ...embedding.tasks import identify_weights
+from ...run import Run
+from .entries import Entry
+
+_IMAGES_PER_BLOCK = 16
+
+
+class Describer:
+    def __init__(self, run: Run, encoder: str) -> None:
+        self._run = run
+        spec = pinned(run.workspace, EncoderSpec.parse(encoder))
+        self._runner = run.runner(memory=spec.kind.memory)
+        self._spec = replace(spec, commit=self._runner.call(identify_weights, spec)[1])
+        pin(run.workspace, self._spec)
+        self.fingerprint = self._runner.call(_fingerprint, self._spec)
+        self.outlines: dict[str, Outline] = {}
+        self.problems: dict[str, str] = {}
+        """Why an image could not be described. The next run tries it again."""
+        self.described = 0
+
+    def describe(self, entries: Iterable[Entry]) -> None:
+        workspace = self._run.workspace
+        wanted = {entry.image: entry for entry in entries if not entry.problem}
+        task = partial(_describe, workspace, self._spec, self.fingerprint)
+        with lease(workspace, "describe"):
+            self.outlines = read_outlines(workspace, self.fingerprint)
+            if not (left := [entry for image, entry in wanted.items() if image not in self.outlines]):
+                return
+            blocks = in_batches(left, _IMAGES_PER_BLOCK)
+            for block, (problems, stopwatch) in self._runner.map(task, blocks, "describe images", len):
+                self._run.stopwatch.add(stopwatch)
+                self.problems |= problems
+                self.described += len(block) - len(problems)
+            self.outlines = read_outlines(workspace, self.fingerprint)
+
+
+def _fingerprint(spec: EncoderSpec) -> str:
+    return digest(working_copy.METHOD, ocr.fingerprint(), locate(spec).fingerprint)
+
+
+def _describe(
+    workspace: Workspace, spec: EncoderSpec, fingerprint: str, entries: Sequence[Entry]
+) -> tuple[dict[str, str], Stopwatch]:
+    import cv2
+
+    from ....features.descriptions.parts import crop_parts, embed_parts
+    from ....features.encoders.loading import load_encoder
+
+    if _fingerprint(spec) != fingerprint:
+        raise InputError(f"The workers differ in their copy of {spec.source} or of RapidOCR. Give all the same.")
+    cv2.setNumThreads(1)
+    descriptions, problems, stopwatch = {}, {}, Stopwatch()
+    for entry in entries:
+        try:
+            with stopwatch.time("decoding"):
+                image = _image(workspace, entry)
+        except RowError as error:
+            problems[entry.image] = str(error)
+            continue
+        with stopwatch.time("text and keypoints"):
+            picture = working_copy.examine(image, read=entry.needs_reading)
+        with stopwatch.time("layout"):
+            layout = find_layout(picture)
+            parts = crop_parts(picture, layout)
+        with all_cores(), stopwatch.time("embedding"):
+            vectors = embed_parts(load_encoder(locate(spec), "cpu"), parts)
+        descriptions[entry.image] = Description(picture, layout, vectors)
+    if descriptions:
+        with stopwatch.time("writing"):
+            write_descriptions(workspace, fingerprint, descriptions)
+    return problems, stopwatch
+
+
+def _image(workspace: Workspace, entry: Entry) -> Image:
+    if entry.file is None:
+        return load_image(workspace, entry.image_id)
+    if image_id_of(data := read_image_file(entry.file)) != entry.image_id:
+        raise RowError("it changed while the job ran")
+    return decode(data)

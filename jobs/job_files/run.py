@@ -1,0 +1,91 @@
+"""Runs a job's steps in order on one cluster. Each step skips what it has finished before."""
+
+import logging
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ...cluster.connection import Cluster
+from ...results.studies.store import Study
+from ...storage.errors import InputError
+from ...storage.workspace import Workspace
+from ..fields import Settings
+from ..run import ClusterLike, Summary, WorkspaceLike, as_workspace, enter_cluster
+from ..steps import STEPS
+from ..studies.settings import JudgmentsSettings
+from .checking import check_job
+from .reading import Job, read_job
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class StepOutcome:
+    step: str
+    settings: dict[str, Any]
+    summary: Summary | None
+    """None in a dry run."""
+
+
+@dataclass(frozen=True)
+class JobSummary(Summary):
+    workspace: str
+    steps: list[StepOutcome]
+    report: str | None
+    paused: str | None = None
+    """What the job waits for."""
+
+    @property
+    def complete(self) -> bool:
+        return not self.paused and all(outcome.summary.complete for outcome in self.steps if outcome.summary)
+
+    def __str__(self) -> str:
+        lines = []
+        for number, outcome in enumerate(self.steps, 1):
+            planned = ", ".join(f"{key} = {value}" for key, value in outcome.settings.items())
+            lines += [
+                f"{number}. {outcome.step}",
+                *(f"   {line}" for line in str(outcome.summary or planned).splitlines()),
+            ]
+        if self.paused:
+            lines.append(f"Paused. {self.paused} Then run the job again.")
+        elif not any(outcome.summary for outcome in self.steps):
+            lines.append(f"The job is valid for {self.workspace}. Nothing was run.")
+        return "\n".join(lines)
+
+
+def run_job(
+    path: str | Path, workspace: WorkspaceLike | None = None, cluster: ClusterLike = None, *, dry_run: bool = False
+) -> JobSummary:
+    """Runs a job file. A workspace or cluster given here takes the place of the file's."""
+    job = read_job(path)
+    if (workspace := workspace or job.workspace) is None:
+        raise InputError(f'{path} names no workspace. Add workspace = "..." at its top, or give --workspace.')
+    workspace = as_workspace(workspace)
+    if job.workspace and job.workspace != workspace.url:
+        log.warning("Using the workspace %s, in place of the job file's %s.", workspace.url, job.workspace)
+    with ExitStack() as stack:
+        cluster = cluster or stack.enter_context(Cluster(job.scheduler, job.workers))
+        return run_steps(job, workspace, enter_cluster(cluster, stack), dry_run=dry_run)
+
+
+def run_steps(job: Job, workspace: Workspace, cluster: Cluster, *, dry_run: bool = False) -> JobSummary:
+    check_job(job, workspace)
+    outcomes, paused = [], None
+    for number, (name, settings) in enumerate(job.steps, 1):
+        summary = None
+        if not dry_run:
+            if paused := _awaited(workspace, settings):
+                break
+            log.info("Step %d of %d: %s", number, len(job.steps), name)
+            summary = STEPS[name](workspace, settings, cluster)
+        outcomes.append(StepOutcome(name, settings.model_dump(mode="json", exclude_defaults=True), summary))
+    reports = [getattr(outcome.summary, "report", None) for outcome in outcomes]
+    return JobSummary(workspace.url, outcomes, next(filter(None, reversed(reports)), None), paused)
+
+
+def _awaited(workspace: Workspace, settings: Settings) -> str | None:
+    if isinstance(settings, JudgmentsSettings) and settings.study and settings.wait:
+        return Study(workspace, settings.study).progress().next_step
+    return None

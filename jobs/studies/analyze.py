@@ -1,0 +1,86 @@
+"""bws analyze: the findings on a file or a study, and a study's labels."""
+
+import posixpath
+from collections.abc import Iterable
+from contextlib import ExitStack
+from dataclasses import fields, replace
+from functools import partial
+from importlib.util import find_spec
+
+import pandas as pd
+import pyarrow as pa
+
+from ...analysis.bws.findings import Block, Repeats, analyze_with
+from ...analysis.bws.rules import Rules
+from ...cluster.connection import Cluster
+from ...cluster.roster import Needs
+from ...cluster.runner import Runner
+from ...corpus.labels import LABELS, write_labels
+from ...corpus.sets import require_free_name
+from ...results.studies.analyses import Analysis, save_analysis
+from ...results.studies.store import Study
+from ...storage.errors import InputError
+from ...storage.workspace import Workspace, write_file
+from ..run import ClusterLike, Run, WorkspaceLike, enter_cluster
+from .score import Source, read_source, scores_csv
+from .settings import AnalyzeSettings
+
+# Judgments times splits. Less is done before local workers would have started.
+_WORTH_A_CLUSTER = 5_000_000
+_SHUFFLES_WORTH_A_SPLIT = 40
+
+
+def analyze_judgments(
+    workspace: WorkspaceLike | None, settings: AnalyzeSettings, cluster: ClusterLike = None
+) -> Analysis:
+    """A study's findings are kept for the report. A file needs no workspace."""
+    with ExitStack() as stack:
+        cluster = enter_cluster(cluster, stack)
+        if settings.study is None:
+            return _analyze(read_source(None, settings), settings, cluster, None)[0]
+        run = stack.enter_context(Run("bws-analyze", workspace, settings))
+        if settings.save_labels:
+            require_free_name(run.workspace, settings.save_labels, "labels")
+        study = Study(run.workspace, settings.study)
+        analysis, scores = _analyze(read_source(run.workspace, settings), settings, cluster, study)
+        save_analysis(run.workspace, analysis, scores)
+        if settings.save_labels:
+            analysis.notes.append(_save_labels(run.workspace, settings.save_labels, analysis, scores))
+        return run.finish(analysis)
+
+
+def _analyze(
+    source: Source, settings: AnalyzeSettings, cluster: Cluster, study: Study | None
+) -> tuple[Analysis, pd.DataFrame]:
+    chosen = settings.model_dump(include={field.name for field in fields(Rules)}, exclude_none=True)
+    rules = replace(Rules(tail=study.plan.tail) if study else Rules(), **chosen)
+    findings, scores = analyze_with(source.judgments, rules, partial(_blocks, cluster))
+    name = settings.study or posixpath.basename(str(settings.file))
+    analysis = Analysis(**vars(findings), name=name, simulated=source.simulated, odd=source.odd, notes=source.notes)
+    if settings.out:
+        write_file(settings.out, scores_csv(scores).encode())
+    if settings.report:
+        from ...pages.report.page import render_analysis
+
+        write_file(settings.report, render_analysis(analysis, scores, study.workspace if study else None).encode())
+    return analysis, scores
+
+
+def _blocks(cluster: Cluster, repeats: Repeats) -> Iterable[Block]:
+    work = len(repeats.judgments) * (repeats.rules.splits + repeats.rules.shuffles / _SHUFFLES_WORTH_A_SPLIT)
+    if not (cluster.is_chosen or (work > _WORTH_A_CLUSTER and find_spec("distributed"))):
+        return map(repeats, repeats.blocks)
+    done = dict(Runner(cluster, Needs()).map(repeats, repeats.blocks, "splits and shuffles"))
+    return [done[block] for block in repeats.blocks]
+
+
+def _save_labels(workspace: Workspace, name: str, analysis: Analysis, scores: pd.DataFrame) -> str:
+    if not analysis.sizes["refined"]:
+        raise InputError("Refinement keeps no meme, so there are no labels to save. Lower --threshold.")
+    columns = [scores.index, scores["label"], scores["utility" if analysis.adaptive else "score"]]
+    labels = pa.table(columns, schema=LABELS)
+    if "anchors" in scores:
+        labels = labels.append_column("anchors", pa.array(scores["anchors"], pa.string()))
+    write_labels(workspace, name, labels, simulated=analysis.simulated)
+    doubt = "" if analysis.better_than_chance else " Nothing shows that they are more than noise."
+    return f"Saved the refined memes as the labels {name!r}.{doubt}"

@@ -1,0 +1,104 @@
+"""bws import: judgments from another platform, under pseudonyms."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from ...corpus.rejects import Reject, keep_rejects
+from ...corpus.sets import select_memes
+from ...results.studies.files import LINE, read_file
+from ...results.studies.store import Plan, Progress, Record, Study, Tuple, start_study, study_names
+from ...storage.errors import InputError, some_of
+from ...storage.lease import lease
+from ...storage.workspace import digest
+from ..run import Run, Summary, WorkspaceLike, nearly_all
+from .settings import ImportAnswersSettings
+
+
+@dataclass(frozen=True)
+class AnswersSummary(Summary):
+    study: str
+    added: int
+    known: int
+    withdrawn: int
+    """Judgments imported before, whose assignment is now rejected."""
+    rejected: int
+    """Judgments that cannot be used."""
+    progress: Progress
+    notes: list[str]
+
+    def __str__(self) -> str:
+        counts = f"Added {self.added:,} judgments; {self.known:,} were known, and {self.withdrawn:,} are withdrawn."
+        return "\n".join([counts, *self.notes, f"The study {self.study!r} has {self.progress}."])
+
+
+def import_answers(workspace: WorkspaceLike, settings: ImportAnswersSettings) -> AnswersSummary:
+    """The same answers count once, however often they are imported."""
+    with Run("bws-import", workspace, settings) as run, lease(run.workspace, f"import-study-{settings.study}"):
+        file = read_file(settings.file, settings.columns, settings.answers)
+        designed = settings.study in study_names(run.workspace) and Study(run.workspace, settings.study).items
+        memes = set(designed or select_memes(run.workspace, None, [])["meme_id"].to_pylist())
+        offered, strangers = [], []
+        for row, record in file.records:
+            items = [settings.id_prefix + item for item in record.items]
+            if unknown := [item for item in items if item not in memes]:
+                reason = f"the {'study' if designed else 'workspace'} has no meme {some_of(unknown)}"
+                strangers.append(Reject.of(settings.file, row, reason))
+            else:
+                offered.append(replace(record, items=items))
+        kept_rejects = keep_rejects(run.workspace, f"bws-{settings.study}", [*file.rejects, *strangers])
+        if nearly_all(len(strangers), len(file.records)):
+            raise InputError("\n".join(["The items are not meme ids. Check --column and --id-prefix.", *kept_rejects]))
+
+        start_study(run.workspace, settings.study, Plan(), [])
+        study = Study(run.workspace, settings.study)
+        stored = {record.judgment_id: record for record in study.records()}
+        if not all(record.simulated for record in offered):
+            study.require_real(stored.values())
+        records = list(_with_pseudonyms(offered, study.plan.salt))
+        new = [record for record in records if not record.rejected and record.judgment_id not in stored]
+        withdrawn = [record for record in records if record.rejected and record.judgment_id in stored]
+        for record in withdrawn:
+            del stored[record.judgment_id]
+        if new or withdrawn:
+            study.add_records([*withdrawn, *_matched(new, study, list(stored.values()))])
+        summary = AnswersSummary(
+            study=study.name,
+            added=len(new),
+            known=sum(not record.rejected for record in records) - len(new),
+            withdrawn=len(withdrawn),
+            rejected=len(file.rejects) + len(strangers),
+            progress=study.progress(),
+            notes=[*file.odd_notes, *kept_rejects],
+        )
+        return run.finish(summary)
+
+
+def _with_pseudonyms(records: Sequence[Record], salt: str) -> Iterator[Record]:
+    # Without a name, nothing tells one person's answer from the same answer by another, except the file that holds it.
+    anonymous = digest([(record.items, record.best, record.worst) for record in records])
+    seen: Counter[str] = Counter()
+    for record in records:
+        is_named = record.assignment and not record.assignment.startswith(LINE)
+        source = record.assignment if is_named else record.annotator or anonymous
+        seen[key := digest(salt, source, record.items)] += 1
+        yield replace(
+            record,
+            judgment_id=f"{key}-{seen[key]}",
+            annotator=record.annotator and f"p-{digest(salt, record.annotator)[:10]}",
+            assignment=record.assignment and digest(salt, source, record.assignment),
+        )
+
+
+def _matched(records: Sequence[Record], study: Study, stored: Sequence[Record]) -> Iterator[Record]:
+    """Finds each answer's tuple in the design, in whatever order the platform showed its items."""
+    answered = Counter(record.tuple_id for record in stored)
+    designed: dict[frozenset[str], list[Tuple]] = {}
+    for each in study.tuples:
+        designed.setdefault(frozenset(each.items), []).append(each)
+    for record in records:
+        if candidates := designed.get(frozenset(record.items)):
+            match = min(candidates, key=lambda each: answered[each.tuple_id])
+            answered[match.tuple_id] += 1
+            record = replace(record, tuple_id=match.tuple_id, adaptive=match.adaptive)
+        yield record

@@ -1,0 +1,1 @@
+"""The commands that learn from labels: cv, experiments, train and predict."""

@@ -1,0 +1,1 @@
+"""The commands that look after a workspace: status, report and verify."""

@@ -1,0 +1,1 @@
+"""All that a browser shows, on one base template and one style sheet."""

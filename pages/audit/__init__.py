@@ -1,0 +1,1 @@
+"""The gallery of verdicts that identify and audit write."""

@@ -1,0 +1,101 @@
+"""Trained models as they are stored: `model.json`, and weights in safetensors."""
+
+import hashlib
+from dataclasses import asdict, dataclass, field
+
+import numpy as np
+from pydantic import TypeAdapter
+from safetensors import numpy as safetensors
+
+from ..analysis.humor.heads.network import Network
+from ..features.encoders.commits import Commit
+from ..features.store.layout import Embedding
+from ..storage.errors import InputError, suggest
+from ..storage.workspace import Workspace, check_name, json_bytes
+
+MODELS = "models"
+_CARD = "model.json"
+
+
+@dataclass(frozen=True)
+class ModelCard:
+    recipe: str
+    head: str
+    labels: str
+    memes: int
+    templates: int
+    validation_accuracy: float
+    chosen: dict[str, float]
+    encoders: dict[str, Embedding]
+    simulated: bool
+    """Whether the labels came from simulated annotators."""
+    synthetic: bool
+    weights: str
+    """The file beside this one. It is named by its content, so retraining never mixes two models."""
+    commits: dict[str, Commit] = field(default_factory=dict)
+    """The hub commit of each encoder that came from there, so that another workspace loads the same."""
+
+    @property
+    def warnings(self) -> list[str]:
+        untrained = " and ".join(name for name, group in self.encoders.items() if group.untrained)
+        warnings = {
+            "It learnt from SYNTHETIC memes.": self.synthetic,
+            "Its labels come from SIMULATED annotators.": self.simulated,
+            f"It rests on UNTRAINED weights in {untrained}.": untrained,
+        }
+        return [warning for warning, holds in warnings.items() if holds]
+
+
+@dataclass(frozen=True)
+class Model:
+    card: ModelCard
+    network: Network
+
+
+def save_weights(folder: Workspace, network: Network) -> str:
+    tensors = {
+        f"{place}.{name}": np.ascontiguousarray(values)
+        for place, layer in enumerate(network.layers)
+        for name, values in zip(("weight", "bias"), layer, strict=True)
+    }
+    data = safetensors.save(tensors)
+    folder.write(weights_name(data), data)
+    return weights_name(data)
+
+
+def save_card(folder: Workspace, card: ModelCard) -> None:
+    folder.write(_CARD, json_bytes(asdict(card)))
+
+
+def model_names(workspace: Workspace) -> list[str]:
+    return [name for name in workspace.folders(MODELS) if workspace.exists(f"{MODELS}/{name}/{_CARD}")]
+
+
+def model_folder(workspace: Workspace, model: str) -> Workspace:
+    """Of a model in this workspace by name, or of any other by its address."""
+    folder = Workspace(model, workspace.storage_options) if "/" in model else workspace.below(f"{MODELS}/{model}")
+    if not folder.exists(_CARD):
+        raise InputError(
+            f"There is no model {model!r}. {suggest(model, model_names(workspace))} `memetrics train` makes one."
+        )
+    return folder
+
+
+def read_model(folder: Workspace) -> Model:
+    damaged = InputError(f"The model in {folder.url} is damaged or incomplete. Copy it again, or train it again.")
+    try:
+        card = TypeAdapter(ModelCard).validate_json(folder.read(_CARD))
+        for group in card.encoders.values():  # these become paths in the workspace, and the file may be a stranger's
+            for name in (group.name, *group.views):
+                check_name(name)
+    except ValueError:
+        raise damaged from None
+    data = b"" if "/" in card.weights else folder.read_if_present(card.weights) or b""
+    if weights_name(data) != card.weights:
+        raise damaged
+    tensors = safetensors.load(data)
+    return Model(card, Network([(tensors[f"{n}.weight"], tensors[f"{n}.bias"]) for n in range(len(tensors) // 2)]))
+
+
+def weights_name(weights: bytes) -> str:
+    return f"{hashlib.sha256(weights).hexdigest()[:16]}.safetensors"

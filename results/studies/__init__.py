@@ -1,0 +1,1 @@
+"""Best-worst studies as they are stored, and the files of answers that other platforms write."""

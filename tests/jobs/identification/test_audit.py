@@ -1,0 +1,66 @@
+import shutil
+
+import pandas as pd
+import pytest
+
+from memetrics.analysis.memetics.protocol import VERDICTS
+from memetrics.analysis.memetics.shares import shares_of
+from memetrics.jobs import AuditSettings, InputError, audit
+from memetrics.jobs.identification.audit import draw_sample
+from tests.support.browser import browser_page
+
+ODD_NAME = "=<img src=x onerror=alert(1)>.png"
+
+
+@pytest.fixture
+def datasets(judged, tmp_path):
+    files = {"a/images/deep/one.png": "CM-1", f"a/images/{ODD_NAME}": "nMM-text", "b/images/deep/one.png": "CM-2"}
+    for name, case in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(judged.folder / f"{case}.png", tmp_path / name)
+    return {"folders": [tmp_path / "a/images", tmp_path / "b/images"], "out": tmp_path / "audit"}
+
+
+def test_the_gallery_filters_and_its_corrections_win(datasets, cached, cluster, tmp_path):
+    first = audit(cached, AuditSettings(**datasets), cluster)
+    assert {name: each.shares["memes"].share for name, each in first.datasets.items()} == {
+        "a/images": 0.5,
+        "b/images": 1,
+    }
+    with browser_page() as page:
+        page.goto(f"file://{first.report}")
+        assert page.locator(".framed i").count() == 4
+        page.locator("[data-filter=verdict]").select_option("nMM")
+        page.locator("figure:visible select").select_option("MT")
+        with page.expect_download() as download:
+            page.get_by_text("Save corrections").click()
+        download.value.save_as(tmp_path / "corrections.csv")
+    second = audit(cached, AuditSettings(**datasets, corrections=tmp_path / "corrections.csv"), cluster)
+    assert second.datasets["a/images"].shares["memes"].share == 1
+    row = pd.read_csv(tmp_path / "audit/verdicts.csv", index_col="file").loc[f"'{ODD_NAME}"]
+    assert (row["verdict"], row["corrected_from"]) == ("MT", "nMM")
+
+
+@pytest.mark.parametrize(
+    ("row", "advice"), [("deep/one.png,FM", "dataset column"), ("two.png,FM", "no images"), ("x,meme", "no verdict")]
+)
+def test_a_correction_that_cannot_be_placed_is_refused(datasets, cached, cluster, tmp_path, row, advice):
+    (tmp_path / "corrections.csv").write_text(f"file,verdict\n{row}\n")
+    with pytest.raises(InputError, match=f"line 2: .*{advice}"):
+        audit(cached, AuditSettings(**datasets, corrections=tmp_path / "corrections.csv"), cluster)
+
+
+def test_samples_are_seeded_nested_and_without_replacement():
+    names = [f"{folder}/{number}.jpg" for folder in "ab" for number in range(150)]
+    usual, smaller, other, whole = (
+        draw_sample(names, AuditSettings(folders="x", **options))
+        for options in ({}, {"sample": 50}, {"seed": 1}, {"sample": 0})
+    )
+    assert (len(set(usual)), sorted(whole)) == (200, sorted(names))
+    assert set(smaller) < set(usual) != set(other)
+    assert {name[0] for name in smaller} == {"a", "b"}
+
+
+def test_intervals_are_wilsons():
+    share = shares_of(dict.fromkeys(VERDICTS, 0) | {"CM": 50, "TS": 31, "nMIT": 182})["memes"]
+    assert share.interval == pytest.approx((0.2553, 0.3662), abs=1e-4)  # Newcombe 1998, for 81 of 263

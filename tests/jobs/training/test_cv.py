@@ -1,0 +1,166 @@
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from memetrics.features import MissingVectorsError, TemplateFolds, open_features
+from memetrics.jobs import (
+    CrossValidationSettings,
+    InputError,
+    LabelsSettings,
+    ReportSettings,
+    add_labels,
+    compare_experiments,
+    cross_validate,
+    status,
+    write_report,
+)
+from tests.support.cli import memetrics
+from tests.support.data import import_rows, meme_rows, write_csv
+from tests.support.store import fill, new_embedding, vectors_of
+
+ROWS = meme_rows(templates=20, each=15)
+ROWS[0]["lower"] = ""
+IDS = [row["meme_id"] for row in ROWS]
+SCORES = vectors_of(IDS)[:, 0].astype(float)
+NO_SCORES = [None] * len(IDS)
+LABELS = (SCORES > 0).astype(int)
+
+
+@pytest.fixture
+def label(workspace, tmp_path):
+    def label(classes, scores=NO_SCORES):
+        rows = [{"id": i, "label": c, "score": s} for i, c, s in zip(IDS, classes, scores, strict=True)]
+        file = write_csv(tmp_path / "labels.csv", rows)
+        add_labels(workspace, LabelsSettings(file=file, name="humor"))
+
+    return label
+
+
+@pytest.fixture
+def run(workspace, cluster, tmp_path, label):
+    import_rows(workspace, cluster, tmp_path / "source", ROWS)
+    fill(workspace, new_embedding(workspace, "signal"), IDS)
+    fill(workspace, new_embedding(workspace, "noise"), IDS[1:], lambda ids: vectors_of([f"x{each}" for each in ids]))
+    label(LABELS)
+    defaults = {"labels": "humor", "models": ["signal"], "head": "linear", "learning_curve": False}
+    return lambda **settings: cross_validate(workspace, CrossValidationSettings(**defaults | settings), cluster)
+
+
+def predictions(workspace, experiment):
+    frame = pd.read_parquet(workspace.url_of(f"experiments/{experiment.name}/predictions.parquet"))
+    return frame[~frame["shuffled"]]
+
+
+def test_signal_is_told_from_noise_and_every_prediction_is_kept(workspace, run):
+    result = run(models=["noise", "signal"], require_both=True)
+    signal, noise = result.models["signal"], result.models["noise"]
+    assert (signal.accuracy > 0.9, signal.better_than_chance, noise.better_than_chance) == (True, True, False)
+    assert signal.shuffled == pytest.approx(0.5, abs=0.1)
+    assert result.left_out == {"without both captions": 1}
+    assert "no better than chance" in str(result)
+    assert "signal is better" in str(result)
+
+    kept = predictions(workspace, result).query("recipe == 'signal'")
+    assert dict(zip(kept["meme_id"], kept["label"], strict=True)) == dict(zip(IDS[1:], LABELS[1:], strict=True))
+    assert kept.groupby(kept["meme_id"].str.split("-").str[0])["fold"].nunique().max() == 1
+    scores = [np.mean(fold["probability"].round() == fold["label"]) for _, fold in kept.groupby("fold")]
+    assert (len(scores), np.mean(scores)) == (10, pytest.approx(signal.accuracy))
+
+
+def test_finished_fits_are_reused_only_for_the_same_inputs(run, label):
+    quick = {"head": "mlp", "folds": 3, "epochs": 2}
+    first = run(**quick, seeds=1)
+    assert (first.fitted, first.models["signal"].fits) == (6, 3)
+    again = run(**quick, seeds=1)
+    assert (again.fitted, again.models) == (0, first.models)
+    assert run(**quick, seeds=2).fitted == 3
+    assert run(**quick | {"epochs": 1}, seeds=1).fitted == 6
+    label(1 - LABELS)
+    assert run(**quick, seeds=1).fitted == 6
+
+
+@pytest.mark.parametrize("head", ["mlp", "linear", "regression", "ranking"])
+def test_a_test_folds_labels_and_scores_do_not_reach_its_predictions(workspace, run, label, head):
+    settings = {"models": ["signal+signal-context+plain+words"], "head": head, "folds": 3, "seeds": 1, "epochs": 2}
+    label(LABELS, SCORES)
+    before = predictions(workspace, run(**settings))
+    tested = np.isin(IDS, before.query("fold == 0")["meme_id"])
+    label(np.where(tested, 1 - LABELS, LABELS), np.where(tested, -SCORES, SCORES))
+    after = predictions(workspace, run(**settings))
+    own = before["fold"] == 0
+    assert (after["label"] != before["label"])[own].all()
+    np.testing.assert_array_equal(after["probability"][own], before["probability"][own])
+    assert (after["probability"] != before["probability"])[~own].any()
+
+
+def test_scores_between_the_thresholds_teach_and_experiments_compare_on_the_same_folds(workspace, run, label):
+    has_class = abs(SCORES) > 1
+    label(np.where(has_class, LABELS, None), SCORES)
+    ranked, guessed = run(head="ranking", learning_curve=True), run(models=["plain"])
+    assert (ranked.memes, ranked.unclassified, guessed.unclassified) == (has_class.sum(), (~has_class).sum(), 0)
+    assert [point.memes for point in ranked.curve.points] == [34, 68, 135, 270]
+    ours, theirs = (predictions(workspace, each).set_index("meme_id") for each in (ranked, guessed))
+    assert ours["fold"].to_dict() == theirs["fold"].to_dict()
+
+    assert [each.recipe for each in compare_experiments(workspace).results] == ["plain", "signal"]
+    [pair] = memetrics("experiments", guessed.name, ranked.name, "-w", workspace.url).json["differences"]
+    right = [np.mean(each["probability"].round() == each["label"]) for each in (ours, theirs)]
+    assert (pair["difference"], pair["interval"][0] > 0) == (pytest.approx(right[0] - right[1]), True)
+
+
+def test_an_experiment_on_labels_that_were_replaced_says_so_wherever_it_shows(workspace, run, label):
+    name = run(folds=3).name
+    label(LABELS)
+    assert status(workspace).outdated == []
+    label(1 - LABELS)
+    assert f"{name} (on labels since REPLACED)" in str(status(workspace))
+    assert "REPLACED" in str(compare_experiments(workspace))
+    assert "have been replaced" in Path(write_report(workspace).report).read_text(encoding="utf-8")
+
+
+def test_the_splitter_gives_the_folds_that_cv_uses(workspace, run):
+    folds = predictions(workspace, run()).sort_values("meme_id")["fold"].to_numpy()
+    groups = open_features(workspace.url).dataset("signal", "humor")[2]
+    assert [set(folds[test]) for _, test in TemplateFolds().split(groups=groups)] == [{fold} for fold in range(10)]
+
+
+def test_the_report_exports_every_figure_and_table_with_its_values(workspace, run, label, tmp_path):
+    label(LABELS, SCORES)
+    result = run(models=["plain", "signal"], learning_curve=True)
+    page = Path(write_report(workspace, ReportSettings(export=tmp_path / "paper")).report).read_text()
+    for heading in ("Only signal gets these right", "by score", "ignore the caption", "Calibration", "more labels"):
+        assert heading in page
+    figures, tables = (sorted((tmp_path / "paper" / kind).iterdir()) for kind in ("figures", "tables"))
+    assert [file.suffix for file in figures] == [".csv", ".pdf", ".svg"] * page.count('class="plot"')
+    assert [file.suffix for file in tables] == [".csv", ".tex"] * page.count("<table")
+    assert figures[1].read_bytes().startswith(b"%PDF")
+    fits = pd.read_csv(tmp_path / f"paper/figures/{result.name}-accuracy.csv").query("recipe == 'signal'")
+    signal = result.models["signal"]
+    assert fits["accuracy"].mean() == pytest.approx(signal.accuracy)
+    latex = (tmp_path / f"paper/tables/{result.name}-accuracy.tex").read_text()
+    assert r"Recipe & Accuracy \% $\pm$ s.e. &" in latex
+    assert rf"signal & {100 * signal.accuracy:.1f} $\pm$ {100 * signal.stderr:.1f} & 10 &" in latex
+
+
+def test_missing_vectors_stop_the_job_unless_dropping_them_is_asked_for(run):
+    with pytest.raises(MissingVectorsError, match=r"'m0-0'.*--drop-missing"):
+        run(models=["noise"])
+    assert run(models=["noise"], drop_missing=True).left_out == {"without a vector": 1}
+
+
+def test_labels_of_one_class_are_refused(run, label):
+    label(np.ones(len(IDS), int))
+    with pytest.raises(InputError, match="two classes"):
+        run()
+
+
+@pytest.mark.usefixtures("run")
+def test_a_dataset_lines_up_features_labels_and_templates(workspace):
+    x, y, groups = open_features(workspace.url).dataset("signal", labels="humor")
+    np.testing.assert_array_equal(x, vectors_of(sorted(IDS)))
+    np.testing.assert_array_equal(y, x[:, 0] > 0)
+    assert (
+        len(set(zip(groups, (meme_id.split("-")[0] for meme_id in sorted(IDS)), strict=True))) == len(set(groups)) == 20
+    )
