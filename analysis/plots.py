@@ -8,13 +8,14 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from .humor.results import Results, fit_accuracies
+from .humor.results import Results
+from .humor.scoring import fit_scores
 
 INK, BLUE, GREY, ORANGE = "#1f2933", "#2f6db5", "#8a94a0", "#d9730d"
 
 
 def funnel(stages: Mapping[str, int]) -> Figure:
-    """How many memes are left after each stage."""
+    """Draws how many memes are left after each stage."""
     figure, axes = _figure(len(stages) * 0.36 + 0.2)
     bars = axes.barh(list(stages), list(stages.values()), color=[GREY] * (len(stages) - 1) + [BLUE])
     axes.bar_label(bars, [f"{count:,}" for count in stages.values()], padding=4)
@@ -25,18 +26,18 @@ def funnel(stages: Mapping[str, int]) -> Figure:
 
 
 def accuracies(results: Results, predictions: pd.DataFrame) -> Figure:
-    """Every fit's accuracy, with each recipe's interval and its chance levels."""
+    """Draws every fit's accuracy, with each recipe's interval and its chance levels."""
     figure, axes = _figure(len(results.models) * 0.6 + 1.2)
-    scores = fit_accuracies(predictions[~predictions["shuffled"]])
-    models, rows = list(results.models.values()), np.arange(len(results.models))
+    scores = fit_scores(predictions[~predictions["shuffled"]], "accuracy")
+    recipes, rows = list(results.models.values()), np.arange(len(results.models))
     jitter = np.random.default_rng(0)
     for row, recipe in enumerate(results.models):
         own = scores.xs(recipe).to_numpy()
         label = None if row else "one fit"
         axes.plot(own, row + jitter.uniform(-0.2, 0.2, len(own)), ".", color=BLUE, alpha=0.35, label=label)
-    axes.hlines(rows, *np.transpose([model.interval for model in models]), color=INK, label="95% interval")
-    axes.plot([model.accuracy for model in models], rows, "o", color=INK, label="mean")
-    axes.plot([model.shuffled for model in models], rows, "X", color=ORANGE, label="shuffled labels")
+    axes.hlines(rows, *np.transpose([each.interval for each in recipes]), color=INK, label="95% interval")
+    axes.plot([each.accuracy for each in recipes], rows, "o", color=INK, label="mean")
+    axes.plot([each.shuffled for each in recipes], rows, "X", color=ORANGE, label="shuffled labels")
     axes.axvline(results.majority, color=GREY, linestyle="--", label="larger class")
     axes.set_yticks(rows, list(results.models))
     axes.set_ylim(len(rows) - 0.5, -0.5)
@@ -47,7 +48,7 @@ def accuracies(results: Results, predictions: pd.DataFrame) -> Figure:
 
 
 def panels(count: int, height: float) -> tuple[Figure, list[Axes]]:
-    """A figure of the page's width, with plots side by side on one scale."""
+    """Returns a figure of the page's width, with plots side by side on one scale."""
     figure = Figure(figsize=(8, height), layout="constrained")
     row = list(figure.subplots(1, count, sharey=True, squeeze=False)[0])
     for axes in row:

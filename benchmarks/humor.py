@@ -14,12 +14,12 @@ from benchmarks.measuring import points
 from memetrics import jobs
 from memetrics.analysis.humor.folds import Examples
 from memetrics.analysis.humor.heads.fitting import Head
-from memetrics.analysis.humor.results import template_interval
+from memetrics.analysis.humor.scoring import template_interval
 from memetrics.corpus.memes import Corpus
 from memetrics.features.cache import Cache, Sample
 from memetrics.features.recipes import Recipe
-from memetrics.jobs.settings import BEST_RECIPE
 from memetrics.jobs.training.fitting import design_of, examples_of, memes_to_learn_from
+from memetrics.jobs.training.settings import BEST_RECIPE
 
 BLOCKS = ["words", "minilm", "context", "surprise", "gpt2", "mpnet", "dinov2"]
 FOLDS = 10

@@ -18,7 +18,7 @@ from memetrics.corpus.schema import table_of
 from memetrics.features.store.ledger import Shard
 from memetrics.features.store.shards import commit_shard
 from memetrics.jobs import Cluster, EmbedSettings, Workspace, embed
-from memetrics.jobs.embedding import embed as embedding
+from memetrics.jobs.embedding import filling
 from memetrics.jobs.embedding.tasks import EmbedJob, ShardReport
 
 SIZES = (400_000, 4_000_000)
@@ -60,7 +60,7 @@ def _measure(folder: str) -> dict[str, Any]:
         "identify_weights": lambda _: ("", None),
         "inspect_weights": lambda _: (WIDTH, True),
     }
-    with patch.multiple(embedding, **stand_ins), Cluster() as cluster:
+    with patch.multiple(filling, **stand_ins), Cluster() as cluster:
         seconds = [timed(lambda: embed(folder, EmbedSettings(encoders="clip"), cluster))[0] for _ in range(2)]
         tasks = cluster.client.run_on_scheduler(lambda dask_scheduler: dask_scheduler.n_tasks)
         peak = peak_megabytes(cluster)["client"]

@@ -1,1 +1,1 @@
-"""Where work runs: starting or reaching a Dask cluster, and running blocks on it."""
+"""Where work runs: starting or reaching a Dask cluster, and running resumable stages on it."""

@@ -1,4 +1,4 @@
-"""A cluster that is started or reached when the first block needs it."""
+"""A cluster that is started or reached when the first task needs it."""
 
 import asyncio
 import logging
@@ -19,10 +19,15 @@ _CONNECT_SECONDS = 10
 
 
 class Cluster:
-    """Where steps run. Use it in a `with` block to share one set of workers between steps.
+    """Where steps run. Use it in a `with` statement to share one set of workers between steps.
 
-    `scheduler` is a scheduler's address, a scheduler file or a `distributed.Client`. `workers` starts
-    that many CPU workers here. With neither, each local GPU gets a worker, and the cores get CPU workers.
+    Args:
+        scheduler: A scheduler's address, a scheduler file or a `distributed.Client`.
+        workers: Start this many CPU workers here. With neither, each local GPU gets a worker, and the cores others.
+
+    >>> with Cluster(workers=2) as two_workers:
+    ...     verify("my-memes", cluster=two_workers).ok
+    True
     """
 
     def __init__(self, scheduler: "str | Client | None" = None, workers: int | None = None) -> None:
@@ -84,7 +89,7 @@ class Cluster:
 
 
 async def _greet(address: str) -> None:
-    """A `Client` waits for ever on a TCP port that accepts connections and does not speak Dask."""
+    """Raises unless the port speaks Dask. A `Client` would wait for ever on one that only accepts connections."""
     from distributed.comm.core import connect
 
     try:

@@ -26,18 +26,18 @@ _on_gpu: "WeakSet[Worker]" = WeakSet()
 class Device:
     kind: Literal["cpu", "cuda"]
     cores: int
-    """Those that may work for it. A GPU's worker has few threads, but needs its share of the machine to feed it."""
+    """How many may work for it. A GPU's worker has few threads, but needs its share of the machine to feed it."""
 
 
 @dataclass(frozen=True)
 class GpuCheck:
     name: str | None = None
-    """Of the GPU, if it works."""
+    """The GPU's name, if it works."""
     problem: str | None = None
 
 
 def visible_gpus() -> list[str]:
-    """The GPUs that this process may use, named as in CUDA_VISIBLE_DEVICES. Asking does not start CUDA."""
+    """Returns the GPUs that this process may use, named as in CUDA_VISIBLE_DEVICES, without starting CUDA."""
     if _hides_gpus():
         return []
     present = _gpus_of_machine()
@@ -69,7 +69,7 @@ def _gpus_of_machine() -> tuple[str, ...]:
 
 
 def was_given_gpu(worker: "Worker") -> bool:
-    """By a GPU resource, or by CUDA_VISIBLE_DEVICES, which is all that dask-cuda sets. Seeing one is not enough."""
+    """Tells whether it has a GPU resource, or CUDA_VISIBLE_DEVICES as dask-cuda sets. Seeing a GPU is not enough."""
     return worker.state.total_resources.get("GPU", 0) > 0 or (VISIBLE in os.environ and not _hides_gpus())
 
 
@@ -81,7 +81,7 @@ def choose_device(worker: "Worker") -> GpuCheck:
 
 
 def worker_device() -> Device:
-    """For a task: what `choose_device` settled on for its worker."""
+    """Returns the device that `choose_device` settled on for the worker that runs this task."""
     from dask.system import CPU_COUNT
     from distributed import get_worker
 

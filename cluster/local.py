@@ -1,9 +1,12 @@
 """Starts workers on this machine: one for each GPU, and CPU workers for its cores."""
 
 import logging
+import signal
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
+from multiprocessing import resource_tracker
 from typing import Any
 
 from .devices import VISIBLE, first_line, visible_gpus
@@ -18,7 +21,7 @@ _BYTES_PER_WORKER = 3 * 2**30
 
 @contextmanager
 def local_cluster(cpu_workers: int | None) -> Iterator[Any]:
-    """Given a number, it starts that many CPU workers and leaves the GPUs alone."""
+    """Yields a Dask cluster on this machine. Given a number, it has that many CPU workers and uses no GPU."""
     import dask
     from dask.system import CPU_COUNT
     from distributed import LocalCluster
@@ -28,8 +31,10 @@ def local_cluster(cpu_workers: int | None) -> Iterator[Any]:
     count = cpu_workers or max(1, min(CPU_COUNT, MEMORY_LIMIT // _BYTES_PER_WORKER))
     # Dask's GPU charts would read CUDA_VISIBLE_DEVICES=-1 as a device's number, and crash.
     with dask.config.set({} if gpus else {"distributed.diagnostics.nvml": False}):
-        with_dask_cuda = _start_dask_cuda(gpus)
-        with with_dask_cuda or LocalCluster(n_workers=0, **_LOOPBACK) as cluster:
+        with _deaf_to_ctrl_c():
+            with_dask_cuda = _start_dask_cuda(gpus)
+            cluster = with_dask_cuda or LocalCluster(n_workers=0, **_LOOPBACK)
+        with cluster:
             for gpu in [] if with_dask_cuda else gpus:
                 cluster.worker_spec[f"gpu-{gpu}"] = _worker(gpu, _GPU_THREADS, MEMORY_LIMIT // len(gpus))
             for number in range(count):
@@ -38,8 +43,22 @@ def local_cluster(cpu_workers: int | None) -> Iterator[Any]:
             yield cluster
 
 
+@contextmanager
+def _deaf_to_ctrl_c() -> Iterator[None]:
+    """A terminal interrupts every process of a command. The threads started here, and their workers, never hear it."""
+    if sys.platform == "win32":
+        yield
+        return
+    resource_tracker.ensure_running()  # starting it later would undo the mask
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
 def _start_dask_cuda(gpus: list[str]) -> Any:
-    """It also keeps each worker on the cores that are nearest to its GPU."""
+    """Returns dask-cuda's cluster if it can start, since that keeps each worker on the cores nearest to its GPU."""
     if gpus and find_spec("dask_cuda"):
         try:
             from dask_cuda import LocalCUDACluster
@@ -51,7 +70,7 @@ def _start_dask_cuda(gpus: list[str]) -> Any:
 
 
 def _worker(gpu: str, threads: int, memory: int) -> dict[str, Any]:
-    """A worker that sees this GPU and no other. With an empty name it sees none."""
+    """Returns the spec of a worker that sees this GPU and no other. With an empty name it sees none."""
     from distributed import Nanny
 
     options = {

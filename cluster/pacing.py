@@ -9,7 +9,7 @@ if TYPE_CHECKING:
 
 
 class ClusterPacer:
-    """Make it inside a task. Its methods can then be called from any thread."""
+    """Asks the scheduler when a host may be visited. Make it inside a task, and call it from any thread."""
 
     def __init__(self) -> None:
         from distributed import get_client

@@ -1,4 +1,4 @@
-"""Which workers may run a job's blocks. Each is asked before it gets any."""
+"""Which workers may run a job's tasks. Each is asked before it gets any."""
 
 import hashlib
 import logging
@@ -23,7 +23,7 @@ _PACKAGES = ("analysis", "cluster", "corpus", "features", "jobs", "pages", "resu
 
 @dataclass(frozen=True)
 class Needs:
-    """What some blocks ask of a worker."""
+    """What some tasks ask of a worker."""
 
     workspace: Workspace | None = None
     sources: tuple[str, ...] = ()
@@ -44,7 +44,7 @@ class Answer:
 
 
 class Roster:
-    """The workers that are fit for some blocks, kept current as workers join and leave."""
+    """The workers that are fit for some tasks, kept current as workers join and leave."""
 
     def __init__(self, client: "Client", needs: Needs) -> None:
         self._client = client
@@ -60,7 +60,7 @@ class Roster:
             raise InputError(f"The scheduler cannot import memetrics ({error}). Install it there too.") from None
 
     def refresh(self) -> dict[str, int]:
-        """The threads of each chosen worker."""
+        """Examines the workers that have joined, and returns the threads of each that should get tasks."""
         present = self._client.nthreads()
         self._answers = {address: answer for address, answer in self._answers.items() if address in present}
         newcomers = self._ask([address for address in present if address not in self._answers])
@@ -81,13 +81,13 @@ class Roster:
         return {address: answer.threads for address, answer in self._choose(sound).items()}
 
     def exclude(self, address: str, fault: str) -> None:
-        """Gives no more blocks to a worker whose device failed."""
+        """Gives no more tasks to a worker whose device failed."""
         if address not in self._faults:
             log.warning("Leaving out the worker at %s. It %s.", address, fault)
             self._faults[address] = fault
 
     def _choose(self, fit: dict[str, Answer]) -> dict[str, Answer]:
-        """The GPU workers or the CPU workers, whichever kind would finish sooner."""
+        """Returns the GPU workers or the CPU workers, whichever kind would finish sooner."""
         gpus = {address: answer for address, answer in fit.items() if answer.has_gpu}
         cpus = {address: answer for address, answer in fit.items() if not answer.has_gpu}
         on_gpus = bool(gpus) and len(gpus) * self._needs.gpu_worth >= sum(each.threads for each in cpus.values())
@@ -133,7 +133,7 @@ class Roster:
 
 @cache
 def source_hash() -> str:
-    """Tells installs apart even when their version numbers are equal."""
+    """Returns a hash of the installed source, which tells installs apart even when their versions are equal."""
     root = Path(__file__).parents[1]
     hashed = hashlib.sha256()
     for path in sorted(path for package in _PACKAGES for path in (root / package).rglob("*.py")):
@@ -164,7 +164,7 @@ def _objection(needs: Needs, client_hash: str, memory_limit: int | None) -> str 
         )
     if memory_limit and memory_limit < needs.memory:
         return (
-            f"has a memory limit of {memory_limit / 1e9:.1f} GB, and the model needs about "
+            f"has a memory limit of {memory_limit / 1e9:.1f} GB, and the encoder needs about "
             f"{needs.memory / 1e9:.1f} GB. Start fewer workers, or raise their --memory-limit."
         )
     advice = "Put it on S3 or on a file system that the workers share, and give them its credentials."

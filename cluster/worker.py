@@ -6,10 +6,10 @@ import os
 import platform
 import threading
 import time
-from collections import defaultdict
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 
 from ..storage.device_faults import is_device_fault, is_out_of_memory
@@ -17,6 +17,9 @@ from ..storage.errors import DeviceError
 from .devices import first_line
 
 _M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_THRESHOLD = -1, -2, -3
+
+Timings = list[tuple[str, float]]
+_timings: ContextVar[Timings] = ContextVar("timings")
 
 
 class _Turns:
@@ -47,7 +50,7 @@ _TURNS = _Turns()
 def all_cores(team: str | None = None) -> Iterator[None]:
     """Gives torch the worker's threads, for one task at a time. Dask would leave it a single one.
 
-    Tasks that name the same `team` run together, and must take turns at the model by themselves.
+    Tasks that name the same `team` run together, and must take turns at the encoder by themselves.
     """
     import torch
     from distributed import get_worker
@@ -73,8 +76,8 @@ def blaming_device() -> Iterator[None]:
 
 @contextmanager
 def thread_pool(threads: int) -> Iterator[ThreadPoolExecutor]:
-    """A pool that drops the work that it has not begun when an error ends the block."""
-    pool = ThreadPoolExecutor(threads)
+    """Yields a pool for one task. After an error, it drops the work that it has not begun."""
+    pool = ThreadPoolExecutor(threads, initializer=_timings.set, initargs=(_timings.get([]),))
     try:
         yield pool
     finally:
@@ -83,13 +86,13 @@ def thread_pool(threads: int) -> Iterator[ThreadPoolExecutor]:
 
 @cache
 def shared_pool(threads: int) -> ThreadPoolExecutor:
-    """One for all of a worker's tasks, so that together they use no more threads than this."""
+    """Returns the pool that all of a worker's tasks share, so that together they use no more threads than this."""
     return ThreadPoolExecutor(threads)
 
 
 @cache
 def reuse_freed_memory() -> None:
-    """Dask has glibc hand every freed tensor back to the kernel, which then faults each page in again."""
+    """Has glibc keep freed tensors. Under Dask it hands them to the kernel, which faults each page in again."""
     if platform.libc_ver()[0] == "glibc":
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(_M_MMAP_THRESHOLD, 32 * 2**20)
@@ -98,13 +101,13 @@ def reuse_freed_memory() -> None:
 
 
 def _limit_kernel_caches() -> None:
-    """oneDNN and torch each keep a kernel for 1,024 shapes. Batches seldom repeat theirs, so that wastes a gigabyte."""
+    """Saves a gigabyte: oneDNN and torch each keep kernels for 1,024 shapes, and batches seldom repeat theirs."""
     for variable in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
         os.environ.setdefault(variable, "64")  # read when the first kernel is made
 
 
 def settle_memory() -> None:
-    """For when a model has been loaded in place of another.
+    """Frees what the last encoder left behind, once another is loaded.
 
     glibc would keep the old one's pages, as they lie between others. And Python's collector would walk the
     libraries' million objects again and again, which takes a sixth of the time that feeding a GPU needs.
@@ -116,20 +119,22 @@ def settle_memory() -> None:
         ctypes.CDLL(None).malloc_trim(0)
 
 
-class Stopwatch:
-    """Seconds by activity, such as reading, computing and writing. They add up across tasks."""
+@contextmanager
+def timed(activity: str) -> Iterator[None]:
+    """Counts the time inside it towards an activity, such as reading, in the record of the run."""
+    started = time.perf_counter()
+    try:
+        yield
+    finally:
+        _timings.get([]).append((activity, time.perf_counter() - started))
 
-    def __init__(self) -> None:
-        self.seconds: defaultdict[str, float] = defaultdict(float)
 
-    @contextmanager
-    def time(self, activity: str) -> Iterator[None]:
-        started = time.perf_counter()
-        try:
-            yield
-        finally:
-            self.seconds[activity] += time.perf_counter() - started
-
-    def add(self, other: "Stopwatch") -> None:
-        for activity, seconds in other.seconds.items():
-            self.seconds[activity] += seconds
+@contextmanager
+def recording_timings() -> Iterator[Timings]:
+    """Collects what `timed` measures in one task, and in the threads of its `thread_pool`."""
+    timings: Timings = []
+    token = _timings.set(timings)
+    try:
+        yield timings
+    finally:
+        _timings.reset(token)

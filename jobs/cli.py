@@ -14,10 +14,12 @@ from typing import Annotated, Any
 import typer
 
 from ..cluster.connection import Cluster
+from ..results.summary import Summary
 from ..storage.errors import MemetricsError, naming_extras
-from .fields import parse_settings
+from .interrupts import INTERRUPTED
 from .options import JsonOption, SchedulerOption, WorkersOption, WorkspaceOption, parameter, parameters_of, spelling
-from .run import Summary, as_workspace
+from .run import as_workspace
+from .settings import parse_settings
 from .steps import STEPS, Step
 from .studies.settings import ServeSettings
 
@@ -72,11 +74,18 @@ def run(
 
 def _add_step(name: str, step: Step) -> None:
     def command(
-        workspace: str | None, as_json: bool, scheduler: str | None = None, workers: int | None = None, **values: Any
+        context: typer.Context,
+        workspace: str | None,
+        as_json: bool,
+        scheduler: str | None = None,
+        workers: int | None = None,
+        **values: Any,
     ) -> None:
         def action() -> Summary:
-            given = {key: value for key, value in values.items() if value is not None}
-            settings = parse_settings(step.model, given, partial(spelling, step.model))
+            # An option that is typed with its default value still counts as given.
+            typed = [key for key in values if getattr(context.get_parameter_source(key), "name", None) != "DEFAULT"]
+            given = {key: values[key] for key in typed}
+            settings = parse_settings(step.settings, given, partial(spelling, step.settings))
             with Cluster(scheduler, workers) as cluster:
                 return step(workspace, settings, cluster)
 
@@ -85,7 +94,8 @@ def _add_step(name: str, step: Step) -> None:
     on_dask = [parameter("scheduler", SchedulerOption), parameter("workers", WorkersOption)]
     command.__signature__ = Signature(  # type: ignore[attr-defined]
         [
-            *parameters_of(step.model),
+            parameter("context", typer.Context),
+            *parameters_of(step.settings),
             parameter("workspace", WorkspaceOption),
             *(on_dask if step.uses_cluster else []),
             parameter("as_json", JsonOption, False),
@@ -93,11 +103,11 @@ def _add_step(name: str, step: Step) -> None:
     )
     command.__annotations__ = {}
     *group, word = name.split()
-    (bws if group else app).command(word, help=step.model.__doc__)(command)
+    (bws if group else app).command(word, help=step.settings.__doc__)(command)
 
 
 # Serving lasts until it is stopped, so it is no step of a job.
-for _name, _step in (STEPS | {"bws serve": Step(ServeSettings, ".studies.serve", "serve_study", False)}).items():
+for _name, _step in (STEPS | {"bws serve": Step(ServeSettings, "studies.serve:serve_study", False)}).items():
     _add_step(_name, _step)
 
 
@@ -107,7 +117,7 @@ def _conclude(action: Callable[[], Summary], as_json: bool) -> None:
         with naming_extras(), redirect_stdout(sys.stderr):  # whatever a library prints must not spoil the JSON
             summary = action()
     except KeyboardInterrupt:
-        failure = MemetricsError("Interrupted. Finished work is kept, and the same command goes on from there.")
+        failure = MemetricsError(INTERRUPTED)
     except MemetricsError as error:
         failure = error
     else:

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, get_args, get_origin
 import typer
 from pydantic.fields import FieldInfo
 
-from .fields import JOB_ONLY, Flag, Settings
+from .settings import JOB_ONLY, Flag, Settings
 
 WorkspaceOption = Annotated[
     str | None,
@@ -23,12 +23,12 @@ def parameter(name: str, annotation: Any, default: Any = None) -> Parameter:
     return Parameter(name, Parameter.KEYWORD_ONLY, annotation=annotation, default=default)
 
 
-def parameters_of(model: type[Settings]) -> list[Parameter]:
-    return [_parameter(name, field) for name, field in model.model_fields.items() if JOB_ONLY not in field.metadata]
+def parameters_of(settings: type[Settings]) -> list[Parameter]:
+    return [_parameter(name, field) for name, field in settings.model_fields.items() if JOB_ONLY not in field.metadata]
 
 
-def spelling(model: type[Settings], name: str) -> str:
-    return _flag(name, model.model_fields[name]).name or name.upper()
+def spelling(settings: type[Settings], name: str) -> str:
+    return _flag(name, settings.model_fields[name]).name or name.upper()
 
 
 def _flag(name: str, field: FieldInfo) -> Flag:
@@ -47,7 +47,7 @@ def _parameter(name: str, field: FieldInfo) -> Parameter:
 
 
 def _plain_type(annotation: Any) -> Any:
-    """The type that Typer should parse. The settings check the rest."""
+    """Returns the type that Typer should parse. The settings check the rest."""
     if get_origin(annotation) in (tuple, dict):
         return list[str]
     if get_origin(annotation) in (None, Literal):

@@ -1,22 +1,18 @@
-"""What all steps share: their arguments, their summaries, and the record of each run."""
+"""One run of a step: its workspace, its cluster, its turn, and the record that it leaves."""
 
-import time
-import uuid
-from abc import ABC, abstractmethod
 from contextlib import ExitStack, suppress
-from dataclasses import asdict, dataclass
-from datetime import UTC, datetime
-from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Self, TypeAlias, TypeVar
 
 from ..cluster.connection import Cluster
-from ..cluster.roster import Needs, source_hash
-from ..cluster.runner import Runner
-from ..cluster.worker import Stopwatch
+from ..cluster.roster import source_hash
+from ..cluster.stage import Work
+from ..results.runs import RunRecord
+from ..results.summary import Summary
 from ..storage.errors import IncompleteError, InputError, StorageError
-from ..storage.workspace import Workspace, json_bytes
-from .fields import Settings
+from ..storage.lease import lease
+from ..storage.workspace import Workspace
+from .settings import Settings
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -24,31 +20,7 @@ if TYPE_CHECKING:
 WorkspaceLike: TypeAlias = Workspace | str | Path
 ClusterLike: TypeAlias = "Cluster | Client | None"
 
-_LIBRARIES = ("memetrics", "distributed", "zarr", "pyarrow", "torch", "transformers", "open_clip_torch")
-
-
-@dataclass(frozen=True)
-class Summary(ABC):
-    """What a step did. Its fields are the command's `--json` output."""
-
-    @abstractmethod
-    def __str__(self) -> str: ...
-
-    @property
-    def complete(self) -> bool:
-        """False if another run could do more."""
-        return True
-
-    def as_dict(self) -> dict[str, Any]:
-        return asdict(self)
-
-
 AnySummary = TypeVar("AnySummary", bound=Summary)
-
-
-def nearly_all(failed: int, total: int) -> bool:
-    """Whether so many rows failed that the cause is unlikely to lie in the rows."""
-    return failed > 0 and failed >= 0.95 * total
 
 
 def as_workspace(workspace: WorkspaceLike | None) -> Workspace:
@@ -58,31 +30,43 @@ def as_workspace(workspace: WorkspaceLike | None) -> Workspace:
 
 
 def enter_cluster(cluster: ClusterLike, stack: ExitStack) -> Cluster:
-    """The caller's own `Cluster` as it is, or one that lasts as long as `stack`."""
+    """Returns the caller's own `Cluster` as it is, or else one that lasts as long as `stack`."""
     return cluster if isinstance(cluster, Cluster) else stack.enter_context(Cluster(cluster))
 
 
-class Run:
-    """One run of a step. However it ends, it leaves a record in `runs/`."""
+def open_workspace(workspace: WorkspaceLike | None) -> Workspace:
+    """Returns the workspace, having checked that it is there and that this release can read it."""
+    workspace = as_workspace(workspace)
+    workspace.check()
+    return workspace
+
+
+class Run(Work):
+    """One run of a step, for a `with` statement. However it ends, it leaves a record in `runs/`."""
 
     def __init__(
         self, step: str, workspace: WorkspaceLike | None, settings: Settings, cluster: ClusterLike = None
     ) -> None:
-        self.workspace = as_workspace(workspace)
-        self.workspace.check()
-        started = datetime.now(UTC)
-        self.id = f"{started:%Y%m%dT%H%M%S.%f}-{step}-{uuid.uuid4().hex[:4]}"
-        self.stopwatch = Stopwatch()
-        self._started = time.monotonic()
-        self._record = {"step": step, "started": started.isoformat(), "settings": settings.model_dump(mode="json")}
-        self._opened = ExitStack()
-        self._cluster = enter_cluster(cluster, self._opened)
+        self.workspace, self._opened = open_workspace(workspace), ExitStack()
+        super().__init__(enter_cluster(cluster, self._opened), self.workspace)
+        self._record = RunRecord(step, settings.model_dump(mode="json"))
+        self.id = self._record.id
+        self._staging: str | None = None
 
-    def runner(self, *, sources: tuple[str, ...] = (), memory: int = 0, gpu_worth: float = 0) -> Runner:
-        return Runner(self._cluster, Needs(self.workspace, sources, memory, gpu_worth))
+    def take_turn(self, name: str) -> None:
+        """Waits until no other run holds the lease of this name, and holds it until this run ends."""
+        self._opened.enter_context(lease(self.workspace, name))
+
+    def staging(self, name: str) -> str:
+        """Returns a folder for finished units. It outlasts a run that is cut short, and goes when one is complete."""
+        self._staging = f"staging/{name}"
+        return self._staging
 
     def finish(self, summary: AnySummary) -> AnySummary:
-        self._record["summary"] = summary.as_dict()
+        """Notes the summary in the run's record, and returns it."""
+        if self._staging and summary.complete:
+            self.workspace.clear(self._staging)
+        self._record.add_summary(summary)
         return summary
 
     def __enter__(self) -> Self:
@@ -91,23 +75,9 @@ class Run:
     def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
         with self._opened, suppress(StorageError):  # the work itself is already safe, or its error is on its way
             if not isinstance(error, InputError):
-                outcome = {
-                    "error": error and (str(error) or type(error).__name__),
-                    "seconds": round(time.monotonic() - self._started, 3),
-                    "task_seconds": {name: round(value, 3) for name, value in self.stopwatch.seconds.items()},
-                    "versions": _versions(),
-                }
-                self.workspace.write(f"runs/{self.id}.json", json_bytes(self._record | outcome))
+                self._record.save(self.workspace, error, self.seconds, source_hash())
         if isinstance(error, FileNotFoundError):
             raise IncompleteError(
                 f"A file vanished while this step ran ({error}). Another job may have finished the same work. "
                 "Run the command again, and if that fails, run `memetrics verify`."
             ) from error
-
-
-def _versions() -> dict[str, str]:
-    versions = {"source": source_hash()}
-    for library in _LIBRARIES:
-        with suppress(PackageNotFoundError):
-            versions[library] = version(library)
-    return versions

@@ -1,250 +1,148 @@
-"""Each step's settings. The command line and job files are both built from these."""
+"""What all settings share: their base class, their kinds of field, and validation in plain words."""
 
-from typing import Annotated, Any, Literal, Self
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal, TypeVar
+from urllib.parse import urlsplit
 
-from pydantic import BeforeValidator, Field, FiniteFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, ValidationInfo
 
-from .fields import (
-    Columns,
-    EncoderName,
-    Flag,
-    IdPrefix,
-    Location,
-    ModelName,
-    Name,
-    SetName,
-    Settings,
-    SiteUrl,
-    one_or_many,
-)
-
-PAPER_RECIPES = ("vilt", "vilt+clip-full", "vilt+clip-incongruity")
-BEST_RECIPE = "plain+context+gpt2+mpnet"
+from ..features.encoders.catalog import EncoderSpec
+from ..storage.errors import InputError, suggest
+from ..storage.files import absolute
+from ..storage.workspace import check_name
 
 
-class ImportSettings(Settings):
-    """Add memes from a table, an ImgFlip575K dump or a folder of images."""
+@dataclass(frozen=True)
+class Flag:
+    """How a setting is spelt on the command line, where that is not its own name. No name is positional."""
 
-    source: Annotated[Location, Flag(None)]
-    """The file or folder."""
-    images: Annotated[Location | None, Flag("--images", "DIR")] = None
-    """The folder with the images that the table names, or with images named like its templates."""
-    columns: Columns = {}
-    id_prefix: IdPrefix = ""
-    again: bool = False
-    """Read the source and store its images even if that was done before."""
+    name: str | None
+    metavar: str | None = None
 
 
-class WebSettings(Settings):
-    rate: PositiveFloat = 1
-    """Requests a second to each host, from the whole cluster."""
-    timeout: PositiveFloat = 30
-    """Seconds to wait for a whole answer."""
-    retries: NonNegativeInt = 4
-    """Further tries of a request that fails, with growing pauses."""
-    contact: Annotated[str, Field(pattern=r"^[ -~]+$")] | None = None
-    """An email address or URL for the user agent, so that a site can reach you."""
-    allow_private: bool = False
-    """Follow URLs to private and local addresses too."""
-    crawl: Name = "main"
-    """The archive of fetched pages and images to use. A new name fetches everything afresh."""
-    rendered: bool = False
-    """Also download each meme's finished image."""
+JOB_ONLY = Flag("")
+"""Marks a setting that only job files have."""
 
 
-class ScrapeSettings(WebSettings):
-    """Crawl a site's most popular templates and their best memes."""
-
-    site: Annotated[Literal["imgflip", "memegenerator"], Flag(None)]
-    """The site."""
-    base_url: Annotated[SiteUrl | None, Flag("--base-url", "URL")] = None
-    """A mirror or archive of the site."""
-    templates: PositiveInt = 3000
-    """How many templates."""
-    memes: PositiveInt = 300
-    """At most this many memes of each."""
-    id_prefix: IdPrefix = ""
-    synthetic: bool = False
-    """Mark the memes as made by a program."""
+Kind = Literal["file", "set", "labels", "study", "model", "embedding", "recipe"]
 
 
-class FetchSettings(WebSettings):
-    """Download the images of memes that have only their URLs."""
+@dataclass(frozen=True)
+class Uses:
+    """Marks a setting that names something which must exist before its step runs."""
 
-    set: SetName = None
-    again: bool = False
-    """Also take images that the workspace has had, to restore lost ones. Use it with a new --crawl name."""
-
-
-class FilterSettings(Settings):
-    """Choose memes by the humor paper's rules, and keep the choice as a set."""
-
-    name: Name = "filtered"
-    """The set to write."""
-    set: SetName = None
-    ascii_only: bool = True
-    """Drop captions with any other character."""
-    drop_profanity: bool = True
-    """Drop captions with a listed word."""
-    words: Annotated[Location | None, Flag("--words", "FILE")] = None
-    """A word list, one a line, to use in place of the built-in one."""
-    extra_words: Annotated[Location | None, Flag("--extra-words", "FILE")] = None
-    """A word list to add."""
-    catch_disguised: bool = False
-    """Also drop listed words that are masked, stretched, spaced or respelt."""
-    english_only: bool = False
-    """Drop captions that are clearly in another language."""
-    require_both: bool = False
-    """Drop memes without both an upper and a lower caption."""
-    drop_duplicates: bool = False
-    """Of equal captions on one template, keep the most upvoted."""
-    min_captions: NonNegativeInt = 150
-    """Keep templates with more than this many captions left. 0 keeps all."""
-    top: NonNegativeInt = 150
-    """Keep this many of each template's most upvoted memes. 0 keeps all."""
-    seed: NonNegativeInt = 0
-    """Settles ties, and the sample where there are no votes."""
+    kind: Kind
 
 
-class EmbedSettings(Settings):
-    """Fill the feature cache."""
+@dataclass(frozen=True)
+class Makes:
+    """Marks a setting that names something which later steps may use. To make a recipe is to embed what it lacks."""
 
-    encoders: Annotated[
-        tuple[EncoderName, ...],
-        BeforeValidator(one_or_many),
-        Field(min_length=1),
-        Flag("--encoder", "NAME[=SOURCE]"),
-    ]
-    """clip, siglip, vilt, minilm, mpnet, gpt2, surprise, dinov2, text, image or your own. Repeat for more."""
-    set: SetName = None
-    view: str | None = None
-    """Embed `upper`, `lower` or `rendered` in place of the encoder's usual input."""
-    name: Annotated[Name | None, Flag("--as", "NAME")] = None
-    """Keep the vectors under this name, beside those of other weights."""
-    checkpoint: Annotated[str | None, Flag("--checkpoint", "SOURCE")] = None
-    """Other weights for the one encoder: a hub name, perhaps with @REVISION, or a folder. The same as NAME=SOURCE."""
-
-    @model_validator(mode="before")
-    @classmethod
-    def _checkpoint_as_source(cls, values: Any) -> Any:
-        if not isinstance(values, dict) or values.get("checkpoint") is None:
-            return values
-        names = one_or_many(values.get("encoders"))
-        if not isinstance(names, list | tuple) or len(names) != 1 or "=" in str(names[0]):
-            raise ValueError("A checkpoint goes with one encoder, given by its name alone. For more, write NAME=SOURCE")
-        if not str(values["checkpoint"]).strip():
-            raise ValueError("The checkpoint is empty. Give a hub name or a folder")
-        return values | {"encoders": [f"{names[0]}={values['checkpoint']}"], "checkpoint": None}
+    kind: Kind
 
 
-class LabelsSettings(Settings):
-    """Add labels or scores by meme id, and a set of the same name."""
-
-    file: Annotated[Location, Flag(None)]
-    """The table."""
-    name: Name
-    """What to call the labels."""
-    columns: Columns = {}
-    threshold: PositiveFloat | None = None
-    """Scores this far above the midpoint, or more, are class 1, and those as far below class 0. The default is 0.5."""
-    midpoint: FiniteFloat | None = None
-    """The score that is neither funny nor unfunny, such as 3 for ratings from 1 to 5. The default is 0."""
-    set: SetName = None
-    id_prefix: IdPrefix = ""
+def _base(info: ValidationInfo) -> str:
+    return str((info.context or {}).get("base", "."))
 
 
-Head = Annotated[
-    Literal["mlp", "linear", "regression", "ranking"],
-    Field(
-        description="mlp and linear learn classes; regression learns scores, and ranking their gaps within templates."
-    ),
+def _location(value: Any, info: ValidationInfo) -> str:
+    text = str(value)
+    if not text.strip():
+        raise ValueError("the path is empty")
+    if re.search(r"[\0-\x1f]", text):
+        raise ValueError(f"{text!r} holds a control character. In a job file, put Windows paths in 'single quotes'")
+    return absolute(text.replace("\\", "/"), _base(info))
+
+
+def _encoder(value: str, info: ValidationInfo) -> str:
+    return str(EncoderSpec.parse(value, _base(info)))
+
+
+def _model(value: str, info: ValidationInfo) -> str:
+    return _location(value, info) if "/" in value or "\\" in value else check_name(value)
+
+
+def _site_url(value: str) -> str:
+    parts = urlsplit(value)
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0 or "@" in parts.netloc:
+        raise ValueError("give an http:// or https:// address, without a user name or password")
+    return value.rstrip("/")
+
+
+def one_or_many(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
+
+
+def _pairs(value: Any) -> Any:
+    if not isinstance(value, list | tuple):
+        return value
+    if odd := [pair for pair in value if "=" not in str(pair)]:
+        raise ValueError(f"{odd[0]!r} is not of the form FIELD=HEADER")
+    return dict(str(pair).split("=", 1) for pair in value)
+
+
+Item = TypeVar("Item")
+Location = Annotated[str, BeforeValidator(_location)]
+OptionalFile = Annotated[Location | None, Uses("file")]
+Several = Annotated[tuple[Item, ...], BeforeValidator(one_or_many)]
+Name = Annotated[str, AfterValidator(check_name)]
+EncoderName = Annotated[str, AfterValidator(_encoder)]
+ModelName = Annotated[str, AfterValidator(_model)]
+SiteUrl = Annotated[str, AfterValidator(_site_url)]
+SetName = Annotated[Name | None, Field(description="Only the memes in this set."), Flag("--set", "NAME"), Uses("set")]
+Columns = Annotated[
+    dict[str, str],
+    BeforeValidator(_pairs),
+    Field(description="The column that holds a field. An empty HEADER means none does."),
+    Flag("--column", "FIELD=HEADER"),
 ]
+IdPrefix = Annotated[str, Field(description="Put this before every id, to keep two sources' ids apart.")]
 
 
-class FitSettings(Settings):
-    labels: Name
-    """The labels to predict."""
-    head: Head = "mlp"
-    epochs: PositiveInt = 20
-    """Passes of the MLP over its training folds."""
-    batch_size: PositiveInt = 64
-    """Memes per step of the MLP."""
-    set: SetName = None
-    require_both: bool = False
-    """Leave out memes without both an upper and a lower caption."""
+class Settings(BaseModel):
+    """One command's options. Its flags, its keys in a job file and its help all come from these fields."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True)
+
+    def uses(self) -> list[tuple[Kind, Any]]:
+        """Returns what the step needs, for the check of a job. Override it where `Uses` cannot say that."""
+        return self._marked(Uses)
+
+    def makes(self) -> list[tuple[Kind, Any]]:
+        """Returns what the step leaves for later ones. Override it where `Makes` cannot say that."""
+        return self._marked(Makes)
+
+    def _marked(self, mark: type[Uses | Makes]) -> list[tuple[Kind, Any]]:
+        return [
+            (note.kind, value)
+            for name, field in type(self).model_fields.items()
+            for note in field.metadata
+            if isinstance(note, mark)
+            for value in one_or_many(getattr(self, name)) or ()
+        ]
 
 
-class CrossValidationSettings(FitSettings):
-    """Cross-validate heads on cached features, by the humor paper's protocol."""
-
-    models: Annotated[tuple[str, ...], BeforeValidator(one_or_many), Field(min_length=1), Flag("--model", "RECIPE")] = (
-        PAPER_RECIPES
-    )
-    """Feature blocks joined by +. Repeat to compare."""
-    seeds: PositiveInt = 8
-    """Runs of the MLP on each fold. The other heads have no randomness, and run once."""
-    folds: Annotated[int, Field(ge=3)] = 10
-    """Folds, with no template in two."""
-    drop_missing: bool = False
-    """Leave out memes without a vector, where the default is to stop."""
-    learning_curve: bool = True
-    """Also fit the best recipe on an eighth, a quarter and half of the memes."""
+Parsed = TypeVar("Parsed", bound=Settings)
 
 
-class TrainSettings(FitSettings):
-    """Fit and save one model, embedding what is missing."""
-
-    name: Name
-    """What to call the model."""
-    model: Annotated[str, Flag("--model", "RECIPE")] = BEST_RECIPE
-    """Feature blocks joined by +."""
-    head: Head = "ranking"
-
-
-class PredictSettings(Settings):
-    """Score the workspace's memes with a saved model, or rank typed captions."""
-
-    model: Annotated[ModelName, Flag(None)]
-    """A model's name in this workspace, or the path of its folder."""
-    out: Annotated[Location | None, Flag("--out", "CSV")] = None
-    """Where to write meme_id,probability."""
-    set: SetName = None
-    captions: Annotated[tuple[str, ...], BeforeValidator(one_or_many), Flag("--caption", "'UPPER | LOWER'")] = ()
-    """Rank this caption, in place of the workspace's memes. Repeat for more."""
-    image: Annotated[Location | None, Flag("--image", "FILE")] = None
-    """The blank template that the captions are for."""
-
-    @model_validator(mode="after")
-    def _has_a_task(self) -> Self:
-        if not self.captions and (self.image or not self.out):
-            raise ValueError("Give --out CSV to score the workspace, or --image and each --caption to rank captions")
-        if self.captions and self.set:
-            raise ValueError("Give --set or --caption, not both")
-        return self
-
-
-class ExperimentsSettings(Settings):
-    """List the finished cross-validations, or compare some."""
-
-    names: Annotated[tuple[str, ...], BeforeValidator(one_or_many), Flag(None)] = ()
-    """The experiments to compare."""
-
-
-class ReportSettings(Settings):
-    """Write one self-contained HTML report of the workspace."""
-
-    out: Annotated[Location | None, Flag("--out", "FILE")] = None
-    """Also write it here."""
-    export: Annotated[Location | None, Flag("--export", "DIR")] = None
-    """Write every figure as PDF and SVG with its data, and every table as CSV and LaTeX, into this folder."""
-
-
-class VerifySettings(Settings):
-    """Check the stored tables, images and vectors against their checksums."""
-
-    repair: bool = False
-    """Withdraw damaged shards and fits, so that the next run redoes just those."""
-
-
-class StatusSettings(Settings):
-    """Show what the workspace holds, and what is left to do."""
+def parse_settings(
+    kind: type[Parsed], values: Mapping[str, Any], spell: Callable[[str], str] = repr, base: str = "."
+) -> Parsed:
+    """Returns checked settings, or raises an `InputError`. `spell` names a field as the user wrote it."""
+    try:
+        return kind.model_validate(values, context={"base": base})  # relative paths start at `base`
+    except ValidationError as error:
+        problems = []
+        for problem in sorted(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden"):
+            field, message = str((problem["loc"] or [""])[0]), problem["msg"].removeprefix("Value error, ")
+            if not field:
+                problems.append(f"{message}.")
+            elif problem["type"] == "extra_forbidden":
+                problems.append(f"There is no setting {field!r}. {suggest(field, kind.model_fields)}")
+            elif problem["type"] == "missing":
+                problems.append(f"{spell(field)} is required.")
+            else:
+                problems.append(f"{spell(field)}: {message}.")
+        raise InputError(" ".join(problems)) from None

@@ -1,60 +1,74 @@
-"""The steps: each is a function of a workspace and its settings, and returns a summary."""
+"""The table of steps. A line here makes a command, a step of job files and a function of `memetrics.jobs`."""
 
+import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
-from importlib import import_module
-from typing import TYPE_CHECKING
+from pkgutil import resolve_name
 
+from ..cluster.connection import Cluster
+from ..results.summary import Summary
 from ..storage.errors import naming_extras
-from . import settings
-from .fields import Settings
-from .identification.settings import AuditSettings, IdentifySettings
-from .studies import settings as bws
+from ..storage.workspace import Workspace
+from .corpus import settings as corpus
+from .embedding import settings as embedding
+from .identification import settings as identification
+from .settings import Settings
+from .studies import settings as studies
+from .training import settings as training
+from .upkeep import settings as upkeep
 
-if TYPE_CHECKING:
-    from .run import ClusterLike, Summary, WorkspaceLike
+_PARAMETERS = {
+    "workspace": "A folder, an S3 prefix or a `Workspace`.",
+    "cluster": "A `Cluster` or a `distributed.Client`. The default starts workers on this machine if there is work.",
+}
 
 
 @dataclass(frozen=True)
 class Step:
-    """A step by name, so that listing the steps imports none of their libraries."""
+    """A step's settings, and the path of its function, so that listing the steps imports none of their libraries."""
 
-    model: type[Settings]
-    module: str
-    function: str
+    settings: type[Settings]
+    path: str
     uses_cluster: bool = True
 
-    def load(self) -> Callable[..., "Summary"]:
+    def load(self) -> Callable[..., Summary]:
+        """Imports the function, and adds its parameters and every setting to what `help` shows of it."""
         with naming_extras():
-            function: Callable[..., Summary] = getattr(import_module(self.module, __package__), self.function)
+            function: Callable[..., Summary] = resolve_name(f"{__package__}.{self.path}")
+        about, prompt, example = (inspect.getdoc(function) or "").partition("\n\n>>>")
+        if "Args:" not in about:
+            fields = "".join(
+                f"\n        {name}: {each.description}" for name, each in self.settings.model_fields.items()
+            )
+            texts = _PARAMETERS | {"settings": f"`{self.settings.__name__}`, which has these fields.{fields}"}
+            parameters = "".join(f"\n    {name}: {texts[name]}" for name in inspect.signature(function).parameters)
+            function.__doc__ = f"{about}\n\nArgs:{parameters}{prompt}{example}"
         return function
 
-    def __call__(self, workspace: "WorkspaceLike | None", chosen: Settings, cluster: "ClusterLike") -> "Summary":
-        return self.load()(workspace, chosen, *([cluster] if self.uses_cluster else []))
+    def __call__(self, workspace: Workspace | str | None, settings: Settings, cluster: Cluster) -> Summary:
+        return self.load()(workspace, settings, *([cluster] if self.uses_cluster else []))
 
 
 STEPS = {
-    "import": Step(settings.ImportSettings, ".corpus.import_", "import_memes"),
-    "scrape": Step(settings.ScrapeSettings, ".corpus.scrape", "scrape"),
-    "fetch": Step(settings.FetchSettings, ".corpus.fetch", "fetch_images"),
-    "filter": Step(settings.FilterSettings, ".corpus.filter", "filter_memes"),
-    "labels": Step(settings.LabelsSettings, ".corpus.labels", "add_labels", uses_cluster=False),
-    "embed": Step(settings.EmbedSettings, ".embedding.embed", "embed"),
-    "cv": Step(settings.CrossValidationSettings, ".training.cv", "cross_validate"),
-    "train": Step(settings.TrainSettings, ".training.train", "train"),
-    "predict": Step(settings.PredictSettings, ".training.predict", "predict"),
-    "experiments": Step(
-        settings.ExperimentsSettings, ".training.experiments", "compare_experiments", uses_cluster=False
-    ),
-    "bws design": Step(bws.DesignSettings, ".studies.design", "design_study", uses_cluster=False),
-    "bws export": Step(bws.ExportSettings, ".studies.export", "export_study"),
-    "bws import": Step(bws.ImportAnswersSettings, ".studies.import_", "import_answers", uses_cluster=False),
-    "bws simulate": Step(bws.SimulateSettings, ".studies.simulate", "simulate_study", uses_cluster=False),
-    "bws score": Step(bws.ScoreSettings, ".studies.score", "score_judgments", uses_cluster=False),
-    "bws analyze": Step(bws.AnalyzeSettings, ".studies.analyze", "analyze_judgments"),
-    "identify": Step(IdentifySettings, ".identification.identify", "identify"),
-    "audit": Step(AuditSettings, ".identification.audit", "audit"),
-    "report": Step(settings.ReportSettings, ".upkeep.report", "write_report", uses_cluster=False),
-    "status": Step(settings.StatusSettings, ".upkeep.status", "status", uses_cluster=False),
-    "verify": Step(settings.VerifySettings, ".upkeep.verify", "verify"),
+    "import": Step(corpus.ImportSettings, "corpus.import_:import_memes"),
+    "scrape": Step(corpus.ScrapeSettings, "corpus.scrape:scrape"),
+    "fetch": Step(corpus.FetchSettings, "corpus.fetch:fetch_images"),
+    "filter": Step(corpus.FilterSettings, "corpus.filter:filter_memes"),
+    "labels": Step(corpus.LabelsSettings, "corpus.labels:add_labels", uses_cluster=False),
+    "embed": Step(embedding.EmbedSettings, "embedding.embed:embed"),
+    "cv": Step(training.CrossValidationSettings, "training.cv:cross_validate"),
+    "train": Step(training.TrainSettings, "training.train:train"),
+    "predict": Step(training.PredictSettings, "training.predict:predict"),
+    "experiments": Step(training.ExperimentsSettings, "training.experiments:compare_experiments", uses_cluster=False),
+    "bws design": Step(studies.DesignSettings, "studies.design:design_study", uses_cluster=False),
+    "bws export": Step(studies.ExportSettings, "studies.export:export_study"),
+    "bws import": Step(studies.ImportAnswersSettings, "studies.import_:import_answers", uses_cluster=False),
+    "bws simulate": Step(studies.SimulateSettings, "studies.simulate:simulate_study", uses_cluster=False),
+    "bws score": Step(studies.ScoreSettings, "studies.score:score_judgments", uses_cluster=False),
+    "bws analyze": Step(studies.AnalyzeSettings, "studies.analyze:analyze_judgments"),
+    "identify": Step(identification.IdentifySettings, "identification.identify:identify"),
+    "audit": Step(identification.AuditSettings, "identification.audit:audit"),
+    "report": Step(upkeep.ReportSettings, "upkeep.report:write_report", uses_cluster=False),
+    "status": Step(upkeep.StatusSettings, "upkeep.status:status", uses_cluster=False),
+    "verify": Step(upkeep.VerifySettings, "upkeep.verify:verify"),
 }

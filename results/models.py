@@ -37,7 +37,7 @@ class ModelCard:
 
     @property
     def warnings(self) -> list[str]:
-        untrained = " and ".join(name for name, group in self.encoders.items() if group.untrained)
+        untrained = " and ".join(name for name, embedding in self.encoders.items() if embedding.untrained)
         warnings = {
             "It learnt from SYNTHETIC memes.": self.synthetic,
             "Its labels come from SIMULATED annotators.": self.simulated,
@@ -52,19 +52,21 @@ class Model:
     network: Network
 
 
-def save_weights(folder: Workspace, network: Network) -> str:
+def network_bytes(network: Network) -> bytes:
     tensors = {
         f"{place}.{name}": np.ascontiguousarray(values)
         for place, layer in enumerate(network.layers)
         for name, values in zip(("weight", "bias"), layer, strict=True)
     }
-    data = safetensors.save(tensors)
-    folder.write(weights_name(data), data)
-    return weights_name(data)
+    return safetensors.save(tensors)
 
 
-def save_card(folder: Workspace, card: ModelCard) -> None:
+def save_model(workspace: Workspace, name: str, card: ModelCard, weights: bytes) -> str:
+    """Stores a model in place of any of that name, and returns the address of its folder."""
+    folder = workspace.below(f"{MODELS}/{name}")
+    folder.write(card.weights, weights)
     folder.write(_CARD, json_bytes(asdict(card)))
+    return folder.url
 
 
 def model_names(workspace: Workspace) -> list[str]:
@@ -72,7 +74,7 @@ def model_names(workspace: Workspace) -> list[str]:
 
 
 def model_folder(workspace: Workspace, model: str) -> Workspace:
-    """Of a model in this workspace by name, or of any other by its address."""
+    """Returns the folder of a model in this workspace by its name, or of any other by its address."""
     folder = Workspace(model, workspace.storage_options) if "/" in model else workspace.below(f"{MODELS}/{model}")
     if not folder.exists(_CARD):
         raise InputError(
@@ -85,8 +87,10 @@ def read_model(folder: Workspace) -> Model:
     damaged = InputError(f"The model in {folder.url} is damaged or incomplete. Copy it again, or train it again.")
     try:
         card = TypeAdapter(ModelCard).validate_json(folder.read(_CARD))
-        for group in card.encoders.values():  # these become paths in the workspace, and the file may be a stranger's
-            for name in (group.name, *group.views):
+        for (
+            embedding
+        ) in card.encoders.values():  # these become paths in the workspace, and the file may be a stranger's
+            for name in (embedding.name, *embedding.views):
                 check_name(name)
     except ValueError:
         raise damaged from None

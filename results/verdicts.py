@@ -1,20 +1,21 @@
-"""A verdict with its evidence, as a row of a table, and a person's corrections to it."""
+"""Verdicts on images, with their evidence, and their table in `identifications/`."""
 
-import re
-import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from typing import Any
+
+import pyarrow as pa
 
 from ..analysis.memetics.comparison import Comparison
 from ..analysis.memetics.protocol import MEMES, VERDICTS, Finding
-from ..jobs.identification.protocol.entries import Entry
-from ..storage.errors import InputError, quoted, some_of, suggest
-from ..storage.parquet import read_parquet
-from ..storage.tables import open_table
+from ..corpus.sets import write_set
+from ..features.descriptions.store import Outline
+from ..storage.files import File
+from ..storage.parquet import parquet_bytes, read_parquet
 from ..storage.workspace import Workspace
 
+WORKSPACE, WEB = "workspace", "web"
 STEP_NAMES = {
     0: "only text or only image",
     1: "whole image",
@@ -26,11 +27,40 @@ STEP_NAMES = {
     8: "no relative in these references",
 }
 _RELATIVES_LISTED = 5
-_CORRECTION_FIELDS = {
-    "file": ("file", "meme_id", "image", "filename", "path"),
-    "verdict": ("correction", "verdict", "label"),
-    "dataset": ("dataset",),
-}
+_UNREAD = "-unread"
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """An image that is judged or serves as a reference: a file, a meme of the workspace, or a find on the web."""
+
+    source: str
+    """A folder, `WORKSPACE` or `WEB`."""
+    name: str
+    """A path in that folder, a meme's id or a URL."""
+    image_id: str = ""
+    file: File | None = None
+    """None if the workspace has the image."""
+    boxes: tuple[str, ...] | None = None
+    """The captions, where a table supplied them."""
+    template: str | None = None
+    """If the image is a blank template, its name."""
+    adopted: tuple[str, str] | None = None
+    """The name and id of the template that an earlier run inferred."""
+    problem: str | None = None
+
+    @property
+    def needs_reading(self) -> bool:
+        """Whether OCR must read it. A blank is read for its own words; an image with known text is not."""
+        return self.boxes is None or self.template is not None
+
+    @property
+    def image(self) -> str:
+        """The name that its description is kept under."""
+        return self.image_id + _UNREAD * (not self.needs_reading)
+
+    def __str__(self) -> str:
+        return self.name if self.source in (WORKSPACE, WEB) else f"{self.source}/{self.name}"
 
 
 @dataclass(frozen=True)
@@ -43,7 +73,7 @@ class Verdict:
     confidence: float | None = None
     relatives: Sequence[Entry] = ()
     comparison: Comparison | None = None
-    """With the first relative."""
+    """What it shares with its first relative."""
     copies: int = 0
     text: str = ""
     automatic: str | None = None
@@ -67,10 +97,6 @@ class Verdict:
             copies=copies,
             text=text,
         )
-
-    @property
-    def is_meme(self) -> bool:
-        return self.verdict in MEMES
 
     @property
     def relative(self) -> Entry | None:
@@ -110,66 +136,44 @@ class Verdict:
         }
 
 
+@dataclass(frozen=True)
+class Judged:
+    """The outcome of the protocol."""
+
+    verdicts: list[Verdict]
+    entries: list[Entry]
+    """All references, the candidates among them."""
+    outlines: dict[str, Outline]
+    families: dict[str, str]
+    """By image: the first image of its family. One that shares nothing has none."""
+    same_pictures: list[tuple[str, str]]
+    references: int
+    described: int
+    notes: list[str]
+    retryable: int
+
+
 def count_verdicts(verdicts: Iterable[Verdict]) -> dict[str, int]:
     counts = Counter(each.verdict for each in verdicts)
     return {verdict: counts[verdict] for verdict in VERDICTS}
 
 
-def read_corrections(
-    url: str | None, entries: Sequence[Entry], dataset_of: Callable[[Entry], str] | None = None
-) -> dict[Entry, str]:
-    """A row that cannot be placed is an error, since a person made each one."""
-    if url is None:
-        return {}
-    table = open_table(url, _CORRECTION_FIELDS)
-    if not {"file", "verdict"} <= table.columns.keys():
-        raise InputError(f"{url} needs the columns file and verdict, and has {some_of(table.headers, 12)}.")
-    by_name: dict[str, list[Entry]] = {}
-    for entry in entries:
-        by_name.setdefault(_plain_name(entry.name), []).append(entry)
-    spellings = {verdict.casefold(): verdict for verdict in VERDICTS}
-    corrections: dict[Entry, str] = {}
-    for row in table.rows:
-        cells = {field: row.cells.get(header, "") for field, header in table.columns.items()}
-        where, name = f"{url}, line {row.line}", cells["file"]
-        if row.problem:
-            raise InputError(f"{where}: {row.problem}.")
-        if not cells["verdict"]:
-            continue
-        if (verdict := spellings.get(cells["verdict"].casefold())) is None:
-            raise InputError(
-                f"{where}: {quoted(cells['verdict'])} is no verdict. {suggest(cells['verdict'], VERDICTS)}"
-            )
-        meant = by_name.get(_plain_name(name), [])
-        if dataset_of and cells.get("dataset"):
-            meant = [entry for entry in meant if dataset_of(entry) == cells["dataset"]]
-        if len(meant) != 1:
-            advice = "Add a dataset column." if meant else "Give files as the verdicts' table does."
-            raise InputError(f"{where}: {len(meant) or 'no'} images are named {quoted(name)}. {advice}")
-        if corrections.setdefault(meant[0], verdict) != verdict:
-            raise InputError(f"{where}: an earlier line gives {quoted(name)} another verdict. Remove one.")
-    return corrections
+def save_verdicts(workspace: Workspace, name: str, rows: list[dict[str, Any]]) -> str:
+    """Stores the rows of the workspace's verdicts, and the set of those that are memes. Returns the table's key."""
+    table = pa.Table.from_pylist(rows).rename_columns({"file": "meme_id"})
+    workspace.write(key := _key(name), parquet_bytes(table))
+    write_set(workspace, name, table["meme_id"].filter([row["verdict"] in MEMES for row in rows]))
+    return key
 
 
-def kept_corrections(workspace: Workspace, key: str, entries: Iterable[Entry]) -> dict[Entry, str]:
-    """Those in a stored table of verdicts."""
-    if not workspace.exists(key):
+def _key(name: str) -> str:
+    return f"identifications/{name}.parquet"
+
+
+def kept_corrections(workspace: Workspace, name: str, entries: Iterable[Entry]) -> dict[Entry, str]:
+    """Returns the corrections that the stored verdicts of this name hold."""
+    if not workspace.exists(key := _key(name)):
         return {}
     rows = read_parquet(workspace, key, ["meme_id", "verdict", "corrected_from"]).drop_null()
     verdicts = {row["meme_id"]: row["verdict"] for row in rows.to_pylist()}
     return {entry: verdicts[entry.name] for entry in entries if entry.name in verdicts}
-
-
-def _plain_name(name: str) -> str:
-    """As neither Windows, macOS nor a spreadsheet changes it."""
-    name = name.encode(errors="backslashreplace").decode()  # as our tables write a name that is not Unicode
-    return re.sub(r"^\./|(?<=\d)\.0$", "", unicodedata.normalize("NFKC", name).replace("\\", "/"))
-
-
-def corrected(verdicts: Iterable[Verdict], corrections: dict[Entry, str]) -> list[Verdict]:
-    return [
-        each
-        if corrections.get(each.entry, each.verdict) == each.verdict
-        else replace(each, verdict=corrections[each.entry], automatic=each.verdict, confidence=None)
-        for each in verdicts
-    ]

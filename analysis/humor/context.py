@@ -14,7 +14,7 @@ Vectors = NDArray[np.float32]
 
 
 def against_pool(captions: Vectors, pool: Vectors, own: NDArray[np.intp]) -> tuple[Vectors, Vectors]:
-    """Each caption's offset from the pool's mean, and its `MEASURES`, which are cosines.
+    """Returns each caption's offset from the pool's mean, and its `MEASURES`, which are cosines.
 
     `own` is the caption's place in the pool, or -1. That place is left out.
     """
@@ -32,12 +32,12 @@ def against_pool(captions: Vectors, pool: Vectors, own: NDArray[np.intp]) -> tup
 
 @dataclass(frozen=True)
 class Lenders:
-    """Some captions of every template."""
+    """Some captions of every template, for those with few to borrow."""
 
     captions: dict[str, Vectors]
 
     def top_up(self, template: str, others: Vectors) -> Vectors:
-        """A template's other captions, then those of the templates most like them, up to `FEW`.
+        """Returns a template's other captions, then those of the templates most like them, up to `FEW`.
 
         With no others there is nothing to be like, and the most ordinary templates lend one each.
         """

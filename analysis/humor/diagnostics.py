@@ -1,6 +1,7 @@
-"""Where a model is right and wrong: the humor paper's section 6.2.
+"""Where a recipe is right and wrong: the humor paper's section 6.2.
 
-Each function takes one row per recipe and meme, as `per_meme` gives them.
+Each function takes one row per recipe and meme, as `per_meme` gives them. Those that follow a probability
+are for two classes.
 """
 
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ import pandas as pd
 from scipy.special import logit
 from scipy.stats import rankdata, zscore
 
-from .results import is_right
+from .predictions import answers_in, is_right
 
 _BANDS = 3
 _BINS = 10
@@ -20,17 +21,17 @@ ENOUGH_MEMES = 8
 
 
 def per_meme(predictions: pd.DataFrame) -> pd.DataFrame:
-    """Each meme's `probability` and its share of `right` answers, averaged over seeds."""
+    """Returns each meme's probabilities and its share of `right` answers, averaged over seeds."""
     real = predictions[~predictions["shuffled"]]
     kept = {name: (name, "first") for name in ("group", "label", "score")}
-    means = {name: (name, "mean") for name in ("probability", "right")}
+    means = {name: (name, "mean") for name in (*real.filter(regex="^probability"), "right")}
     return (
         real.assign(right=is_right(real)).groupby(["recipe", "meme_id"], sort=False).agg(**kept, **means).reset_index()
     )
 
 
 def by_score_band(memes: pd.DataFrame) -> pd.DataFrame:
-    """Accuracy by recipe, with each class cut in up to three bands of near-equal size. Empty without scores."""
+    """Returns accuracy by recipe, in up to three bands of scores for each class. It is empty without scores."""
     rows = []
     for _, own in memes.dropna(subset="score").groupby("label"):
         band = np.ceil(own["score"].rank(pct=True) * _BANDS)  # equal scores stay together
@@ -43,13 +44,14 @@ def by_score_band(memes: pd.DataFrame) -> pd.DataFrame:
 
 
 def by_template(memes: pd.DataFrame) -> pd.DataFrame:
-    """For one recipe. `lean` is how far a template's logits lie from zero, in their own standard deviations.
+    """Returns one recipe's figures for each template, the least accurate first.
 
+    `lean` is how far a template's logits lie from zero, in their own standard deviations.
     A template `ignores_caption` if it has enough memes, of both classes, and all get one answer.
     """
     logits = logit(memes["probability"].astype(float).clip(1e-7, 1 - 1e-7))
     table = (
-        memes.assign(logit=logits, answer=memes["probability"] >= 0.5)
+        memes.assign(logit=logits, answer=answers_in(memes))
         .groupby("group")
         .agg(
             memes=("right", "size"),
@@ -81,7 +83,7 @@ class OutlierTest:
 
 
 def outlier_test(templates: pd.DataFrame, vectors: pd.DataFrame) -> OutlierTest | None:
-    """Takes `by_template`'s table, and an image vector for each of its rows. None if there is too little to test."""
+    """Tests `by_template`'s table against an image vector for each row. Returns None if there are too few."""
     distance = np.linalg.norm(vectors - vectors.mean(), axis=1)
     table = templates.assign(distance=pd.Series(distance, vectors.index)).query(f"memes >= {ENOUGH_MEMES}")
     if len(table) < 5 or table[["distance", "lean"]].nunique().min() < 2:
@@ -93,13 +95,13 @@ def outlier_test(templates: pd.DataFrame, vectors: pd.DataFrame) -> OutlierTest 
 
 
 def only_right(memes: pd.DataFrame) -> pd.DataFrame:
-    """The memes that one recipe gets right with most seeds and no other does, the surest first."""
+    """Returns the memes that one recipe gets right with most seeds and no other does, the surest first."""
     right = memes[memes["right"] > 0.5].drop_duplicates("meme_id", keep=False)
     return right.sort_values("probability", key=lambda each: -(each - 0.5).abs(), kind="stable")
 
 
 def reliability(memes: pd.DataFrame) -> pd.DataFrame:
-    """For one recipe: in bins of equal size, the mean `predicted` probability and the share `labelled` 1."""
+    """Returns one recipe's mean `predicted` probability and share `labelled` 1, in bins of equal size."""
     bins = np.ceil(memes["probability"].rank(pct=True) * _BINS)
     table = memes.groupby(bins).agg(
         memes=("label", "size"), predicted=("probability", "mean"), labelled=("label", "mean")

@@ -15,7 +15,7 @@ NO_CLASS = -1
 
 
 def grouped_folds(groups: NDArray[Any], folds: int, tested: NDArray[np.bool_] | None = None) -> NDArray[np.int64]:
-    """Each row's fold. Rows that are not `tested` join their group's, and have no say in it."""
+    """Returns each row's fold. Rows that are not `tested` join their group's, and have no say in it."""
     if tested is None:
         return _balanced(groups, folds)
     fold_of_group = dict(zip(groups[tested], _balanced(groups[tested], folds), strict=True))
@@ -24,7 +24,7 @@ def grouped_folds(groups: NDArray[Any], folds: int, tested: NDArray[np.bool_] | 
 
 
 def _balanced(groups: NDArray[Any], folds: int) -> NDArray[np.int64]:
-    """Groups go, largest first, to the emptiest fold."""
+    """Returns each row's fold, having put each group, largest first, into the emptiest."""
     _, group_of_row, sizes = np.unique(groups, return_inverse=True, return_counts=True)
     if len(sizes) < folds:
         raise InputError(
@@ -42,31 +42,41 @@ def _balanced(groups: NDArray[Any], folds: int) -> NDArray[np.int64]:
 
 
 def subsample(fold_of_row: NDArray[np.int64], has_class: NDArray[np.bool_], share: float) -> NDArray[np.bool_]:
-    """That share of each fold, and one meme with a class at least. A larger share holds a smaller one."""
+    """Chooses that share of each fold's rows, and one with a class at least. A larger share holds a smaller one."""
     draws = pd.Series(np.random.default_rng(0).random(len(fold_of_row))).groupby([fold_of_row, has_class])
     return np.asarray(draws.rank() <= np.ceil(share * draws.transform("size")))
 
 
 @dataclass(frozen=True)
 class Examples:
-    """All that a head sees."""
+    """The labelled memes as a head sees them, a row each."""
 
     x: NDArray[np.float32]
     label: NDArray[np.int64]
     score: NDArray[np.float64]
     group: NDArray[np.int64]
+    classes: int = 2
+    """How many there are. They are numbered from 0, and some may be absent from these rows."""
 
     @property
     def has_class(self) -> NDArray[np.bool_]:
         return np.asarray(self.label != NO_CLASS)
 
     def __getitem__(self, rows: NDArray[np.bool_]) -> "Examples":
-        return Examples(self.x[rows], self.label[rows], self.score[rows], self.group[rows])
+        return Examples(self.x[rows], self.label[rows], self.score[rows], self.group[rows], self.classes)
 
 
 @dataclass(frozen=True)
 class TemplateFolds:
-    """The folds of `memetrics cv`, as a scikit-learn splitter. Pass the templates as `groups`."""
+    """The folds of `memetrics cv`, as a scikit-learn splitter. Pass the templates as `groups`.
+
+    Args:
+        n_splits: The number of folds.
+
+    >>> x, y, groups = features.dataset("minilm", "humor")
+    >>> [len(test) for _, test in TemplateFolds(3).split(x, y, groups)]
+    [8, 8, 8]
+    """
 
     n_splits: int = 10
 

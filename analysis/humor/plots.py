@@ -32,7 +32,7 @@ def learning_curve(points: pd.DataFrame, majority: float) -> Figure:
 
 
 def templates(table: pd.DataFrame) -> Figure:
-    """Each template's accuracy against its share of answers of 1. Larger dots have more memes."""
+    """Draws each template's accuracy against its share of answers of 1. Larger dots have more memes."""
     figure = _scatter(table, "predicted_1", "accuracy")
     figure.axes[0].set(xlabel="Share of its memes predicted 1", ylabel="Accuracy", xlim=(-0.03, 1.03))
     figure.axes[0].yaxis.set_major_formatter(PercentFormatter(1, decimals=0))

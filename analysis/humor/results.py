@@ -1,30 +1,27 @@
-"""What cross-validated predictions show, and how sure that is.
+"""What cross-validated predictions show: each recipe's scores, their differences, and a learning curve."""
 
-The paper's standard error treats its 80 scores as independent, but every seed is tested on the same
-memes. The intervals here resample templates, which are what a new data set would draw afresh.
-"""
-
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import combinations
 
-import numpy as np
 import pandas as pd
 
-RESAMPLES = 4000
-
-Interval = tuple[float, float]
+from .metrics import METRICS
+from .predictions import is_right
+from .scoring import Interval, Score, score_of, template_interval
 
 
 @dataclass(frozen=True)
-class ModelResult:
+class RecipeResult:
+    """The first fields are the `Score` of accuracy, on which the verdict and the comparisons rest."""
+
     accuracy: float
-    """The mean over fits, as in the paper's Table 2."""
     stderr: float
     fits: int
     interval: Interval
     shuffled: float
-    """The accuracy of the same procedure on shuffled labels."""
     better_than_chance: bool
+    metrics: dict[str, Score] = field(default_factory=dict)
+    """Every other metric."""
 
     @property
     def verdict(self) -> str:
@@ -76,7 +73,8 @@ class LearningCurve:
 class Results:
     majority: float
     """The larger class's share: the accuracy of always answering it."""
-    models: dict[str, ModelResult]
+    models: dict[str, RecipeResult]
+    """By recipe."""
     differences: list[Difference]
 
     @property
@@ -84,43 +82,35 @@ class Results:
         return max(self.models, key=lambda recipe: self.models[recipe].accuracy)
 
 
-def fit_accuracies(predictions: pd.DataFrame) -> "pd.Series[float]":
-    """Test accuracy by recipe, seed and fold."""
-    return is_right(predictions).groupby([predictions[key] for key in ("recipe", "seed", "fold")], sort=False).mean()
-
-
 def summarize(predictions: pd.DataFrame) -> Results:
-    """Takes one row per recipe, seed and meme, and more on shuffled labels, where `shuffled` is true."""
+    """Returns the results of predictions with a row for each recipe, seed and meme, and more on shuffled labels."""
     real = predictions[~predictions["shuffled"]]
-    scores, chance = fit_accuracies(real), fit_accuracies(predictions[predictions["shuffled"]])
     memes = real.drop_duplicates("meme_id").set_index("meme_id")
     right = is_right(real).groupby([real["meme_id"], real["recipe"]]).mean().unstack().loc[memes.index]
     is_majority = (memes["label"] == memes["label"].mode()[0]).astype(float)
-
-    def interval(per_meme: "pd.Series[float]") -> Interval:
-        return template_interval(per_meme, memes["group"])
-
-    recipes = list(real["recipe"].unique())
-    models = {}
-    for recipe in recipes:
-        own = scores.xs(recipe).to_numpy()
-        models[recipe] = ModelResult(
-            accuracy=float(own.mean()),
-            stderr=float(own.std(ddof=1) / np.sqrt(len(own))),
-            fits=len(own),
-            interval=interval(right[recipe]),
-            shuffled=float(chance.xs(recipe).to_numpy().mean()),
-            better_than_chance=interval(right[recipe] - is_majority)[0] > 0,
+    results = {}
+    for recipe in real["recipe"].unique():
+        own = predictions[predictions["recipe"] == recipe]
+        scores = {metric: score_of(own, metric) for metric in METRICS}
+        accuracy = scores.pop("accuracy")
+        results[recipe] = RecipeResult(
+            accuracy=accuracy.value,
+            stderr=accuracy.stderr,
+            fits=own[~own["shuffled"]].groupby(["seed", "fold"]).ngroups,
+            interval=accuracy.interval,
+            shuffled=accuracy.shuffled,
+            better_than_chance=template_interval(right[recipe] - is_majority, memes["group"])[0] > 0,
+            metrics=scores,
         )
     differences = [
         paired_difference(first, second, right[first] - right[second], memes["group"])
-        for second, first in combinations(recipes, 2)
+        for second, first in combinations(results, 2)
     ]
-    return Results(float(is_majority.mean()), models, differences)
+    return Results(float(is_majority.mean()), results, differences)
 
 
 def learning_curve(predictions: pd.DataFrame, memes: float) -> LearningCurve:
-    """Takes one row per meme and `share` of the `memes` that a fit could learn from."""
+    """Returns the curve of predictions with a row for each meme and `share` of the `memes` that a fit could use."""
     right = predictions.assign(right=is_right(predictions)).pivot(
         index=["meme_id", "group"], columns="share", values="right"
     )
@@ -134,16 +124,3 @@ def learning_curve(predictions: pd.DataFrame, memes: float) -> LearningCurve:
 
 def paired_difference(first: str, second: str, gains: "pd.Series[float]", groups: "pd.Series[str]") -> Difference:
     return Difference(first, second, float(gains.mean()), template_interval(gains, groups))
-
-
-def template_interval(values: "pd.Series[float]", groups: "pd.Series[str]") -> Interval:
-    """A 95% bootstrap interval for the mean of `values`, resampling whole groups."""
-    totals = values.groupby(groups).agg(["sum", "size"]).to_numpy()
-    rng = np.random.default_rng(0)
-    resampled = np.array([totals[rng.integers(len(totals), size=len(totals))].sum(axis=0) for _ in range(RESAMPLES)])
-    low, high = np.quantile(resampled[:, 0] / resampled[:, 1], [0.025, 0.975])
-    return float(low), float(high)
-
-
-def is_right(predictions: pd.DataFrame) -> "pd.Series[float]":
-    return ((predictions["probability"] >= 0.5) == predictions["label"].astype(bool)).astype(float)

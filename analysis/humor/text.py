@@ -1,4 +1,4 @@
-"""Features of a caption that need no model. They are the baseline that any encoder must beat."""
+"""Features of a caption that need no encoder. They are the baseline that any encoder must beat."""
 
 import re
 import zlib
@@ -32,7 +32,7 @@ _MARKS = [
 
 
 def plain_features(memes: Sequence[Sequence[str]]) -> NDArray[np.float32]:
-    """Of each meme's boxes: lengths, case and punctuation."""
+    """Returns the lengths, case and punctuation of each meme's boxes."""
     return np.array([_plain(boxes) for boxes in memes] or np.empty((0, len(_plain([])))), np.float32)
 
 
@@ -52,7 +52,7 @@ def _plain(boxes: Sequence[str]) -> list[float]:
 
 
 def word_features(memes: Sequence[Sequence[str]]) -> NDArray[np.float32]:
-    """Which words each meme has, hashed into buckets, at unit length."""
+    """Returns which words each meme has, hashed into buckets, at unit length."""
     present = np.zeros((len(memes), WORD_BUCKETS), np.float32)
     for row, boxes in zip(present, memes, strict=True):
         buckets = list({zlib.crc32(word.encode()) % WORD_BUCKETS for word in _WORD.findall(" ".join(boxes).lower())})

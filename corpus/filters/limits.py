@@ -9,10 +9,11 @@ from numpy.typing import NDArray
 from ..schema import captions, template_groups
 
 DUPLICATE, SMALL_TEMPLATE, NOT_IN_TOP = "duplicate", "small_template", "not_in_top"
+SURVIVORS = {DUPLICATE: "without duplicates", SMALL_TEMPLATE: "on large templates", NOT_IN_TOP: "most upvoted"}
 
 
 def caption_keys(boxes: pa.ChunkedArray) -> NDArray[np.uint64]:
-    """Equal for captions that differ only in case, punctuation or spacing."""
+    """Returns a number for each caption, equal for those that differ only in case, punctuation or spacing."""
     letters = pc.replace_substring_regex(pc.utf8_lower(captions(boxes)), r"[\pP\pZ\s]+", "")
     return _hashes(letters.fill_null(""), seed=0)
 
@@ -20,7 +21,7 @@ def caption_keys(boxes: pa.ChunkedArray) -> NDArray[np.uint64]:
 def apply_limits(
     memes: pa.Table, keys: NDArray[np.uint64] | None, min_captions: int, top: int, seed: int
 ) -> dict[str, NDArray[np.intp]]:
-    """The rows that each limit in force drops. Duplicates are judged only if there are `keys`."""
+    """Returns the rows that each limit in force drops. Duplicates are judged only if there are `keys`."""
     # Ties, and memes without votes, are ordered by a seeded hash: a sample that row order cannot change.
     ranked = pd.DataFrame(
         {

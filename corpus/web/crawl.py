@@ -8,11 +8,7 @@ from typing import Generic
 
 from .archive import Archive
 from .failures import FetchError, GoneError, MarkupError
-from .imgflip import Imgflip
-from .memegenerator import MemeGenerator
 from .site import Item, Listing, Meme, Page, Site, TemplateLink
-
-SITES: dict[str, type[Site]] = {"imgflip": Imgflip, "memegenerator": MemeGenerator}
 
 # A pager that goes round in circles, or serves its last page for ever, adds nothing new.
 _BARREN_PAGES = 5

@@ -1,19 +1,24 @@
-"""Fetch: download the images of memes that were imported with only their URLs."""
+"""fetch: download the images of memes that were imported with only their URLs."""
 
 import pyarrow.compute as pc
 
+from ...cluster.stage import nearly_all
 from ...corpus.memes import add_memes
 from ...corpus.sets import select_memes
 from ...storage.errors import IncompleteError
-from ..run import ClusterLike, Run, WorkspaceLike, nearly_all
-from ..settings import FetchSettings
+from ..run import ClusterLike, Run, WorkspaceLike
+from .settings import FetchSettings
 from .visiting import Visitor, WebSummary
 
 
 def fetch_images(
     workspace: WorkspaceLike, settings: FetchSettings | None = None, cluster: ClusterLike = None
 ) -> WebSummary:
-    """Fetches missing template images, and the rendered images of memes that have no template image to get."""
+    """Fetches missing template images, and the rendered images of memes that have no template image to get.
+
+    >>> print(fetch_images("my-memes", FetchSettings(rate=2), cluster))
+    0 memes added, 0 revised; 0 URLs or rows failed.
+    """
     settings = settings or FetchSettings()
     with Run("fetch", workspace, settings, cluster) as run:
         memes = select_memes(

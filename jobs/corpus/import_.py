@@ -1,33 +1,33 @@
-"""Import: workers parse the source and store its images, then one commit adds the memes."""
+"""import: workers parse the source and store its images, then one commit adds the memes."""
 
 import json
 import shlex
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import astuple, dataclass, replace
 from functools import partial
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...cluster.runner import in_batches
-from ...cluster.worker import Stopwatch
+from ...cluster.stage import in_batches, nearly_all
+from ...cluster.worker import timed
 from ...corpus.labels import likely_columns
 from ...corpus.memes import add_memes
 from ...corpus.rejects import Reject, keep_rejects
 from ...corpus.schema import MEME, table_of, with_columns
 from ...corpus.sources.detect import open_source
-from ...corpus.sources.entries import ENTRY, Entry, Part, Source
+from ...corpus.sources.entries import ENTRY, Entry, Source
 from ...corpus.sources.finder import ImageFinder
 from ...corpus.sources.linking import link_images, locate_images, store_images
+from ...results.summary import Summary
 from ...storage.errors import InputError, quoted, some_of
 from ...storage.files import File
-from ...storage.lease import lease
-from ...storage.parquet import parquet_bytes, read_parquet
+from ...storage.parquet import parquet_bytes, read_parquets
 from ...storage.workspace import Workspace, digest, json_bytes
-from ..run import ClusterLike, Run, Summary, WorkspaceLike, as_workspace, nearly_all
-from ..settings import ImportSettings
+from ..run import ClusterLike, Run, WorkspaceLike, as_workspace
+from .settings import ImportSettings
 
-_IMAGES_PER_BLOCK = 100
+_IMAGES_PER_UNIT = 100
 
 
 @dataclass(frozen=True)
@@ -44,14 +44,19 @@ class ImportSummary(Summary):
 
 
 def import_memes(workspace: WorkspaceLike, settings: ImportSettings, cluster: ClusterLike = None) -> ImportSummary:
-    """Adds a source's memes to the workspace, which is created if need be."""
+    """Adds a source's memes to the workspace, which is created if need be.
+
+    >>> import_memes("new-memes", ImportSettings(source="memes.csv"), cluster).added
+    24
+    """
     source = open_source(settings.source, settings.columns)
     finder = ImageFinder(source.folder, settings.images or source.images)
     as_workspace(workspace).initialize()
     files = [astuple(file) for file in (*source.files, *finder.files.values())]
     name = digest(settings.model_dump(exclude={"again"}), files)
-    with Run("import", workspace, settings, cluster) as run, lease(run.workspace, f"import-{name}"):
-        mark, staging = f"imports/{name}.json", f"staging/import-{name}"
+    with Run("import", workspace, settings, cluster) as run:
+        run.take_turn(f"import-{name}")
+        mark, staging = f"imports/{name}.json", run.staging(f"import-{name}")
         if settings.again:
             run.workspace.clear(staging)
         elif run.workspace.exists(mark):
@@ -65,48 +70,31 @@ def import_memes(workspace: WorkspaceLike, settings: ImportSettings, cluster: Cl
         # An image that is missing or bad now may be mended, with no change to what `name` covers.
         if not (located.missing or summary.rejected):
             run.workspace.write(mark, json_bytes(summary.as_dict()))
-        run.workspace.clear(staging)
         return run.finish(summary)
 
 
 def _read_entries(run: Run, source: Source, staging: str) -> pa.Table:
-    parts = {f"{staging}/rows-{number:06d}.parquet": part for number, part in enumerate(source.readers)}
-    staged = set(run.workspace.keys(staging))
-    blocks = [block for block in parts.items() if block[0] not in staged]
-    runner = run.runner(sources=(source.files[0].url,))
-    for _, stopwatch in runner.map(partial(_stage_rows, run.workspace), blocks, "import files"):
-        run.stopwatch.add(stopwatch)
-    return pa.concat_tables([read_parquet(run.workspace, key) for key in parts], promote_options="default")
+    units = {f"{staging}/rows-{number:06d}.parquet": reader for number, reader in enumerate(source.readers)}
+    run.stored_stage("import files", _read_rows, units, runner=run.runner(sources=(source.files[0].url,)))
+    return pa.concat_tables(read_parquets(run.workspace, list(units)), promote_options="default")
 
 
-def _stage_rows(workspace: Workspace, block: tuple[str, Part]) -> Stopwatch:
-    key, part = block
-    stopwatch = Stopwatch()
-    with stopwatch.time("reading"):
-        entries = table_of(list(part()), ENTRY)
-    with stopwatch.time("writing"):
-        workspace.write(key, parquet_bytes(entries))
-    return stopwatch
+@timed("reading")
+def _read_rows(reader: Callable[[], Iterable[Entry]]) -> bytes:
+    return parquet_bytes(table_of(list(reader()), ENTRY))
 
 
 def _store_images(run: Run, settings: ImportSettings, files: Sequence[File], staging: str) -> list[pa.Table]:
-    batches = in_batches(files, _IMAGES_PER_BLOCK)
-    blocks = {f"{staging}/images-{digest(*map(astuple, batch))}.parquet": batch for batch in batches}
-    staged = set(run.workspace.keys(staging))
-    left = [block for block in blocks.items() if block[0] not in staged]
+    batches = in_batches(files, _IMAGES_PER_UNIT)
+    units = {f"{staging}/images-{digest(*map(astuple, batch))}.parquet": batch for batch in batches}
     runner = run.runner(sources=(settings.images or settings.source,))
-    task = partial(_stage_images, run.workspace)
-    for _, stopwatch in runner.map(task, left, "import images", size=lambda block: len(block[1])):
-        run.stopwatch.add(stopwatch)
-    return [read_parquet(run.workspace, key) for key in blocks]
+    run.stored_stage("import images", partial(_copy_images, run.workspace), units, size=len, runner=runner)
+    return read_parquets(run.workspace, list(units))
 
 
-def _stage_images(workspace: Workspace, block: tuple[str, Sequence[File]]) -> Stopwatch:
-    key, files = block
-    stopwatch = Stopwatch()
-    with stopwatch.time("images"):
-        workspace.write(key, parquet_bytes(store_images(workspace, files)))
-    return stopwatch
+@timed("images")
+def _copy_images(workspace: Workspace, files: Sequence[File]) -> bytes:
+    return parquet_bytes(store_images(workspace, files))
 
 
 def _commit(workspace: Workspace, settings: ImportSettings, entries: pa.Table, notes: list[str]) -> ImportSummary:

@@ -1,4 +1,4 @@
-"""Labels: a user's table of classes or scores, matched to memes by id."""
+"""labels: a user's table of classes or scores, matched to memes by id."""
 
 from dataclasses import dataclass
 
@@ -6,13 +6,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ...cluster.stage import nearly_all
 from ...corpus.labels import Scale, read_label_file, write_labels
 from ...corpus.rejects import keep_rejects
 from ...corpus.schema import with_columns
 from ...corpus.sets import require_free_name, select_memes, within
+from ...results.summary import Summary
 from ...storage.errors import InputError, some_of
-from ..run import Run, Summary, WorkspaceLike, nearly_all
-from ..settings import LabelsSettings
+from ..run import Run, WorkspaceLike
+from .settings import LabelsSettings
 
 PAPER_THRESHOLD = 0.5
 
@@ -44,7 +46,11 @@ class LabelsSummary(Summary):
 
 
 def add_labels(workspace: WorkspaceLike, settings: LabelsSettings) -> LabelsSummary:
-    """Stores labels and their set, in place of any of the same name."""
+    """Stores labels and their set, in place of any of the same name.
+
+    >>> add_labels("my-memes", LabelsSettings(file="memes.csv", name="funny")).labelled
+    24
+    """
     with Run("labels", workspace, settings) as run:
         require_free_name(run.workspace, settings.name, "labels")
         known = select_memes(run.workspace, None, [])["meme_id"].combine_chunks()

@@ -2,34 +2,38 @@
 
 import asyncio
 import logging
+import math
 from collections import Counter
 from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import partial
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...cluster.pacing import ClusterPacer
+from ...cluster.stage import GaveUpError, Patience
 from ...corpus.rejects import Reject, keep_rejects
 from ...corpus.schema import look_up
 from ...corpus.web.archive import Archive
 from ...corpus.web.client import Manners, web_client
 from ...corpus.web.crawl import Failure
 from ...corpus.web.failures import FetchError
+from ...results.summary import Summary
 from ...storage.workspace import Workspace
-from ..run import Run, Summary
-from ..settings import WebSettings
+from ..run import Run
+from .settings import WebSettings
 
 log = logging.getLogger(__name__)
 
-Block = TypeVar("Block")
+Unit = TypeVar("Unit")
 Result = TypeVar("Result")
 
-_IMAGES_PER_BLOCK = 32
-_OUTAGE_BLOCKS = 3
+_IMAGES_PER_TASK = 32
+_OUTAGE_TASKS = 3
 
 
 @dataclass(frozen=True)
@@ -56,8 +60,7 @@ class Visitor:
     """Runs a step's visits on the workers, and collects what failed."""
 
     def __init__(self, run: Run, settings: WebSettings, trusted_url: str | None = None) -> None:
-        self._runner = run.runner()
-        self._workspace = run.workspace
+        self._run, self._workspace = run, run.workspace
         self._settings = settings
         self._manners = Manners(
             run.id,
@@ -77,34 +80,24 @@ class Visitor:
             duration, f"{requests:,}", self._settings.rate,
         )  # fmt: skip
 
-    def visit(
-        self,
-        work: Callable[[Archive, Block], Awaitable[tuple[Result, list[Failure]]]],
-        blocks: Sequence[Block],
-        label: str,
-        size: Callable[[Block], int],
-    ) -> Iterator[tuple[Block, Result]]:
-        """Stops early, leaving the rest to the next run, once whole blocks keep failing."""
-        task = partial(_visit, self._workspace, self._settings.crawl, self._manners, work)
-        lost_in_a_row = 0
-        for block, (result, failures) in self._runner.map(task, blocks, label, size):
-            self.failures += failures
-            yield block, result
-            is_lost = sum(failure.is_temporary for failure in failures) >= size(block)
-            lost_in_a_row = lost_in_a_row + 1 if is_lost else 0
-            if lost_in_a_row == _OUTAGE_BLOCKS:
-                log.warning("Stopping the %s, as everything fails: %s.", label, failures[0].reason)
-                return
+    def on_web(self, work: Callable[[Archive, Unit], Awaitable[Result]]) -> Callable[[Unit], Result]:
+        """Returns a task that does the work with this step's archive, at its rate."""
+        return partial(_visit, self._workspace, self._settings.crawl, self._manners, work)
 
-    def download(self, urls: pa.ChunkedArray, label: str) -> pa.ChunkedArray:
-        """The image id for each URL, or null where there is no URL or it failed."""
-        distinct = pc.unique(urls).drop_null().to_pylist()
+    def download(self, urls: pa.ChunkedArray, name: str) -> pa.ChunkedArray:
+        """Returns the image id for each URL, or null where there is no URL or it failed."""
+        distinct, ids = pc.unique(urls).drop_null().to_pylist(), dict[str, str]()
         # Striding mixes hosts, so that one dead host does not look like an outage of all.
-        count = -(-len(distinct) // _IMAGES_PER_BLOCK)
-        blocks = [distinct[start::count] for start in range(count)]
-        ids = {
-            url: image_id for _, found in self.visit(_download, blocks, label, len) for url, image_id in found.items()
-        }
+        tasks = math.ceil(len(distinct) / _IMAGES_PER_TASK)
+        mixed = [url for start in range(tasks) for url in distinct[start::tasks]]
+
+        def collect(result: tuple[dict[str, str], list[Failure]]) -> None:
+            ids.update(result[0])
+            self.failures += result[1]
+
+        with until_outage(lambda result: result[1]) as patience:
+            task = self.on_web(_download)
+            self._run.stage(name, task, mixed, per_task=_IMAGES_PER_TASK, patience=patience, watch=collect)
         return look_up(urls, ids)
 
     def summarize(self, record: str, added: int, revised: int) -> WebSummary:
@@ -116,23 +109,36 @@ class Visitor:
         return WebSummary(added, revised, len(rejects), sum(failure.is_temporary for failure in self.failures), notes)
 
 
+@contextmanager
+def until_outage(failures_of: Callable[[Any], list[Failure]]) -> Iterator[Patience[Any]]:
+    """Yields the patience for a stage of visits. If it runs out the step goes on, and the next run does the rest."""
+
+    def reasons(result: Any) -> list[str]:
+        return [failure.reason for failure in failures_of(result) if failure.is_temporary]
+
+    try:
+        yield Patience(reasons, latest_tasks=_OUTAGE_TASKS)
+    except GaveUpError as error:
+        log.warning("%s", error)
+
+
 def _visit(
     workspace: Workspace,
     crawl: str,
     manners: Manners,
-    work: Callable[[Archive, Block], Awaitable[Result]],
-    block: Block,
+    work: Callable[[Archive, Unit], Awaitable[Result]],
+    unit: Unit,
 ) -> Result:
     pacer = ClusterPacer()
 
     async def visit() -> Result:
         async with web_client(manners, pacer) as client:
-            return await work(Archive(workspace, crawl, client), block)
+            return await work(Archive(workspace, crawl, client), unit)
 
     return asyncio.run(visit())
 
 
-async def _download(archive: Archive, urls: list[str]) -> tuple[dict[str, str], list[Failure]]:
+async def _download(archive: Archive, urls: Sequence[str]) -> tuple[dict[str, str], list[Failure]]:
     ids, failures = {}, []
 
     async def download(url: str) -> None:

@@ -40,7 +40,7 @@ class Template:
 
 
 def draw_corpus(templates: int = 24, captions: int = 30, seed: int = 0) -> list[Template]:
-    """Every twelfth template is too small for the filter, and a few captions break its rules."""
+    """Returns the templates with their memes. Every twelfth is too small for the filter, and a few break its rules."""
     rng = random.Random(seed)
     return [
         Template(

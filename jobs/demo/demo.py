@@ -1,4 +1,4 @@
-"""The demo's job."""
+"""demo: take a synthetic corpus through every step."""
 
 import logging
 import math
@@ -13,20 +13,15 @@ from ...features.encoders.commits import pinned
 from ...storage.errors import InputError, WeightsUnavailableError
 from ...storage.tables import csv_text
 from ...storage.workspace import Workspace
+from ..corpus.settings import FilterSettings, ImportSettings, LabelsSettings, ScrapeSettings
+from ..embedding.settings import EmbedSettings
 from ..embedding.tasks import identify_weights
-from ..fields import Settings
 from ..job_files.reading import Job
 from ..job_files.run import JobSummary, run_steps
-from ..settings import (
-    CrossValidationSettings,
-    EmbedSettings,
-    FilterSettings,
-    ImportSettings,
-    LabelsSettings,
-    ReportSettings,
-    ScrapeSettings,
-)
+from ..settings import Settings
 from ..studies.settings import AnalyzeSettings, DesignSettings, SimulateSettings
+from ..training.settings import CrossValidationSettings
+from ..upkeep.settings import ReportSettings
 from .corpus import Template, draw_corpus
 from .site import MemeSite
 
@@ -59,7 +54,7 @@ def run_demo(workspace: Workspace, cluster: Cluster, *, is_local: bool) -> JobSu
 
 
 def _write_source(workspace: Workspace, templates: list[Template]) -> str:
-    """The source goes inside the workspace, where any worker that can run the demo can read it."""
+    """Writes the corpus as a table inside the workspace, where any worker can read it, and returns its address."""
     for template in templates:
         workspace.create(f"demo-source/{template.name}.png", template.png)
     headers = ["meme_id", "image", "upper", "lower", "votes", "label", "synthetic"]
@@ -71,7 +66,7 @@ def _write_source(workspace: Workspace, templates: list[Template]) -> str:
 
 
 def _choose_encoders(workspace: Workspace, runner: Runner) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    """The encoders that the hub hands over, and the paper's recipes on them. Without ViLT, `plain` is the baseline."""
+    """Returns the encoders that the hub hands over, and the paper's recipes. Without ViLT, `plain` is the baseline."""
 
     def first_available(names: Sequence[str]) -> str | None:
         for name in names:

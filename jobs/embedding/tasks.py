@@ -8,7 +8,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from ...cluster.devices import worker_device
-from ...cluster.worker import Stopwatch, all_cores, blaming_device, settle_memory, shared_pool, thread_pool
+from ...cluster.worker import all_cores, blaming_device, settle_memory, shared_pool, thread_pool, timed
 from ...corpus.images import load_image
 from ...features.encoders.catalog import EncoderSpec
 from ...features.encoders.weights import locate
@@ -36,14 +36,12 @@ class EmbedJob:
 class ShardReport:
     """What happened to some shards."""
 
-    stopwatch: Stopwatch = field(default_factory=Stopwatch)
     reasons: Counter[str] = field(default_factory=Counter)
     warnings: set[str] = field(default_factory=set)
     devices: set[str] = field(default_factory=set)
     precisions: set[str] = field(default_factory=set)
 
     def add(self, other: "ShardReport") -> None:
-        self.stopwatch.add(other.stopwatch)
         self.reasons += other.reasons
         self.warnings |= other.warnings
         self.devices |= other.devices
@@ -51,26 +49,26 @@ class ShardReport:
 
 
 def identify_weights(spec: EncoderSpec) -> tuple[str, str | None]:
-    """Their fingerprint, and their commit if they come from the hub."""
+    """Returns the weights' fingerprint, and their commit if they come from the hub."""
     checkpoint = locate(spec)
     return checkpoint.fingerprint, checkpoint.commit
 
 
-def inspect_weights(spec: EncoderSpec) -> tuple[int, bool]:
-    """The length of the model's vectors, and whether it is untrained."""
+def inspect_weights(specs: Sequence[EncoderSpec]) -> tuple[int, bool]:
+    """Loads the one encoder given, and returns the length of its vectors and whether it is untrained."""
     from ...features.encoders.loading import load_encoder
 
     with all_cores(), blaming_device():
-        encoder = load_encoder(locate(spec), worker_device().kind)
+        encoder = load_encoder(locate(specs[0]), worker_device().kind)
         return encoder.width, encoder.is_untrained()
 
 
 def embed_shards(job: EmbedJob, shards: Sequence[Shard]) -> ShardReport:
-    """Each shard is committed as soon as it is done, so a task that dies loses only those under way."""
+    """Embeds the shards and commits each as soon as it is done, so a task that dies loses only those under way."""
     report, device, axis = ShardReport(), worker_device(), shards[0].axis
     team = f"{job.run_id} {axis.embedding.name} {axis.view}"
     with all_cores(team), blaming_device():
-        with report.stopwatch.time("loading"):
+        with timed("loading"):
             encoder = _load(job.spec, axis.embedding, device.kind)
         decoders = shared_pool(device.cores)
         with thread_pool(_SHARDS_AT_ONCE[device.kind]) as threads:
@@ -97,17 +95,17 @@ def _load(spec: EncoderSpec, embedding: Embedding, device: str) -> "Encoder":
 def _embed_shard(workspace: Workspace, team: str, encoder: "Encoder", decoders: Executor, shard: Shard) -> ShardReport:
     from ...features.embedding import embed_inputs
 
-    axis, stopwatch = shard.axis, Stopwatch()
-    with stopwatch.time("reading"):
+    axis = shard.axis
+    with timed("reading"):
         if workspace.exists(axis.mark_key(shard.number)):
             return ShardReport()
         table = shard.inputs(workspace)
         inputs = list(zip(table["text"].to_pylist(), table["image_id"].to_pylist(), strict=True))
-    with stopwatch.time("computing"):
-        block = embed_inputs(encoder, inputs, partial(load_image, workspace), team, decoders)
-    with stopwatch.time("writing"):
-        commit_shard(workspace, axis, shard.number, block.vectors, block.reasons, block.truncated, encoder.precision)
-    report = ShardReport(stopwatch, Counter(block.reasons.values()), set(block.warnings))
-    if len(block.reasons) < len(inputs):
+    with timed("computing"):
+        done = embed_inputs(encoder, inputs, partial(load_image, workspace), team, decoders)
+    with timed("writing"):
+        commit_shard(workspace, axis, shard.number, done.vectors, done.reasons, done.truncated, encoder.precision)
+    report = ShardReport(Counter(done.reasons.values()), set(done.warnings))
+    if len(done.reasons) < len(inputs):
         report.devices, report.precisions = {encoder.device.type}, {encoder.precision}
     return report

@@ -1,1 +1,1 @@
-"""Meme identification as a job: gather images, describe them, search and compare, and give verdicts."""
+"""The commands that tell memes from non-memes: identify and audit."""

@@ -7,11 +7,13 @@ from typing import Any
 
 from ...analysis.memetics.shares import Share, shares_of
 from ...pages.audit.page import render_gallery
-from ...results.verdicts import corrected, count_verdicts, read_corrections
+from ...results.corrections import corrected, read_corrections
+from ...results.summary import Summary
+from ...results.verdicts import count_verdicts
 from ...storage.errors import InputError
 from ...storage.files import absolute
 from ...storage.workspace import digest, write_file
-from ..run import ClusterLike, Summary, WorkspaceLike
+from ..run import ClusterLike, WorkspaceLike
 from .identify import csv_of
 from .protocol.entries import folder_entries, list_images, meme_entries
 from .protocol.families import family_names
@@ -24,7 +26,7 @@ class Audited:
     images: int
     judged: int
     shares: dict[str, Share]
-    """Of each verdict, and of `memes` and `non_memes`."""
+    """The share of each verdict, and of `memes` and `non_memes`."""
 
 
 @dataclass(frozen=True)
@@ -52,7 +54,11 @@ class AuditSummary(Summary):
 
 
 def audit(workspace: WorkspaceLike | None, settings: AuditSettings, cluster: ClusterLike = None) -> AuditSummary:
-    """Judges a sample of each folder against all their images. No file of the user's is moved or changed."""
+    """Judges a sample of each folder against all their images. No file of the user's is moved or changed.
+
+    >>> audit("my-memes", AuditSettings(folders=["images"], out="audit"), cluster).datasets["images"].judged
+    2
+    """
     names, out = _dataset_names(settings.folders), settings.out or absolute("memetrics-audit")
     folders = {folder: list_images(folder) for folder in (*settings.folders, *settings.references)}
     for folder in settings.folders:
@@ -88,17 +94,17 @@ def audit(workspace: WorkspaceLike | None, settings: AuditSettings, cluster: Clu
 
 
 def draw_sample(names: Sequence[str], settings: AuditSettings) -> list[str]:
-    """Without replacement. A larger sample holds the smaller, so corrections carry over."""
+    """Draws names without replacement. A larger sample holds the smaller, so corrections carry over."""
     return sorted(names, key=lambda name: digest(settings.seed, name))[: settings.sample or None]
 
 
 def _dataset_names(folders: Sequence[str]) -> dict[str, str]:
-    """The folders' last parts, or as many more as tell them apart."""
-    parts = {folder: folder.split("/") for folder in folders}
+    """Names each folder by the end of its path, as much of it as tells them apart."""
+    paths = {folder: folder.split("/") for folder in folders}
     depth = 1
-    while len({tuple(each[-depth:]) for each in parts.values()}) < len(parts):
+    while len({tuple(each[-depth:]) for each in paths.values()}) < len(paths):
         depth += 1
-    return {folder: posixpath.join(*each[-depth:]) for folder, each in parts.items()}
+    return {folder: posixpath.join(*each[-depth:]) for folder, each in paths.items()}
 
 
 def _table_rows(datasets: dict[str, Audited]) -> list[dict[str, Any]]:

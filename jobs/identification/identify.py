@@ -4,19 +4,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-import pyarrow as pa
-
 from ...analysis.memetics.protocol import MEMES
-from ...corpus.sets import require_free_name, write_set
+from ...corpus.sets import require_free_name
 from ...pages.audit.page import render_gallery
-from ...results.verdicts import corrected, count_verdicts, kept_corrections, read_corrections
-from ...storage.parquet import parquet_bytes
+from ...results.corrections import corrected, read_corrections
+from ...results.summary import Summary
+from ...results.verdicts import Entry, Judged, count_verdicts, kept_corrections, save_verdicts
 from ...storage.tables import csv_text
 from ...storage.workspace import write_file
-from ..run import ClusterLike, Run, Summary, WorkspaceLike, as_workspace
-from .protocol.entries import Entry, folder_entries, list_images, meme_entries
+from ..run import ClusterLike, Run, WorkspaceLike, open_workspace
+from .protocol.entries import folder_entries, list_images, meme_entries
 from .protocol.families import adopt, family_names, family_rows, link_templates
-from .protocol.judging import Judged, judge, open_run
+from .protocol.judging import judge, open_run
 from .settings import IdentifySettings
 
 
@@ -49,14 +48,19 @@ class IdentifySummary(Summary):
 def identify(
     workspace: WorkspaceLike | None, settings: IdentifySettings, cluster: ClusterLike = None
 ) -> IdentifySummary:
-    """A folder needs no workspace, but one keeps the cache that makes the next run quick."""
+    """Gives each image of a folder, or each meme of the workspace, its verdict.
+
+    A folder needs no workspace, but one keeps the cache that makes the next run quick.
+
+    >>> sum(identify("my-memes", IdentifySettings(folder="images"), cluster).counts.values())
+    2
+    """
     folders = {folder: list_images(folder) for folder in filter(None, [settings.folder, *settings.references])}
     if not settings.folder:
-        as_workspace(workspace).check()
-        require_free_name(as_workspace(workspace), settings.name, "identifications")
+        require_free_name(open_workspace(workspace), settings.name, "identifications")
     with open_run("identify", workspace, settings, cluster) as run:
         entries, candidates = _gather(run, settings, folder_entries(run, folders))
-        corrections = {} if settings.folder else kept_corrections(run.workspace, _key(settings), entries)
+        corrections = {} if settings.folder else kept_corrections(run.workspace, settings.name, entries)
         corrections |= read_corrections(settings.corrections, [entries[number] for number in candidates])
         judged = judge(run, settings, entries, candidates)
         judged = replace(judged, verdicts=corrected(judged.verdicts, corrections))
@@ -88,7 +92,7 @@ def csv_of(rows: Sequence[dict[str, Any]]) -> bytes:
 
 
 def _gather(run: Run, settings: IdentifySettings, files: list[Entry]) -> tuple[list[Entry], range]:
-    """The candidates come first."""
+    """Returns all entries, and the numbers of those among them that are to be judged."""
     if settings.folder:
         candidates = [entry for entry in files if entry.source == settings.folder]
     else:
@@ -97,16 +101,9 @@ def _gather(run: Run, settings: IdentifySettings, files: list[Entry]) -> tuple[l
     return list(dict.fromkeys(candidates + others)), range(len(candidates))
 
 
-def _key(settings: IdentifySettings) -> str:
-    return f"identifications/{settings.name}.parquet"
-
-
 def _keep(run: Run, settings: IdentifySettings, judged: Judged, rows: list[dict[str, Any]]) -> list[str]:
     workspace, name = run.workspace, settings.name
-    table = pa.Table.from_pylist(rows).rename_columns({"file": "meme_id"})
-    workspace.write(_key(settings), parquet_bytes(table))
-    write_set(workspace, name, table["meme_id"].filter([each.is_meme for each in judged.verdicts]))
-    notes = [f"The memes are the set {name!r}, and the verdicts are in {_key(settings)}."]
+    notes = [f"The memes are the set {name!r}, and the verdicts are in {save_verdicts(workspace, name, rows)}."]
     if settings.fill and (filled := adopt(workspace, judged)):
         notes.append(f"{filled:,} images got their family as template, or their text as captions.")
     if twins := link_templates(workspace, judged):

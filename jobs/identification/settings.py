@@ -1,10 +1,10 @@
 """The settings of identify and audit."""
 
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeInt, model_validator
+from pydantic import AfterValidator, Field, NonNegativeInt, model_validator
 
-from ..fields import EncoderName, Flag, Location, Name, SetName, Settings, SiteUrl, one_or_many
+from ..settings import EncoderName, Flag, Kind, Location, Name, OptionalFile, SetName, Settings, Several, SiteUrl, Uses
 
 
 def _image_encoder(value: str) -> str:
@@ -14,7 +14,7 @@ def _image_encoder(value: str) -> str:
 
 
 class ProtocolSettings(Settings):
-    references: Annotated[tuple[Location, ...], BeforeValidator(one_or_many), Flag("--references", "DIR")] = ()
+    references: Annotated[Several[Location], Flag("--references", "DIR"), Uses("file")] = ()
     """Also look for relatives in this folder. Repeat for more."""
     with_workspace: bool = False
     """Also look among all the workspace's memes."""
@@ -24,7 +24,7 @@ class ProtocolSettings(Settings):
     """The service's address."""
     allow_private: bool = False
     """Download web results from private and local addresses too."""
-    corrections: Annotated[Location | None, Flag("--corrections", "FILE")] = None
+    corrections: Annotated[OptionalFile, Flag("--corrections", "FILE")] = None
     """A table of file and verdict, which wins over the automatic verdicts."""
     encoder: Annotated[EncoderName, AfterValidator(_image_encoder), Flag("--encoder", "dinov2=SOURCE")] = "dinov2"
     """Other weights for retrieval."""
@@ -33,12 +33,12 @@ class ProtocolSettings(Settings):
 class IdentifySettings(ProtocolSettings):
     """Tell memes from non-memes, by whether a related but distinct image exists."""
 
-    folder: Annotated[Location | None, Flag(None)] = None
+    folder: Annotated[OptionalFile, Flag(None)] = None
     """The images. Without it, the workspace's memes are judged."""
     out: Annotated[Location | None, Flag("--out", "CSV")] = None
     """Write the verdicts here."""
     families: Annotated[Location | None, Flag("--families", "CSV")] = None
-    """Write the groups of images that share an element here, references included."""
+    """Write the families of images that share an element here, references included."""
     report: Annotated[Location | None, Flag("--report", "FILE")] = None
     """Write an HTML gallery here."""
     set: SetName = None
@@ -53,11 +53,14 @@ class IdentifySettings(ProtocolSettings):
             raise ValueError("Give a folder or --set, not both")
         return self
 
+    def makes(self) -> list[tuple[Kind, Any]]:
+        return [] if self.folder else [("set", self.name)]
+
 
 class AuditSettings(ProtocolSettings):
     """Estimate each data set's share of memes, by type, from a sample."""
 
-    folders: Annotated[tuple[Location, ...], BeforeValidator(one_or_many), Field(min_length=1), Flag(None)]
+    folders: Annotated[Several[Location], Field(min_length=1), Flag(None), Uses("file")]
     """A folder of images for each data set."""
     sample: NonNegativeInt = 200
     """Images to judge of each. 0 judges all. All serve as references either way."""

@@ -12,7 +12,7 @@ from ...cluster.connection import is_scheduler_file
 from ...storage.errors import InputError, suggest
 from ...storage.files import absolute
 from ...storage.tables import read_text
-from ..fields import Location, Settings, parse_settings
+from ..settings import Location, Settings, parse_settings
 from ..steps import STEPS
 
 
@@ -32,7 +32,7 @@ class Job:
 
 
 def read_job(path: str | Path) -> Job:
-    """Relative paths in the file start at its folder."""
+    """Returns the job in a file, with every setting checked. Its relative paths start at its folder."""
     url = absolute(path)
     base = posixpath.dirname(url)
     text = read_text(url)
@@ -58,6 +58,6 @@ def _read_step(number: int, values: dict[str, Any], base: str) -> tuple[str, Set
         problem = f"there is no step {name!r}" if name else 'it needs a line such as run = "import"'
         raise InputError(f"step {number}: {problem}. {suggest(name, STEPS)}")
     try:
-        return name, parse_settings(STEPS[name].model, values, base=base)
+        return name, parse_settings(STEPS[name].settings, values, base=base)
     except InputError as error:
         raise InputError(f"step {number} ({name}): {error}") from None

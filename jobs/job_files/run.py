@@ -8,10 +8,11 @@ from typing import Any
 
 from ...cluster.connection import Cluster
 from ...results.studies.store import Study
+from ...results.summary import Summary
 from ...storage.errors import InputError
 from ...storage.workspace import Workspace
-from ..fields import Settings
-from ..run import ClusterLike, Summary, WorkspaceLike, as_workspace, enter_cluster
+from ..run import ClusterLike, WorkspaceLike, as_workspace, enter_cluster
+from ..settings import Settings
 from ..steps import STEPS
 from ..studies.settings import JudgmentsSettings
 from .checking import check_job
@@ -58,7 +59,17 @@ class JobSummary(Summary):
 def run_job(
     path: str | Path, workspace: WorkspaceLike | None = None, cluster: ClusterLike = None, *, dry_run: bool = False
 ) -> JobSummary:
-    """Runs a job file. A workspace or cluster given here takes the place of the file's."""
+    """Runs the steps of a job file, and returns what each did.
+
+    Args:
+        path: The job file.
+        workspace: A folder or S3 prefix, in place of the file's.
+        cluster: A `Cluster` or a `distributed.Client`, in place of the file's.
+        dry_run: Only check the job.
+
+    >>> [each.step for each in run_job("job.toml", "my-memes", dry_run=True).steps]
+    ['import', 'filter']
+    """
     job = read_job(path)
     if (workspace := workspace or job.workspace) is None:
         raise InputError(f'{path} names no workspace. Add workspace = "..." at its top, or give --workspace.')
@@ -86,6 +97,7 @@ def run_steps(job: Job, workspace: Workspace, cluster: Cluster, *, dry_run: bool
 
 
 def _awaited(workspace: Workspace, settings: Settings) -> str | None:
+    """Returns what people must do before this step can run, if anything."""
     if isinstance(settings, JudgmentsSettings) and settings.study and settings.wait:
         return Study(workspace, settings.study).progress().next_step
     return None

@@ -1,1 +1,1 @@
-"""Best-worst studies: their steps, their files, and the server that collects answers."""
+"""The bws commands, which design a best-worst study, collect its answers and analyse them."""

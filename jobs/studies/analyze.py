@@ -13,8 +13,7 @@ import pyarrow as pa
 from ...analysis.bws.findings import Block, Repeats, analyze_with
 from ...analysis.bws.rules import Rules
 from ...cluster.connection import Cluster
-from ...cluster.roster import Needs
-from ...cluster.runner import Runner
+from ...cluster.stage import Work
 from ...corpus.labels import LABELS, write_labels
 from ...corpus.sets import require_free_name
 from ...results.studies.analyses import Analysis, save_analysis
@@ -22,7 +21,7 @@ from ...results.studies.store import Study
 from ...storage.errors import InputError
 from ...storage.workspace import Workspace, write_file
 from ..run import ClusterLike, Run, WorkspaceLike, enter_cluster
-from .score import Source, read_source, scores_csv
+from .score import Collected, collect_judgments, scores_csv
 from .settings import AnalyzeSettings
 
 # Judgments times splits. Less is done before local workers would have started.
@@ -33,16 +32,20 @@ _SHUFFLES_WORTH_A_SPLIT = 40
 def analyze_judgments(
     workspace: WorkspaceLike | None, settings: AnalyzeSettings, cluster: ClusterLike = None
 ) -> Analysis:
-    """A study's findings are kept for the report. A file needs no workspace."""
+    """Returns the agreement and reliability of some judgments. A study's are stored; a file needs no workspace.
+
+    >>> analyze_judgments(None, AnalyzeSettings(file="judgments.csv", splits=5)).sizes["raw"]
+    12
+    """
     with ExitStack() as stack:
         cluster = enter_cluster(cluster, stack)
         if settings.study is None:
-            return _analyze(read_source(None, settings), settings, cluster, None)[0]
+            return _analyze(collect_judgments(None, settings), settings, cluster, None)[0]
         run = stack.enter_context(Run("bws-analyze", workspace, settings))
         if settings.save_labels:
             require_free_name(run.workspace, settings.save_labels, "labels")
         study = Study(run.workspace, settings.study)
-        analysis, scores = _analyze(read_source(run.workspace, settings), settings, cluster, study)
+        analysis, scores = _analyze(collect_judgments(run.workspace, settings), settings, cluster, study)
         save_analysis(run.workspace, analysis, scores)
         if settings.save_labels:
             analysis.notes.append(_save_labels(run.workspace, settings.save_labels, analysis, scores))
@@ -50,11 +53,11 @@ def analyze_judgments(
 
 
 def _analyze(
-    source: Source, settings: AnalyzeSettings, cluster: Cluster, study: Study | None
+    source: Collected, settings: AnalyzeSettings, cluster: Cluster, study: Study | None
 ) -> tuple[Analysis, pd.DataFrame]:
     chosen = settings.model_dump(include={field.name for field in fields(Rules)}, exclude_none=True)
     rules = replace(Rules(tail=study.plan.tail) if study else Rules(), **chosen)
-    findings, scores = analyze_with(source.judgments, rules, partial(_blocks, cluster))
+    findings, scores = analyze_with(source.judgments, rules, partial(_run_repeats, cluster))
     name = settings.study or posixpath.basename(str(settings.file))
     analysis = Analysis(**vars(findings), name=name, simulated=source.simulated, odd=source.odd, notes=source.notes)
     if settings.out:
@@ -66,12 +69,11 @@ def _analyze(
     return analysis, scores
 
 
-def _blocks(cluster: Cluster, repeats: Repeats) -> Iterable[Block]:
+def _run_repeats(cluster: Cluster, repeats: Repeats) -> Iterable[Block]:
     work = len(repeats.judgments) * (repeats.rules.splits + repeats.rules.shuffles / _SHUFFLES_WORTH_A_SPLIT)
     if not (cluster.is_chosen or (work > _WORTH_A_CLUSTER and find_spec("distributed"))):
         return map(repeats, repeats.blocks)
-    done = dict(Runner(cluster, Needs()).map(repeats, repeats.blocks, "splits and shuffles"))
-    return [done[block] for block in repeats.blocks]
+    return Work(cluster).stage("splits and shuffles", lambda batch: repeats(*batch), repeats.blocks)
 
 
 def _save_labels(workspace: Workspace, name: str, analysis: Analysis, scores: pd.DataFrame) -> str:

@@ -16,9 +16,10 @@ from ...analysis.bws.tuples import PAPER_TUPLES_PER_ITEM, TUPLE_SIZE, TUPLES_PER
 from ...corpus.schema import template_groups
 from ...corpus.sets import select_memes
 from ...results.studies.store import Plan, Record, Study, start_study, study_names
+from ...results.summary import Summary
 from ...storage.errors import InputError
 from ...storage.workspace import Workspace
-from ..run import Run, Summary, WorkspaceLike
+from ..run import Run, WorkspaceLike
 from .settings import DesignSettings
 
 log = logging.getLogger(__name__)
@@ -52,7 +53,11 @@ class DesignSummary(Summary):
 
 
 def design_study(workspace: WorkspaceLike, settings: DesignSettings) -> DesignSummary:
-    """Starts a study unless it is there. With `adaptive`, it adds the next round once the last is answered."""
+    """Starts a study unless it is there. With `adaptive`, it adds the next round once the last is answered.
+
+    >>> design_study("my-memes", DesignSettings(study="second")).tuples
+    36
+    """
     with Run("bws-design", workspace, settings) as run:
         is_new = settings.study not in study_names(run.workspace) and _start(run.workspace, settings)
         study = Study(run.workspace, settings.study)
@@ -110,7 +115,9 @@ def _sample(workspace: Workspace, settings: DesignSettings) -> np.ndarray:
 
 def _require_same_design(study: Study, settings: DesignSettings) -> None:
     given = settings.model_dump(
-        include=_FIXED_AT_THE_START | (set() if settings.adaptive else {"per_item"}), exclude_defaults=True
+        include=_FIXED_AT_THE_START | (set() if settings.adaptive else {"per_item"}),
+        exclude_unset=True,
+        exclude_none=True,
     )
     if changed := [key for key, value in given.items() if study.plan.design.get(key) != value]:
         raise InputError(
@@ -136,7 +143,7 @@ def _with_budget(plan: Plan, budget: int, settings: DesignSettings, spent: int |
 
 
 def add_adaptive_round(study: Study, plan: Plan, records: Sequence[Record]) -> Study:
-    """The study with one more round, if its budget allows."""
+    """Returns the study with one more round, if its budget allows."""
     if len(study.tuples) >= plan.budget:
         return study
     judgments = judgments_of(records)

@@ -5,16 +5,16 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from ...cluster.runner import in_batches
 from ...corpus.drawing import meme_jpeg, memes_by_id
 from ...results.studies.store import Record, Study, Tuple
+from ...results.summary import Summary
 from ...storage.errors import IncompleteError, RowError, quoted
 from ...storage.tables import csv_text
 from ...storage.workspace import Workspace, digest
-from ..run import ClusterLike, Run, Summary, WorkspaceLike
+from ..run import ClusterLike, Run, WorkspaceLike
 from .settings import ExportSettings
 
-_IMAGES_PER_BLOCK = 100
+_IMAGES_PER_TASK = 100
 _SITTING = ("assignment", "annotator", "seconds", "failed_check", "adaptive", "simulated")
 
 
@@ -33,7 +33,11 @@ class ExportSummary(Summary):
 
 
 def export_study(workspace: WorkspaceLike, settings: ExportSettings, cluster: ClusterLike = None) -> ExportSummary:
-    """Annotators appear under their pseudonyms."""
+    """Writes a study's open tasks, their images, and its judgments, in which annotators have pseudonyms.
+
+    >>> export_study("my-memes", ExportSettings(study="pilot", out="tasks"), cluster).images
+    24
+    """
     with Run("bws-export", workspace, settings, cluster) as run:
         study = Study(run.workspace, settings.study)
         out = Workspace(settings.out) if settings.out else run.workspace.below(f"{study.folder}/export")
@@ -44,18 +48,19 @@ def export_study(workspace: WorkspaceLike, settings: ExportSettings, cluster: Cl
         _write(out, "judgments.csv", "item1", [_judgment_row(record) for record in records])
         shown = {item for each in study.tuples if wanted[each.task] and settings.images for item in each.items}
         drawn = set(out.keys("images"))
-        if missing := [memes[item] for item in sorted(shown) if _image_key(memes[item]) not in drawn]:
-            blocks = in_batches(missing, _IMAGES_PER_BLOCK)
-            list(
-                run.runner(sources=(out.url,) if settings.out else ()).map(
-                    partial(_draw, run.workspace, out), blocks, "draw", len
-                )
-            )
+        run.stage(
+            "draw",
+            partial(_draw, run.workspace, out),
+            [memes[item] for item in sorted(shown)],
+            per_task=_IMAGES_PER_TASK,
+            done=lambda meme: _image_key(meme) in drawn,
+            runner=run.runner(sources=(out.url,) if settings.out else ()),
+        )
         return run.finish(ExportSummary(out.url, len(tasks), len(shown), len(records)))
 
 
 def _image_key(meme: Mapping[str, Any]) -> str:
-    """Ids can hold anything, so they make no file names."""
+    """Names a meme's picture by a hash, since an id can hold anything."""
     return f"images/{digest(dict(meme))}.jpg"
 
 

@@ -4,14 +4,15 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from ...cluster.stage import nearly_all
 from ...corpus.rejects import Reject, keep_rejects
 from ...corpus.sets import select_memes
 from ...results.studies.files import LINE, read_file
 from ...results.studies.store import Plan, Progress, Record, Study, Tuple, start_study, study_names
+from ...results.summary import Summary
 from ...storage.errors import InputError, some_of
-from ...storage.lease import lease
 from ...storage.workspace import digest
-from ..run import Run, Summary, WorkspaceLike, nearly_all
+from ..run import Run, WorkspaceLike
 from .settings import ImportAnswersSettings
 
 
@@ -33,8 +34,13 @@ class AnswersSummary(Summary):
 
 
 def import_answers(workspace: WorkspaceLike, settings: ImportAnswersSettings) -> AnswersSummary:
-    """The same answers count once, however often they are imported."""
-    with Run("bws-import", workspace, settings) as run, lease(run.workspace, f"import-study-{settings.study}"):
+    """Adds a file's judgments to a study. The same answers count once, however often they are imported.
+
+    >>> import_answers("my-memes", ImportAnswersSettings(file="judgments.csv", study="elsewhere")).progress.memes
+    12
+    """
+    with Run("bws-import", workspace, settings) as run:
+        run.take_turn(f"import-study-{settings.study}")
         file = read_file(settings.file, settings.columns, settings.answers)
         designed = settings.study in study_names(run.workspace) and Study(run.workspace, settings.study).items
         memes = set(designed or select_memes(run.workspace, None, [])["meme_id"].to_pylist())

@@ -10,37 +10,36 @@ from ...analysis.bws.judgments import Judgments, judgments_of
 from ...analysis.bws.scores import score
 from ...results.studies.files import read_file
 from ...results.studies.store import Study
+from ...results.summary import Summary
 from ...storage.errors import InputError
 from ...storage.tables import csv_text
 from ...storage.workspace import write_file
-from ..run import Summary, WorkspaceLike, as_workspace
+from ..run import WorkspaceLike, open_workspace
 from .settings import JudgmentsSettings, ScoreSettings
 
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Source:
+class Collected:
     judgments: Judgments
     simulated: bool
     odd: dict[str, int]
     notes: list[str]
 
 
-def read_source(workspace: WorkspaceLike | None, settings: JudgmentsSettings) -> Source:
+def collect_judgments(workspace: WorkspaceLike | None, settings: JudgmentsSettings) -> Collected:
     if settings.study is None:
         file = read_file(str(settings.file), settings.columns, settings.answers)
         records, odd, notes = file.accepted, file.odd, file.notes
     else:
-        workspace = as_workspace(workspace)
-        workspace.check()
-        study = Study(workspace, settings.study)
+        study = Study(open_workspace(workspace), settings.study)
         records, odd = study.records(), {}
         progress = study.progress(records)
         if not records:
             raise InputError(f"There are no answers yet. {progress.next_step or ''}")
         notes = [f"The study is not finished: it has {progress}."] if progress.next_step else []
-    return Source(judgments_of(records), any(record.simulated for record in records), odd, notes)
+    return Collected(judgments_of(records), any(record.simulated for record in records), odd, notes)
 
 
 def scores_csv(scores: pd.DataFrame) -> str:
@@ -66,8 +65,12 @@ class ScoreSummary(Summary):
 
 
 def score_judgments(workspace: WorkspaceLike | None, settings: ScoreSettings) -> ScoreSummary:
-    """Counting scores and logit utilities, without post-processing. A file needs no workspace."""
-    source = read_source(workspace, settings)
+    """Returns each item's counting score and logit utility, without post-processing. A file needs no workspace.
+
+    >>> len(score_judgments(None, ScoreSettings(file="judgments.csv")).scores)
+    12
+    """
+    source = collect_judgments(workspace, settings)
     for note in [*source.notes, *["These are SIMULATED annotators' scores."] * source.simulated]:
         log.warning("%s", note)
     scores = score(source.judgments)

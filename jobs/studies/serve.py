@@ -14,13 +14,13 @@ from pathlib import Path
 import uvicorn
 
 from ...pages.study.app import Site, make_app
-from ...results.studies.desk import Desk
+from ...results.studies.desk import Desk, Terms
 from ...results.studies.store import Progress, Study
+from ...results.summary import Summary
 from ...storage.errors import InputError, MemetricsError
-from ...storage.lease import lease
 from ...storage.tables import read_text
 from ...storage.workspace import json_bytes
-from ..run import Run, Summary, WorkspaceLike
+from ..run import Run, WorkspaceLike
 from .settings import ServeSettings
 
 log = logging.getLogger(__name__)
@@ -45,12 +45,13 @@ def serve_study(workspace: WorkspaceLike, settings: ServeSettings) -> ServeSumma
         if not study.tuples:
             raise InputError(f"The study {study.name!r} was made from a file, so it has no tasks to serve.")
         listener = stack.enter_context(_listen(settings))
-        stack.enter_context(lease(run.workspace, f"serve-{study.name}"))
-        desk = stack.enter_context(closing(Desk(_database(study, settings), study, settings)))
+        run.take_turn(f"serve-{study.name}")
+        terms = Terms(settings.invitations, settings.tasks_each, settings.attention_checks, settings.idle_minutes)
+        desk = stack.enter_context(closing(Desk(_database(study, settings), study, terms)))
         run.workspace.write(f"{study.folder}/{_SERVED}", json_bytes({"database": str(desk.path)}))
         host, port = listener.getsockname()[:2]
         address = (settings.public_url or f"http://{f'[{host}]' if ':' in host else host}:{port}").rstrip("/")
-        site = Site(study, desk, settings, consent, address)
+        site = Site(study, desk, settings.completion_code, consent, address)
         for name, link in site.links().items():
             log.info("%s: %s", name, link)
         # The access log is off because addresses hold keys and participants' ids.
@@ -64,7 +65,7 @@ def serve_study(workspace: WorkspaceLike, settings: ServeSettings) -> ServeSumma
 
 
 def _database(study: Study, settings: ServeSettings) -> Path:
-    """A study stays with its database, since a new one would end every link that was handed out."""
+    """Returns the study's SQLite file. It stays with that, since a new one would end every link that was handed out."""
     key = f"{study.folder}/{_SERVED}"
     if settings.database or not study.workspace.exists(key):
         return Path(settings.database or f"{study.name}.sqlite").resolve()

@@ -1,18 +1,24 @@
 """The settings of the `bws` steps."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Self
 
-from pydantic import (
-    BeforeValidator,
-    Field,
-    NonNegativeFloat,
-    NonNegativeInt,
-    PositiveFloat,
-    PositiveInt,
-    model_validator,
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+
+from ...results.studies.answer_styles import AnswerStyle
+from ..settings import (
+    JOB_ONLY,
+    Columns,
+    Flag,
+    IdPrefix,
+    Location,
+    Makes,
+    Name,
+    OptionalFile,
+    SetName,
+    Settings,
+    Several,
+    Uses,
 )
-
-from ..fields import JOB_ONLY, Columns, Flag, IdPrefix, Location, Name, SetName, Settings, one_or_many
 
 StudyName = Annotated[Name, Field(description="The study's name."), Flag("--study", "NAME")]
 TuplesPerItem = Annotated[float, Field(ge=0.5, le=100)]
@@ -20,7 +26,6 @@ Tail = Annotated[float, Field(gt=0, lt=0.5)]
 Price = Annotated[
     Annotated[float, Field(ge=0, allow_inf_nan=False)] | None, Field(description="What one task costs, with any fees.")
 ]
-AnswerStyle = Literal["items", "positions", "unchosen"]
 Answers = Annotated[
     AnswerStyle | None,
     Field(description="Whether answers name items or positions, or the item columns list only the unchosen."),
@@ -30,7 +35,7 @@ Answers = Annotated[
 class DesignSettings(Settings):
     """Sample memes and make the tuples of a study, or add its next adaptive round."""
 
-    study: StudyName
+    study: Annotated[StudyName, Makes("study")]
     set: SetName = None
     templates: PositiveInt | None = None
     """Sample this many templates. The default is 100, or all of a set with up to 7,500 memes."""
@@ -54,7 +59,7 @@ class DesignSettings(Settings):
 class ServeSettings(Settings):
     """Collect answers in a browser, until stopped with Ctrl-C."""
 
-    study: StudyName
+    study: Annotated[StudyName, Uses("study")]
     host: str = "127.0.0.1"
     """The address to listen on."""
     port: Annotated[int, Field(ge=0, le=65535)] = 8000
@@ -80,7 +85,7 @@ class ServeSettings(Settings):
 class ExportSettings(Settings):
     """Write a study's open tasks with their images, and its judgments so far, as CSV."""
 
-    study: StudyName
+    study: Annotated[StudyName, Uses("study")]
     out: Annotated[Location | None, Flag("--out", "DIR")] = None
     """The default is the study's folder in the workspace."""
     images: bool = True
@@ -90,9 +95,9 @@ class ExportSettings(Settings):
 class ImportAnswersSettings(Settings):
     """Add judgments from another platform to a study. A new name starts a study from them."""
 
-    file: Annotated[Location, Flag(None)]
+    file: Annotated[Location, Flag(None), Uses("file")]
     """The table, such as an MTurk result file."""
-    study: StudyName
+    study: Annotated[StudyName, Makes("study")]
     columns: Columns = {}
     answers: Answers = None
     id_prefix: IdPrefix = ""
@@ -101,13 +106,13 @@ class ImportAnswersSettings(Settings):
 class SimulateSettings(Settings):
     """Plan a budget with simulated annotators, or let them answer a study."""
 
-    study: Annotated[Name | None, Flag("--study", "NAME")] = None
+    study: Annotated[Name | None, Flag("--study", "NAME"), Uses("study")] = None
     """Answer this study, which then takes no real answers."""
-    truth: Annotated[Name | None, Flag("--truth", "LABELS")] = None
+    truth: Annotated[Name | None, Flag("--truth", "LABELS"), Uses("labels")] = None
     """With --study, labels that give the true values. The default is random ones."""
     items: Annotated[int, Field(ge=10)] = 7500
     """How many items to plan for."""
-    per_item: Annotated[tuple[TuplesPerItem, ...], BeforeValidator(one_or_many), Field(min_length=1)] = (1, 1.5, 2, 3)
+    per_item: Annotated[Several[TuplesPerItem], Field(min_length=1)] = (1, 1.5, 2, 3)
     """A budget to try, in tuples for each item. Repeat for more."""
     noise: Annotated[NonNegativeFloat, Field(allow_inf_nan=False)] = 1
     """The standard deviation of each look. That of the true values is 1."""
@@ -119,9 +124,9 @@ class SimulateSettings(Settings):
 
 
 class JudgmentsSettings(Settings):
-    file: Annotated[Location | None, Flag(None)] = None
+    file: Annotated[OptionalFile, Flag(None)] = None
     """A table of judgments. It needs no workspace."""
-    study: Annotated[Name | None, Flag("--study", "NAME")] = None
+    study: Annotated[Name | None, Flag("--study", "NAME"), Uses("study")] = None
     """A study, in place of a file."""
     columns: Columns = {}
     answers: Answers = None
@@ -144,7 +149,7 @@ class ScoreSettings(JudgmentsSettings):
 class AnalyzeSettings(JudgmentsSettings):
     """Post-process as the humor paper does, and test agreement and reliability against chance."""
 
-    save_labels: Annotated[Name | None, Flag("--save-labels", "NAME")] = None
+    save_labels: Annotated[Name | None, Flag("--save-labels", "NAME"), Makes("labels"), Makes("set")] = None
     """Keep the refined memes as labels for cv."""
     report: Annotated[Location | None, Flag("--report", "HTML")] = None
     """Write a page with the figures here."""

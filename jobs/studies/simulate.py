@@ -11,8 +11,9 @@ from ...analysis.bws.simulation import Recovery, choose, recovery
 from ...analysis.bws.tuples import TUPLES_PER_TASK
 from ...corpus.labels import read_labels
 from ...results.studies.store import Record, Study
+from ...results.summary import Summary
 from ...storage.errors import InputError, some_of
-from ..run import Run, Summary, WorkspaceLike
+from ..run import Run, WorkspaceLike
 from .design import add_adaptive_round
 from .settings import SimulateSettings
 
@@ -59,7 +60,11 @@ class SimulationSummary(Summary):
 
 
 def simulate_study(workspace: WorkspaceLike | None, settings: SimulateSettings) -> BudgetSummary | SimulationSummary:
-    """Without a `study`, this compares budgets and needs no workspace. With one, it answers every round."""
+    """Compares budgets, which needs no workspace. Given a `study`, it has simulated annotators answer every round.
+
+    >>> simulate_study(None, SimulateSettings(items=100, per_item=[1.5])).budgets[0].tasks
+    50
+    """
     if settings.study is None:
         budgets = [_budget(settings, per_item) for per_item in settings.per_item]
         return BudgetSummary(settings.items, settings.noise, settings.tail, budgets)

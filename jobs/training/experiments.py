@@ -1,4 +1,4 @@
-"""Experiments: list the finished cross-validations, and compare their recipes on the memes that they share."""
+"""experiments: list the finished cross-validations, and compare their recipes on the memes that they share."""
 
 from dataclasses import dataclass
 from itertools import combinations
@@ -6,16 +6,18 @@ from itertools import combinations
 import pandas as pd
 
 from ...analysis.humor.diagnostics import per_meme
-from ...analysis.humor.results import Difference, Interval, paired_difference
+from ...analysis.humor.results import Difference, paired_difference
+from ...analysis.humor.scoring import Interval
 from ...results.experiments import Experiment, outdated, read_experiments, read_predictions
+from ...results.summary import Summary
 from ...storage.errors import InputError, suggest
 from ...storage.workspace import Workspace
-from ..run import Summary, WorkspaceLike, as_workspace
-from ..settings import ExperimentsSettings
+from ..run import WorkspaceLike, open_workspace
+from .settings import ExperimentsSettings
 
 
 @dataclass(frozen=True)
-class Entry:
+class RecipeRow:
     experiment: str
     labels: str
     head: str
@@ -28,9 +30,9 @@ class Entry:
 
 @dataclass(frozen=True)
 class Comparison(Summary):
-    """`pandas.DataFrame` takes either list."""
+    """The experiments' recipes, and their differences. `pandas.DataFrame` takes either list."""
 
-    results: list[Entry]
+    results: list[RecipeRow]
     differences: list[Difference]
 
     def __str__(self) -> str:
@@ -45,27 +47,30 @@ class Comparison(Summary):
 
 
 def compare_experiments(workspace: WorkspaceLike, settings: ExperimentsSettings | None = None) -> Comparison:
-    """Lists every experiment, newest first. Given names, it lists those, and compares the best recipe of each."""
-    workspace, names = as_workspace(workspace), dict.fromkeys((settings or ExperimentsSettings()).names)
-    workspace.check()
+    """Lists every experiment, newest first. Given names, it lists those, and compares the best recipe of each.
+
+    >>> compare_experiments("my-memes").results[0].labels
+    'humor'
+    """
+    workspace, names = open_workspace(workspace), dict.fromkeys((settings or ExperimentsSettings()).names)
     found = {experiment.name: experiment for experiment in read_experiments(workspace)}
     for name in names.keys() - found.keys():
         raise InputError(f"There is no experiment {name!r}. {suggest(name, found)}")
     chosen = [found[name] for name in names or found]
     old = outdated(workspace, chosen)
     results = [
-        Entry(
+        RecipeRow(
             each.name,
             each.labels,
             each.head,
             recipe,
             each.memes,
-            model.accuracy,
-            model.interval,
+            result.accuracy,
+            result.interval,
             _verdict(each, recipe, each.name in old),
         )
         for each in chosen
-        for recipe, model in each.models.items()
+        for recipe, result in each.models.items()
     ]
     return Comparison(results, [_difference(workspace, *pair) for pair in combinations(chosen, 2)] if names else [])
 

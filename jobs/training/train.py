@@ -1,26 +1,28 @@
-"""Train: embed what a recipe lacks, fit one head on all the labels, and keep it under a name."""
+"""train: embed what a recipe lacks, fit one head on all the labels, and keep it under a name."""
 
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ...cluster.worker import timed
 from ...corpus.labels import are_simulated
 from ...corpus.memes import Corpus
 from ...features.cache import Cache
 from ...features.encoders.commits import pinned
 from ...features.recipes import Recipe, default_embeddings
 from ...features.store.layout import read_embeddings
-from ...results.models import MODELS, ModelCard, save_card, save_weights
+from ...results.models import ModelCard, network_bytes, save_model, weights_name
+from ...results.summary import Summary
 from ...storage.errors import InputError
-from ...storage.lease import lease
-from ...storage.parquet import parquet_bytes, read_parquet
-from ...storage.workspace import Workspace
+from ...storage.parquet import parquet_bytes, read_note, read_parquet
+from ...storage.workspace import Workspace, digest
 from ..embedding.embed import EmbedSummary, embed_for
-from ..run import ClusterLike, Run, Summary, WorkspaceLike
-from ..settings import TrainSettings
-from .fitting import design_of, examples_of, fit_head, gpu_worth, memes_to_learn_from, with_vectors
+from ..run import ClusterLike, Run, WorkspaceLike
+from .fitting import design_of, examples_of, features_version, fit_head, gpu_worth, memes_to_learn_from, with_vectors
+from .settings import TrainSettings
 
 _FOLDS = 10  # of which the classifiers validate on one
 
@@ -56,8 +58,13 @@ class TrainSummary(Summary):
 
 
 def train(workspace: WorkspaceLike, settings: TrainSettings, cluster: ClusterLike = None) -> TrainSummary:
-    """Saves a model, in place of any of the same name. Memes that cannot be embedded are left out, and counted."""
-    with Run("train", workspace, settings, cluster) as run, lease(run.workspace, f"train-{settings.name}"):
+    """Saves a model, in place of any of the same name. Memes that cannot be embedded are left out, and counted.
+
+    >>> train("my-memes", TrainSettings(labels="humor", name="judge", model="plain+minilm"), cluster).memes
+    24
+    """
+    with Run("train", workspace, settings, cluster) as run:
+        run.take_turn(f"train-{settings.name}")
         memes, left_out = memes_to_learn_from(run.workspace, settings)
         if (folds := min(_FOLDS, _templates_in(memes))) < 2:
             raise InputError(
@@ -68,14 +75,13 @@ def train(workspace: WorkspaceLike, settings: TrainSettings, cluster: ClusterLik
         embedding = embed_for(run, recipe, memes.select(["meme_id", "group"]))
         memes, dropped = with_vectors(Cache(run.workspace), memes, [recipe])
 
-        key = f"staging/train-{settings.name}.parquet"
-        run.workspace.write(key, parquet_bytes(design_of(memes, settings, max(2, min(folds, _templates_in(memes))))))
-        worth = gpu_worth(settings, len(memes), fits=1)
-        card = run.runner(gpu_worth=worth).call(partial(_fit_and_save, run.workspace, settings, worth > 0), key)
-        run.workspace.delete(key)
+        design = design_of(memes, settings, max(2, min(folds, _templates_in(memes))))
+        recipe = Recipe.parse(settings.model, read_embeddings(run.workspace))  # now with their fingerprints
+        weights, outcome = _fit_on_cluster(run, settings, design, recipe)
+        card = _card(run.workspace, settings, design, recipe, weights_name(weights), outcome)
         summary = TrainSummary(
             model=settings.name,
-            folder=run.workspace.url_of(f"{MODELS}/{settings.name}"),
+            folder=save_model(run.workspace, settings.name, card, weights),
             recipe=card.recipe,
             head=card.head,
             memes=card.memes,
@@ -91,27 +97,49 @@ def _templates_in(memes: pa.Table) -> int:
     return int(pc.count_distinct(memes["group"].filter(pc.is_valid(memes["label"]))).as_py())
 
 
-def _fit_and_save(workspace: Workspace, settings: TrainSettings, may_use_gpu: bool, design_key: str) -> ModelCard:
+def _fit_on_cluster(
+    run: Run, settings: TrainSettings, design: pa.Table, recipe: Recipe
+) -> tuple[bytes, dict[str, Any]]:
+    """Returns the weights, and the card's fields on how the fit went."""
+    features = features_version(run.workspace, settings.model, recipe)
+    inputs = digest(settings.model_dump(), design.to_pydict(), features, Corpus(run.workspace).files)
+    stem = f"{run.staging(f'train-{settings.name}')}/{inputs}"
+    design_key, key, worth = f"{stem}-design.parquet", f"{stem}-fit.parquet", gpu_worth(settings, len(design), fits=1)
+    run.workspace.write(design_key, parquet_bytes(design))
+    fit = partial(_fit, run.workspace, settings, worth > 0)
+    run.stored_stage("train", fit, {key: design_key}, runner=run.runner(gpu_worth=worth))
+    return read_parquet(run.workspace, key)["weights"][0].as_py(), read_note(run.workspace, key)
+
+
+@timed("computing")
+def _fit(workspace: Workspace, settings: TrainSettings, may_use_gpu: bool, design_key: str) -> bytes:
     design, cache = read_parquet(workspace, design_key), Cache(workspace)
-    recipe = Recipe.parse(settings.model, cache.embeddings)
-    data, widths = examples_of(design, cache, recipe)
+    data, widths = examples_of(design, cache, Recipe.parse(settings.model, cache.embeddings))
     fit = fit_head(settings, 0, data, design["fold"].to_numpy() == 0, widths, may_use_gpu)
-    corpus, folder = Corpus(workspace).read(["synthetic"]), workspace.below(f"{MODELS}/{settings.name}")
-    card = ModelCard(
+    outcome = {"validation_accuracy": fit.validation_accuracy, "chosen": fit.chosen}
+    return parquet_bytes(pa.table({"weights": [network_bytes(fit.network)]}), outcome)
+
+
+def _card(
+    workspace: Workspace,
+    settings: TrainSettings,
+    design: pa.Table,
+    recipe: Recipe,
+    weights: str,
+    outcome: dict[str, Any],
+) -> ModelCard:
+    corpus = Corpus(workspace).read(["synthetic"])
+    commits = {name: pinned(workspace, each.spec).commit for name, each in recipe.embeddings.items()}
+    return ModelCard(
         recipe=settings.model,
         head=settings.head,
         labels=settings.labels,
         memes=len(design),
         templates=_templates_in(design),
-        validation_accuracy=fit.validation_accuracy,
-        chosen=fit.chosen,
         encoders=recipe.embeddings,
         simulated=are_simulated(workspace, settings.labels),
         synthetic=bool(pc.any(corpus["synthetic"].filter(pc.is_in(corpus["meme_id"], design["meme_id"]))).as_py()),
-        weights=save_weights(folder, fit.network),
-        commits={
-            name: commit for name, each in recipe.embeddings.items() if (commit := pinned(workspace, each.spec).commit)
-        },
+        weights=weights,
+        commits={name: commit for name, commit in commits.items() if commit},
+        **outcome,
     )
-    save_card(folder, card)
-    return card

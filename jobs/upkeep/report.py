@@ -1,14 +1,15 @@
-"""Report: one HTML file that needs nothing beside it."""
+"""report: one HTML file that needs nothing beside it."""
 
 import logging
 from dataclasses import dataclass
 
 from ...pages.report.exhibits import Exhibits
 from ...pages.report.page import render_report
+from ...results.summary import Summary
 from ...storage.errors import StorageError
 from ...storage.workspace import write_file
-from ..run import Run, Summary, WorkspaceLike
-from ..settings import ReportSettings
+from ..run import Run, WorkspaceLike
+from .settings import ReportSettings
 
 log = logging.getLogger(__name__)
 
@@ -26,7 +27,11 @@ class ReportSummary(Summary):
 
 
 def write_report(workspace: WorkspaceLike, settings: ReportSettings | None = None) -> ReportSummary:
-    """Writes `report.html` in the workspace, and a copy to `settings.out`."""
+    """Writes `report.html` in the workspace, and a copy to `settings.out`.
+
+    >>> write_report("my-memes").report
+    '.../my-memes/report.html'
+    """
     settings = settings or ReportSettings()
     with Run("report", workspace, settings) as run:
         page = render_report(run.workspace, exhibits := Exhibits())

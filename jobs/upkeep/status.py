@@ -1,113 +1,14 @@
-"""Status: what a workspace holds, and what is left to do. It writes nothing."""
+"""status: show what a workspace holds."""
 
-from dataclasses import dataclass
-
-import pyarrow.compute as pc
-
-from ...corpus.memes import Corpus
-from ...corpus.schema import template_groups
-from ...corpus.sets import names_in, read_set
-from ...features.store.layout import Embedding, read_embeddings
-from ...features.store.ledger import DONE, FAILED, PENDING, Ledger
-from ...results.experiments import outdated, read_experiments
-from ...results.models import model_names
-from ...results.studies.store import Progress, Study, study_names
-from ...storage.workspace import Workspace
-from ..run import Summary, WorkspaceLike, as_workspace
-from ..settings import StatusSettings
-
-
-@dataclass(frozen=True)
-class EncoderStatus:
-    source: str
-    fingerprint: str
-    untrained: bool
-    embedded: int
-    truncated: int
-    pending: int
-    """Reserved rows that no worker has finished, templates included."""
-    failed: int
-    command: str
-
-
-@dataclass(frozen=True)
-class Status(Summary):
-    workspace: str
-    memes: int
-    templates: int
-    synthetic: int
-    sets: dict[str, int]
-    labels: list[str]
-    studies: dict[str, Progress]
-    encoders: dict[str, EncoderStatus]
-    experiments: list[str]
-    outdated: list[str]
-    """The experiments whose labels have been replaced since."""
-    models: list[str]
-    left: list[str]
-
-    def __str__(self) -> str:
-        synthetic = f", {self.synthetic:,} of them SYNTHETIC" if self.synthetic else ""
-        lines = [f"{self.workspace}: {self.memes:,} memes on {self.templates:,} templates{synthetic}"]
-        lines.append(f"Sets: {', '.join(f'{name} ({size:,})' for name, size in self.sets.items()) or 'none'}")
-        lines.append(f"Labels: {', '.join(self.labels) or 'none'}")
-        lines += [f"Study {name}: {progress}" for name, progress in self.studies.items()]
-        lines.append("Encoders:" if self.encoders else "Encoders: none")
-        lines += [
-            f"  {name}: {each.embedded:,} of {self.memes:,} memes, {each.pending:,} pending, {each.failed:,} failed, "
-            f"{each.truncated:,} truncated; {each.source}{' (UNTRAINED weights)' * each.untrained}"
-            for name, each in self.encoders.items()
-        ]
-        experiments = [name + " (on labels since REPLACED)" * (name in self.outdated) for name in self.experiments]
-        lines.append(f"Experiments: {', '.join(experiments) or 'none'}")
-        lines.append(f"Models: {', '.join(self.models) or 'none'}")
-        return "\n".join([*lines, *(f"To do: {task}" for task in self.left)])
+from ...results.inventory import Status, take_inventory
+from ..run import WorkspaceLike, open_workspace
+from .settings import StatusSettings
 
 
 def status(workspace: WorkspaceLike, settings: StatusSettings | None = None) -> Status:
-    """Counts the workspace's memes, sets, labels, vectors and experiments."""
-    workspace = as_workspace(workspace)
-    workspace.check()
-    memes = Corpus(workspace).read(["template", "template_id", "synthetic"])
-    encoders = {name: _encoder_status(workspace, embedding) for name, embedding in read_embeddings(workspace).items()}
-    labels = names_in(workspace, "labels")
-    experiments = read_experiments(workspace)
-    old = outdated(workspace, experiments)
-    left = [f"finish {name}: {each.command}" for name, each in encoders.items() if each.pending or each.failed]
-    studies = {name: Study(workspace, name).progress() for name in study_names(workspace)}
-    left += [progress.next_step for progress in studies.values() if progress.next_step]
-    stages = {
-        "memetrics import SOURCE": len(memes),
-        "memetrics embed --encoder NAME": encoders,
-        "memetrics labels FILE --name NAME": labels,
-        "memetrics cv --labels NAME --model RECIPE": len(experiments) > len(old),
-    }
-    return Status(
-        workspace=workspace.url,
-        memes=len(memes),
-        templates=pc.count_distinct(template_groups(memes.filter(pc.is_valid(memes["template"])))).as_py(),
-        synthetic=pc.sum(memes["synthetic"], min_count=0).as_py(),
-        sets={name: len(read_set(workspace, name)) for name in names_in(workspace, "sets")},
-        labels=labels,
-        studies=studies,
-        encoders=encoders,
-        experiments=[each.name for each in experiments],
-        outdated=sorted(old),
-        models=model_names(workspace),
-        left=left + [command for command, result in stages.items() if not result][:1],
-    )
+    """Counts the workspace's memes, sets, labels, vectors and experiments, and says what is left. It writes nothing.
 
-
-def _encoder_status(workspace: Workspace, embedding: Embedding) -> EncoderStatus:
-    axes = [Ledger(workspace, axis).latest() for axis in embedding.axes]
-    done = axes[0][axes[0]["state"] == DONE]
-    return EncoderStatus(
-        source=embedding.source,
-        fingerprint=embedding.fingerprint,
-        untrained=embedding.untrained,
-        embedded=len(done),
-        truncated=int(done["truncated"].sum()),
-        pending=sum(int((rows["state"] == PENDING).sum()) for rows in axes),
-        failed=sum(int((rows["state"] == FAILED).sum()) for rows in axes),
-        command=embedding.command,
-    )
+    >>> status("my-memes").memes
+    24
+    """
+    return take_inventory(open_workspace(workspace))

@@ -1,14 +1,13 @@
-"""Verify: workers read back what is stored. Repair withdraws what a rerun can make again."""
+"""verify: workers read back what is stored. Repair withdraws what a rerun can make again."""
 
 import hashlib
 import json
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 import pyarrow.compute as pc
 
-from ...cluster.runner import in_batches
 from ...corpus import template_links
 from ...corpus.images import image_key
 from ...corpus.memes import Corpus
@@ -18,14 +17,15 @@ from ...features.store.ledger import Ledger
 from ...features.store.publish import is_published, publish
 from ...results.models import MODELS, weights_name
 from ...results.studies.store import study_names
+from ...results.summary import Summary
 from ...storage.errors import DamagedError
 from ...storage.lease import lease
 from ...storage.parquet import gap_in_log, read_parquet
 from ...storage.workspace import Workspace
-from ..run import ClusterLike, Run, Summary, WorkspaceLike
-from ..settings import VerifySettings
+from ..run import ClusterLike, Run, WorkspaceLike
+from .settings import VerifySettings
 
-_OBJECTS_PER_BLOCK = 50
+_OBJECTS_PER_TASK = 50
 _RESTORE = "restore it from a backup"
 _TABLES = {
     "sets": "run the filter, labels or identify command that made it",
@@ -82,7 +82,11 @@ class VerifySummary(Summary):
 def verify(
     workspace: WorkspaceLike, settings: VerifySettings | None = None, cluster: ClusterLike = None
 ) -> VerifySummary:
-    """Checks every table, image and shard against its checksum."""
+    """Checks every table, image and shard against its checksum.
+
+    >>> verify("my-memes", cluster=cluster).problems
+    []
+    """
     settings = settings or VerifySettings()
     with Run("verify", workspace, settings, cluster) as run:
         checked: list[str] = []
@@ -121,7 +125,7 @@ def _log_checks(workspace: Workspace, folder: str) -> list[_Check]:
 
 
 def _lost_memes(workspace: Workspace) -> list[Problem]:
-    """The loss of the newest file of memes leaves no gap, but a set may still remember them."""
+    """Finds memes that a set has and the corpus lacks, since the loss of its newest file leaves no gap to notice."""
     known = Corpus(workspace).read([])["meme_id"].combine_chunks()
     return [
         Problem("memes/", f"missing memes of the set {name!r}", _RESTORE, repairable=False)
@@ -168,21 +172,18 @@ def _verify_embedding(
     return problems
 
 
-def _examine(run: Run, checks: Sequence[_Check], label: str, *, repair: bool) -> list[Problem]:
-    blocks = in_batches(checks, _OBJECTS_PER_BLOCK)
+def _examine(run: Run, checks: Sequence[_Check], stage: str, *, repair: bool) -> list[Problem]:
+    found = run.stage(stage, partial(_faults, run.workspace), checks, per_task=_OBJECTS_PER_TASK)
     problems = []
-    for block, faults in run.runner().map(partial(_faults, run.workspace), blocks, label, len):
-        for check, fault in zip(block, faults, strict=True):
-            if fault:
-                problem = Problem(check.key, fault, check.remedy, repairable=bool(check.withdraw))
-                for key in check.withdraw if repair else ():
-                    run.workspace.delete(key)
-                problems.append(replace(problem, repaired=repair and problem.repairable))
+    for check, fault in (pair for some in found for pair in some):
+        for key in check.withdraw if repair else ():
+            run.workspace.delete(key)
+        problems.append(Problem(check.key, fault, check.remedy, bool(check.withdraw), repair and bool(check.withdraw)))
     return sorted(problems, key=lambda problem: problem.key)
 
 
-def _faults(workspace: Workspace, checks: Sequence[_Check]) -> list[str | None]:
-    return [_fault(workspace, check) for check in checks]
+def _faults(workspace: Workspace, checks: Sequence[_Check]) -> list[tuple[_Check, str]]:
+    return [(check, fault) for check in checks if (fault := _fault(workspace, check))]
 
 
 def _fault(workspace: Workspace, check: _Check) -> str | None:

@@ -4,7 +4,6 @@ import base64
 import hashlib
 from collections.abc import Mapping
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 from PIL import Image
@@ -13,13 +12,10 @@ from ...analysis.memetics.protocol import VERDICTS
 from ...corpus.drawing import draw_meme
 from ...corpus.images import jpeg_bytes
 from ...features.descriptions.store import read_description
-from ...jobs.identification.protocol.entries import Entry
-from ...jobs.identification.protocol.judging import Judged
+from ...results.verdicts import Entry, Judged
 from ...storage.workspace import Workspace
-from ..report.cards import data_url
-from ..templates import environment
+from ..templates import FOLDER, data_url, render
 
-_FOLDER = Path(__file__).parent
 _MOST_CARDS = 3000
 _SIDE = 320
 
@@ -30,7 +26,7 @@ def render_gallery(
     names: Mapping[str, str] | None = None,
     datasets: Mapping[str, Any] | None = None,
 ) -> str:
-    """An audit gives its data sets' `names`, by folder, and their shares."""
+    """Returns the page. An audit also gives its data sets' `names`, by folder, and their shares."""
 
     @cache
     def picture(entry: Entry) -> str:
@@ -40,19 +36,16 @@ def render_gallery(
         image.thumbnail((_SIDE, _SIDE))
         return data_url("image/jpeg", jpeg_bytes(image))
 
-    script = (_FOLDER / "verdicts.js").read_text()
-    page = (
-        environment(_FOLDER)
-        .get_template("verdicts.html")
-        .render(
-            verdicts=[each for each in judged.verdicts if not each.problem][:_MOST_CARDS],
-            judged=judged,
-            types=VERDICTS,
-            names=names or {},
-            datasets=datasets or {},
-            picture=picture,
-            script=script,
-            script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-        )
+    script = (FOLDER / "audit/verdicts.js").read_text()
+    page = render(
+        "audit/verdicts.html",
+        verdicts=[each for each in judged.verdicts if not each.problem][:_MOST_CARDS],
+        judged=judged,
+        types=VERDICTS,
+        names=names or {},
+        datasets=datasets or {},
+        picture=picture,
+        script=script,
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
     return page.encode(errors="replace").decode()  # a file's name need not be Unicode

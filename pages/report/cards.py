@@ -1,6 +1,5 @@
 """Example memes for the report, with their pictures inlined."""
 
-import base64
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -13,6 +12,7 @@ from ...corpus.memes import Corpus
 from ...corpus.sets import within
 from ...storage.errors import RowError
 from ...storage.workspace import Workspace
+from ..templates import data_url
 
 PER_ROW = 4
 _WIDTH = 320
@@ -27,7 +27,7 @@ class Card:
 
 
 def cards(workspace: Workspace | None, notes: Mapping[str, str]) -> list[Card]:
-    """A card for each id, with its note. Without a workspace, the ids are all there is to show."""
+    """Returns a card for each id, with its note. Without a workspace, the ids are all there is to show."""
     if workspace is None:
         return [Card("", item, None, note) for item, note in notes.items()]
     memes = memes_by_id(workspace, notes)
@@ -43,7 +43,7 @@ def cards(workspace: Workspace | None, notes: Mapping[str, str]) -> list[Card]:
 
 
 def predicted(workspace: Workspace, memes: pd.DataFrame) -> list[Card]:
-    """The first few of these memes, one to a template."""
+    """Returns cards for the first few of these memes, one to a template."""
     chosen = memes.drop_duplicates("group").head(PER_ROW)
     notes = {
         m["meme_id"]: f"predicted {m['probability']:.2f}, labelled {m['label']}" for m in chosen.to_dict("records")
@@ -55,10 +55,6 @@ def sample(workspace: Workspace, set_name: str | None) -> list[Card]:
     ids = within(workspace, set_name, Corpus(workspace).read([]))["meme_id"]
     chosen = np.random.default_rng(0).permutation(len(ids))[: 2 * PER_ROW]
     return cards(workspace, dict.fromkeys(ids.take(chosen).to_pylist(), ""))
-
-
-def data_url(media_type: str, data: bytes) -> str:
-    return f"data:{media_type};base64,{base64.b64encode(data).decode()}"
 
 
 def _picture(workspace: Workspace, meme: Mapping[str, Any]) -> str | None:

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from ...storage.tables import csv_text
-from .cards import data_url
+from ..templates import data_url
 
 _LATEX = str.maketrans(
     {character: f"\\{character}" for character in "&%$#_{}"}
@@ -28,7 +28,7 @@ class Exhibits:
         return data_url("image/svg+xml", _drawn(figure, "svg"))
 
     def files(self, page: str) -> Iterator[tuple[str, bytes]]:
-        """Tables are read from the page itself, so that none can be missed or differ."""
+        """Yields each file's name and content. Tables are read from the page, so that none can be missed or differ."""
         for name, (figure, data) in self._figures.items():
             yield f"figures/{name}.pdf", _drawn(figure, "pdf")
             yield f"figures/{name}.svg", _drawn(figure, "svg")
@@ -47,7 +47,7 @@ def _drawn(figure: Figure, kind: str) -> bytes:
 
 
 def _latex(headers: list[LexborNode], head: list[str], rows: list[list[str]]) -> str:
-    """For the booktabs package."""
+    """Returns a table for the booktabs package."""
     columns = "".join("r" if header.attributes.get("class") == "number" else "l" for header in headers)
     first, *rest = (" & ".join(cell.translate(_LATEX) for cell in row) + r" \\" for row in (head, *rows))
     lines = [

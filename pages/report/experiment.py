@@ -10,13 +10,13 @@ import pyarrow as pa
 from ...analysis import plots
 from ...analysis.humor import diagnostics
 from ...analysis.humor import plots as humor_plots
-from ...analysis.humor.results import fit_accuracies
+from ...analysis.humor.scoring import fit_scores
 from ...features.blocks import Stored
 from ...features.cache import Cache
 from ...features.recipes import Recipe
 from ...results.experiments import Experiment, read_predictions
 from ...storage.errors import InputError, MissingVectorsError
-from . import cards as gallery
+from . import cards
 from .exhibits import Exhibits
 
 _TEMPLATES_SHOWN = 5
@@ -31,7 +31,7 @@ def experiment_section(cache: Cache, experiment: Experiment, exhibits: Exhibits)
     templates.insert(0, "template", cache.memes_of(first_ids)["template"].fill_null("").to_pylist())
     bins, outliers = diagnostics.reliability(memes), _outlier_test(cache, experiment.best, templates, first_ids)
 
-    fits = fit_accuracies(predictions[~predictions["shuffled"]]).rename("accuracy").reset_index()
+    fits = fit_scores(predictions[~predictions["shuffled"]], "accuracy").rename("accuracy").reset_index()
     figures = {
         "accuracy": (plots.accuracies(experiment, predictions), fits),
         "templates": (humor_plots.templates(templates), templates),
@@ -49,8 +49,8 @@ def experiment_section(cache: Cache, experiment: Experiment, exhibits: Exhibits)
     return {
         "result": experiment,
         "plots": {name: exhibits.show(f"{experiment.name}-{name}", *each) for name, each in figures.items()},
-        "highest": gallery.predicted(workspace, memes.sort_values("probability", ascending=False)),
-        "lowest": gallery.predicted(workspace, memes.sort_values("probability")),
+        "highest": cards.predicted(workspace, memes.sort_values("probability", ascending=False)),
+        "lowest": cards.predicted(workspace, memes.sort_values("probability")),
         "bands": diagnostics.by_score_band(every).to_dict("records"),
         "enough_memes": diagnostics.ENOUGH_MEMES,
         "large_templates": len(large),
@@ -58,12 +58,12 @@ def experiment_section(cache: Cache, experiment: Experiment, exhibits: Exhibits)
         "blind": templates[templates["ignores_caption"]].to_dict("records"),
         "outliers": outliers,
         "calibration_error": diagnostics.calibration_error(bins),
-        "only_right": [(recipe, len(own), gallery.predicted(workspace, own)) for recipe, own in alone],
+        "only_right": [(recipe, len(own), cards.predicted(workspace, own)) for recipe, own in alone],
     }
 
 
 def _outlier_test(cache: Cache, recipe: str, templates: pd.DataFrame, ids: pa.Array) -> diagnostics.OutlierTest | None:
-    """On the first image vector that the recipe uses, if the cache still has it."""
+    """Runs the test on the first image vector that the recipe uses, if the cache still has it."""
     with suppress(InputError, MissingVectorsError):
         for block in Recipe.parse(recipe, cache.embeddings).blocks:
             if isinstance(block, Stored) and "template" in block.views:

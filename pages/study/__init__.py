@@ -1,1 +1,1 @@
-"""The annotation server: its routes, its screens and its SQLite file."""
+"""The site on which annotators answer a study."""

@@ -6,7 +6,6 @@ import secrets
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
-from pathlib import Path
 from typing import Annotated, Any
 from urllib.parse import parse_qs
 
@@ -15,18 +14,17 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 from starlette.exceptions import HTTPException
 
 from ...corpus.drawing import meme_jpeg, memes_by_id
-from ...jobs.studies.settings import ServeSettings
 from ...results.studies.desk import Assignment, Desk, Person
 from ...results.studies.screens import BadAnswerError, Form, read_answer, tokens_of
 from ...results.studies.store import Study
 from ...results.studies.words import MOST_ANCHORS
 from ...storage.errors import MemetricsError, RowError
-from ..templates import environment
+from ..templates import FOLDER, render
 
 log = logging.getLogger(__name__)
 
 MAX_REQUEST_BYTES = 16_384
-_HERE = Path(__file__).parent
+_ASSETS = {"css": ("style.css", "text/css"), "js": ("study/task.js", "text/javascript")}
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; img-src 'self' data:; style-src 'self'; script-src 'self'; "
     "form-action 'self'; frame-ancestors 'none'",
@@ -42,13 +40,13 @@ _NO_LINK = "Open the link that you were given to take part. This site needs one 
 class Site:
     study: Study
     desk: Desk
-    settings: ServeSettings
+    completion_code: str | None
     consent: list[str]
     address: str
 
     def links(self) -> dict[str, str]:
         links = {"Progress, for you alone": f"{self.address}/progress?token={self.desk.owner_token}"}
-        if self.settings.completion_code:
+        if self.completion_code:
             ids = "".join(f"&{name}={{{{%{name}%}}}}" for name in _PROLIFIC_IDS)
             links["Prolific's study URL"] = f"{self.address}/prolific?key={self.desk.prolific_key}{ids}"
         invited = [person for person in self.desk.people() if person.invitation]
@@ -82,7 +80,6 @@ def make_app(site: Site) -> FastAPI:
 class _Pages:
     def __init__(self, site: Site) -> None:
         self._site, self._desk = site, site.desk
-        self._templates = environment(_HERE)
         self._cookie = f"study-{site.study.name}"  # browsers share cookies between ports
         self._memes = memes_by_id(site.study.workspace, site.study.items)
         self._jpeg = lru_cache(1024)(lambda item: meme_jpeg(site.study.workspace, self._memes[item]))
@@ -94,7 +91,7 @@ class _Pages:
 
     def prolific(self, request: Request, key: str = "") -> Response:
         ids = [request.query_params.get(name, "") for name in _PROLIFIC_IDS]
-        is_open = self._site.settings.completion_code and _same(key, self._desk.prolific_key)
+        is_open = self._site.completion_code and _same(key, self._desk.prolific_key)
         if not is_open or not all(re.fullmatch(r"[A-Za-z0-9_-]{1,64}", each) for each in ids):
             raise HTTPException(403, "This link is incomplete. Open the study from Prolific.")
         person = self._desk.from_prolific(*ids)
@@ -120,7 +117,7 @@ class _Pages:
         has_task = self._desk.has_task_for(person)
         if has_task and not person.consented:
             return self._page("welcome.html", consent=self._site.consent)
-        code = self._site.settings.completion_code if person.prolific_pid and person.tasks and not has_task else None
+        code = self._site.completion_code if person.prolific_pid and person.tasks and not has_task else None
         return self._page("rest.html", person=person, has_task=has_task, code=code)
 
     def start(self, request: Request, form: Posted) -> Response:
@@ -183,17 +180,16 @@ class _Pages:
         )
 
     def asset(self, kind: str) -> Response:
-        if (media_type := {"css": "text/css", "js": "text/javascript"}.get(kind)) is None:
+        if kind not in _ASSETS:
             raise HTTPException(404, "There is no such page.")
-        return Response(
-            (_HERE / f"task.{kind}").read_bytes(), media_type=media_type, headers={"Cache-Control": "max-age=600"}
-        )
+        file, media_type = _ASSETS[kind]
+        return Response((FOLDER / file).read_bytes(), media_type=media_type, headers={"Cache-Control": "max-age=600"})
 
     def refusal(self, request: Request, error: HTTPException) -> Response:
         return self._page("refusal.html", error.status_code, message=error.detail)
 
     def _page(self, template: str, status: int = 200, **values: Any) -> Response:
-        return HTMLResponse(self._templates.get_template(template).render(**values), status, _HEADERS)
+        return HTMLResponse(render(f"study/{template}", **values), status, _HEADERS)
 
 
 def _name_of_screen(assignment: Assignment) -> str:

@@ -6,9 +6,9 @@ import pandas as pd
 import pyarrow as pa
 
 from ...analysis.bws.findings import Findings
-from ...jobs.run import Summary
 from ...storage.parquet import parquet_bytes, read_parquet
 from ...storage.workspace import Workspace, json_bytes
+from ..summary import Summary
 from .store import study_names
 
 
@@ -20,7 +20,7 @@ class Analysis(Findings, Summary):
     notes: list[str]
 
     def table(self) -> dict[str, list[str]]:
-        """Each figure as the paper computes it and held out, each beside its value on shuffled answers."""
+        """Returns each figure as the paper computes it and held out, each beside its value on shuffled answers."""
         half, variants = self.split_half, ("paper", "paper_chance", "held_out", "held_out_chance")
         rows = {
             "Split-half Spearman, all": ("{:z.2f}", [half["all"], half["all_chance"]] * 2),
@@ -62,7 +62,7 @@ def save_analysis(workspace: Workspace, analysis: Analysis, scores: pd.DataFrame
 
 
 def read_analyses(workspace: Workspace) -> list[tuple[Analysis, pd.DataFrame]]:
-    """Each analysed study's latest findings and scores."""
+    """Returns each analysed study's latest findings and scores."""
     folders = [f"studies/{name}/analysis" for name in study_names(workspace)]
     return [
         (

@@ -11,7 +11,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ...jobs.studies.settings import ServeSettings
 from ...storage.errors import InputError
 from .screens import Screen, checked_seconds, records_of, screens_of
 from .store import Record, Study, Tuple
@@ -45,6 +44,16 @@ FROM annotators LEFT JOIN assignments ON annotator = pseudonym
 
 
 @dataclass(frozen=True)
+class Terms:
+    """How tasks are handed out, as the options of `bws serve` say."""
+
+    invitations: int
+    tasks_each: int | None
+    attention_checks: int
+    idle_minutes: float
+
+
+@dataclass(frozen=True)
 class Person:
     pseudonym: str
     key: str
@@ -68,8 +77,8 @@ class Assignment:
 
 
 class Desk:
-    def __init__(self, path: Path, study: Study, settings: ServeSettings) -> None:
-        self.path, self._settings, self._lock = path, settings, threading.Lock()
+    def __init__(self, path: Path, study: Study, terms: Terms) -> None:
+        self.path, self._terms, self._lock = path, terms, threading.Lock()
         try:
             path.touch(0o600)
             self._database = sqlite3.connect(path, check_same_thread=False)
@@ -90,7 +99,7 @@ class Desk:
             owner, self.owner_token, self.prolific_key = database.execute("SELECT * FROM study").fetchone()
             if owner != salt:
                 raise InputError(f"{self.path} belongs to another study. Give another file with --database.")
-            for number in range(1, self._settings.invitations + 1):
+            for number in range(1, self._terms.invitations + 1):
                 self._enrol(invitation=number)
 
     def close(self) -> None:
@@ -128,13 +137,13 @@ class Desk:
         return next(iter(self._people("key = ?", key)), None)
 
     def from_prolific(self, pid: str, study_id: str, session_id: str) -> Person:
-        """The participant, with the session in which they first came."""
+        """Enrols a Prolific participant if need be, and returns them with the session in which they first came."""
         with self._transaction():
             self._enrol(prolific=(pid, study_id, session_id))
         return self._people("prolific_pid = ?", pid)[0]
 
     def may_take_more(self, person: Person) -> bool:
-        limit = self._settings.tasks_each or (1 if person.prolific_pid else None)
+        limit = self._terms.tasks_each or (1 if person.prolific_pid else None)
         return limit is None or person.tasks < limit
 
     def has_task_for(self, person: Person) -> bool:
@@ -142,7 +151,7 @@ class Desk:
             return self.may_take_more(person) and self._free_task(person) is not None
 
     def _free_task(self, person: Person) -> Any:
-        idle_since = time.time() - 60 * self._settings.idle_minutes
+        idle_since = time.time() - 60 * self._terms.idle_minutes
         return self._database.execute(_FREE_TASK, {"idle_since": idle_since, "annotator": person.pseudonym}).fetchone()
 
     def start(self, person: Person) -> None:
@@ -151,14 +160,14 @@ class Desk:
             query = "UPDATE annotators SET consented = coalesce(consented, ?) WHERE pseudonym = ?"
             database.execute(query, (time.time(), person.pseudonym))
             if self.may_take_more(person) and not self._current(person) and (free := self._free_task(person)):
-                screens = screens_of([Tuple(**each) for each in json.loads(free[1])], self._settings.attention_checks)
+                screens = screens_of([Tuple(**each) for each in json.loads(free[1])], self._terms.attention_checks)
                 database.execute(
                     "INSERT INTO assignments (assignment, annotator, task, screens, active) VALUES (?, ?, ?, ?, ?)",
                     (secrets.token_hex(8), person.pseudonym, free[0], _json(screens), time.time()),
                 )
 
     def current(self, person: Person) -> Assignment | None:
-        """Their unfinished task. It stays theirs when it is offered to others, so that no work is for nothing."""
+        """Returns their unfinished task. It stays theirs when it is offered to others, so no work is for nothing."""
         with self._transaction():
             return self._current(person)
 
@@ -189,7 +198,7 @@ class Desk:
         return records_of(assignment, annotator, _screens(screens), [json.loads(each) for (each,) in answers])
 
     def copy_finished(self, study: Study) -> bool:
-        """Whether there were any. A copy that is made twice counts once, since its judgments have the same ids."""
+        """Copies finished tasks to the study, and tells whether there were any. One copied twice counts once."""
         with self._transaction() as database:
             waiting = database.execute("SELECT assignment FROM assignments WHERE finished AND NOT copied").fetchall()
             records = [record for (assignment,) in waiting for record in self._records(assignment)]
@@ -201,7 +210,7 @@ class Desk:
 
     def counts(self) -> dict[str, int]:
         finished = "SELECT count(*) FROM assignments WHERE finished"
-        idle_since = time.time() - 60 * self._settings.idle_minutes
+        idle_since = time.time() - 60 * self._terms.idle_minutes
         queries = {
             "finished here": finished,
             "still open": f"SELECT total(max(0, wanted - ({finished} AND task = tasks.task))) FROM tasks",

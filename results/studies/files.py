@@ -12,12 +12,12 @@ from typing import Any
 
 from ...analysis.bws.judgments import NOT_ENGLISH, UNDERSTANDING, Judgments, judgments_of
 from ...corpus.rejects import Reject
-from ...jobs.studies.settings import AnswerStyle
 from ...storage.errors import InputError, RowError, quoted
 from ...storage.files import absolute
 from ...storage.tables import Row, normalize_header, read_rows
 from ...storage.tables.values import parse_count, parse_flag, parse_id, parse_number
 from . import mturk
+from .answer_styles import AnswerStyle
 from .layout import Layout, TupleColumns, expected_headers, find_layout
 from .store import Record
 from .words import anchor_words

@@ -32,7 +32,7 @@ def test_the_mlp_learns_what_no_line_can_and_repeats_with_its_seed(bfloat16):
 
     def predictions(seed, epochs):
         fit = Head("mlp", seed, epochs, 32, bfloat16).fit(data, VALIDATION, [2])
-        return fit.network.probabilities(UNSEEN[:, :2]), fit.chosen["epoch"]
+        return fit.network.probabilities(UNSEEN[:, :2])[:, 1], fit.chosen["epoch"]
 
     first, epoch = predictions(0, 8)
     assert np.mean((first > 0.5) == (UNSEEN[:, 0] > 3) ^ (UNSEEN[:, 1] > 3)) > 0.85

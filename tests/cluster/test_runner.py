@@ -37,13 +37,13 @@ def fail_once(marker):
     return "second try"
 
 
-def names(cluster, needs, blocks=12):
-    return {name for _, name in Runner(cluster, needs).map(whoami, range(blocks), "test")}
+def names(cluster, needs, tasks=12):
+    return {name for _, name in Runner(cluster, needs).map(whoami, range(tasks), "test")}
 
 
-def test_a_failed_block_costs_only_itself(cluster, workspace):
+def test_a_failed_task_costs_only_itself(cluster, workspace):
     done = {}
-    with pytest.raises(IncompleteError, match=r"1 of 20 blocks.*ZeroDivisionError: scripted"):
+    with pytest.raises(IncompleteError, match=r"1 of 20 tasks.*ZeroDivisionError: scripted"):
         done.update(Runner(cluster, Needs(workspace)).map(partial(fail_on, {3}), range(20), "test"))
     assert done == {number: -number for number in range(20) if number != 3}
 
@@ -51,7 +51,7 @@ def test_a_failed_block_costs_only_itself(cluster, workspace):
 def test_a_job_stops_when_everything_fails(cluster, workspace, caplog):
     with pytest.raises(IncompleteError, match="500 of 500"):
         list(Runner(cluster, Needs(workspace)).map(partial(fail_on, range(500)), range(500), "test"))
-    assert caplog.text.count("a block failed") == runner.FAILURES_IN_A_ROW
+    assert caplog.text.count("a task failed") == runner.FAILURES_IN_A_ROW
 
 
 def test_storage_errors_are_retried_and_a_passed_client_stays_open(cluster, workspace, tmp_path):
@@ -126,7 +126,7 @@ def test_a_scheduler_file_with_tls(workspace, tmp_path):
             dask.config.set(settings | {"distributed.comm.tls.ca-file": files["cert"]}),
             Cluster(str(tmp_path / "scheduler.json")) as cluster,
         ):
-            assert names(cluster, Needs(workspace), blocks=2) == {0}
+            assert names(cluster, Needs(workspace), tasks=2) == {0}
 
 
 def test_a_scheduler_that_is_not_there(workspace, monkeypatch):

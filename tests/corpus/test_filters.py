@@ -5,7 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from memetrics.corpus.filters import limits, profanity, rules
+from memetrics.corpus.filters import limits, word_lists
+from memetrics.corpus.filters.rules import Captions, not_english
 from memetrics.corpus.schema import table_of
 
 
@@ -15,32 +16,32 @@ def boxes(*captions):
 
 def flagged(pattern, captions):
     return [
-        caption for caption, hit in zip(captions, rules.matches(pattern, boxes(*captions)), strict=True) if hit.as_py()
+        caption for caption, hit in zip(captions, Captions(boxes(*captions)).match(pattern), strict=True) if hit.as_py()
     ]
 
 
 def test_profanity_is_whole_words():
     clean = ["class", "Scunthorpe", "assassin", "hello", "he'll go", "cocktail", "éass"]
     profane = ["SHIT happens", "oh, shit!", "kiss_my_ass", "he fucked up", "blow   job"]
-    assert flagged(profanity.word_pattern(profanity.default_words()), clean + profane) == profane
+    assert flagged(word_lists.word_pattern(word_lists.default_words()), clean + profane) == profane
 
 
 def test_disguises_are_caught_and_ordinary_text_is_not():
     clean = ["class", "room 455", "****", "rapping", "as soon as", "a s s", "nice shot", "this hit", "$5 off", "#hit"]
     disguised = ["sh1t", "s**t", "f*ck you", "shiiiit", "f u c k", "f.u.c.k", "a$$", "@sshole", "b!tch"]
-    assert flagged(profanity.disguise_pattern(profanity.default_words()), clean + disguised) == disguised
+    assert flagged(word_lists.disguise_pattern(word_lists.default_words()), clean + disguised) == disguised
 
 
 @given(st.lists(st.text("ab+.", min_size=1, max_size=3), max_size=3), st.text("abAB+. _1", max_size=10))
 def test_the_pattern_agrees_with_a_search_for_each_word(words, caption):
     expected = any(re.search(rf"(?<![a-z0-9]){re.escape(word)}(?![a-z0-9])", caption.lower()) for word in words)
-    assert bool(flagged(profanity.word_pattern(words), [caption])) == expected
+    assert bool(flagged(word_lists.word_pattern(words), [caption])) == expected
 
 
 def test_english_only_keeps_slang():
     english = ["when u finally get da wifi password", "y u no text back", "12345"]
     foreign = ["ya se me acabaron los dulces y no va ni media pelicula", "wenn du montags aufstehen musst", "ты что"]
-    assert rules.not_english(boxes(*english, *foreign)) == [False] * 3 + [True] * 3
+    assert not_english.drops(Captions(boxes(*english, *foreign))) == [False] * 3 + [True] * 3
 
 
 @given(

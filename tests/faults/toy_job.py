@@ -6,9 +6,10 @@ from functools import partial
 
 from memetrics.features.store.publish import publish
 from memetrics.jobs import Cluster, cli
-from memetrics.jobs.fields import Settings
 from memetrics.jobs.options import JsonOption, SchedulerOption, WorkspaceOption
-from memetrics.jobs.run import Run, Summary
+from memetrics.jobs.run import Run
+from memetrics.jobs.settings import Settings
+from memetrics.results.summary import Summary
 from memetrics.storage.lease import lease
 from tests.support.store import complete, new_embedding, reserve
 

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from memetrics.jobs import STEPS, Workspace
+from memetrics.jobs import Workspace
+from memetrics.jobs.steps import STEPS
 from tests.support.cli import memetrics
 from tests.support.data import meme_rows, picture, write_source
 

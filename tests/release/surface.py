@@ -85,7 +85,7 @@ def _commands(command, path):
 def _job_files():
     yield from _settings("key job", _Layout)
     for name, step in STEPS.items():
-        yield from _settings(f"key {name}", step.model)
+        yield from _settings(f"key {name}", step.settings)
     yield from (f"encoder {name}" for name in KINDS)
     yield from (f"block {name}" for name in available_blocks(default_embeddings()))
 

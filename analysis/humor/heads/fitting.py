@@ -2,20 +2,21 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from pkgutil import resolve_name
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..folds import Examples
-from .calibration import calibration
-from .logistic import fit_logistic
+from . import HEADS
+from .calibration import temperature
 from .network import Fit
-from .ridge import fit_ridge
-
-SCORE_HEADS = ("regression", "ranking")
 
 
 @dataclass(frozen=True)
 class Head:
+    """A head by its name in `HEADS`, with the options of those that use torch."""
+
     name: str
     seed: int = 0
     epochs: int = 20
@@ -23,24 +24,29 @@ class Head:
     bfloat16: bool = False
     device: str = "cpu"
 
-    def fit(self, data: Examples, is_validation: np.ndarray, widths: Sequence[int]) -> Fit:
-        """`widths` are those of the recipe's parts. The heads on scores learn from the validation rows too."""
-        learnt = data.x if self.name in SCORE_HEADS else data.x[~is_validation]
+    def fit(self, data: Examples, is_validation: NDArray[np.bool_], widths: Sequence[int]) -> Fit:
+        """Returns a calibrated network that takes raw features. `widths` are those of the recipe's parts."""
+        kind = HEADS[self.name]
+        learnt = data.x if kind.on_scores else data.x[~is_validation]  # the heads on scores make their own folds
         mean, spread = learnt.mean(axis=0, dtype=np.float64), learnt.std(axis=0, dtype=np.float64)
         spread = np.where(spread > 1e-6, spread, 1)
         data = replace(data, x=(data.x - mean.astype(np.float32)) / spread.astype(np.float32))
-        if self.name in SCORE_HEADS:
-            fit = fit_ridge(data, widths, within_templates=self.name == "ranking")
-        else:
-            fit = self._classifier(data[~is_validation], data[is_validation])
-        return replace(fit, network=fit.network.after_standardising(mean, spread))
+        fit: Fit = resolve_name(f"{__package__}.{kind.path}")(Problem(self, data, is_validation, widths))
+        network = fit.network
+        if not kind.on_scores:
+            network = network.rescaled(temperature(network.logits(data.x[is_validation]), data.label[is_validation]))
+        return replace(fit, network=network.after_standardising(mean, spread))
 
-    def _classifier(self, train: Examples, validation: Examples) -> Fit:
-        if self.name == "linear":
-            fit = fit_logistic(train, validation)
-        else:
-            from .mlp import fit_mlp
 
-            fit = fit_mlp(train, validation, self.seed, self.epochs, self.batch_size, self.bfloat16, self.device)
-        slope, _ = calibration(fit.network.logits(validation.x), validation.label, shift=False)
-        return replace(fit, network=fit.network.rescaled(slope))
+@dataclass(frozen=True)
+class Problem:
+    """What a head's function is given. The features are standardised."""
+
+    head: Head
+    data: Examples
+    is_validation: NDArray[np.bool_]
+    widths: Sequence[int]
+
+    def split(self) -> tuple[Examples, Examples]:
+        """Returns the training rows and the validation rows."""
+        return self.data[~self.is_validation], self.data[self.is_validation]

@@ -1,24 +1,36 @@
 """Logistic regression. It learns from classes, and chooses its penalty on the validation fold."""
 
 import numpy as np
+from numpy.typing import NDArray
+from sklearn.linear_model import LogisticRegression
 
-from ..folds import Examples
-from .network import Fit, Network
+from .fitting import Problem
+from .network import Fit, Floats, Network
 
 INVERSE_PENALTIES = (1e-4, 1e-3, 1e-2, 1e-1, 1.0)
+_UNSEEN_LOGIT = -1000.0
 
 
-def fit_logistic(train: Examples, validation: Examples) -> Fit:
+def fit_logistic(problem: Problem) -> Fit:
     """Keeps the penalty with the best validation accuracy; of equals, the strongest."""
-    from sklearn.linear_model import LogisticRegression
-
-    if len(classes := np.unique(train.label)) == 1:
-        constant = Network.linear(np.zeros(train.x.shape[1]), 2.0 * classes[0] - 1)
-        return Fit(constant, float(np.mean(validation.label == classes[0])), {})
+    train, validation = problem.split()
+    if len(seen := np.unique(train.label)) == 1:
+        constant = _network(np.zeros((1, train.x.shape[1])), np.ones(1), seen, train.classes)
+        return Fit(constant, float(np.mean(validation.label == seen[0])), {})
     model = LogisticRegression(max_iter=1000, warm_start=True)
     fits = []
     for inverse_penalty in INVERSE_PENALTIES:
         model.set_params(C=inverse_penalty).fit(train.x, train.label)
-        network = Network.linear(model.coef_[0].copy(), model.intercept_[0])
+        network = _network(model.coef_, model.intercept_, seen, train.classes)
         fits.append(Fit(network, model.score(validation.x, validation.label), {"C": inverse_penalty}))
     return max(fits, key=lambda fit: fit.validation_accuracy)
+
+
+def _network(weights: Floats, biases: Floats, seen: NDArray[np.int64], classes: int) -> Network:
+    """Turns scikit-learn's rows, which are those of the last classes that it saw, into outputs for all classes."""
+    if classes == 2:
+        sign = 1 if seen[-1] else -1
+        return Network.linear(sign * weights[0], sign * biases[0])
+    weight, bias = np.zeros((weights.shape[1], classes)), np.where(np.isin(range(classes), seen), 0, _UNSEEN_LOGIT)
+    weight[:, seen[-len(biases) :]], bias[seen[-len(biases) :]] = weights.T, biases
+    return Network([(weight, bias)])

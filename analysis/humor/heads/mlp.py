@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ..folds import Examples
+from .fitting import Problem
 from .network import Fit, Network
 
 HIDDEN_WIDTH = 768
@@ -14,36 +14,38 @@ LEARNING_RATE = 1e-4
 WEIGHT_DECAY = 0.01
 
 
-def fit_mlp(
-    train: Examples, validation: Examples, seed: int, epochs: int, batch_size: int, bfloat16: bool, device: str = "cpu"
-) -> Fit:
+def fit_mlp(problem: Problem) -> Fit:
     """Keeps the epoch with the best validation accuracy; of equals, the first.
 
     With `bfloat16`, only the products of training use it. Weights, updates and predictions stay in float32.
     """
-    torch.manual_seed(seed)
+    head, device, (train, validation) = problem.head, problem.head.device, problem.split()
+    is_binary = train.classes == 2
+    torch.manual_seed(head.seed)
     hidden = [nn.Linear(width, HIDDEN_WIDTH) for width in (train.x.shape[1], HIDDEN_WIDTH)]
-    layers = nn.ModuleList([*hidden, nn.Linear(HIDDEN_WIDTH, 1)]).to(device)
+    layers = nn.ModuleList([*hidden, nn.Linear(HIDDEN_WIDTH, 1 if is_binary else train.classes)]).to(device)
     on_gpu = device == "cuda"
     optimizer = torch.optim.Adam(
         layers.parameters(), LEARNING_RATE, weight_decay=WEIGHT_DECAY, fused=True, capturable=on_gpu
     )
+    targets = train.label if is_binary else np.eye(train.classes)[train.label]
+    loss = nn.functional.binary_cross_entropy_with_logits if is_binary else nn.functional.cross_entropy
     x, y, validation_x = (
-        torch.tensor(array, dtype=torch.float32, device=device) for array in (train.x, train.label, validation.x)
+        torch.tensor(array, dtype=torch.float32, device=device) for array in (train.x, targets, validation.x)
     )
 
-    def model(x: Tensor, training: bool = False) -> Tensor:
+    def network(x: Tensor, training: bool = False) -> Tensor:
         for layer in hidden:
             x = layer(x).relu()
             if training:  # dropout of one half, which nn.Dropout draws four times as slowly
                 x = x * (2 * torch.randint(2, x.shape, dtype=torch.uint8, device=device))
-        return torch.flatten(layers[-1](x))
+        return torch.squeeze(layers[-1](x), 1)
 
     def learn(batch: Tensor) -> None:
         optimizer.zero_grad()
-        with torch.autocast("cpu", torch.bfloat16, enabled=bfloat16):
-            logits = model(x[batch], training=True)
-        nn.functional.binary_cross_entropy_with_logits(logits.float(), y[batch]).backward()
+        with torch.autocast("cpu", torch.bfloat16, enabled=head.bfloat16):
+            logits = network(x[batch], training=True)
+        loss(logits.float(), y[batch]).backward()
         optimizer.step()
 
     step = _replayed(learn) if on_gpu else learn
@@ -51,11 +53,12 @@ def fit_mlp(
     # Weight decay drives idle weights into denormal numbers, which CPUs are many times slower on.
     torch.set_flush_denormal(True)
     try:
-        for epoch in range(1, epochs + 1):
-            for batch in torch.randperm(len(x)).to(device).split(batch_size):
+        for epoch in range(1, head.epochs + 1):
+            for batch in torch.randperm(len(x)).to(device).split(head.batch_size):
                 step(batch)
             with torch.no_grad():
-                accuracy = float(np.mean((model(validation_x) >= 0).cpu().numpy() == validation.label))
+                logits = network(validation_x).cpu().numpy()
+                accuracy = float(np.mean((logits >= 0 if is_binary else logits.argmax(axis=1)) == validation.label))
                 if accuracy > best_accuracy:
                     best_accuracy, best_epoch = accuracy, epoch
                     best_weights = [each.clone() for each in layers.parameters()]

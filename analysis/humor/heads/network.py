@@ -4,7 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import expit
+from scipy.special import expit, softmax
+
+from ..predictions import two_columns
 
 Floats = NDArray[np.floating]
 
@@ -20,16 +22,18 @@ class Network:
         return cls([(weights[:, None], np.array([bias]))])
 
     def logits(self, x: Floats) -> Floats:
+        """Returns a column for each class or, with two classes, the one logit of class 1."""
         for place, (weight, bias) in enumerate(self.layers):
             x = (np.maximum(x, 0) if place else x) @ weight + bias
-        return x[:, 0]
+        return x[:, 0] if x.shape[1] == 1 else x
 
     def probabilities(self, x: Floats) -> NDArray[np.float32]:
-        """Of class 1."""
-        return np.asarray(expit(self.logits(x)), np.float32)
+        """Returns a column for each class."""
+        logits = self.logits(x)
+        return np.asarray(two_columns(expit(logits)) if logits.ndim == 1 else softmax(logits, axis=1), np.float32)
 
     def after_standardising(self, mean: Floats, spread: Floats) -> "Network":
-        """The same function, of features that have not been standardised."""
+        """Returns the same function, of features that have not been standardised."""
         (weight, bias), *rest = self.layers
         weight = weight.astype(np.float64) / spread[:, None]
         return Network([(weight, bias - mean @ weight), *rest])

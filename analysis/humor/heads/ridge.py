@@ -9,8 +9,10 @@ import numpy as np
 import pandas as pd
 from scipy.linalg import inv, solve
 
+from ....storage.errors import InputError
 from ..folds import Examples, grouped_folds
 from .calibration import calibration
+from .fitting import Problem
 from .network import Fit, Floats, Network
 
 _ROUNDS = 6
@@ -18,9 +20,20 @@ _INNER_FOLDS = 4
 _PENALTIES = (1e-2, 1e8)
 
 
-def fit_ridge(data: Examples, widths: Sequence[int], *, within_templates: bool) -> Fit:
-    """Calibrated on inner folds. Within templates, it fits the differences of all pairs of memes on one template."""
-    x, y = (_centred(values, data.group if within_templates else None) for values in (data.x, data.score[:, None]))
+def fit_regression(problem: Problem) -> Fit:
+    return _fit_ridge(problem.data, problem.widths, None)
+
+
+def fit_ranking(problem: Problem) -> Fit:
+    """Fits the differences of all pairs of memes on one template, which is to centre each template's memes."""
+    return _fit_ridge(problem.data, problem.widths, problem.data.group)
+
+
+def _fit_ridge(data: Examples, widths: Sequence[int], centred_within: np.ndarray | None) -> Fit:
+    """Returns the ridge fit, calibrated on inner folds to tell high scores from low ones."""
+    if data.classes > 2:
+        raise InputError(f"Scores order two classes, and these labels have {data.classes}. Choose another --head.")
+    x, y = (_centred(values, centred_within) for values in (data.x, data.score[:, None]))
     fold_of_row = grouped_folds(data.group, min(_INNER_FOLDS, len(set(data.group))))
     folds = [fold_of_row == fold for fold in np.unique(fold_of_row)]
     grams = [(x[fold].T @ x[fold]).astype(np.float64) for fold in folds]
@@ -47,7 +60,7 @@ def _centred(values: Floats, groups: np.ndarray | None) -> Floats:
 
 
 def _likeliest_penalties(gram: Floats, moment: Floats, squares: float, rows: int, widths: Sequence[int]) -> Floats:
-    """MacKay's updates, which climb the marginal likelihood of a Bayesian linear model. They need no held-out rows."""
+    """Returns each part's penalty, by MacKay's updates. They climb a marginal likelihood, and need no held-out rows."""
     starts, penalties = np.cumsum([0, *widths[:-1]]), 10.0 * np.array(widths)
     for _ in range(_ROUNDS):
         each = np.repeat(penalties, widths)

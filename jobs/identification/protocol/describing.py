@@ -7,22 +7,21 @@ from functools import partial
 from PIL.Image import Image
 
 from ....analysis.memetics.layout import find_layout
-from ....cluster.runner import in_batches
-from ....cluster.worker import Stopwatch, all_cores
+from ....cluster.worker import all_cores, timed
 from ....corpus.images import decode, image_id_of, load_image, read_image_file
 from ....features.descriptions import ocr, working_copy
 from ....features.descriptions.store import Description, Outline, read_outlines, write_descriptions
 from ....features.encoders.catalog import EncoderSpec
 from ....features.encoders.commits import pin, pinned
 from ....features.encoders.weights import locate
+from ....results.verdicts import Entry
 from ....storage.errors import InputError, RowError
 from ....storage.lease import lease
 from ....storage.workspace import Workspace, digest
 from ...embedding.tasks import identify_weights
 from ...run import Run
-from .entries import Entry
 
-_IMAGES_PER_BLOCK = 16
+_IMAGES_PER_TASK = 16
 
 
 class Describer:
@@ -41,17 +40,21 @@ class Describer:
     def describe(self, entries: Iterable[Entry]) -> None:
         workspace = self._run.workspace
         wanted = {entry.image: entry for entry in entries if not entry.problem}
-        task = partial(_describe, workspace, self._spec, self.fingerprint)
         with lease(workspace, "describe"):
             self.outlines = read_outlines(workspace, self.fingerprint)
-            if not (left := [entry for image, entry in wanted.items() if image not in self.outlines]):
-                return
-            blocks = in_batches(left, _IMAGES_PER_BLOCK)
-            for block, (problems, stopwatch) in self._runner.map(task, blocks, "describe images", len):
-                self._run.stopwatch.add(stopwatch)
+            outcomes = self._run.stage(
+                "describe images",
+                partial(_describe, workspace, self._spec, self.fingerprint),
+                wanted.values(),
+                per_task=_IMAGES_PER_TASK,
+                done=lambda entry: entry.image in self.outlines,
+                runner=self._runner,
+            )
+            for described, problems in outcomes:
+                self.described += described
                 self.problems |= problems
-                self.described += len(block) - len(problems)
-            self.outlines = read_outlines(workspace, self.fingerprint)
+            if outcomes:
+                self.outlines = read_outlines(workspace, self.fingerprint)
 
 
 def _fingerprint(spec: EncoderSpec) -> str:
@@ -60,7 +63,8 @@ def _fingerprint(spec: EncoderSpec) -> str:
 
 def _describe(
     workspace: Workspace, spec: EncoderSpec, fingerprint: str, entries: Sequence[Entry]
-) -> tuple[dict[str, str], Stopwatch]:
+) -> tuple[int, dict[str, str]]:
+    """Stores the images' descriptions. Returns how many there are, and why each other image has none."""
     import cv2
 
     from ....features.descriptions.parts import crop_parts, embed_parts
@@ -69,26 +73,26 @@ def _describe(
     if _fingerprint(spec) != fingerprint:
         raise InputError(f"The workers differ in their copy of {spec.source} or of RapidOCR. Give all the same.")
     cv2.setNumThreads(1)
-    descriptions, problems, stopwatch = {}, {}, Stopwatch()
+    descriptions, problems = {}, {}
     for entry in entries:
         try:
-            with stopwatch.time("decoding"):
+            with timed("decoding"):
                 image = _image(workspace, entry)
         except RowError as error:
             problems[entry.image] = str(error)
             continue
-        with stopwatch.time("text and keypoints"):
+        with timed("text and keypoints"):
             picture = working_copy.examine(image, read=entry.needs_reading)
-        with stopwatch.time("layout"):
+        with timed("layout"):
             layout = find_layout(picture)
-            parts = crop_parts(picture, layout)
-        with all_cores(), stopwatch.time("embedding"):
-            vectors = embed_parts(load_encoder(locate(spec), "cpu"), parts)
+            crops = crop_parts(picture, layout)
+        with all_cores(), timed("embedding"):
+            vectors = embed_parts(load_encoder(locate(spec), "cpu"), crops)
         descriptions[entry.image] = Description(picture, layout, vectors)
     if descriptions:
-        with stopwatch.time("writing"):
+        with timed("writing"):
             write_descriptions(workspace, fingerprint, descriptions)
-    return problems, stopwatch
+    return len(descriptions), problems
 
 
 def _image(workspace: Workspace, entry: Entry) -> Image:

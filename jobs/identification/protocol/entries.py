@@ -1,55 +1,22 @@
 """The things that are compared: files in folders, and the workspace's memes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from itertools import chain
 
-from ....cluster.runner import in_batches
 from ....corpus.images import image_id_of, read_image_file
 from ....corpus.memes import Corpus
 from ....corpus.sets import within
 from ....corpus.sources.detect import image_names
+from ....results.verdicts import WORKSPACE, Entry
 from ....storage.errors import InputError, RowError
 from ....storage.files import File, is_folder, list_files
 from ....storage.workspace import Workspace
 from ...run import Run
 
-WORKSPACE, WEB = "workspace", "web"
 INFERRED = "inferred"
 """The further column that names the fields which identify filled in."""
 
-_UNREAD = "-unread"
-_FILES_PER_BLOCK = 200
-
-
-@dataclass(frozen=True, slots=True)
-class Entry:
-    source: str
-    """A folder, `WORKSPACE` or `WEB`."""
-    name: str
-    """A path in that folder, a meme's id or a URL."""
-    image_id: str = ""
-    file: File | None = None
-    """None if the workspace has the image."""
-    boxes: tuple[str, ...] | None = None
-    """The captions, where a table supplied them."""
-    template: str | None = None
-    """If the image is a blank template, its name."""
-    adopted: tuple[str, str] | None = None
-    """The name and id of the template that an earlier run inferred."""
-    problem: str | None = None
-
-    @property
-    def needs_reading(self) -> bool:
-        """A blank is read for its own words. A finished image whose text is known only needs its lines found."""
-        return self.boxes is None or self.template is not None
-
-    @property
-    def image(self) -> str:
-        """What its description is kept under."""
-        return self.image_id + _UNREAD * (not self.needs_reading)
-
-    def __str__(self) -> str:
-        return self.name if self.source in (WORKSPACE, WEB) else f"{self.source}/{self.name}"
+_FILES_PER_TASK = 200
 
 
 def list_images(folder: str) -> dict[str, File]:
@@ -62,18 +29,17 @@ def list_images(folder: str) -> dict[str, File]:
 
 
 def folder_entries(run: Run, folders: dict[str, dict[str, File]]) -> list[Entry]:
-    """Workers hash the files. One that lies in two of the folders belongs to the first."""
+    """Returns an entry for each file, which workers hash. One that lies in two folders belongs to the first."""
     named: dict[File, tuple[str, str]] = {}
     for folder, files in folders.items():
         for name, file in files.items():
             named.setdefault(file, (folder, name))
-    blocks = in_batches(list(named), _FILES_PER_BLOCK)
-    hashed = {
-        file: outcome
-        for block, outcomes in run.runner(sources=tuple(folders)).map(_hash_files, blocks, "hash images", len)
-        for file, outcome in zip(block, outcomes, strict=True)
-    }
-    return [Entry(*where, hashed[file][0], file, problem=hashed[file][1]) for file, where in named.items()]
+    runner = run.runner(sources=tuple(folders))
+    hashed = chain(*run.stage("hash images", _hash_files, named, per_task=_FILES_PER_TASK, runner=runner))
+    return [
+        Entry(*where, image_id, file, problem=problem)
+        for (file, where), (image_id, problem) in zip(named.items(), hashed, strict=True)
+    ]
 
 
 def _hash_files(files: Sequence[File]) -> list[tuple[str, str | None]]:
@@ -87,7 +53,7 @@ def _hash_files(files: Sequence[File]) -> list[tuple[str, str | None]]:
 
 
 def meme_entries(workspace: Workspace, set_name: str | None) -> list[Entry]:
-    """A template and captions stand for their finished image, so a template is described once for all its memes."""
+    """Returns an entry for each meme. It names the template if it can, which is then described once for them all."""
     memes = within(workspace, set_name, Corpus(workspace).require_memes().read())
     if not len(memes):
         raise InputError(f"The set {set_name!r} is empty. Choose another with --set.")

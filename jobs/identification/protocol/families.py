@@ -12,13 +12,13 @@ from ....corpus.memes import Corpus, add_memes
 from ....corpus.schema import table_of, tidy_boxes
 from ....corpus.template_links import add_links
 from ....features.descriptions.store import read_description
+from ....results.verdicts import Judged
 from ....storage.workspace import Workspace
 from .entries import INFERRED
-from .judging import Judged
 
 
 def family_names(judged: Judged) -> dict[str, str]:
-    """By image. A family takes the name of a known template in it."""
+    """Returns the name of each image's family. A family takes the name of a known template in it."""
     templates = _templates(judged)
     names = {family: f"family-{family[:10]}" for family in judged.families.values()}
     names |= {family: name for family, (name, _) in templates.items()}
@@ -36,7 +36,7 @@ def family_rows(judged: Judged) -> tuple[list[str], list[tuple[str, str, str, st
 
 
 def adopt(workspace: Workspace, judged: Judged) -> int:
-    """Fills in the templates and captions that the judged memes lack, and marks them as inferred."""
+    """Fills in the templates and captions that the judged memes lack, marked as inferred, and counts those memes."""
     templates, names = _templates(judged), family_names(judged)
     known = {meme["meme_id"]: meme for meme in Corpus(workspace).read(["template", "template_id", "boxes"]).to_pylist()}
     by_lettering: dict[str, list[str]] = {}
@@ -45,7 +45,7 @@ def adopt(workspace: Workspace, judged: Judged) -> int:
 
     @cache
     def blank(family: str) -> str:
-        """The family's known template, or else its member with the least text, and that painted out."""
+        """Returns the id of the family's known template, or else of its member with the least text, painted out."""
         if family in templates:
             return templates[family][1]
         picture = read_description(workspace, judged.outlines[by_lettering[family][0]].stored).picture
@@ -84,7 +84,7 @@ def _family(judged: Judged, image: str) -> str:
 
 
 def _templates(judged: Judged) -> dict[str, tuple[str, str]]:
-    """The name and id of each family's first known template, or else of one that was inferred before."""
+    """Returns the name and id of each family's first known template, or else of one that was inferred before."""
     entries = [each for each in reversed(judged.entries) if each.image in judged.outlines]
     inferred = {_family(judged, each.image): each.adopted for each in entries if each.adopted}
     return inferred | {_family(judged, each.image): (each.template, each.image_id) for each in entries if each.template}

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
 from functools import cache
 from tempfile import TemporaryDirectory
 
@@ -12,13 +11,13 @@ from numpy.typing import NDArray
 from ....analysis.memetics.protocol import Evidence, apply_protocol
 from ....analysis.memetics.text import letters
 from ....analysis.memetics.trends import same_texts, unlike
+from ....cluster.stage import nearly_all
 from ....features.descriptions.store import Outline, Stored, read_description
-from ....results.verdicts import Verdict
+from ....results.verdicts import Entry, Judged, Verdict
 from ....storage.errors import InputError
-from ...run import ClusterLike, Run, WorkspaceLike, as_workspace, nearly_all
+from ...run import ClusterLike, Run, WorkspaceLike, as_workspace
 from ..settings import ProtocolSettings
 from .describing import Describer
-from .entries import Entry
 from .kinship import Kinship
 from .matching import Matches, match
 from .search import LocalSearch
@@ -28,26 +27,11 @@ _TREND_RELATIVES = 5
 _ALIKE_COSINE = 0.9
 
 
-@dataclass(frozen=True)
-class Judged:
-    verdicts: list[Verdict]
-    entries: list[Entry]
-    """All references, the candidates among them."""
-    outlines: dict[str, Outline]
-    families: dict[str, str]
-    """By image: the first image of its family. One that shares nothing has none."""
-    same_pictures: list[tuple[str, str]]
-    references: int
-    described: int
-    notes: list[str]
-    retryable: int
-
-
 @contextmanager
 def open_run(
     step: str, workspace: WorkspaceLike | None, settings: ProtocolSettings, cluster: ClusterLike
 ) -> Iterator[Run]:
-    """Without a workspace, the cache lasts as long as the run."""
+    """Opens a `Run`. Without a workspace it has a temporary one, so its cache lasts only as long as it does."""
     if settings.web:
         require_key()
     with ExitStack() as stack:
@@ -58,7 +42,7 @@ def open_run(
 
 
 def judge(run: Run, settings: ProtocolSettings, entries: list[Entry], candidates: Sequence[int]) -> Judged:
-    """Candidates are given by their numbers among the entries."""
+    """Applies the protocol to the candidates, given by their numbers among the entries. All are references."""
     inquiry = _Inquiry(run, Describer(run, settings.encoder), entries, candidates)
     inquiry.search_locally()
     verdicts, notes, retryable = inquiry.verdicts(), inquiry.notes(), 0
@@ -82,7 +66,7 @@ def judge(run: Run, settings: ProtocolSettings, entries: list[Entry], candidates
 
 
 class _Inquiry:
-    """The evidence as it grows."""
+    """Holds what is known of the entries, to which each search adds."""
 
     def __init__(self, run: Run, describer: Describer, entries: list[Entry], candidates: Sequence[int]) -> None:
         self._run, self.describer, self._candidates = run, describer, candidates
@@ -109,7 +93,7 @@ class _Inquiry:
         self.kinship = Kinship(self.entries, self.outlines, self._matches)
 
     def search_locally(self) -> None:
-        """Images that are only text take no part, as their look says nothing."""
+        """Compares each candidate with its look-alikes. The look of an image that is only text says nothing."""
         pictorial = {image: each.stored for image, each in self.outlines.items() if each.layout.imagery >= 1}
         asked = {self.entries[number].image for number in self._candidates}.intersection(pictorial)
         search = LocalSearch.among(self._run.workspace, pictorial.values())

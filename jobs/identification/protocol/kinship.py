@@ -10,7 +10,7 @@ from ....analysis.memetics.novelty import Novelty
 from ....analysis.memetics.text import found_in, letters
 from ....corpus.template_links import first_of_linked
 from ....features.descriptions.store import Outline
-from .entries import Entry
+from ....results.verdicts import Entry
 from .matching import Matches
 
 _RELATIVES_PER_IMAGE = 3
@@ -39,7 +39,7 @@ class Kinship:
         return " ".join(self._outlines[entry.image].boxes if entry.boxes is None else entry.boxes).strip()
 
     def layout(self, entry: Entry) -> Layout:
-        """A blank template is taken as it would look with its captions, of which two stand at top and bottom."""
+        """Returns the entry's layout. A blank template is taken as it would look with its captions on it."""
         layout = self._outlines[entry.image].layout
         if entry.boxes is not None:
             layout = replace(layout, text=len(_letters(self.caption(entry))))
@@ -66,7 +66,7 @@ class Kinship:
             yield from self._matches[image].comparisons.items()
 
     def _same_captions(self, entry: Entry, image: str, comparison: Comparison) -> set[str | None]:
-        """Which captions on that image are the entry's own."""
+        """Returns those captions on the image that are the entry's own."""
         by_caption, ours = self._on_image[image], _on_blank(entry)
         if ours is not None:
             same: set[str | None] = {ours} if ours in by_caption else set()
@@ -78,7 +78,7 @@ class Kinship:
         }
 
     def _shows(self, image: str, template: str, caption: str) -> bool:
-        """Whether a finished image has this caption, and little else but the template's own words."""
+        """Tells whether a finished image has this caption, and little else but the template's own words."""
         read = _letters(self.caption(self._entries[self._on_image[image][None][0]]))
         own = letters("".join(self._outlines[template].boxes))
         is_all = len(read) <= 1.3 * len(caption) + 3 + (len(own) if image != template else 0)
@@ -96,17 +96,17 @@ class Kinship:
                     yield image, other
 
     def families(self, borrowings: Iterable[tuple[str, str]]) -> dict[str, str]:
-        """Each linked image's family. An image that only borrows from others joins one, so that none are merged."""
+        """Returns each linked image's family. An image that only borrows from others joins one, and merges none."""
         links = list(self.same_pictures())
         linked = {image for link in links for image in link}
         return first_of_linked([*links, *(link for link in borrowings if link[0] not in linked)])
 
 
 def _on_blank(entry: Entry) -> str | None:
-    """Finished images are compared by their pixels, which a table's slips and watermarks cannot mislead."""
+    """Returns the letters of a blank's captions, or None for a finished image, whose pixels are surer than a table."""
     return None if entry.template is None else _letters("".join(entry.boxes or ()))
 
 
 def _letters(caption: str) -> str:
-    """A caption may be all emoji."""
+    """Returns a caption's letters, or all of it if it has none, as when it is emoji."""
     return letters(caption) or caption.strip()

@@ -7,8 +7,8 @@ from functools import partial
 from pydantic import TypeAdapter
 
 from ....analysis.memetics.comparison import Comparison, compare
-from ....cluster.runner import in_batches
-from ....cluster.worker import Stopwatch
+from ....cluster.stage import in_batches
+from ....cluster.worker import timed
 from ....features.descriptions.store import Stored, read_description
 from ....storage.workspace import Workspace, digest
 from ...run import Run
@@ -16,7 +16,7 @@ from .search import Search
 
 # Part of every stored comparison's name. Raise it when retrieval, alignment or novelty changes.
 _METHOD = 1
-_IMAGES_PER_BLOCK = 50
+_IMAGES_PER_UNIT = 50
 _SHORTLISTS = (8, 64, 512)
 
 
@@ -30,38 +30,30 @@ class Matches:
 
 
 def match(run: Run, search: Search, images: Iterable[Stored]) -> dict[str, Matches]:
+    """Returns what each image shares with those that the search proposes for it."""
     folder = f"comparisons/{search.name}"
-    blocks = {
-        f"{folder}/{digest(_METHOD, [stored.image for stored in block])}.json": block
-        for block in in_batches(sorted(images), _IMAGES_PER_BLOCK)
+    units = {
+        f"{folder}/{digest(_METHOD, [stored.image for stored in batch])}.json": batch
+        for batch in in_batches(sorted(images), _IMAGES_PER_UNIT)
     }
-    finished = set(run.workspace.keys(folder))
-    left = [block for block in blocks.items() if block[0] not in finished]
-    task = partial(_match_block, run.workspace, search)
-    for _, stopwatch in run.runner().map(task, left, "compare images", lambda block: len(block[1])):
-        run.stopwatch.add(stopwatch)
-    stored = (run.workspace.read_json(key, dict[str, Matches]) for key in blocks)
-    return {image: matches for block in stored for image, matches in block.items()}
+    run.stored_stage("compare images", partial(_match_batch, run.workspace, search), units, size=len)
+    return {image: each for key in units for image, each in run.workspace.read_json(key, dict[str, Matches]).items()}
 
 
-def _match_block(workspace: Workspace, search: Search, block: tuple[str, Sequence[Stored]]) -> Stopwatch:
-    key, images = block
-    stopwatch = Stopwatch()
-    found = {stored.image: _match(workspace, search, stored, stopwatch) for stored in images}
-    workspace.create(key, TypeAdapter(dict[str, Matches]).dump_json(found))
-    return stopwatch
+def _match_batch(workspace: Workspace, search: Search, images: Sequence[Stored]) -> bytes:
+    return TypeAdapter(dict[str, Matches]).dump_json({each.image: _match(workspace, search, each) for each in images})
 
 
-def _match(workspace: Workspace, search: Search, stored: Stored, stopwatch: Stopwatch) -> Matches:
+def _match(workspace: Workspace, search: Search, stored: Stored) -> Matches:
     ours = read_description(workspace, stored)
     comparisons, nearest, seen = {}, 0.0, {stored}
     for length in _SHORTLISTS:
-        with stopwatch.time("searching"):
+        with timed("searching"):
             shortlist = search.shortlist(stored.image, ours.signature, length)
         for other in [other for other in shortlist if other not in seen]:
-            with stopwatch.time("reading"):
+            with timed("reading"):
                 theirs = read_description(workspace, other)
-            with stopwatch.time("comparing"):
+            with timed("comparing"):
                 comparison = compare(ours.picture, ours.layout, theirs.picture, theirs.layout)
             if comparison:
                 comparisons[other.image] = comparison

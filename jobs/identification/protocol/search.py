@@ -14,19 +14,19 @@ _BUILDING = threading.Lock()
 
 
 class Search(Protocol):
-    """It is sent to the workers, so it must be small."""
+    """Proposes look-alikes. It is sent to the workers, so it must be small."""
 
     @property
     def name(self) -> str:
-        """Changes when the answers might."""
+        """A name that changes when the answers might."""
 
     def shortlist(self, image: str, signature: Signature, length: int) -> list[Stored]:
-        """The images most like this one. Asked for more, it gives more if it has them."""
+        """Returns the images most like this one. Asked for more, it gives more if it has them."""
 
 
 @dataclass(frozen=True)
 class LocalSearch:
-    """Among described images. Each worker indexes them once."""
+    """Searches among described images. Each worker indexes them once."""
 
     workspace: Workspace = field(compare=False)
     name: str
@@ -45,7 +45,7 @@ class LocalSearch:
 
 @dataclass(frozen=True)
 class WebSearch:
-    """What the web service named for each image, downloaded and described."""
+    """Proposes what the web service named for each image, downloaded and described."""
 
     results: Mapping[str, list[Stored]]
 

@@ -12,15 +12,15 @@ from PIL import Image
 from ....corpus.images import jpeg_bytes
 from ....corpus.web import vision
 from ....features.descriptions.store import Outline, read_description
+from ....results.verdicts import WEB, Entry
 from ....storage.errors import InputError
 from ....storage.lease import lease
 from ....storage.workspace import json_bytes
+from ...corpus.settings import WebSettings
 from ...corpus.visiting import Visitor
 from ...run import Run
-from ...settings import WebSettings
 from ..settings import ProtocolSettings
 from .describing import Describer
-from .entries import WEB, Entry
 from .search import WebSearch
 
 _REPLIES = "searches/vision"
@@ -64,7 +64,7 @@ def search_web(run: Run, settings: ProtocolSettings, describer: Describer, image
 
 
 def _ask(run: Run, settings: ProtocolSettings, images: Mapping[str, Outline]) -> tuple[int, int, dict[str, list[str]]]:
-    """How many images were sent, how many of those failed, and the URLs for each that has a reply by now."""
+    """Asks the service. Returns how many images were sent, how many failed, and the URLs for each with a reply."""
     workspace, keys = run.workspace, {image: f"{_REPLIES}/{image}.json" for image in sorted(images)}
     known = set(workspace.keys(_REPLIES))
     new = [image for image, key in keys.items() if key not in known][: settings.web]

@@ -12,23 +12,23 @@ _MASKS = "*#"
 
 
 def default_words() -> list[str]:
-    """The English list of the badwords-py package."""
+    """Returns the English list of the badwords-py package."""
     return read_words(str(distribution("badwords-py").locate_file("badwords/resource/words/en.txt")))
 
 
 def read_words(url: str) -> list[str]:
-    """One word or phrase a line. Lines that start with # are comments."""
+    """Returns the words of a file with one word or phrase a line. Lines that start with # are comments."""
     lines = (" ".join(line.lower().split()) for line in read_text(url).splitlines())
     return [line for line in lines if line and not line.startswith("#")]
 
 
 def word_pattern(words: Iterable[str]) -> str:
-    """Matches any of the words, whole, in lower-case text."""
+    """Returns a pattern that matches any of the words, whole, in lower-case text."""
     return _whole(r"\s+".join(map(re.escape, word.split())) for word in words)
 
 
 def disguise_pattern(words: Iterable[str]) -> str:
-    """Matches the words as `sh1t`, `s**t`, `shiiit` or `s h i t`."""
+    """Returns a pattern that matches the words as `sh1t`, `s**t`, `shiiit` or `s h i t`."""
     plain = [word for word in words if re.fullmatch("[a-z]{3,}", word)]
     spaced = ("[ ._-]".join(word) for word in plain if len(word) > 3)
     return _whole([*map(_respelt, plain), *spaced])

@@ -1,0 +1,34 @@
+from ..cluster.connection import Cluster as Cluster
+from ..results.studies.files import read_judgments as read_judgments
+from ..storage.errors import IncompleteError as IncompleteError
+from ..storage.errors import InputError as InputError
+from ..storage.errors import MemetricsError as MemetricsError
+from ..storage.workspace import Workspace as Workspace
+from .corpus.fetch import fetch_images as fetch_images
+from .corpus.filter import filter_memes as filter_memes
+from .corpus.import_ import import_memes as import_memes
+from .corpus.labels import add_labels as add_labels
+from .corpus.scrape import scrape as scrape
+from .corpus.settings import *  # noqa: F403
+from .embedding.embed import embed as embed
+from .embedding.settings import *  # noqa: F403
+from .identification.audit import audit as audit
+from .identification.identify import identify as identify
+from .identification.settings import *  # noqa: F403
+from .job_files.run import run_job as run_job
+from .studies.analyze import analyze_judgments as analyze_judgments
+from .studies.design import design_study as design_study
+from .studies.export import export_study as export_study
+from .studies.import_ import import_answers as import_answers
+from .studies.score import score_judgments as score_judgments
+from .studies.settings import *  # noqa: F403
+from .studies.simulate import simulate_study as simulate_study
+from .training.cv import cross_validate as cross_validate
+from .training.experiments import compare_experiments as compare_experiments
+from .training.predict import predict as predict
+from .training.settings import *  # noqa: F403
+from .training.train import train as train
+from .upkeep.report import write_report as write_report
+from .upkeep.settings import *  # noqa: F403
+from .upkeep.status import status as status
+from .upkeep.verify import verify as verify

@@ -1,0 +1,116 @@
+"""The settings of the commands that build a corpus."""
+
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+from pydantic import Field, FiniteFloat, NonNegativeInt, PositiveFloat, PositiveInt
+
+from ...corpus.web.sites import SITES
+from ..settings import Columns, Flag, IdPrefix, Location, Makes, Name, OptionalFile, SetName, Settings, SiteUrl, Uses
+
+
+class ImportSettings(Settings):
+    """Add memes from a table, an ImgFlip575K dump or a folder of images."""
+
+    source: Annotated[Location, Flag(None), Uses("file")]
+    """The file or folder."""
+    images: Annotated[OptionalFile, Flag("--images", "DIR")] = None
+    """The folder with the images that the table names, or with images named like its templates."""
+    columns: Columns = {}
+    id_prefix: IdPrefix = ""
+    again: bool = False
+    """Read the source and store its images even if that was done before."""
+
+
+class WebSettings(Settings):
+    rate: PositiveFloat = 1
+    """Requests a second to each host, from the whole cluster."""
+    timeout: PositiveFloat = 30
+    """Seconds to wait for a whole answer."""
+    retries: NonNegativeInt = 4
+    """Further tries of a request that fails, with growing pauses."""
+    contact: Annotated[str, Field(pattern=r"^[ -~]+$")] | None = None
+    """An email address or URL for the user agent, so that a site can reach you."""
+    allow_private: bool = False
+    """Follow URLs to private and local addresses too."""
+    crawl: Name = "main"
+    """The archive of fetched pages and images to use. A new name fetches everything afresh."""
+    rendered: bool = False
+    """Also download each meme's finished image."""
+
+
+class ScrapeSettings(WebSettings):
+    """Crawl a site's most popular templates and their best memes."""
+
+    site: Annotated[Literal[*SITES], Flag(None)]  # type: ignore[valid-type]
+    """The site."""
+    base_url: Annotated[SiteUrl | None, Flag("--base-url", "URL")] = None
+    """A mirror or archive of the site."""
+    templates: PositiveInt = 3000
+    """How many templates."""
+    memes: PositiveInt = 300
+    """At most this many memes of each."""
+    id_prefix: IdPrefix = ""
+    synthetic: bool = False
+    """Mark the memes as made by a program."""
+
+
+class FetchSettings(WebSettings):
+    """Download the images of memes that have only their URLs."""
+
+    set: SetName = None
+    again: bool = False
+    """Also take images that the workspace has had, to restore lost ones. Use it with a new --crawl name."""
+
+
+@dataclass(frozen=True)
+class Rule:
+    """Marks the setting that turns on a rule, named as its file in `corpus/filters/rules`. Rules apply in order."""
+
+    reason: str
+
+
+class FilterSettings(Settings):
+    """Choose memes by the humor paper's rules, and keep the choice as a set."""
+
+    name: Annotated[Name, Makes("set")] = "filtered"
+    """The set to write."""
+    set: SetName = None
+    ascii_only: Annotated[bool, Rule("not_ascii")] = True
+    """Drop captions with any other character."""
+    drop_profanity: Annotated[bool, Rule("profanity")] = True
+    """Drop captions with a listed word."""
+    words: Annotated[OptionalFile, Flag("--words", "FILE")] = None
+    """A word list, one a line, to use in place of the built-in one."""
+    extra_words: Annotated[OptionalFile, Flag("--extra-words", "FILE")] = None
+    """A word list to add."""
+    catch_disguised: Annotated[bool, Rule("disguised_profanity")] = False
+    """Also drop listed words that are masked, stretched, spaced or respelt."""
+    require_both: Annotated[bool, Rule("lacks_upper_or_lower")] = False
+    """Drop memes without both an upper and a lower caption."""
+    english_only: Annotated[bool, Rule("not_english")] = False
+    """Drop captions that are clearly in another language."""
+    drop_duplicates: bool = False
+    """Of equal captions on one template, keep the most upvoted."""
+    min_captions: NonNegativeInt = 150
+    """Keep templates with more than this many captions left. 0 keeps all."""
+    top: NonNegativeInt = 150
+    """Keep this many of each template's most upvoted memes. 0 keeps all."""
+    seed: NonNegativeInt = 0
+    """Settles ties, and the sample where there are no votes."""
+
+
+class LabelsSettings(Settings):
+    """Add labels or scores by meme id, and a set of the same name."""
+
+    file: Annotated[Location, Flag(None), Uses("file")]
+    """The table."""
+    name: Annotated[Name, Makes("labels"), Makes("set")]
+    """What to call the labels."""
+    columns: Columns = {}
+    threshold: PositiveFloat | None = None
+    """Scores this far above the midpoint, or more, are class 1, and those as far below class 0. The default is 0.5."""
+    midpoint: FiniteFloat | None = None
+    """The score that is neither funny nor unfunny, such as 3 for ratings from 1 to 5. The default is 0."""
+    set: SetName = None
+    id_prefix: IdPrefix = ""

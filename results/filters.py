@@ -1,0 +1,52 @@
+"""What a filter kept, and why it dropped the rest, as stored in `filters/`."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from ..corpus.sets import read_set, write_set
+from ..storage.parquet import parquet_bytes, read_note
+from ..storage.workspace import Workspace, digest
+from .summary import Summary
+
+
+@dataclass(frozen=True)
+class FilterSummary(Summary):
+    name: str
+    memes: int
+    kept: int
+    templates: int
+    dropped: dict[str, int]
+    """By reason, in the order applied. A meme counts under the first that drops it."""
+
+    def funnel(self) -> dict[str, int]:
+        """Returns the memes left at the start, and after each reason."""
+        left = self.memes - np.cumsum([0, *self.dropped.values()])
+        return dict(zip(["all memes", *self.dropped], left.tolist(), strict=True))
+
+    def __str__(self) -> str:
+        lines = [
+            f"{left:>10,}  {stage}" + (f" (-{self.dropped[stage]:,})" if stage in self.dropped else "")
+            for stage, left in self.funnel().items()
+        ]
+        return "\n".join([*lines, f"The set {self.name!r} has {self.kept:,} memes on {self.templates:,} templates."])
+
+
+def save_filter(workspace: Workspace, summary: FilterSummary, inputs: str, kept: pa.Table, dropped: pa.Table) -> None:
+    """Stores the set, and each dropped meme's `reason`. `inputs` is a digest of all that decided them."""
+    write_set(workspace, summary.name, kept["meme_id"])
+    note = {"inputs": inputs, "kept": digest(kept["meme_id"].to_pylist()), "summary": summary.as_dict()}
+    workspace.write(f"filters/{summary.name}.parquet", parquet_bytes(dropped, note))
+
+
+def finished_filter(workspace: Workspace, name: str, inputs: str) -> FilterSummary | None:
+    """Returns the stored summary, if it was made from these inputs and its set is still as it left it."""
+    note = read_note(workspace, f"filters/{name}.parquet")
+    if not (note and note["inputs"] == inputs and workspace.exists(f"sets/{name}.parquet")):
+        return None
+    return FilterSummary(**note["summary"]) if note["kept"] == digest(read_set(workspace, name).to_pylist()) else None
+
+
+def read_filters(workspace: Workspace) -> list[FilterSummary]:
+    return [FilterSummary(**read_note(workspace, key)["summary"]) for key in workspace.keys("filters")]
