@@ -25,9 +25,9 @@ class Cluster:
         scheduler: A scheduler's address, a scheduler file or a `distributed.Client`.
         workers: Start this many CPU workers here. With neither, each local GPU gets a worker, and the cores others.
 
-    >>> with Cluster(workers=2) as two_workers:
-    ...     verify("my-memes", cluster=two_workers).ok
-    True
+    >>> with Cluster(workers=2) as cluster:
+    ...     filtered = filter_memes("my-memes", FilterSettings(min_captions=0), cluster)
+    ...     fetched = fetch_images("my-memes", FetchSettings(set="filtered"), cluster)
     """
 
     def __init__(self, scheduler: "str | Client | None" = None, workers: int | None = None) -> None:

@@ -1,8 +1,7 @@
 """The manual's examples run, and its links lead somewhere."""
 
 import re
-import subprocess
-import sys
+import runpy
 
 import pytest
 
@@ -27,10 +26,10 @@ def project(tmp_path_factory, cluster, tiny_clip, tiny_vilt):
 
 
 @pytest.mark.parametrize("code", examples("python"))
-def test_python_examples_run(project, code):
+def test_python_examples_run(project, code, monkeypatch):
+    monkeypatch.chdir(project)
     (project / "example.py").write_text(code)
-    done = subprocess.run([sys.executable, "example.py"], cwd=project, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
+    runpy.run_path(str(project / "example.py"), run_name="__main__")
 
 
 @pytest.mark.parametrize("code", examples("toml"))

@@ -97,8 +97,9 @@ def _same_encoders(run: Run, model: Model) -> dict[str, Embedding]:
             spec = replace(spec, commit=commit)
         if (found, embedding.views) != (trained.fingerprint, trained.views):
             raise InputError(
-                f"The model learnt from {name!r} with the fingerprint {trained.fingerprint}, and here {embedding.source} "
-                f"gives {found}. Train it again on these vectors, or predict in a workspace with the same weights."
+                f"The model learnt from {name!r} with the fingerprint {trained.fingerprint}, and here "
+                f"{embedding.source} gives {found}. Train it again on these vectors, or predict in a workspace with "
+                "the same weights."
             )
         pin(run.workspace, spec)
     return embeddings
@@ -106,7 +107,7 @@ def _same_encoders(run: Run, model: Model) -> dict[str, Embedding]:
 
 def _score_memes(run: Run, settings: PredictSettings, model: Model, recipe: Recipe) -> PredictSummary:
     memes = within(run.workspace, settings.set, Cache(run.workspace).memes.select(["meme_id", "group"]))
-    embedding = embed_for(run, recipe, memes)
+    embedded = embed_for(run, recipe, memes)
     usable = memes.filter(recipe.covers(Cache(run.workspace), memes["meme_id"])).sort_by("group").select(["meme_id"])
     run.take_turn(name := f"predict-{digest(settings.model_dump())}")
     features = features_version(run.workspace, model.card.recipe, recipe)
@@ -119,7 +120,7 @@ def _score_memes(run: Run, settings: PredictSettings, model: Model, recipe: Reci
     scores = [table["probability"].to_numpy() for table in read_parquets(run.workspace, list(units))]
     rows = sorted(zip(usable["meme_id"].to_pylist(), (f"{each:.6f}" for some in scores for each in some), strict=True))
     write_file(str(settings.out), csv_text(["meme_id", "probability"], rows).encode())
-    return PredictSummary(len(usable), len(memes) - len(usable), embedding, settings.out, [], [])
+    return PredictSummary(len(usable), len(memes) - len(usable), embedded, settings.out, [], [])
 
 
 @timed("computing")
@@ -137,14 +138,14 @@ def _cache_of(job: _Job) -> Cache:
 
 def _rank_captions(run: Run, settings: PredictSettings, model: Model, recipe: Recipe) -> PredictSummary:
     image = _read_image(settings.image) if settings.image else None
-    embedding = embed_for(run, recipe, typed_memes(Cache(run.workspace).memes, settings.captions, image))
+    embedded = embed_for(run, recipe, typed_memes(Cache(run.workspace).memes, settings.captions, image))
     runner = run.runner(memory=max((embedding.spec.kind.memory for embedding in recipe.embeddings.values()), default=0))
     x = runner.call(partial(_typed_features, run.workspace, recipe, settings.captions), image)
     ranking = map(RankedCaption, settings.captions, model.network.probabilities(x)[:, 1].tolist())
     ranked = sorted(ranking, key=lambda each: -each.probability)
     if settings.out:
         write_file(settings.out, csv_text(["caption", "probability"], map(astuple, ranked)).encode())
-    return PredictSummary(len(ranked), 0, embedding, settings.out, ranked, [])
+    return PredictSummary(len(ranked), 0, embedded, settings.out, ranked, [])
 
 
 def _read_image(url: str) -> bytes:

@@ -72,7 +72,7 @@ def train(workspace: WorkspaceLike, settings: TrainSettings, cluster: ClusterLik
             )
         design_of(memes, settings, folds)  # refuses unusable labels before any embedding
         recipe = Recipe.parse(settings.model, default_embeddings() | read_embeddings(run.workspace))
-        embedding = embed_for(run, recipe, memes.select(["meme_id", "group"]))
+        embedded = embed_for(run, recipe, memes.select(["meme_id", "group"]))
         memes, dropped = with_vectors(Cache(run.workspace), memes, [recipe])
 
         design = design_of(memes, settings, max(2, min(folds, _templates_in(memes))))
@@ -86,7 +86,7 @@ def train(workspace: WorkspaceLike, settings: TrainSettings, cluster: ClusterLik
             head=card.head,
             memes=card.memes,
             validation_accuracy=card.validation_accuracy,
-            embedding=embedding,
+            embedding=embedded,
             left_out=left_out | dropped,
             warnings=card.warnings,
         )

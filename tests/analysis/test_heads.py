@@ -2,13 +2,14 @@ from itertools import combinations
 
 import numpy as np
 import pytest
-from scipy.special import expit, logit
+from scipy.special import expit, logit, softmax
 from sklearn.linear_model import BayesianRidge, LogisticRegression, Ridge
 from sklearn.preprocessing import StandardScaler
 
 from memetrics.analysis.humor.folds import NO_CLASS, Examples
 from memetrics.analysis.humor.heads.calibration import calibration
 from memetrics.analysis.humor.heads.fitting import Head
+from memetrics.storage.errors import InputError
 
 RNG = np.random.default_rng(0)
 X, UNSEEN = RNG.normal(3, 2, (2, 600, 8)).astype(np.float32)
@@ -102,3 +103,30 @@ def test_calibration_recovers_the_true_probabilities():
     assert calibration(50 * logit(truth) + 25, labels, shift=True) == pytest.approx((0.02, -0.5), rel=0.08)
     assert calibration(50 * logit(truth), labels, shift=False) == pytest.approx((0.02, 0), rel=0.08)
     assert calibration(-logit(truth), labels, shift=False)[0] > 0
+
+
+def three_classes(x):
+    return np.argmax(x[:, :3], axis=1)
+
+
+@pytest.mark.parametrize("head", [Head("linear"), Head("mlp", epochs=4, batch_size=32)], ids=lambda head: head.name)
+def test_the_heads_on_classes_find_the_probabilities_of_more_than_two(head):
+    drawn = three_classes(X + np.random.default_rng(0).gumbel(size=X.shape))  # which draws from the softmax
+    fit = head.fit(Examples(X, drawn, NOISE, GROUPS, classes=3), VALIDATION, [8])
+    assert np.abs(fit.network.probabilities(UNSEEN) - softmax(UNSEEN[:, :3], axis=1)).mean() < 0.07
+
+
+@pytest.mark.parametrize(("seen", "classes"), [([0], 2), ([1], 2), ([1], 3), ([0, 2], 3), ([0, 1, 3], 4)])
+def test_the_linear_head_never_answers_a_class_that_it_has_not_seen(seen, classes):
+    def labels(x):
+        return np.array(seen)[np.argmax(x[:, : len(seen)], axis=1)]
+
+    fit = Head("linear").fit(Examples(X, labels(X), NOISE, GROUPS, classes), VALIDATION, [8])
+    probabilities = fit.network.probabilities(UNSEEN)
+    assert (probabilities.shape[1], sorted(set(probabilities.argmax(axis=1)))) == (classes, seen)
+    assert np.mean(probabilities.argmax(axis=1) == labels(UNSEEN)) > 0.85
+
+
+def test_the_heads_on_scores_refuse_more_than_two_classes():
+    with pytest.raises(InputError, match="another --head"):
+        Head("ranking").fit(Examples(X, three_classes(X), NOISE, GROUPS, classes=3), VALIDATION, [8])

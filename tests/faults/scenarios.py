@@ -1,7 +1,8 @@
-"""Each step as something to interrupt: its command, its finished blocks, and what must hold at the end."""
+"""Each step as something to interrupt: its command, its finished units, and what must hold at the end."""
 
 import gzip
 import json
+import re
 import shutil
 import sys
 from functools import cache
@@ -21,20 +22,22 @@ from tests.support.data import import_rows, meme_rows, write_csv
 from tests.support.site import ScriptedSite
 from tests.support.store import fill, new_embedding, vectors_of
 
+_TASKS_IN_FLIGHT = 4
+
 
 class Scenario:
     """`before` is what `finished` gave when the fault had passed, and `rerun` is the run that followed."""
 
-    blocks_folder: str
-    blocks: int
+    units_folder: str
+    units: int
 
-    def __init__(self, workspace, folder, stack, cluster, tiny_vilt):
+    def __init__(self, workspace, folder, stack, request):
         self.workspace, self.folder, self.stack = workspace, folder, stack
-        self.cluster, self.tiny_vilt = cluster, tiny_vilt
+        self.fixture = request.getfixturevalue
         self.command = self.prepare()
 
     def finished(self):
-        return self.workspace.keys(self.blocks_folder)
+        return self.workspace.keys(self.units_folder)
 
     def vectors(self, name, ids):
         [group] = read_embeddings(self.workspace).values()
@@ -43,18 +46,18 @@ class Scenario:
 
 
 class Toy(Scenario):
-    blocks_folder, blocks = "features.zarr/minilm/_ledger/row/done", 16
+    units_folder, units = "features.zarr/minilm/_ledger/row/done", 16
 
     def prepare(self):
         return [sys.executable, "-c", "from tests.faults.toy_job import main; main()", "toy"]
 
     def check(self, before, rerun):
         np.testing.assert_array_equal(self.vectors("minilm", toy_job.IDS), vectors_of(toy_job.IDS))
-        assert rerun.json["blocks"] <= self.blocks - len(before)
+        assert rerun.json["units"] <= self.units - len(before)
 
 
 class Scrape(Scenario):
-    blocks_folder, blocks = "crawls/main/pages", 49
+    units_folder, units = "crawls/main/pages", 49
 
     def prepare(self):
         self.site = ScriptedSite(templates=24, captions=20)
@@ -79,12 +82,12 @@ class Scrape(Scenario):
 
 
 class Import(Scenario):
-    blocks_folder, blocks = "staging", 30
+    units_folder, units = "staging", 30
 
     def prepare(self):
         (self.folder / "dump/memes").mkdir(parents=True)
-        self.expected = {f"{file}x{n}": [f"caption {file} {n}"] for file in range(self.blocks) for n in range(2000)}
-        for file in range(self.blocks):
+        self.expected = {f"{file}x{n}": [f"caption {file} {n}"] for file in range(self.units) for n in range(2000)}
+        for file in range(self.units):
             memes = [
                 {"post": f"/i/{file}x{n}", "metadata": {}, "boxes": self.expected[f"{file}x{n}"]} for n in range(2000)
             ]
@@ -96,8 +99,9 @@ class Import(Scenario):
         assert list(zip(memes["meme_id"], memes["boxes"], strict=True)) == sorted(
             self.expected.items(), key=_dump_order
         )
-        redone = rerun.stderr.partition("import files: ")[2].partition(",")[0].partition("/")[2] or 0
-        assert int(redone) <= self.blocks - len(before)
+        redone = sum(map(int, re.findall(r"import files: (\d+)/\1,", rerun.stderr)))
+        left = self.units - len(before) if before else 0  # a run that reached its end has cleared its staging
+        assert left - _TASKS_IN_FLIGHT <= redone <= left
 
 
 def _dump_order(meme):
@@ -106,12 +110,12 @@ def _dump_order(meme):
 
 
 class Embed(Scenario):
-    blocks_folder, blocks = "features.zarr/vilt/_ledger/row/done", 16
+    units_folder, units = "features.zarr/vilt/_ledger/row/done", 16
     rows = meme_rows(templates=16, each=100)
 
     def prepare(self):
-        import_rows(self.workspace, self.cluster, self.folder / "source", self.rows)
-        self.weights = shutil.copytree(self.tiny_vilt, self.folder / "vilt")
+        import_rows(self.workspace, self.fixture("cluster"), self.folder / "source", self.rows)
+        self.weights = shutil.copytree(self.fixture("tiny_vilt"), self.folder / "vilt")
         preprocessor = self.weights / "preprocessor_config.json"
         preprocessor.write_text(preprocessor.read_text().replace("384", "96"))  # fewer patches, for speed
         return ["memetrics", "embed", "--encoder", f"vilt={self.weights}"]
@@ -126,7 +130,7 @@ class Embed(Scenario):
 
 
 class CrossValidate(Scenario):
-    blocks_folder, blocks = "fits", 61
+    units_folder, units = "fits", 61
     rows = meme_rows(templates=30, each=20)
 
     def prepare(self):
@@ -138,7 +142,7 @@ class CrossValidate(Scenario):
         ids = [row["meme_id"] for row in self.rows]
         import_rows(
             workspace,
-            self.cluster,
+            self.fixture("cluster"),
             self.folder / "source",
             [row | {"template": row["image"][:-4], "image": ""} for row in self.rows],
         )
@@ -153,9 +157,9 @@ class CrossValidate(Scenario):
             settings = CrossValidationSettings(
                 labels="humor", models="minilm", head="linear", folds=30, learning_curve=False
             )
-            CrossValidate.expected = _predictions(calm, cross_validate(calm, settings, self.cluster).name)
+            CrossValidate.expected = _predictions(calm, cross_validate(calm, settings, self.fixture("cluster")).name)
         pd.testing.assert_frame_equal(_predictions(self.workspace, rerun.json["name"]), CrossValidate.expected)
-        assert rerun.json["fitted"] <= self.blocks - len(before)
+        assert rerun.json["fitted"] <= self.units - len(before)
 
 
 def _predictions(workspace, name):

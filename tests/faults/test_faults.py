@@ -38,9 +38,9 @@ class Trial:
         options = ["-w", self.scenario.workspace.url, "--scheduler", self.deployment.address, "--json"]
         return self.scenario.stack.enter_context(self.deployment.start(*self.scenario.command, *options))
 
-    def start_and_reach(self, blocks):
+    def start_and_reach(self, units):
         client = self.start()
-        wait_for(lambda: len(self.scenario.finished()) >= blocks or not client.is_running)
+        wait_for(lambda: len(self.scenario.finished()) >= units or not client.is_running)
         return client
 
     def conclude(self):
@@ -51,7 +51,7 @@ class Trial:
 
 
 @pytest.fixture
-def new_trial(tmp_path, deployment, proxy, cluster, tiny_vilt, moto_port):
+def new_trial(tmp_path, deployment, proxy, request, moto_port):
     with ExitStack() as stack:
 
         def new_trial(kind, on_s3=False):
@@ -60,7 +60,7 @@ def new_trial(tmp_path, deployment, proxy, cluster, tiny_vilt, moto_port):
             direct = {"endpoint_url": f"http://127.0.0.1:{moto_port}"}
             workspace = Workspace(f"s3://memes/{folder.name}", direct) if on_s3 else Workspace(folder / "workspace")
             workspace.initialize()
-            return Trial(kind(workspace, folder, stack, cluster, tiny_vilt), deployment, proxy)
+            return Trial(kind(workspace, folder, stack, request), deployment, proxy)
 
         yield new_trial
     proxy.error_share, proxy.is_down = 0, False
@@ -148,13 +148,10 @@ FAULTS = [
     worker_killed, client_killed, scheduler_killed, ctrl_c, suspended_past_its_lease, two_jobs_at_once,
     s3_errors, s3_outage, full_disk,
 ]  # fmt: skip
-ONE_KILL_EACH = {"scrape": worker_killed, "import": client_killed, "embed": worker_killed, "cv": client_killed}
-MATRIX = [pytest.param(Toy, fault, id=f"runner-{fault.__name__}") for fault in FAULTS] + [
-    pytest.param(
-        kind, fault, id=f"{step}-{fault.__name__}", marks=[] if fault is ONE_KILL_EACH[step] else pytest.mark.soak
-    )
+MATRIX = [
+    pytest.param(kind, fault, id=f"{step}-{fault.__name__}", marks=[] if kind is Toy else pytest.mark.soak)
+    for step, kind in {"runner": Toy, **STEPS}.items()
     for fault in FAULTS
-    for step, kind in STEPS.items()
 ]
 
 
@@ -163,7 +160,7 @@ def test_a_rerun_finishes_the_job(new_trial, kind, fault):
     trial = new_trial(kind, on_s3=fault in (s3_errors, s3_outage))
     client = trial.start_and_reach(2)
     assert client.is_running, client.stderr
-    assert len(trial.scenario.finished()) < kind.blocks, "the fault must come in mid-job"
+    assert len(trial.scenario.finished()) < kind.units, "the fault must come in mid-job"
     fault(trial, client)
     trial.conclude()
 
@@ -176,7 +173,7 @@ def test_random_kills(new_trial, step):
         trial = new_trial(STEPS[step])
         while kills < RANDOM_KILLS_PER_STEP:
             done = len(trial.scenario.finished())
-            client = trial.start_and_reach(done + rng.randint(1, max(1, trial.scenario.blocks // 10)))
+            client = trial.start_and_reach(done + rng.randint(1, max(1, trial.scenario.units // 10)))
             time.sleep(rng.uniform(0, 0.1))
             if not client.is_running:
                 ends(client, 0)

@@ -6,11 +6,11 @@ from functools import partial
 
 from memetrics.features.store.publish import publish
 from memetrics.jobs import Cluster, cli
+from memetrics.jobs.interrupts import quiet_interrupts
 from memetrics.jobs.options import JsonOption, SchedulerOption, WorkspaceOption
 from memetrics.jobs.run import Run
 from memetrics.jobs.settings import Settings
 from memetrics.results.summary import Summary
-from memetrics.storage.lease import lease
 from tests.support.store import complete, new_embedding, reserve
 
 IDS = [f"{number:04d}" for number in range(16 * 64)]
@@ -18,27 +18,24 @@ IDS = [f"{number:04d}" for number in range(16 * 64)]
 
 @dataclass(frozen=True)
 class Worked(Summary):
-    blocks: int
+    units: int
 
     def __str__(self):
-        return str(self.blocks)
+        return str(self.units)
 
 
-def work(workspace, shard):
+def work(workspace, shards):
     time.sleep(0.15)
-    complete(workspace, shard)
+    complete(workspace, *shards)
 
 
 def toy(workspace: WorkspaceOption = None, scheduler: SchedulerOption = None, as_json: JsonOption = False):
     def action():
-        with (
-            Cluster(scheduler) as cluster,
-            Run("toy", workspace, Settings(), cluster) as run,
-            lease(run.workspace, "toy"),
-        ):
-            group = new_embedding(run.workspace)
-            done = list(run.runner().map(partial(work, run.workspace), reserve(run.workspace, group, IDS), "toy"))
-            publish(run.workspace, group)
+        with Cluster(scheduler) as cluster, Run("toy", workspace, Settings(), cluster) as run:
+            run.take_turn("toy")
+            embedding = new_embedding(run.workspace)
+            done = run.stage("toy", partial(work, run.workspace), reserve(run.workspace, embedding, IDS))
+            publish(run.workspace, embedding)
             return Worked(len(done))
 
     cli._conclude(action, as_json)
@@ -46,4 +43,5 @@ def toy(workspace: WorkspaceOption = None, scheduler: SchedulerOption = None, as
 
 def main():
     cli.app.command()(toy)
-    cli.main()
+    with quiet_interrupts():
+        cli.main()

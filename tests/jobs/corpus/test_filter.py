@@ -2,7 +2,7 @@ import pandas as pd
 import pytest
 
 from memetrics.features import open_features
-from memetrics.jobs import FilterSettings, InputError, filter_memes
+from memetrics.jobs import Cluster, FilterSettings, InputError, filter_memes
 from tests.support.data import import_rows
 
 CAPTIONS = {
@@ -70,11 +70,11 @@ def test_an_empty_result_names_the_option_and_keeps_the_old_set(workspace, run):
     assert len(open_features(workspace.url).ids("filtered")) == 5
 
 
-def test_revised_votes_count_and_a_finished_filter_is_not_redone(workspace, cluster, run, tmp_path, caplog):
-    run(min_captions=1, top=1)
-    with caplog.at_level("INFO"):
-        run(min_captions=1, top=1)
-    assert "filter:" not in caplog.text
+def test_revised_votes_count_and_a_finished_filter_is_not_redone(workspace, cluster, run, tmp_path):
+    first, no_cluster = run(min_captions=1, top=1), Cluster("absent.json")
+    assert filter_memes(workspace, FilterSettings(min_captions=1, top=1), no_cluster) == first
+    with pytest.raises(InputError, match="no scheduler file"):
+        filter_memes(workspace, FilterSettings(min_captions=1, top=2), no_cluster)
     import_rows(workspace, cluster, tmp_path, [{"id": "single", "upper": "just one box", "votes": 500}])
     assert run(min_captions=1, top=1).memes == 9
     assert open_features(workspace.url).ids("filtered") == ["single"]
@@ -83,3 +83,13 @@ def test_revised_votes_count_and_a_finished_filter_is_not_redone(workspace, clus
 def test_a_set_can_be_filtered_further(run):
     run(min_captions=1)
     assert run(set="filtered", name="best", min_captions=0, top=1).funnel()["all memes"] == 5
+
+
+@pytest.mark.parametrize(
+    ("upper", "settings", "advice"),
+    [("é", {}, "not_ascii. Use --no-ascii-only"), ("one", {"require_both": True}, "Leave out --require-both")],
+)
+def test_a_rule_that_drops_everything_says_how_to_turn_it_off(workspace, cluster, tmp_path, upper, settings, advice):
+    import_rows(workspace, cluster, tmp_path, [{"id": "only", "upper": upper}])
+    with pytest.raises(InputError, match=advice):
+        filter_memes(workspace, FilterSettings(**settings), cluster)
