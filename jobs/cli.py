@@ -43,13 +43,12 @@ def demo(
 ) -> None:
     """Run the whole pipeline on a small synthetic corpus."""
 
-    def action() -> Summary:
+    def action(cluster: Cluster) -> Summary:
         from .demo.demo import run_demo
 
-        with Cluster(scheduler, workers) as cluster:
-            return run_demo(as_workspace(workspace), cluster, is_local=scheduler is None)
+        return run_demo(as_workspace(workspace), cluster, is_local=scheduler is None)
 
-    _conclude(action, as_json)
+    _conclude(action, as_json, scheduler, workers)
 
 
 @app.command()
@@ -63,47 +62,37 @@ def run(
 ) -> None:
     """Run the steps of a job file, skipping finished work."""
 
-    def action() -> Summary:
+    def action(cluster: Cluster) -> Summary:
         from .job_files.run import run_job
 
-        with Cluster(scheduler, workers) as cluster:
-            return run_job(job, workspace, cluster if cluster.is_chosen else None, dry_run=dry_run)
+        return run_job(job, workspace, cluster if cluster.is_chosen else None, dry_run=dry_run)
 
-    _conclude(action, as_json)
+    _conclude(action, as_json, scheduler, workers)
 
 
 def _add_step(name: str, step: Step) -> None:
-    def command(
-        context: typer.Context,
-        workspace: str | None,
-        as_json: bool,
-        scheduler: str | None = None,
-        workers: int | None = None,
-        **values: Any,
-    ) -> None:
-        def action() -> Summary:
+    def command(context: typer.Context, workspace: str | None, as_json: bool, **values: Any) -> None:
+        def action(cluster: Cluster) -> Summary:
             # An option that is typed with its default value still counts as given.
-            typed = [key for key in values if getattr(context.get_parameter_source(key), "name", None) != "DEFAULT"]
-            given = {key: values[key] for key in typed}
-            settings = parse_settings(step.settings, given, partial(spelling, step.settings))
-            with Cluster(scheduler, workers) as cluster:
-                return step(workspace, settings, cluster)
+            given = {key: values[key] for key in step.settings.model_fields if _was_typed(context, key)}
+            return step(workspace, parse_settings(step.settings, given, partial(spelling, step.settings)), cluster)
 
-        _conclude(action, as_json)
+        _conclude(action, as_json, values.get("scheduler"), values.get("workers"))
 
     on_dask = [parameter("scheduler", SchedulerOption), parameter("workers", WorkersOption)]
-    command.__signature__ = Signature(  # type: ignore[attr-defined]
-        [
-            parameter("context", typer.Context),
-            *parameters_of(step.settings),
-            parameter("workspace", WorkspaceOption),
-            *(on_dask if step.uses_cluster else []),
-            parameter("as_json", JsonOption, False),
-        ]
-    )
-    command.__annotations__ = {}
-    *group, word = name.split()
-    (bws if group else app).command(word, help=step.settings.__doc__)(command)
+    shared = [
+        parameter("workspace", WorkspaceOption),
+        *on_dask * step.uses_cluster,
+        parameter("as_json", JsonOption, False),
+    ]
+    parameters = [parameter("context", typer.Context), *parameters_of(step.settings), *shared]
+    command.__signature__, command.__annotations__ = Signature(parameters), {}  # type: ignore[attr-defined]
+    (bws if name.startswith("bws ") else app).command(name.split()[-1], help=step.settings.__doc__)(command)
+
+
+def _was_typed(context: typer.Context, option: str) -> bool:
+    source = context.get_parameter_source(option)
+    return source is not None and source.name != "DEFAULT"
 
 
 # Serving lasts until it is stopped, so it is no step of a job.
@@ -111,11 +100,12 @@ for _name, _step in (STEPS | {"bws serve": Step(ServeSettings, "studies.serve:se
     _add_step(_name, _step)
 
 
-def _conclude(action: Callable[[], Summary], as_json: bool) -> None:
+def _conclude(action: Callable[[Cluster], Summary], as_json: bool, scheduler: str | None, workers: int | None) -> None:
     """Runs the action, prints its summary or its error, and exits with the matching status."""
     try:
-        with naming_extras(), redirect_stdout(sys.stderr):  # whatever a library prints must not spoil the JSON
-            summary = action()
+        # Whatever a library prints must not spoil the JSON.
+        with naming_extras(), redirect_stdout(sys.stderr), Cluster(scheduler, workers) as cluster:
+            summary = action(cluster)
     except KeyboardInterrupt:
         failure = MemetricsError(INTERRUPTED)
     except MemetricsError as error:
@@ -142,8 +132,8 @@ def _is_news(record: logging.LogRecord) -> bool:
 
 
 def main() -> None:
-    for part in ("client", "batched", "core"):
-        logging.getLogger(f"distributed.{part}").addFilter(_is_news)
+    for module in ("client", "batched", "core"):
+        logging.getLogger(f"distributed.{module}").addFilter(_is_news)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # captions are not limited to the terminal's alphabet
     logger = logging.getLogger("memetrics")

@@ -38,7 +38,7 @@ def test_job_examples_are_valid(tmp_path, code):
     assert len(run_job(tmp_path / "job.toml", tmp_path, dry_run=True).steps) == code.count("[[steps]]")
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CONTRIBUTING.md"], ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\((?!http)([^)#]+)#?([^)]*)\)", page.read_text()):
         assert (page.parent / target).exists()

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -76,9 +75,7 @@ def train(workspace: WorkspaceLike, settings: TrainSettings, cluster: ClusterLik
         memes, dropped = with_vectors(Cache(run.workspace), memes, [recipe])
 
         design = design_of(memes, settings, max(2, min(folds, _templates_in(memes))))
-        recipe = Recipe.parse(settings.model, read_embeddings(run.workspace))  # now with their fingerprints
-        weights, outcome = _fit_on_cluster(run, settings, design, recipe)
-        card = _card(run.workspace, settings, design, recipe, weights_name(weights), outcome)
+        card, weights = _make_model(run, settings, design)
         summary = TrainSummary(
             model=settings.name,
             folder=save_model(run.workspace, settings.name, card, weights),
@@ -97,18 +94,34 @@ def _templates_in(memes: pa.Table) -> int:
     return int(pc.count_distinct(memes["group"].filter(pc.is_valid(memes["label"]))).as_py())
 
 
-def _fit_on_cluster(
-    run: Run, settings: TrainSettings, design: pa.Table, recipe: Recipe
-) -> tuple[bytes, dict[str, Any]]:
-    """Returns the weights, and the card's fields on how the fit went."""
-    features = features_version(run.workspace, settings.model, recipe)
-    inputs = digest(settings.model_dump(), design.to_pydict(), features, Corpus(run.workspace).files)
-    stem = f"{run.staging(f'train-{settings.name}')}/{inputs}"
-    design_key, key, worth = f"{stem}-design.parquet", f"{stem}-fit.parquet", gpu_worth(settings, len(design), fits=1)
-    run.workspace.write(design_key, parquet_bytes(design))
-    fit = partial(_fit, run.workspace, settings, worth > 0)
+def _make_model(run: Run, settings: TrainSettings, design: pa.Table) -> tuple[ModelCard, bytes]:
+    """Has a worker fit the head, unless one did for a run that was cut short. Returns its card and its weights."""
+    workspace, corpus = run.workspace, Corpus(run.workspace)
+    recipe = Recipe.parse(settings.model, read_embeddings(workspace))
+    features = features_version(workspace, settings.model, recipe)
+    staging = run.staging(f"train-{settings.name}")
+    key = f"{staging}/{digest(settings.model_dump(), design.to_pydict(), features, corpus.files)}.parquet"
+    workspace.write(design_key := f"{key}.design", parquet_bytes(design))
+    worth = gpu_worth(settings, len(design), fits=1)
+    fit = partial(_fit, workspace, settings, worth > 0)
     run.stored_stage("train", fit, {key: design_key}, runner=run.runner(gpu_worth=worth))
-    return read_parquet(run.workspace, key)["weights"][0].as_py(), read_note(run.workspace, key)
+
+    weights, memes = read_parquet(workspace, key)["weights"][0].as_py(), corpus.read(["synthetic"])
+    commits = {name: pinned(workspace, each.spec).commit for name, each in recipe.embeddings.items()}
+    card = ModelCard(
+        recipe=settings.model,
+        head=settings.head,
+        labels=settings.labels,
+        memes=len(design),
+        templates=_templates_in(design),
+        encoders=recipe.embeddings,
+        simulated=are_simulated(workspace, settings.labels),
+        synthetic=bool(pc.any(memes["synthetic"].filter(pc.is_in(memes["meme_id"], design["meme_id"]))).as_py()),
+        weights=weights_name(weights),
+        commits={name: commit for name, commit in commits.items() if commit},
+        **read_note(workspace, key),
+    )
+    return card, weights
 
 
 @timed("computing")
@@ -118,28 +131,3 @@ def _fit(workspace: Workspace, settings: TrainSettings, may_use_gpu: bool, desig
     fit = fit_head(settings, 0, data, design["fold"].to_numpy() == 0, widths, may_use_gpu)
     outcome = {"validation_accuracy": fit.validation_accuracy, "chosen": fit.chosen}
     return parquet_bytes(pa.table({"weights": [network_bytes(fit.network)]}), outcome)
-
-
-def _card(
-    workspace: Workspace,
-    settings: TrainSettings,
-    design: pa.Table,
-    recipe: Recipe,
-    weights: str,
-    outcome: dict[str, Any],
-) -> ModelCard:
-    corpus = Corpus(workspace).read(["synthetic"])
-    commits = {name: pinned(workspace, each.spec).commit for name, each in recipe.embeddings.items()}
-    return ModelCard(
-        recipe=settings.model,
-        head=settings.head,
-        labels=settings.labels,
-        memes=len(design),
-        templates=_templates_in(design),
-        encoders=recipe.embeddings,
-        simulated=are_simulated(workspace, settings.labels),
-        synthetic=bool(pc.any(corpus["synthetic"].filter(pc.is_in(corpus["meme_id"], design["meme_id"]))).as_py()),
-        weights=weights,
-        commits={name: commit for name, commit in commits.items() if commit},
-        **outcome,
-    )

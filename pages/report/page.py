@@ -8,7 +8,7 @@ import pandas as pd
 from ...analysis import plots
 from ...analysis.bws import plots as bws_plots
 from ...corpus.filters import limits
-from ...corpus.filters.rules import rule_for
+from ...corpus.filters.rules import survivors_of
 from ...features.cache import Cache
 from ...results.experiments import read_experiments
 from ...results.filters import FilterSummary, read_filters
@@ -71,7 +71,7 @@ def _study(analysis: Analysis, scores: pd.DataFrame, workspace: Workspace | None
 
 
 def _funnel(summary: FilterSummary, exhibits: Exhibits) -> str:
-    names = [limits.SURVIVORS.get(reason) or rule_for(reason).SURVIVORS for reason in summary.dropped]
+    names = [limits.SURVIVORS.get(reason) or survivors_of(reason) for reason in summary.dropped]
     stages = dict(zip(["all memes", *names], summary.funnel().values(), strict=True))
     return exhibits.show(
         f"filter-{summary.name}", plots.funnel(stages), pd.DataFrame(stages.items(), columns=["stage", "memes"])

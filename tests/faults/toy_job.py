@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from memetrics.features.store.publish import publish
-from memetrics.jobs import Cluster, cli
+from memetrics.jobs import cli
 from memetrics.jobs.interrupts import quiet_interrupts
 from memetrics.jobs.options import JsonOption, SchedulerOption, WorkspaceOption
 from memetrics.jobs.run import Run
@@ -30,15 +30,15 @@ def work(workspace, shards):
 
 
 def toy(workspace: WorkspaceOption = None, scheduler: SchedulerOption = None, as_json: JsonOption = False):
-    def action():
-        with Cluster(scheduler) as cluster, Run("toy", workspace, Settings(), cluster) as run:
+    def action(cluster):
+        with Run("toy", workspace, Settings(), cluster) as run:
             run.take_turn("toy")
             embedding = new_embedding(run.workspace)
             done = run.stage("toy", partial(work, run.workspace), reserve(run.workspace, embedding, IDS))
             publish(run.workspace, embedding)
             return Worked(len(done))
 
-    cli._conclude(action, as_json)
+    cli._conclude(action, as_json, scheduler, None)
 
 
 def main():

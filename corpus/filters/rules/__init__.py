@@ -7,6 +7,7 @@ Each is a file here, named as the reason that it gives. Its `drops` takes `Capti
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from importlib import import_module
+from importlib.util import find_spec
 from types import ModuleType
 
 import numpy as np
@@ -35,6 +36,11 @@ class Captions:
 
 def rule_for(reason: str) -> ModuleType:
     return import_module(f".{reason}", __name__)
+
+
+def survivors_of(reason: str) -> str:
+    """Describes what passes a rule. A workspace may have been filtered by one that this memetrics lacks."""
+    return str(rule_for(reason).SURVIVORS) if find_spec(f".{reason}", __name__) else f"after {reason}"
 
 
 def first_broken(reasons: Sequence[str], memes: Captions) -> NDArray[np.int8]:
