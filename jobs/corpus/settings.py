@@ -23,9 +23,9 @@ class ImportSettings(Settings):
 
 
 class WebSettings(Settings):
-    rate: PositiveFloat = 1
+    rate: PositiveFloat = 1.0
     """Requests a second to each host, from the whole cluster."""
-    timeout: PositiveFloat = 30
+    timeout: PositiveFloat = 30.0
     """Seconds to wait for a whole answer."""
     retries: NonNegativeInt = 4
     """Further tries of a request that fails, with growing pauses."""

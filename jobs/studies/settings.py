@@ -78,7 +78,7 @@ class ServeSettings(Settings):
     """Tasks for each annotator. The default is 1 from Prolific, and any number by invitation."""
     attention_checks: Annotated[int, Field(ge=0, le=10)] = 0
     """Add this many to each task."""
-    idle_minutes: PositiveFloat = 30
+    idle_minutes: PositiveFloat = 30.0
     """Offer a task to others after this long without an answer."""
 
 
@@ -112,9 +112,9 @@ class SimulateSettings(Settings):
     """With --study, labels that give the true values. The default is random ones."""
     items: Annotated[int, Field(ge=10)] = 7500
     """How many items to plan for."""
-    per_item: Annotated[Several[TuplesPerItem], Field(min_length=1)] = (1, 1.5, 2, 3)
+    per_item: Annotated[Several[TuplesPerItem], Field(min_length=1)] = (1.0, 1.5, 2.0, 3.0)
     """A budget to try, in tuples for each item. Repeat for more."""
-    noise: Annotated[NonNegativeFloat, Field(allow_inf_nan=False)] = 1
+    noise: Annotated[NonNegativeFloat, Field(allow_inf_nan=False)] = 1.0
     """The standard deviation of each look. That of the true values is 1."""
     tail: Tail = 0.1
     """The share at each end that is to be found."""
@@ -153,7 +153,7 @@ class AnalyzeSettings(JudgmentsSettings):
     """Keep the refined memes as labels for cv."""
     report: Annotated[Location | None, Flag("--report", "HTML")] = None
     """Write a page with the figures here."""
-    min_seconds: NonNegativeFloat = 10
+    min_seconds: NonNegativeFloat = 10.0
     """Keep assignments that took more than this for a question."""
     min_annotators: PositiveInt = 3
     """Keep items that at least this many people judged."""
