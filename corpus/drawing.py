@@ -5,8 +5,6 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-import pyarrow as pa
-import pyarrow.compute as pc
 from PIL import Image, ImageDraw, ImageFont
 
 from ..storage.errors import RowError
@@ -23,9 +21,7 @@ _LEADING = 1.08
 
 def memes_by_id(workspace: Workspace, ids: Iterable[str]) -> dict[str, dict[str, Any]]:
     """What it takes to draw these memes."""
-    memes = Corpus(workspace).read(["template", "template_id", "rendered_id", "boxes"])
-    chosen = memes.filter(pc.is_in(memes["meme_id"], pa.array(list(ids), pa.string())))
-    return {meme["meme_id"]: meme for meme in chosen.to_pylist()}
+    return Corpus(workspace).find(ids, ["template", "template_id", "rendered_id", "boxes"])
 
 
 def meme_image(workspace: Workspace, meme: Mapping[str, Any]) -> Image.Image:

@@ -1,14 +1,16 @@
 """The workspace's memes: numbered Parquet files that are only ever added to."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from ..storage.errors import InputError
-from ..storage.parquet import next_in_log, parquet_bytes, read_parquet
+from ..storage.parquet import next_in_log, parquet_bytes, read_matching, read_parquet
 from ..storage.workspace import Workspace
 from .revisions import revise
 from .schema import MEME
@@ -31,6 +33,15 @@ class Corpus:
         revisions = self.revisions(columns)
         latest = is_latest(revisions)
         return revisions if latest.all() else revisions.filter(latest)
+
+    def find(self, ids: Iterable[str], columns: Sequence[str]) -> dict[str, dict[str, Any]]:
+        """Returns the latest revision of each known id, in the order stored, without reading the whole corpus."""
+        wanted, newest_first = pa.array(list(ids), pa.string()), []
+        for key in reversed(self.files):  # so that a row which was replaced is never read
+            if len(wanted) and len(rows := read_matching(self._workspace, key, "meme_id", wanted, columns)):
+                newest_first.append(rows)
+                wanted = wanted.filter(pc.invert(pc.is_in(wanted, rows["meme_id"])))
+        return {meme["meme_id"]: meme for rows in reversed(newest_first) for meme in rows.to_pylist()}
 
     def revisions(self, columns: Sequence[str] | None = None) -> pa.Table:
         """Every stored row, in the order stored. `meme_id` is always among the columns."""

@@ -33,8 +33,7 @@ class Cache:
     def memes_of(self, ids: pa.Array) -> pa.Table:
         rows = pc.index_in(ids, self.memes["meme_id"])
         if rows.null_count:
-            unknown = some_of(ids.filter(pc.is_null(rows)).to_pylist())
-            raise InputError(f"No meme in {self.workspace.url} has the id {unknown}. `features.ids()` lists them.")
+            raise unknown_ids(self.workspace, ids.filter(pc.is_null(rows)).to_pylist())
         return self.memes.take(rows)
 
     def has_vectors(self, group: str, ids: pa.Array) -> NDArray[np.bool_]:
@@ -64,6 +63,10 @@ class Sample:
 
     def vectors(self, group: str, view: str) -> Vectors:
         return self.cache.vectors(group, view, self.ids)
+
+
+def unknown_ids(workspace: Workspace, ids: list[str]) -> InputError:
+    return InputError(f"No meme in {workspace.url} has the id {some_of(ids)}. `features.ids()` lists them.")
 
 
 def _require(ids: pa.Array, missing: NDArray[np.bool_], group: str, advice: str) -> None:

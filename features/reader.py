@@ -13,10 +13,11 @@ from numpy.typing import NDArray
 
 from ..analysis.humor.context import unit
 from ..corpus.labels import labelled_memes
+from ..corpus.memes import Corpus
 from ..corpus.sets import select_memes, within
 from ..storage.errors import InputError, RowError, naming_extras, suggest
 from ..storage.workspace import Workspace
-from .cache import Cache, Sample
+from .cache import Cache, Sample, unknown_ids
 from .overview import Overview
 from .recipes import Recipe
 from .selection import Selection, arrays_of, describe
@@ -103,9 +104,12 @@ class Features:
         """The finished image, or else the captions drawn on the template. This needs the `jobs` extra."""
         from ..corpus.drawing import meme_image, memes_by_id
 
-        self._cache.memes_of(_as_array([meme]))
+        workspace = self._cache.workspace
+        if not (found := memes_by_id(workspace, _as_array([meme]).to_pylist())):
+            Corpus(workspace).require_memes()
+            raise unknown_ids(workspace, [meme])
         try:
-            return meme_image(self._cache.workspace, memes_by_id(self._cache.workspace, [meme])[meme])
+            return meme_image(workspace, found[meme])
         except RowError as error:
             raise InputError(f"The meme {meme!r} cannot be shown: {error}.") from None
 

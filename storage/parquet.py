@@ -6,14 +6,16 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from .errors import DamagedError, InputError
 from .workspace import Workspace
 
 _NOTE = b"memetrics"
-_GROUP_ROWS = 32_768
+_ROW_GROUP_ROWS = 32_768
 
 
 def parquet_bytes(table: pa.Table, note: Any = None, groups: Sequence[int] | None = None) -> bytes:
@@ -22,7 +24,7 @@ def parquet_bytes(table: pa.Table, note: Any = None, groups: Sequence[int] | Non
     sink = pa.BufferOutputStream()
     with pq.ParquetWriter(sink, table.schema, compression="zstd", write_page_checksum=True) as writer:
         if groups is None:
-            writer.write_table(table, row_group_size=_GROUP_ROWS)
+            writer.write_table(table, row_group_size=_ROW_GROUP_ROWS)
         start = 0
         for size in groups or ():
             writer.write_table(table.slice(start, size))
@@ -35,6 +37,20 @@ def read_parquet(
 ) -> pa.Table:
     with _open(workspace, key) as parquet:
         return parquet.read(columns) if group is None else parquet.read_row_group(group, columns)
+
+
+def read_matching(workspace: Workspace, key: str, column: str, values: pa.Array, others: Sequence[str]) -> pa.Table:
+    """Returns the rows that have one of `values` in `column`. The `others` are read only of their row groups."""
+    with _open(workspace, key) as parquet:
+        searched = parquet.read([column], use_threads=False)
+        is_match = np.asarray(pc.is_in(searched[column], values))
+        if not is_match.any():
+            return searched.slice(0, 0)
+        row_group = np.repeat(np.arange(parquet.num_row_groups), _row_group_sizes(parquet))
+        needed = np.unique(row_group[is_match])
+        rows = parquet.read_row_groups(needed.tolist(), others, use_threads=len(needed) > 1)
+    rows = rows.filter(is_match[np.isin(row_group, needed)])
+    return rows.add_column(0, column, searched[column].filter(is_match))
 
 
 def read_parquets(workspace: Workspace, keys: Sequence[str]) -> list[pa.Table]:
@@ -62,19 +78,19 @@ def gap_in_log(folder: str, keys: Sequence[str]) -> str | None:
 def read_note(workspace: Workspace, key: str) -> Any:
     """The object's note, or None if it has none or there is no such object."""
     try:
-        return json.loads((_footer(workspace, key).metadata or {}).get(_NOTE, "null"))
+        with _open(workspace, key) as parquet:
+            return json.loads((parquet.metadata.metadata or {}).get(_NOTE, "null"))
     except FileNotFoundError:
         return None
 
 
 def group_sizes(workspace: Workspace, key: str) -> list[int]:
-    footer = _footer(workspace, key)
-    return [footer.row_group(group).num_rows for group in range(footer.num_row_groups)]
-
-
-def _footer(workspace: Workspace, key: str) -> pq.FileMetaData:
     with _open(workspace, key) as parquet:
-        return parquet.metadata
+        return _row_group_sizes(parquet)
+
+
+def _row_group_sizes(parquet: pq.ParquetFile) -> list[int]:
+    return [parquet.metadata.row_group(number).num_rows for number in range(parquet.num_row_groups)]
 
 
 @contextmanager
