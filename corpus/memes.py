@@ -46,9 +46,9 @@ class Corpus:
     def revisions(self, columns: Sequence[str] | None = None) -> pa.Table:
         """Every stored row, in the order stored. `meme_id` is always among the columns."""
         wanted = None if columns is None else list(dict.fromkeys(["meme_id", *columns]))
-        parts = [read_parquet(self._workspace, key, wanted) for key in self.files]
+        tables = [read_parquet(self._workspace, key, wanted) for key in self.files]
         empty = MEME.empty_table().select(wanted or MEME.names)
-        return pa.concat_tables([empty, *parts], promote_options="default")
+        return pa.concat_tables([empty, *tables], promote_options="default")
 
 
 def is_latest(revisions: pa.Table) -> NDArray[np.bool_]:

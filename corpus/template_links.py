@@ -26,13 +26,10 @@ def add_links(workspace: Workspace, links: Iterable[tuple[str, str]]) -> None:
 def grouped_memes(workspace: Workspace) -> pa.Table:
     """Every meme's template and boxes, with the `group` of that template and its twins."""
     memes = Corpus(workspace).require_memes().read(["template", "template_id", "boxes"])
-    return memes.append_column("group", join_linked(workspace, template_groups(memes)))
-
-
-def join_linked(workspace: Workspace, groups: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Each template's id, or that of the first of its twins."""
-    links = _read_links(workspace)
-    return pc.coalesce(look_up(groups, first_of_linked(links)), groups) if links else groups
+    groups = template_groups(memes)
+    if links := _read_links(workspace):  # twins take the id of the first of them
+        groups = pc.coalesce(look_up(groups, first_of_linked(links)), groups)
+    return memes.append_column("group", groups)
 
 
 def first_of_linked(links: Iterable[tuple[Node, Node]]) -> dict[Node, Node]:

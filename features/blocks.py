@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Protocol
 
 import numpy as np
 import pyarrow as pa
@@ -14,14 +13,6 @@ from .cache import Cache, Sample
 from .store.layout import Vectors
 
 
-class Block(Protocol):
-    @property
-    def embeddings(self) -> tuple[str, ...]:
-        """The embeddings in which a meme needs a vector."""
-
-    def parts(self, sample: Sample) -> list[Vectors]: ...
-
-
 @dataclass(frozen=True)
 class Stored:
     """Some of one group's arrays, side by side or the first minus the second."""
@@ -29,10 +20,6 @@ class Stored:
     embedding: str
     views: tuple[str, ...]
     subtract: bool = False
-
-    @property
-    def embeddings(self) -> tuple[str, ...]:
-        return (self.embedding,)
 
     def parts(self, sample: Sample) -> list[Vectors]:
         parts = [sample.vectors(self.embedding, view) for view in self.views]
@@ -44,7 +31,7 @@ class Written:
     """What can be counted in the caption itself."""
 
     count: Callable[[Sequence[Sequence[str]]], Vectors]
-    embeddings: tuple[str, ...] = ()
+    embedding: None = None
 
     def parts(self, sample: Sample) -> list[Vectors]:
         return [self.count([boxes or [] for boxes in sample.memes["boxes"].to_pylist()])]
@@ -55,10 +42,6 @@ class Context:
     """The caption against the other captions that the workspace has on its template."""
 
     embedding: str
-
-    @property
-    def embeddings(self) -> tuple[str, ...]:
-        return (self.embedding,)
 
     def parts(self, sample: Sample) -> list[Vectors]:
         captions, pools = sample.vectors(self.embedding, "caption"), sample.cache.pools
@@ -100,3 +83,7 @@ class Context:
                 f"context compares each caption with the others on its template, labelled or not, so they need "
                 f"vectors too: embed without --set. {error}"
             ) from None
+
+
+Block = Stored | Written | Context
+"""Each names the `embedding` in which a meme needs a vector, if any, and gives its `parts` for a sample."""

@@ -36,17 +36,17 @@ class Cache:
             raise unknown_ids(self.workspace, ids.filter(pc.is_null(rows)).to_pylist())
         return self.memes.take(rows)
 
-    def has_vectors(self, group: str, ids: pa.Array) -> NDArray[np.bool_]:
-        return self.published[group].rows_of(ids) >= 0
+    def has_vectors(self, embedding: str, ids: pa.Array) -> NDArray[np.bool_]:
+        return self.published[embedding].rows_of(ids) >= 0
 
-    def vectors(self, group: str, view: str, ids: pa.Array) -> Vectors:
-        published = self.published[group]
+    def vectors(self, embedding: str, view: str, ids: pa.Array) -> Vectors:
+        published = self.published[embedding]
         command = f"{published.embedding.command} -w {self.workspace.url}"
         rows = published.rows_of(ids)
-        _require(ids, rows < 0, group, f"If they are in this workspace, `{command}` fills them or says why not.")
+        _require(ids, rows < 0, embedding, f"If they are in this workspace, `{command}` fills them or says why not.")
         vectors = published.vectors(view, rows)
         advice = f"A shard is lost or damaged: run `memetrics verify --repair`, then `{command}`."
-        _require(ids, np.isnan(vectors[:, 0]), group, advice)
+        _require(ids, np.isnan(vectors[:, 0]), embedding, advice)
         return vectors
 
 
@@ -61,15 +61,17 @@ class Sample:
     def memes(self) -> pa.Table:
         return self.cache.memes_of(self.ids)
 
-    def vectors(self, group: str, view: str) -> Vectors:
-        return self.cache.vectors(group, view, self.ids)
+    def vectors(self, embedding: str, view: str) -> Vectors:
+        return self.cache.vectors(embedding, view, self.ids)
 
 
 def unknown_ids(workspace: Workspace, ids: list[str]) -> InputError:
     return InputError(f"No meme in {workspace.url} has the id {some_of(ids)}. `features.ids()` lists them.")
 
 
-def _require(ids: pa.Array, missing: NDArray[np.bool_], group: str, advice: str) -> None:
+def _require(ids: pa.Array, missing: NDArray[np.bool_], embedding: str, advice: str) -> None:
     if missing.any():
         named = some_of(ids.filter(missing).to_pylist())
-        raise MissingVectorsError(f"{missing.sum():,} of {len(ids):,} memes have no {group} vector: {named}. {advice}")
+        raise MissingVectorsError(
+            f"{missing.sum():,} of {len(ids):,} memes have no {embedding} vector: {named}. {advice}"
+        )

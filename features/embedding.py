@@ -1,4 +1,4 @@
-"""Embeds one block of inputs. Each image is decoded once, a bad row costs only itself, and a bad device costs none."""
+"""Embeds a batch of inputs. Each image is decoded once, a bad row costs only itself, and a bad device costs none."""
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor
@@ -16,12 +16,12 @@ Input = tuple[str | None, str | None]
 """A text and an image's id, either of which may be absent."""
 
 _CHECKED_ITEMS = 4
-_MODEL_ERRORS = (RuntimeError, ValueError, IndexError, TypeError, MemoryError)
+_ENCODER_ERRORS = (RuntimeError, ValueError, IndexError, TypeError, MemoryError)
 
 
 @dataclass
 class Embedded:
-    """A block's vectors. A row that failed is NaN, and has a reason."""
+    """A embedded's vectors. A row that failed is NaN, and has a reason."""
 
     vectors: Vectors
     reasons: dict[int, str] = field(default_factory=dict)
@@ -40,7 +40,7 @@ def embed_inputs(
 
     With `decoders`, their threads decode the next images while the model runs. A device's fault is raised as it is.
     """
-    block = Embedded(np.full((len(inputs), encoder.width), np.nan, np.float32))
+    embedded = Embedded(np.full((len(inputs), encoder.width), np.nan, np.float32))
     rows_by_image: dict[str | None, list[int]] = {}
     for row, (_, image_id) in enumerate(inputs):
         rows_by_image.setdefault(image_id, []).append(row)
@@ -49,15 +49,15 @@ def embed_inputs(
         try:
             return encoder.preprocess(load_image(image_id)) if image_id else None
         except (RowError, ValueError, MemoryError) as error:
-            block.reasons.update(dict.fromkeys(rows_by_image[image_id], str(error) or "it is too large to decode"))
+            embedded.reasons.update(dict.fromkeys(rows_by_image[image_id], str(error) or "it is too large to decode"))
             return None
 
     for images in _one_batch_ahead(prepare, list(rows_by_image), encoder.images_at_once, decoders):
         rows = ((row, pixels) for image_id, pixels in images for row in rows_by_image[image_id])
-        if items := {row: Item(inputs[row][0], pixels) for row, pixels in rows if row not in block.reasons}:
-            _encode(encoder, items, job, block)
-    block.truncated.sort()
-    return block
+        if items := {row: Item(inputs[row][0], pixels) for row, pixels in rows if row not in embedded.reasons}:
+            _encode(encoder, items, job, embedded)
+    embedded.truncated.sort()
+    return embedded
 
 
 def _one_batch_ahead(
@@ -84,26 +84,28 @@ def _check_once(encoder: Encoder, items: list[Item], job: str) -> list[str]:
         return warnings
 
 
-def _encode(encoder: Encoder, items: dict[int, Item], job: str, block: Embedded) -> None:
+def _encode(encoder: Encoder, items: dict[int, Item], job: str, embedded: Embedded) -> None:
     """On a failure it halves the items, until they fit in memory or the bad one stands alone."""
     rows = list(items)
     try:
-        block.warnings += _check_once(encoder, list(items.values()), job)
+        embedded.warnings += _check_once(encoder, list(items.values()), job)
         encoded, truncated = encoder.encode(list(items.values()))
-    except _MODEL_ERRORS as error:
+    except _ENCODER_ERRORS as error:
         if is_device_fault(error) and (len(rows) == 1 or not is_out_of_memory(error)):
             raise
         reason = f"the model failed on it ({type(error).__name__}: {str(error)[:200]})"
     else:
         vectors, places = encoded.numpy(), np.array(rows)
         is_finite = np.isfinite(vectors).all(axis=1)
-        block.vectors[places[is_finite]] = vectors if is_finite.all() else vectors[is_finite]
-        block.truncated += places[is_finite & truncated].tolist()
-        block.reasons.update(dict.fromkeys(places[~is_finite].tolist(), "the model gave a vector that is not finite"))
+        embedded.vectors[places[is_finite]] = vectors if is_finite.all() else vectors[is_finite]
+        embedded.truncated += places[is_finite & truncated].tolist()
+        embedded.reasons.update(
+            dict.fromkeys(places[~is_finite].tolist(), "the model gave a vector that is not finite")
+        )
         return
     # Only here is the error gone, and with it the tensors that its traceback held.
     if len(rows) == 1:
-        block.reasons[rows[0]] = reason
+        embedded.reasons[rows[0]] = reason
     else:
         for half in (rows[: len(rows) // 2], rows[len(rows) // 2 :]):
-            _encode(encoder, {row: items[row] for row in half}, job, block)
+            _encode(encoder, {row: items[row] for row in half}, job, embedded)

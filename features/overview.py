@@ -1,6 +1,5 @@
 """What a cache holds, as text and as HTML."""
 
-from dataclasses import dataclass
 from html import escape
 
 from ..corpus.labels import read_labels
@@ -14,46 +13,42 @@ _HEADERS = ("Encoder", "Coverage", "Vectors", "Weights")
 _CELL = "text-align:left;padding:0.2em 1em 0.2em 0"
 
 
-@dataclass(frozen=True)
-class Overview:
-    title: str
-    encoders: list[tuple[str, str, str, str]]
-    lists: dict[str, str]
+def overview_text(cache: Cache) -> str:
+    title, embeddings, lists = _contents(cache)
+    lines = ["  {}: {}, {}, from {}".format(*row) for row in embeddings]
+    return "\n".join([title, "Encoders:", *lines, *(f"{name}: {text}" for name, text in lists.items())])
 
-    @classmethod
-    def of(cls, cache: Cache) -> "Overview":
-        workspace = cache.workspace
-        memes = len(Corpus(workspace).read([]))
-        encoders = [
-            (
-                name,
-                f"{len(published):,} memes ({len(published) / max(memes, 1):.0%})",
-                f"{published.embedding.width} per {' and '.join(published.embedding.views)}",
-                published.embedding.source + " (UNTRAINED weights)" * published.embedding.untrained,
-            )
-            for name, published in cache.published.items()
-        ]
-        lists = {
-            "Blocks": sorted(available_blocks(cache.embeddings)),
-            "Sets": [f"{name} ({len(read_set(workspace, name)):,})" for name in names_in(workspace, "sets")],
-            "Labels": [_counted(workspace, name) for name in names_in(workspace, "labels")],
-        }
-        joined = {name: ", ".join(values) or "none" for name, values in lists.items()}
-        return cls(f"Features of {memes:,} memes at {workspace.url}", encoders, joined)
 
-    def text(self) -> str:
-        encoders = ["  {}: {}, {}, from {}".format(*row) for row in self.encoders]
-        return "\n".join(
-            [self.title, "Encoders:", *encoders, *(f"{name}: {text}" for name, text in self.lists.items())]
+def overview_html(cache: Cache) -> str:
+    def row(tag: str, cells: tuple[str, ...]) -> str:
+        return "<tr>" + "".join(f'<{tag} style="{_CELL}">{escape(cell)}</{tag}>' for cell in cells) + "</tr>"
+
+    title, embeddings, lists = _contents(cache)
+    table = "".join([row("th", _HEADERS), *(row("td", cells) for cells in embeddings)])
+    paragraphs = "".join(f"<p><b>{name}:</b> {escape(text)}</p>" for name, text in lists.items())
+    return f"<div><p><b>{escape(title)}</b></p><table>{table}</table>{paragraphs}</div>"
+
+
+def _contents(cache: Cache) -> tuple[str, list[tuple[str, str, str, str]], dict[str, str]]:
+    """Returns a title, a row for each embedding, and the lists of blocks, sets and labels."""
+    workspace = cache.workspace
+    memes = len(Corpus(workspace).read([]))
+    embeddings = [
+        (
+            name,
+            f"{len(published):,} memes ({len(published) / max(memes, 1):.0%})",
+            f"{published.embedding.width} per {' and '.join(published.embedding.views)}",
+            published.embedding.source + " (UNTRAINED weights)" * published.embedding.untrained,
         )
-
-    def html(self) -> str:
-        def row(tag: str, cells: tuple[str, ...]) -> str:
-            return "<tr>" + "".join(f'<{tag} style="{_CELL}">{escape(cell)}</{tag}>' for cell in cells) + "</tr>"
-
-        table = "".join([row("th", _HEADERS), *(row("td", cells) for cells in self.encoders)])
-        lists = "".join(f"<p><b>{name}:</b> {escape(text)}</p>" for name, text in self.lists.items())
-        return f"<div><p><b>{escape(self.title)}</b></p><table>{table}</table>{lists}</div>"
+        for name, published in cache.published.items()
+    ]
+    lists = {
+        "Blocks": sorted(available_blocks(cache.embeddings)),
+        "Sets": [f"{name} ({len(read_set(workspace, name)):,})" for name in names_in(workspace, "sets")],
+        "Labels": [_counted(workspace, name) for name in names_in(workspace, "labels")],
+    }
+    joined = {name: ", ".join(values) or "none" for name, values in lists.items()}
+    return f"Features of {memes:,} memes at {workspace.url}", embeddings, joined
 
 
 def _counted(workspace: Workspace, name: str) -> str:

@@ -13,9 +13,9 @@ from .store.ledger import DONE, PENDING, Ledger, Shard
 from .views import VIEWS, View
 
 
-def unmet_needs(group: Embedding, memes: pa.Table) -> pa.ChunkedArray:
-    """For each meme, why this group cannot embed it, or null if it can."""
-    needs = {column: reason for view in group.views for column, reason in VIEWS[view].needs.items()}
+def unmet_needs(embedding: Embedding, memes: pa.Table) -> pa.ChunkedArray:
+    """For each meme, why this embedding cannot embed it, or null if it can."""
+    needs = {column: reason for view in embedding.views for column, reason in VIEWS[view].needs.items()}
     nothing = pa.scalar(None, pa.string())
     return pc.coalesce(*(pc.if_else(pc.is_null(memes[column]), why, nothing) for column, why in needs.items()))
 

@@ -18,7 +18,7 @@ from ..corpus.sets import select_memes, within
 from ..storage.errors import InputError, RowError, naming_extras, suggest
 from ..storage.workspace import Workspace
 from .cache import Cache, Sample, unknown_ids
-from .overview import Overview
+from .overview import overview_html, overview_text
 from .recipes import Recipe
 from .selection import Selection, arrays_of, describe
 from .store.layout import ROOT, Vectors
@@ -82,11 +82,9 @@ class Features:
         workspace = self._cache.workspace
         memes = within(workspace, set, self._cache.memes).sort_by("meme_id")
         if labels is not None:
-            labelled = labelled_memes(workspace, labels, set, unclassified=unclassified).drop_columns(
-                ["group", "boxes"]
-            )
+            labelled = labelled_memes(workspace, labels, set, unclassified=unclassified)
             memes = self._cache.memes_of(labelled["meme_id"])
-            for name in labelled.column_names[1:]:
+            for name in labelled.drop_columns(["meme_id", "group", "boxes"]).column_names:
                 memes = memes.append_column(name, labelled[name])
         if label is not None:
             if label not in (0, 1):
@@ -153,10 +151,10 @@ class Features:
         return pa.array(wanted, pa.string())
 
     def __repr__(self) -> str:
-        return Overview.of(self._cache).text()
+        return overview_text(self._cache)
 
     def _repr_html_(self) -> str:
-        return Overview.of(self._cache).html()
+        return overview_html(self._cache)
 
 
 def _as_array(ids: Iterable[str]) -> pa.Array:

@@ -30,7 +30,7 @@ class Recipe:
             if name not in known:
                 raise InputError(f"The recipe {text!r} cannot be built. {_explain(name, embeddings, known)}")
         blocks = [known[name] for name in names]
-        return cls(blocks, {name: embeddings[name] for block in blocks for name in block.embeddings})
+        return cls(blocks, {block.embedding: embeddings[block.embedding] for block in blocks if block.embedding})
 
     @property
     def context_embeddings(self) -> set[str]:
@@ -76,9 +76,8 @@ def default_embeddings() -> dict[str, Embedding]:
 
 def _explain(name: str, embeddings: Mapping[str, Embedding], blocks: Mapping[str, Block]) -> str:
     possible = default_embeddings() | dict(embeddings)
-    if block := available_blocks(possible).get(name):
-        commands = " and ".join(f"`{possible[each].command}`" for each in block.embeddings if each not in embeddings)
-        return f"The cache has no {name!r} yet: run {commands}."
+    if (block := available_blocks(possible).get(name)) and block.embedding:
+        return f"The cache has no {name!r} yet: run `{possible[block.embedding].command}`."
     first, _, second = name.partition("-")
     if first in possible and (second == "incongruity" or second in blocks):
         return (

@@ -35,25 +35,27 @@ def typed_memes(known: pa.Table, texts: Sequence[str], image: bytes | None) -> p
 
 
 class TypedSample(Sample):
-    def __init__(self, cache: Cache, groups: dict[str, Embedding], texts: Sequence[str], image: bytes | None) -> None:
+    def __init__(
+        self, cache: Cache, embeddings: dict[str, Embedding], texts: Sequence[str], image: bytes | None
+    ) -> None:
         self.memes = typed_memes(cache.memes, texts, image)
         super().__init__(cache, self.memes["meme_id"])
-        self._groups = groups
+        self._embeddings = embeddings
         self._image = image
 
-    def vectors(self, group: str, view: str) -> Vectors:
+    def vectors(self, embedding: str, view: str) -> Vectors:
         from .embedding import embed_inputs
         from .encoders.loading import load_encoder
         from .encoders.weights import locate
 
         if (column := VIEWS[view].image) and self.memes[column].null_count:
-            raise InputError(f"{group} looks at the {view}, which a typed caption alone does not have.")
-        stored = self._groups[group]
+            raise InputError(f"{embedding} looks at the {view}, which a typed caption alone does not have.")
+        stored = self._embeddings[embedding]
         checkpoint = locate(pinned(self.cache.workspace, stored.spec))
         require_same(stored, replace(stored, fingerprint=checkpoint.fingerprint))
         inputs = [(row["text"], row["image_id"]) for row in VIEWS[view].inputs(self.ids, self.memes).to_pylist()]
         encoder = load_encoder(checkpoint, "cpu")  # a few captions are done before a GPU has the model
-        block = embed_inputs(encoder, inputs, lambda _: decode(self._image or b""), uuid.uuid4().hex)
-        if block.reasons:
-            raise InputError(f"{group} cannot embed this meme: {next(iter(block.reasons.values()))}.")
-        return block.vectors
+        embedded = embed_inputs(encoder, inputs, lambda _: decode(self._image or b""), uuid.uuid4().hex)
+        if embedded.reasons:
+            raise InputError(f"{embedding} cannot embed this meme: {next(iter(embedded.reasons.values()))}.")
+        return embedded.vectors

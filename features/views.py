@@ -56,7 +56,7 @@ def _separated(boxes: pa.ChunkedArray) -> pa.ChunkedArray:
 
 def _two_lines(boxes: pa.ChunkedArray) -> pa.ChunkedArray:
     return pc.binary_join_element_wise(
-        *(pc.replace_substring(part(boxes), "\n", " ") for part in (uppers, lowers)), "\n"
+        *(pc.replace_substring(half(boxes), "\n", " ") for half in (uppers, lowers)), "\n"
     )
 
 

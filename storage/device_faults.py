@@ -16,13 +16,10 @@ def is_out_of_memory(error: BaseException) -> bool:
     return any(_matches(each, ("MemoryError", "OutOfMemoryError"), _NO_MEMORY) for each in _with_causes(error))
 
 
-def is_gpu_fault(error: BaseException) -> bool:
-    return any(_matches(each, ("AcceleratorError", "OutOfMemoryError"), _GPU) for each in _with_causes(error))
-
-
 def is_device_fault(error: BaseException) -> bool:
     """Whether the same rows might succeed on another worker."""
-    return is_gpu_fault(error) or is_out_of_memory(error)
+    on_gpu = any(_matches(each, ("AcceleratorError", "OutOfMemoryError"), _GPU) for each in _with_causes(error))
+    return on_gpu or is_out_of_memory(error)
 
 
 def _matches(error: BaseException, classes: tuple[str, ...], message: re.Pattern[str]) -> bool:

@@ -210,9 +210,9 @@ def json_bytes(value: Any) -> bytes:
     return json.dumps(value, indent=2).encode() + b"\n"
 
 
-def digest(*parts: Any) -> str:
+def digest(*values: Any) -> str:
     """A short, stable name for some JSON values. It ties a mark of completion to its inputs."""
-    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:16]
+    return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()[:16]
 
 
 def check_name(name: str) -> str:

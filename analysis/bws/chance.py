@@ -11,7 +11,7 @@ ALPHA = 0.01
 _JUDGMENTS_FOR_A_HABIT = 20
 
 
-class Groups:
+class Strata:
     """Rows that belong together, for shuffling within each group."""
 
     def __init__(self, keys: Ints) -> None:
@@ -35,18 +35,18 @@ class Shuffler:
         self._judgments = judgments
         people = judgments.annotator + 1
         habit = np.where(np.bincount(people)[people] >= _JUDGMENTS_FOR_A_HABIT, people, 0)
-        self._groups = Groups(habit * (judgments.shown.shape[1] + 1) + (judgments.shown >= 0).sum(axis=1))
+        self._strata = Strata(habit * (judgments.shown.shape[1] + 1) + (judgments.shown >= 0).sum(axis=1))
 
     def shuffled(self, rng: np.random.Generator) -> Judgments:
         source = np.empty(len(self._judgments), np.intp)
-        source[self._groups.in_order] = self._groups.in_random_order(rng)
+        source[self._strata.in_order] = self._strata.in_random_order(rng)
         return replace(self._judgments, best=self._judgments.best[source], worst=self._judgments.worst[source])
 
     def expected_outcomes(self) -> Floats:
         """What each look gives on average by its position alone."""
-        groups = self._groups
-        sums = np.stack([np.bincount(groups.codes, column) for column in outcomes(self._judgments).T], axis=1)
-        expected: Floats = (sums / groups.sizes[:, None])[groups.codes]
+        strata = self._strata
+        sums = np.stack([np.bincount(strata.codes, column) for column in outcomes(self._judgments).T], axis=1)
+        expected: Floats = (sums / strata.sizes[:, None])[strata.codes]
         return expected
 
 

@@ -14,7 +14,7 @@ from .rules import PostProcessed, Rules, post_process
 from .scores import Tally, ratio, score
 from .splits import GAP_BIN, Split, Splitter, measure
 
-_SPLITS_PER_BLOCK = 10
+_SPLITS_PER_BATCH = 10
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class Findings:
 
 @dataclass(frozen=True)
 class Repeats:
-    """The splits and shuffles, in blocks that give the same wherever they run."""
+    """The splits and shuffles, in batches that give the same wherever they run."""
 
     judgments: Judgments
     items: Flags
@@ -59,18 +59,18 @@ class Repeats:
 
     @property
     def blocks(self) -> range:
-        return range(-(-self.rules.splits // _SPLITS_PER_BLOCK))
+        return range(-(-self.rules.splits // _SPLITS_PER_BATCH))
 
-    def __call__(self, block: int) -> "Block":
+    def __call__(self, batch: int) -> "Block":
         judgments, rules = self.judgments, self.rules
-        rng, splitter, shuffler = np.random.default_rng([rules.seed, block]), Splitter(judgments), Shuffler(judgments)
+        rng, splitter, shuffler = np.random.default_rng([rules.seed, batch]), Splitter(judgments), Shuffler(judgments)
         tally, real, shuffled = Tally(judgments), [], []
-        for _ in range(block, rules.splits, len(self.blocks)):
+        for _ in range(batch, rules.splits, len(self.blocks)):
             halves = splitter.by_task(rng), splitter.within_tuples(rng) if splitter.has_repeats else None
             real.append(measure(tally, self.items, rules.threshold, *halves))
             shuffled.append(measure(Tally(shuffler.shuffled(rng)), self.items, rules.threshold, *halves))
         dispersion = Dispersion(judgments, self.items)
-        by_chance = [dispersion.by_chance(rng) for _ in range(block, rules.shuffles, len(self.blocks))]
+        by_chance = [dispersion.by_chance(rng) for _ in range(batch, rules.shuffles, len(self.blocks))]
         return Block(real, shuffled, by_chance)
 
 
@@ -96,11 +96,11 @@ def analyze_with(
         # Later tuples, and so an item's number of annotators, depend on earlier answers. A shuffle cannot mimic that.
         judgments = judgments[~judgments.adaptive]
         items = processed.english & np.isin(np.arange(len(items)), judgments.shown)
-    blocks = list(run(Repeats(judgments, items, rules)))
-    real, shuffled = [s for block in blocks for s in block.real], [s for block in blocks for s in block.shuffled]
+    batches = list(run(Repeats(judgments, items, rules)))
+    real, shuffled = [s for batch in batches for s in batch.real], [s for batch in batches for s in batch.shuffled]
     figures = _figures(real) | {f"{name}_chance": value for name, value in _figures(shuffled).items()}
     curves = _curves(real) | {f"{name}_chance": curve for name, curve in _curves(shuffled).items()}
-    p = p_value(Dispersion(judgments, items).observed, [value for block in blocks for value in block.dispersions])
+    p = p_value(Dispersion(judgments, items).observed, [value for batch in batches for value in batch.dispersions])
     measured, has_signal = reliability(judgments, items), p <= ALPHA
     more = measured.judgments_for(rules.reliability, len(judgments)) if measured and has_signal else None
     scores = _labelled_scores(processed, rules, adaptive)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from .chance import Groups
+from .chance import Strata
 from .judgments import Flags, Floats, Ints, Judgments, at
 from .scores import Tally
 
@@ -27,7 +27,7 @@ class Split:
 class Splitter:
     def __init__(self, judgments: Judgments) -> None:
         self._assignments = np.unique(judgments.assignment, return_inverse=True)[1]
-        tuples = Groups(_tuple_numbers(judgments))
+        tuples = Strata(_tuple_numbers(judgments))
         repeats = tuples.sizes[tuples.codes[tuples.in_order]]
         self.has_repeats = bool(np.mean(repeats > 1) >= 0.5)
         # Tuples that were judged equally often form a matrix of judgments, with a row for each tuple.

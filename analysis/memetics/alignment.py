@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from .picture import Box, Keypoints, Mask, Picture, Pixels
+from .picture import Box, Keypoints, Mask, Picture, Pixels, grown
 
 Transform = NDArray[np.float64]
 """An affine map, two by three."""
@@ -88,10 +88,10 @@ class Overlay:
         return float(np.linalg.det(self.transform[:, :2]) ** 0.5)
 
     def of_ours(self, image: Pixels) -> Pixels:
-        return _warp(image, np.eye(2, 3) * self.scale, self._size)
+        return cv2.warpAffine(image, np.eye(2, 3) * self.scale, self._size)
 
     def of_theirs(self, image: Pixels) -> Pixels:
-        return _warp(image, self.transform * self.scale, self._size)
+        return cv2.warpAffine(image, self.transform * self.scale, self._size)
 
     def within(self, ours: Box, theirs: Box) -> Mask:
         """Where two boxes, one in each image, overlap."""
@@ -104,7 +104,7 @@ class Overlay:
         lettering = self.of_ours(self.ours.lettering.view(np.uint8)) | self.of_theirs(
             self.theirs.lettering.view(np.uint8)
         )
-        return self.within(self.ours.frame, self.theirs.frame) & ~_grown(lettering > 0, 5)
+        return self.within(self.ours.frame, self.theirs.frame) & ~grown(lettering > 0, 5)
 
     @cached_property
     def greys(self) -> tuple[Pixels, Pixels]:
@@ -129,7 +129,7 @@ class Overlay:
 
     @cached_property
     def our_texture(self) -> Mask:
-        return (self._moments[0] > _TEXTURE) & ~_grown(self.of_ours(self.ours.lettering.view(np.uint8)) > 0, 5)
+        return (self._moments[0] > _TEXTURE) & ~grown(self.of_ours(self.ours.lettering.view(np.uint8)) > 0, 5)
 
     @cached_property
     def agreeing(self) -> Mask:
@@ -145,15 +145,7 @@ def _grey(picture: Picture, blur: float) -> Pixels:
     return cv2.GaussianBlur(cv2.cvtColor(picture.pixels, cv2.COLOR_RGB2GRAY), (0, 0), blur).astype(np.float32)
 
 
-def _warp(image: Pixels, transform: Transform, size: tuple[int, int]) -> Pixels:
-    return cv2.warpAffine(image, transform, size)
-
-
 def _filled(frame: Box, box: Box) -> Pixels:
     mask = np.zeros((frame.height, frame.width), np.uint8)
     mask[box.slices] = 1
     return mask
-
-
-def _grown(mask: Mask, side: int) -> Mask:
-    return cv2.dilate(mask.view(np.uint8), np.ones((side, side), np.uint8)) > 0

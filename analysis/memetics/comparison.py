@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from .alignment import Overlay, inverse, moved, placements
 from .layout import Layout
 from .novelty import Novelty, find_novelty
-from .picture import Box, Mask, Picture
+from .picture import Box, Mask, Picture, closed, grown, opened
 
 Region = tuple[float, float, float, float]
 """Left, top, right and bottom, as shares of the image's width and height."""
@@ -61,10 +61,8 @@ def compare(ours: Picture, our_layout: Layout, theirs: Picture, their_layout: La
     first = overlays[0]
     backwards = [Overlay(theirs, ours, inverse(overlay.transform)) for overlay in overlays]
     their_shared = np.logical_or.reduce([overlay.agreeing for overlay in backwards])
-    share, their_share = (
-        _share(shared, first, our_layout.content),
-        _share(their_shared, backwards[0], their_layout.content),
-    )
+    share = _share(shared, first, our_layout.content)
+    their_share = _share(their_shared, backwards[0], their_layout.content)
     return Comparison(
         region=_region(shared),
         their_region=_region(their_shared),
@@ -85,14 +83,11 @@ def _shared_patch(overlay: Overlay, points: NDArray[np.float32]) -> Mask | None:
     """
     hull = np.zeros(overlay.agreeing.shape, np.uint8)
     cv2.fillConvexPoly(hull, cv2.convexHull(points.round().astype(np.int32)), 1)
-    around = cv2.dilate(hull, np.ones((7, 7), np.uint8)) > 0
+    around = grown(hull, 7)
     agreeing, judged = (around & overlay.agreeing).sum(), (around & overlay.visible & overlay.our_texture).sum()
     if agreeing < max(1, _MIN_AGREEMENT * judged):
         return None
-    closed = cv2.morphologyEx(overlay.agreeing.view(np.uint8), cv2.MORPH_CLOSE, np.ones((5, 5), np.uint8))
-    _, labels, stats, _ = cv2.connectedComponentsWithStats(
-        cv2.morphologyEx(closed, cv2.MORPH_OPEN, np.ones((13, 13), np.uint8))
-    )
+    _, labels, stats, _ = cv2.connectedComponentsWithStats(opened(closed(overlay.agreeing, 5), 13))
     solid = np.setdiff1d(labels[around], [0])
     zoom = np.linalg.det(overlay.transform[:, :2]) * overlay.theirs.frame.area / overlay.ours.frame.area
     if stats[solid, cv2.CC_STAT_AREA].max(initial=0) < _MIN_AREA * labels.size * min(1, zoom):
@@ -101,13 +96,13 @@ def _shared_patch(overlay: Overlay, points: NDArray[np.float32]) -> Mask | None:
 
 
 def _share(shared: Mask, overlay: Overlay, box: Box) -> float:
-    part = moved(box, np.eye(2, 3) * overlay.scale).slices
+    inside = moved(box, np.eye(2, 3) * overlay.scale).slices
     hidden = overlay.within(overlay.ours.frame, overlay.theirs.frame) & ~overlay.visible  # by their text
-    return float(shared[part].sum() / max(1, (shared | (overlay.our_texture & ~hidden))[part].sum()))
+    return float(shared[inside].sum() / max(1, (shared | (overlay.our_texture & ~hidden))[inside].sum()))
 
 
 def _region(shared: Mask) -> Region:
     """Around the shared detail, less the specks that agree by chance."""
-    solid = cv2.morphologyEx(shared.view(np.uint8), cv2.MORPH_OPEN, np.ones((7, 7), np.uint8)) > 0
+    solid = opened(shared, 7) > 0
     box, (height, width) = Box.around(solid if solid.any() else shared), shared.shape
     return box.left / width, box.top / height, box.right / width, box.bottom / height

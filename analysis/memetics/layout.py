@@ -6,7 +6,7 @@ from typing import Literal
 import cv2
 import numpy as np
 
-from .picture import Box, Line, Mask, Picture, Pixels
+from .picture import Box, Line, Mask, Picture, Pixels, closed, grown, opened
 from .text import caption_lines, letters
 
 Form = Literal["character", "panels", "white space", "labels"]
@@ -63,16 +63,15 @@ def _text(picture: Picture, lines: list[Line]) -> float:
 
 def _imagery(picture: Picture, detail: Mask) -> float:
     """More than rules, icons and avatars: a patch of drawing, or one of shades that a flat page does not have."""
-    drawing = cv2.morphologyEx(detail.view(np.uint8), cv2.MORPH_CLOSE, np.ones((15, 15), np.uint8))
+    drawing = closed(detail, 15)
     colours = (picture.pixels // 16).astype(np.int32) @ [256, 16, 1]
     page = np.argsort(np.bincount(colours[~picture.lettering], minlength=4096))[-3:]
-    shaded = (~np.isin(colours, page) & ~picture.lettering).view(np.uint8)
+    shaded = ~np.isin(colours, page) & ~picture.lettering
     return max(_largest_patch(drawing, 3) / 0.018, _largest_patch(shaded, 7) / 0.05) / picture.frame.area
 
 
 def _largest_patch(mask: Pixels, thinnest: int) -> int:
-    solid = cv2.morphologyEx(mask, cv2.MORPH_OPEN, np.ones((thinnest, thinnest), np.uint8))
-    return int(cv2.connectedComponentsWithStats(solid)[2][1:, cv2.CC_STAT_AREA].max(initial=0))
+    return int(cv2.connectedComponentsWithStats(opened(mask, thinnest))[2][1:, cv2.CC_STAT_AREA].max(initial=0))
 
 
 def _detail(picture: Picture) -> Mask:
@@ -80,7 +79,7 @@ def _detail(picture: Picture) -> Mask:
     edges = cv2.Canny(cv2.GaussianBlur(picture.pixels, (0, 0), 1), 20, 50)
     for shape in ((1, 25), (25, 1)):
         rules = cv2.morphologyEx(edges, cv2.MORPH_OPEN, np.ones(shape, np.uint8))
-        edges[cv2.dilate(rules, np.ones((3, 3), np.uint8)) > 0] = 0
+        edges[grown(rules, 3)] = 0
     detail: Mask = (edges > 0) & ~picture.lettering
     return detail
 

@@ -7,13 +7,13 @@ import numpy as np
 
 from .alignment import Overlay, moved
 from .layout import Layout
-from .picture import Box, Mask
+from .picture import Box, Mask, closed, opened
 from .text import caption_lines, found_in, letters
 
 _A_WORD, _A_PHRASE = 3, 14
 _SAME_LINE = 0.85
 _PASTED_AREA = 0.025
-_A_PART = 0.55
+_A_PIECE = 0.55
 _NEARLY_ALL = 0.72
 
 
@@ -50,7 +50,7 @@ def find_novelty(
     """`share` is the larger of the shares that each picture has in the other."""
     ours, theirs = _changes(forward, our_layout, their_layout), _changes(backward, their_layout, our_layout)
     # A photo of a screen is bent, so it differs in patches too. But then the rest does not agree well either.
-    other_imagery = share < _A_PART or (share > _NEARLY_ALL and _is_pasted_over(forward, our_layout, their_layout))
+    other_imagery = share < _A_PIECE or (share > _NEARLY_ALL and _is_pasted_over(forward, our_layout, their_layout))
     return Novelty(_is_other_text(ours, theirs), other_imagery, ours.words)
 
 
@@ -110,11 +110,7 @@ def _looks_the_same(overlay: Overlay, box: Box, in_frame: Mask) -> bool:
 def _is_pasted_over(overlay: Overlay, our_layout: Layout, their_layout: Layout) -> bool:
     """Whether a patch differs that is too large or too central for a logo."""
     common = overlay.within(our_layout.content, their_layout.content)
-    differing = cv2.morphologyEx(
-        (overlay.differing & common).view(np.uint8), cv2.MORPH_CLOSE, np.ones((5, 5), np.uint8)
-    )
-    solid = cv2.morphologyEx(differing, cv2.MORPH_OPEN, np.ones((11, 11), np.uint8))
-    _, _, stats, centres = cv2.connectedComponentsWithStats(solid)
+    _, _, stats, centres = cv2.connectedComponentsWithStats(opened(closed(overlay.differing & common, 5), 11))
     frame = Box.around(common)
     from_centre = np.abs((centres[1:] - frame[:2]) / (max(frame.width, 1), max(frame.height, 1)) - 0.5)
     needed = np.where(from_centre.min(axis=1) > 0.28, 4, 1) * _PASTED_AREA * frame.area

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -78,3 +79,17 @@ def text_mask(pixels: Pixels, lines: Iterable[Line]) -> Mask:
         margin = 2 + min(line.box.width, line.box.height) // 10
         mask[max(0, top - margin) : bottom + margin, max(0, left - margin) : right + margin] = True
     return mask
+
+
+def grown(mask: Pixels, side: int) -> Mask:
+    return cv2.dilate(mask.view(np.uint8), np.ones((side, side), np.uint8)) > 0
+
+
+def opened(mask: Pixels, side: int) -> Pixels:
+    """Returns the mask, as bytes, without whatever is thinner than `side`."""
+    return cv2.morphologyEx(mask.view(np.uint8), cv2.MORPH_OPEN, np.ones((side, side), np.uint8))
+
+
+def closed(mask: Pixels, side: int) -> Pixels:
+    """Returns the mask, as bytes, with gaps narrower than `side` filled."""
+    return cv2.morphologyEx(mask.view(np.uint8), cv2.MORPH_CLOSE, np.ones((side, side), np.uint8))

@@ -22,29 +22,29 @@ _NEAR = 0.16 * 512**2
 class Signature:
     """What an image is looked up by."""
 
-    parts: NDArray[np.float32]
+    crops: NDArray[np.float32]
     """Embeddings of the image and its panels."""
     descriptors: NDArray[np.uint8]
 
 
 class ImageIndex:
-    """Finds like images by their parts, and small superimposed elements, which no crop isolates, by local features."""
+    """Finds like images by their crops, and small superimposed elements, which no crop isolates, by local features."""
 
     def __init__(self, signatures: Iterable[Signature]) -> None:
-        self._parts: Any = None
+        self._crops: Any = None
         self._features: Any = None
-        part_counts, feature_counts, waiting = [], [], []
+        crop_counts, feature_counts, waiting = [], [], []
         for signature in signatures:
-            self._parts = self._parts or faiss.IndexHNSWFlat(signature.parts.shape[1], 16)
-            self._parts.add(signature.parts)
-            part_counts.append(len(signature.parts))
+            self._crops = self._crops or faiss.IndexHNSWFlat(signature.crops.shape[1], 16)
+            self._crops.add(signature.crops)
+            crop_counts.append(len(signature.crops))
             feature_counts.append(len(signature.descriptors))
             waiting.append(signature.descriptors)
             if sum(map(len, waiting)) >= _VECTORS_AT_ONCE:
                 self._add_features(np.concatenate(waiting))
                 waiting = []
         self._add_features(np.concatenate([np.empty((0, _WIDTH), np.uint8), *waiting]))
-        self._part_ends, self._feature_ends = np.cumsum(part_counts), np.cumsum(feature_counts)
+        self._crop_ends, self._feature_ends = np.cumsum(crop_counts), np.cumsum(feature_counts)
 
     def _add_features(self, descriptors: NDArray[np.uint8]) -> None:
         vectors = descriptors.astype(np.float32)
@@ -59,13 +59,13 @@ class ImageIndex:
 
     def shortlist(self, signature: Signature, length: int) -> list[int]:
         """The places of the likest images by either measure, the image's own among them."""
-        return list(dict.fromkeys([*self._by_parts(signature, length), *self._by_features(signature, length)]))
+        return list(dict.fromkeys([*self._by_crops(signature, length), *self._by_features(signature, length)]))
 
-    def _by_parts(self, signature: Signature, length: int) -> list[int]:
-        self._parts.hnsw.efSearch = 4 * length + 32
-        distances, rows = self._parts.search(signature.parts, 2 * length)
+    def _by_crops(self, signature: Signature, length: int) -> list[int]:
+        self._crops.hnsw.efSearch = 4 * length + 32
+        distances, rows = self._crops.search(signature.crops, 2 * length)
         nearest_first = rows[rows >= 0][np.argsort(distances[rows >= 0], kind="stable")]
-        return list(dict.fromkeys(np.searchsorted(self._part_ends, nearest_first, "right").tolist()))[:length]
+        return list(dict.fromkeys(np.searchsorted(self._crop_ends, nearest_first, "right").tolist()))[:length]
 
     def _by_features(self, signature: Signature, length: int) -> list[int]:
         if not len(signature.descriptors):

@@ -47,8 +47,8 @@ def is_watermark(line: Line, frame: Box) -> bool:
     return is_small and min(frame.bottom - box.bottom, box.top if in_corner else size) < 0.04 * size
 
 
-def found_in(part: str, whole: str) -> float:
+def found_in(piece: str, whole: str) -> float:
     """The share of some letters that stand together among others."""
-    if not part or not whole:
+    if not piece or not whole:
         return 0
-    return fuzz.partial_ratio(part, whole) / 100 * min(1, len(whole) / len(part))
+    return fuzz.partial_ratio(piece, whole) / 100 * min(1, len(whole) / len(piece))

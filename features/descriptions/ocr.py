@@ -48,8 +48,8 @@ def fingerprint() -> str:
     import rapidocr
 
     hashed = hashlib.sha256()
-    for model in sorted(Path(rapidocr.__file__).parent.glob("models/*.onnx")):
-        hashed.update(model.read_bytes())
+    for weights in sorted(Path(rapidocr.__file__).parent.glob("models/*.onnx")):
+        hashed.update(weights.read_bytes())
     return hashed.hexdigest()
 
 

@@ -26,10 +26,10 @@ def crop_parts(picture: Picture, layout: Layout) -> list[Image.Image]:
     ]
 
 
-def embed_parts(encoder: Encoder, parts: Sequence[Image.Image]) -> NDArray[np.float32]:
+def embed_parts(encoder: Encoder, crops: Sequence[Image.Image]) -> NDArray[np.float32]:
     """Unit vectors."""
     encoder.use(torch.float32)
-    pixels = F.interpolate(torch.stack([encoder.preprocess(part) for part in parts]), _SIDE, mode="area")
+    pixels = F.interpolate(torch.stack([encoder.preprocess(crop) for crop in crops]), _SIDE, mode="area")
     return F.normalize(encoder.encode([Item(pixels=each) for each in pixels])[0]).numpy()
 
 

@@ -102,7 +102,7 @@ def read_description(workspace: Workspace, stored: Stored) -> Description:
     signature = _signature(row)
     keypoints = Keypoints(np.frombuffer(row["places"], "<f4").reshape(-1, 2), signature.descriptors)
     picture = Picture(np.asarray(decode(row["jpeg"])), _LINES.validate_json(row["lines"]), keypoints)
-    return Description(picture, _LAYOUT.validate_json(row["layout"]), signature.parts)
+    return Description(picture, _LAYOUT.validate_json(row["layout"]), signature.crops)
 
 
 def read_signatures(workspace: Workspace, images: Sequence[Stored]) -> Iterator[Signature]:

@@ -22,6 +22,7 @@ _TRANSFORMERS_FILES = dict.fromkeys(
 _OPEN_CLIP_FILES = dict.fromkeys(
     ["open_clip_model.safetensors", "open_clip_pytorch_model.bin"], ("open_clip_config.json",)
 )
+_OTHER_VIEWS = {"template": ("rendered",), "caption": ("upper", "lower")}
 
 
 @dataclass(frozen=True)
@@ -31,13 +32,17 @@ class Kind:
     method: str
     """Preprocessing and pooling. It is part of the fingerprint: change it only when vectors change."""
     views: tuple[str, ...]
-    other_views: tuple[str, ...]
     shard_rows: int
     """About a minute's work for one CPU core, which is the most that a killed worker loses."""
     memory: int
     shared_space: bool = False
     files: Mapping[str, tuple[str, ...]] = field(default_factory=lambda: _TRANSFORMERS_FILES)
     """The names that its weights may have, each with the files that go with it. The first one found is used."""
+
+    @property
+    def other_views(self) -> tuple[str, ...]:
+        """The views that `--view` can choose instead of the usual ones."""
+        return tuple(other for view in self.views for other in _OTHER_VIEWS.get(view, ()))
 
 
 KINDS = {
@@ -46,7 +51,6 @@ KINDS = {
         "timm/vit_base_patch32_clip_224.openai",  # open_clip's home for ViT-B-32-quickgelu, openai
         "centre crop; end token; projected; unit length",
         views=("template", "caption"),
-        other_views=("rendered", "upper", "lower"),
         shard_rows=1024,
         memory=2 * 10**9,
         shared_space=True,
@@ -57,7 +61,6 @@ KINDS = {
         "google/siglip-base-patch16-224",
         "the checkpoint's preprocessing; text padded to its full length; the model's pooling; unit length",
         views=("template", "caption"),
-        other_views=("rendered", "upper", "lower"),
         shard_rows=512,
         memory=2_500_000_000,
         shared_space=True,
@@ -68,7 +71,6 @@ KINDS = {
         "dandelin/vilt-b32-mlm",
         "whole image, padded with white to at most 16:1; pooler output",
         views=("meme",),
-        other_views=(),
         shard_rows=192,
         memory=2 * 10**9,
     ),
@@ -77,7 +79,6 @@ KINDS = {
         "sentence-transformers/all-MiniLM-L6-v2",
         "the checkpoint's pooling, by default the mean of tokens; unit length",
         views=("caption",),
-        other_views=("upper", "lower"),
         shard_rows=2048,
         memory=10**9,
     ),
@@ -86,7 +87,6 @@ KINDS = {
         "facebook/dinov2-small",
         "the checkpoint's preprocessing; class token",
         views=("template",),
-        other_views=("rendered",),
         shard_rows=256,
         memory=10**9,
     ),
@@ -95,7 +95,6 @@ KINDS = {
         "distilbert/distilgpt2",
         "mean of the middle layer; capitals lowered",
         views=("caption",),
-        other_views=("upper", "lower"),
         shard_rows=2048,
         memory=2 * 10**9,
     ),
@@ -104,7 +103,6 @@ KINDS = {
         "distilbert/distilgpt2",
         "six measures of surprisal; capitals lowered",
         views=("joke",),
-        other_views=(),
         shard_rows=1024,
         memory=2 * 10**9,
     ),
@@ -123,9 +121,8 @@ def kind_of(encoder: str) -> Kind:
     if encoder in KINDS:
         return KINDS[encoder]
     custom = custom_class(encoder)
-    others = {"caption": ("upper", "lower"), "template": ("rendered",), "meme": ()}[custom.view]
     method = f"version {custom.version}; width {custom.width}"
-    return Kind("adapter.Custom", encoder, method, (custom.view,), others, 256, 0, files={})
+    return Kind("adapter.Custom", encoder, method, (custom.view,), shard_rows=256, memory=0, files={})
 
 
 @dataclass(frozen=True)

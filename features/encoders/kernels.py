@@ -92,8 +92,8 @@ def attention(query: Tensor, key: Tensor, value: Tensor, packing: Packing, causa
     counts = [count for count, _ in packing.runs]
     queries = query.split(tokens if len(query) == len(key) else counts)
     mixed = []
-    for count, *parts in zip(counts, queries, key.split(tokens), value.split(tokens), strict=True):
-        q, k, v = (part.unflatten(0, (count, -1)).transpose(1, 2) for part in parts)
+    for count, *runs in zip(counts, queries, key.split(tokens), value.split(tokens), strict=True):
+        q, k, v = (run.unflatten(0, (count, -1)).transpose(1, 2) for run in runs)
         mixed.append(_dense_attention(q, k, v, causal).transpose(1, 2).flatten(0, 1))
     return torch.cat(mixed) if len(mixed) > 1 else mixed[0]
 

@@ -1,6 +1,5 @@
 """CLIP or SigLIP from a checkpoint in open_clip's layout."""
 
-import json
 import threading
 from collections.abc import Sequence
 from typing import Any
@@ -17,7 +16,7 @@ from .pixels import Normaliser, Patches, centre_square
 from .shared_space import ImageTower, SharedSpace, TextTower
 from .tokens import Tokenized, cut_to, from_open_clip
 from .tower import Layer, Tower
-from .weights import Checkpoint
+from .weights import Checkpoint, read_config
 
 _OPENAI_ARCHITECTURE = "ViT-B-32-quickgelu"
 _SIZES = {
@@ -98,8 +97,7 @@ class OpenClip(SharedSpace):
 
 def _identify(checkpoint: Checkpoint) -> tuple[str, dict[str, Any]]:
     """The model's name as open_clip takes it, and its architecture."""
-    path, spec = checkpoint.folder / "open_clip_config.json", checkpoint.spec
-    config = json.loads(path.read_bytes()) if path.is_file() else {}
+    config, spec = read_config(checkpoint.folder / "open_clip_config.json"), checkpoint.spec
     # open_clip only warns when OpenAI's weights meet plain GELU, so that pairing is not left to a file.
     if not config or spec.repository == spec.kind.default_source:
         return _OPENAI_ARCHITECTURE, open_clip.get_model_config(_OPENAI_ARCHITECTURE)
@@ -118,12 +116,12 @@ def _differs_only_in_size(architecture: dict[str, Any]) -> bool:
 
 def _layers(transformer: Any, dtype: torch.dtype) -> tuple[list[Layer], int]:
     """With the number of heads."""
-    return [_layer(block).to(dtype) for block in transformer.resblocks], transformer.resblocks[0].attn.num_heads
+    return [_layer(layer).to(dtype) for layer in transformer.resblocks], transformer.resblocks[0].attn.num_heads
 
 
-def _layer(block: Any) -> Layer:
-    attention, mlp = block.attn, block.mlp
+def _layer(layer: Any) -> Layer:
+    attention, mlp = layer.attn, layer.mlp
     return Layer(
-        block.ln_1, Dense(attention.in_proj_weight, attention.in_proj_bias), Dense.of(attention.out_proj),
-        block.ln_2, Dense.of(mlp.c_fc), Dense.of(mlp.c_proj),
+        layer.ln_1, Dense(attention.in_proj_weight, attention.in_proj_bias), Dense.of(attention.out_proj),
+        layer.ln_2, Dense.of(mlp.c_fc), Dense.of(mlp.c_proj),
     ).with_activation("quick_gelu" if isinstance(mlp.gelu, QuickGELU) else "gelu")  # fmt: skip

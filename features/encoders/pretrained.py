@@ -1,6 +1,5 @@
 """Text and image encoders that run as the transformers library's own models."""
 
-import json
 from collections.abc import Sequence
 from typing import Any
 
@@ -15,7 +14,7 @@ from ...storage.errors import InputError, some_of
 from .base import Encoder, Item
 from .pixels import stack_on
 from .tokens import Tokenized, cut_to, from_transformers
-from .weights import Checkpoint
+from .weights import Checkpoint, read_config
 
 
 def load_model(loader: Any, checkpoint: Checkpoint, device: torch.device, optional: str | None = None) -> Any:
@@ -53,8 +52,8 @@ class SentenceEncoder(_LibraryEncoder):
         self._tokenizer = transformers.AutoTokenizer.from_pretrained(checkpoint.folder)
         self._quick_tokenizer = from_transformers(self._tokenizer)
         usual_limit = min(self._tokenizer.model_max_length, getattr(self.model.config, "max_position_embeddings", 512))
-        self._limit = _optional_json(checkpoint, "sentence_bert_config.json").get("max_seq_length", usual_limit)
-        self._pools_first = _optional_json(checkpoint, "1_Pooling/config.json").get("pooling_mode_cls_token")
+        self._limit = read_config(checkpoint.folder / "sentence_bert_config.json").get("max_seq_length", usual_limit)
+        self._pools_first = read_config(checkpoint.folder / "1_Pooling/config.json").get("pooling_mode_cls_token")
 
     def tokenize(self, texts: Sequence[str]) -> Tokenized:
         return cut_to(self._limit, self._quick_tokenizer(texts))
@@ -95,8 +94,3 @@ def _pooled(model: Any, pixels: Tensor) -> Tensor:
     if states.ndim == 4:
         return states.mean((2, 3))
     return states[:, 0] if hasattr(getattr(model, "embeddings", None), "cls_token") else states.mean(1)
-
-
-def _optional_json(checkpoint: Checkpoint, name: str) -> dict[str, Any]:
-    path = checkpoint.folder / name
-    return json.loads(path.read_bytes()) if path.is_file() else {}

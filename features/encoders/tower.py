@@ -40,7 +40,7 @@ class Layer:
         )
 
     def to(self, dtype: torch.dtype) -> "Layer":
-        dense: dict[str, Any] = {name: part.to(dtype) for name, part in vars(self).items() if isinstance(part, Dense)}
+        dense: dict[str, Any] = {name: each.to(dtype) for name, each in vars(self).items() if isinstance(each, Dense)}
         return replace(self, **dense)
 
 
@@ -75,8 +75,8 @@ class Tower:
             x += layer.contract(layer.expand(layer.mlp_norm(x)))
         return x
 
-    def _by_head(self, joined: Tensor, parts: int) -> Sequence[Tensor]:
-        return joined.view(len(joined), parts, self.heads, -1).unbind(1)
+    def _by_head(self, joined: Tensor, count: int) -> Sequence[Tensor]:
+        return joined.view(len(joined), count, self.heads, -1).unbind(1)
 
 
 def _take(x: Tensor, rows: Tensor | None) -> Tensor:

@@ -146,13 +146,13 @@ class _Siglip(_Packed):
 
 def _layers(tower: Any, dtype: torch.dtype) -> tuple[list[Layer], int]:
     """With the number of heads."""
-    layers = [_layer(block).with_activation(tower.config.hidden_act).to(dtype) for block in tower.encoder.layers]
+    layers = [_layer(layer).with_activation(tower.config.hidden_act).to(dtype) for layer in tower.encoder.layers]
     return layers, tower.config.num_attention_heads
 
 
-def _layer(block: Any) -> Layer:
-    attention, mlp = block.self_attn, block.mlp
+def _layer(layer: Any) -> Layer:
+    attention, mlp = layer.self_attn, layer.mlp
     return Layer(
-        block.layer_norm1, Dense.of(attention.q_proj, attention.k_proj, attention.v_proj), Dense.of(attention.out_proj),
-        block.layer_norm2, Dense.of(mlp.fc1), Dense.of(mlp.fc2),
+        layer.layer_norm1, Dense.of(attention.q_proj, attention.k_proj, attention.v_proj), Dense.of(attention.out_proj),
+        layer.layer_norm2, Dense.of(mlp.fc1), Dense.of(mlp.fc2),
     )  # fmt: skip

@@ -54,7 +54,7 @@ class Vilt(Encoder):
         return torch.as_tensor(output.pooler_output[0])
 
     def _compile(self, dtype: torch.dtype) -> None:
-        layers = [_layer(block).to(dtype) for block in self.model.encoder.layer]
+        layers = [_layer(layer).to(dtype) for layer in self.model.encoder.layer]
         self._tower = Tower(layers, self.model.config.num_attention_heads, keeps="first")
         self._patches = Patches.of(self.model.embeddings.patch_embeddings.projection, self._normalise, dtype)
         self._tokens_by_image = WeakTensorKeyDictionary()
@@ -66,7 +66,7 @@ class Vilt(Encoder):
         pictures = {id(each): each for each in pixels}
         patches = {key: self._picture(each) for key, each in pictures.items()}
         pairs = list(zip(self._words(tokens), (patches[id(each)] for each in pixels), strict=True))
-        packed = torch.cat([part for pair in pairs for part in pair])
+        packed = torch.cat([each for pair in pairs for each in pair])
         lengths = np.array([words.shape[0] + picture.shape[0] for words, picture in pairs])
         first = self._tower(packed, Packing(lengths, self.device))
         return torch.tanh(self.model.pooler.dense(self.model.layernorm(first)))
@@ -92,13 +92,13 @@ class Vilt(Encoder):
         return torch.as_tensor(self._tokens_by_image[pixels])
 
 
-def _layer(block: Any) -> Layer:
-    attention = block.attention.attention
+def _layer(layer: Any) -> Layer:
+    attention = layer.attention.attention
     return Layer(
-        block.layernorm_before,
+        layer.layernorm_before,
         Dense.of(attention.query, attention.key, attention.value),
-        Dense.of(block.attention.output.dense),
-        block.layernorm_after,
-        Dense.of(block.intermediate.dense),
-        Dense.of(block.output.dense),
+        Dense.of(layer.attention.output.dense),
+        layer.layernorm_after,
+        Dense.of(layer.intermediate.dense),
+        Dense.of(layer.output.dense),
     ).with_activation("gelu")

@@ -49,10 +49,9 @@ def locate(spec: EncoderSpec) -> Checkpoint:
 def _files_named_by(weights: Path) -> list[str]:
     """The parts of weights that are split, or the tokenizer that an open_clip model borrows from transformers."""
     if weights.name.endswith(".index.json"):
-        return sorted(set(_read_json(weights).get("weight_map", {}).values()))
-    config = weights.with_name("open_clip_config.json")
-    if weights.name.startswith("open_clip") and config.is_file():
-        text_tower = _read_json(config).get("model_cfg", {}).get("text_cfg", {})
+        return sorted(set(read_config(weights).get("weight_map", {}).values()))
+    if weights.name.startswith("open_clip"):
+        text_tower = read_config(weights.with_name("open_clip_config.json")).get("model_cfg", {}).get("text_cfg", {})
         return list(TOKENIZER_FILES) if text_tower.get("hf_tokenizer_name") else []
     return []
 
@@ -99,13 +98,13 @@ def _snapshot(spec: EncoderSpec, *, from_disk: bool) -> Path:
 @cache
 def _content_hash(path: Path, *_stamp: int) -> str:
     if path.name.endswith("config.json"):
-        return digest({key: value for key, value in _read_json(path).items() if key not in _INCIDENTAL_KEYS})
+        return digest({key: value for key, value in read_config(path).items() if key not in _INCIDENTAL_KEYS})
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def _read_json(path: Path) -> dict[str, Any]:
+def read_config(path: Path) -> dict[str, Any]:
     try:
-        return dict(json.loads(path.read_bytes()))
+        return dict(json.loads(path.read_bytes())) if path.is_file() else {}
     except (ValueError, TypeError) as error:
         raise InputError(f"{path} is not valid JSON: {error}. Download the checkpoint again.") from error

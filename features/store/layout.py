@@ -2,6 +2,7 @@
 
 import json
 import shlex
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
@@ -14,8 +15,6 @@ from ..encoders.catalog import EncoderSpec
 
 ROOT = "features.zarr"
 ROW, TEMPLATE_ROW = "row", "template_row"
-ID_VARIABLES = {ROW: "meme_id", TEMPLATE_ROW: "template_id"}
-READY_VARIABLES = {ROW: "ready", TEMPLATE_ROW: "template_ready"}
 IMAGE_SHARD_ROWS = 256
 CHUNK_ROWS = 64
 CHECKSUM_BYTES = 4
@@ -100,6 +99,25 @@ class Axis:
 
     def mark_key(self, shard: int) -> str:
         return f"{self.ledger}/done/{shard:08d}.json"
+
+
+@dataclass(frozen=True)
+class Mark:
+    """The mark of a finished shard. Rows are given by their offset in it."""
+
+    sha256: str | None
+    """None if no row has a vector, as then there is no object."""
+    failed: dict[str, str]
+    truncated: list[int]
+    precision: str
+
+
+def read_marks(workspace: Workspace, axis: Axis, shards: Sequence[int]) -> list[Mark | None]:
+    try:
+        stored = workspace.read_many([axis.mark_key(shard) for shard in shards])
+        return [None if data is None else Mark(**json.loads(data)) for data in stored]
+    except (ValueError, TypeError):
+        raise DamagedError.at(workspace.url_of(axis.ledger)) from None
 
 
 def read_embeddings(workspace: Workspace) -> dict[str, Embedding]:

@@ -14,8 +14,7 @@ import pyarrow.compute as pc
 
 from ...storage.parquet import next_in_log, parquet_bytes, read_parquet
 from ...storage.workspace import Workspace
-from .layout import Axis
-from .marks import Mark, read_marks
+from .layout import Axis, Mark, read_marks
 
 ABSENT, PENDING, DONE, FAILED = -1, 0, 1, 2
 
@@ -46,14 +45,14 @@ class Ledger:
         self._workspace = workspace
         self.axis = axis
         self._reservations = workspace.keys(f"{axis.ledger}/reserved")
-        parts = [read_parquet(workspace, key, _INDEX.names).cast(_INDEX) for key in self._reservations]
+        tables = [read_parquet(workspace, key, _INDEX.names).cast(_INDEX) for key in self._reservations]
         self.shards = {
             shard.number: shard
-            for key, part in zip(self._reservations, parts, strict=True)
-            for shard in self._shards_of(key, part["row"].to_numpy())
+            for key, table in zip(self._reservations, tables, strict=True)
+            for shard in self._shards_of(key, table["row"].to_numpy())
         }
         self.marks = self._read_marks()
-        self.rows: pd.DataFrame = pa.concat_tables([_INDEX.empty_table(), *parts]).to_pandas().set_index("row")
+        self.rows: pd.DataFrame = pa.concat_tables([_INDEX.empty_table(), *tables]).to_pandas().set_index("row")
         self._add_outcomes()
 
     def latest(self) -> pd.DataFrame:
@@ -77,12 +76,12 @@ class Ledger:
         """Gives each run of `sizes` inputs a new shard. Empty if another writer has reserved meanwhile."""
         shards: list[Shard] = []
         keys, first = list(self._reservations), max(self.shards, default=-1) + 1
-        while part := sizes[len(shards) :][:_SHARDS_PER_RESERVATION]:
-            starts = (first + len(shards) + np.arange(len(part))) * self.axis.shard_rows
-            rows = np.concatenate([start + np.arange(size) for start, size in zip(starts, part, strict=True)])
+        while batch := sizes[len(shards) :][:_SHARDS_PER_RESERVATION]:
+            starts = (first + len(shards) + np.arange(len(batch))) * self.axis.shard_rows
+            rows = np.concatenate([start + np.arange(size) for start, size in zip(starts, batch, strict=True)])
             own, inputs = inputs.slice(0, len(rows)), inputs.slice(len(rows))
             keys.append(next_in_log(f"{self.axis.ledger}/reserved", keys))
-            if not self._workspace.create(keys[-1], parquet_bytes(own.append_column("row", [rows]), groups=part)):
+            if not self._workspace.create(keys[-1], parquet_bytes(own.append_column("row", [rows]), groups=batch)):
                 return []
             shards += self._shards_of(keys[-1], rows)
         return shards

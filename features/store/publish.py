@@ -14,7 +14,7 @@ from zarr.storage import MemoryStore
 
 from ...storage.lease import lease
 from ...storage.workspace import Workspace
-from .layout import ID_VARIABLES, READY_VARIABLES, ROOT, ROW, Embedding
+from .layout import ROOT, ROW, Embedding
 from .ledger import DONE, Ledger
 from .shards import vector_array
 
@@ -23,43 +23,43 @@ _ARRAY_METADATA = re.compile(r"[^/]+/[^/]+/zarr\.json")
 _INDEX_CHUNK_ROWS = 2**16
 
 
-def publish(workspace: Workspace, group: Embedding) -> None:
+def publish(workspace: Workspace, embedding: Embedding) -> None:
     """Writes whatever differs from what the ledgers say, so it also mends an interrupted publication."""
-    if is_published(workspace, group):
+    if is_published(workspace, embedding):
         return
     with lease(workspace, "publish"):
         # Looking again after writing undoes the harm if we were suspended and wrote an older state.
         for _ in range(2):
-            for key, data in _stale_objects(workspace, group).items():
+            for key, data in _stale_objects(workspace, embedding).items():
                 workspace.write(key, data)
 
 
-def is_published(workspace: Workspace, group: Embedding) -> bool:
-    return not _stale_objects(workspace, group)
+def is_published(workspace: Workspace, embedding: Embedding) -> bool:
+    return not _stale_objects(workspace, embedding)
 
 
-def _stale_objects(workspace: Workspace, group: Embedding) -> dict[str, bytes]:
+def _stale_objects(workspace: Workspace, embedding: Embedding) -> dict[str, bytes]:
     """In the order to write them: ids before the flags that vouch for them, and the root's sizes last."""
-    objects = _render(workspace, group)
-    last = [f"/{READY_VARIABLES[ROW]}/c/", f"/{_METADATA}", f"{ROOT}/{group.name}/{_METADATA}", f"{ROOT}/{_METADATA}"]
-    keys = sorted(objects, key=lambda key: [part in key for part in reversed(last)])
+    objects = _render(workspace, embedding)
+    last = ["/ready/c/", f"/{_METADATA}", f"{ROOT}/{embedding.name}/{_METADATA}", f"{ROOT}/{_METADATA}"]
+    keys = sorted(objects, key=lambda key: [piece in key for piece in reversed(last)])
     stored = workspace.read_many(keys)
     return {key: objects[key] for key, old in zip(keys, stored, strict=True) if old != objects[key]}
 
 
-def _render(workspace: Workspace, group: Embedding) -> dict[str, bytes]:
+def _render(workspace: Workspace, embedding: Embedding) -> dict[str, bytes]:
     objects: dict[str, Any] = {}
     store = MemoryStore(objects)
-    zarr.create_group(store, path=group.name, attributes=asdict(group))
+    zarr.create_group(store, path=embedding.name, attributes=asdict(embedding))
     # Rows are read first: they point at template rows, which were reserved before them.
-    for axis in group.axes:
+    for axis in embedding.axes:
         _render_axis(store, Ledger(workspace, axis))
     rendered = {key: buffer.to_bytes() for key, buffer in objects.items()}
-    root, own = (json.loads(rendered[key]) for key in (_METADATA, f"{group.name}/{_METADATA}"))
+    root, own = (json.loads(rendered[key]) for key in (_METADATA, f"{embedding.name}/{_METADATA}"))
     arrays = {key.split("/")[1]: json.loads(data) for key, data in rendered.items() if _ARRAY_METADATA.fullmatch(key)}
-    groups = _published_groups(workspace) | {group.name: _listing(own, arrays)}
-    rendered[f"{group.name}/{_METADATA}"] = _canonical(groups[group.name])
-    rendered[_METADATA] = _canonical(_listing(root, _flattened(groups)))
+    zarr_groups = _published_zarr_groups(workspace) | {embedding.name: _listing(own, arrays)}
+    rendered[f"{embedding.name}/{_METADATA}"] = _canonical(zarr_groups[embedding.name])
+    rendered[_METADATA] = _canonical(_listing(root, _flattened(zarr_groups)))
     return {f"{ROOT}/{key}": data for key, data in rendered.items()}
 
 
@@ -83,8 +83,9 @@ def _render_axis(store: MemoryStore, ledger: Ledger) -> None:
             chunk = range(start, min(start + _INDEX_CHUNK_ROWS, size))
             array[start : chunk.stop] = values.loc[start : chunk[-1]].reindex(chunk, fill_value=fill).to_numpy()
 
-    write(ID_VARIABLES[axis.dimension], rows["id"], "")
-    write(READY_VARIABLES[axis.dimension], (rows["state"] == DONE) & ~rows["id"].duplicated(keep="last"), False)
+    ids, ready = ("meme_id", "ready") if axis.dimension == ROW else ("template_id", "template_ready")
+    write(ids, rows["id"], "")
+    write(ready, (rows["state"] == DONE) & ~rows["id"].duplicated(keep="last"), False)
     if axis.dimension == ROW:
         write("truncated", rows["truncated"], False)
         if axis.embedding.templates:
@@ -93,13 +94,13 @@ def _render_axis(store: MemoryStore, ledger: Ledger) -> None:
         vector_array(store, axis, size, f"{axis.embedding.name}/{axis.view}")
 
 
-def _published_groups(workspace: Workspace) -> dict[str, Any]:
+def _published_zarr_groups(workspace: Workspace) -> dict[str, Any]:
     names = workspace.folders(ROOT)
-    groups = {}
+    zarr_groups = {}
     for name, data in zip(names, workspace.read_many([f"{ROOT}/{name}/{_METADATA}" for name in names]), strict=True):
         with suppress(ValueError):  # not yet published, or damaged: its own publication will add it
-            groups[name] = json.loads(data or b"")
-    return groups
+            zarr_groups[name] = json.loads(data or b"")
+    return zarr_groups
 
 
 def _listing(node: dict[str, Any], members: dict[str, Any]) -> dict[str, Any]:
@@ -107,10 +108,10 @@ def _listing(node: dict[str, Any], members: dict[str, Any]) -> dict[str, Any]:
     return node | {"consolidated_metadata": {"kind": "inline", "must_understand": False, "metadata": members}}
 
 
-def _flattened(groups: dict[str, Any]) -> dict[str, Any]:
-    members = {name: _listing(group, {}) for name, group in groups.items()}
-    for name, group in groups.items():
-        members |= {f"{name}/{array}": node for array, node in group["consolidated_metadata"]["metadata"].items()}
+def _flattened(zarr_groups: dict[str, Any]) -> dict[str, Any]:
+    members = {name: _listing(zarr_group, {}) for name, zarr_group in zarr_groups.items()}
+    for name, zarr_group in zarr_groups.items():
+        members |= {f"{name}/{array}": node for array, node in zarr_group["consolidated_metadata"]["metadata"].items()}
     return members
 
 

@@ -17,9 +17,9 @@ from .layout import ROOT, Embedding, Vectors
 from .reading import Rows, read_rows
 
 
-class PublishedGroup:
-    def __init__(self, workspace: Workspace, arrays: zarr.Group, cache: Workspace | None) -> None:
-        self._cache = cache
+class PublishedEmbedding:
+    def __init__(self, workspace: Workspace, arrays: zarr.Group, copies: Workspace | None) -> None:
+        self._copies = copies
         self._workspace = workspace
         self._arrays = arrays
         self.embedding = Embedding.from_json(dict(arrays.attrs))
@@ -36,7 +36,9 @@ class PublishedGroup:
     def vectors(self, view: str, rows: Rows) -> Vectors:
         """One vector for each of these meme rows. Where the store has none, it is NaN."""
         axis = next(axis for axis in self.embedding.axes if axis.view == view)
-        return read_rows(self._workspace, axis, self._template_index[rows] if view == "template" else rows, self._cache)
+        return read_rows(
+            self._workspace, axis, self._template_index[rows] if view == "template" else rows, self._copies
+        )
 
     @cached_property
     def _ready(self) -> tuple[pa.Array, Rows]:
@@ -66,7 +68,7 @@ class PublishedGroup:
         )
 
 
-def open_published(workspace: Workspace, cache: Workspace | None = None) -> dict[str, PublishedGroup]:
+def open_published(workspace: Workspace, copies: Workspace | None = None) -> dict[str, PublishedEmbedding]:
     if not workspace.exists(f"{ROOT}/zarr.json"):
         return {}
     url = workspace.url_of(ROOT)
@@ -80,4 +82,4 @@ def open_published(workspace: Workspace, cache: Workspace | None = None) -> dict
             root = zarr.open_group(store, mode="r", zarr_format=3, use_consolidated=True)
         except ValueError as error:
             raise DamagedError.at(f"{url}/zarr.json") from error
-        return {name: PublishedGroup(workspace, arrays, cache) for name, arrays in sorted(root.groups())}
+        return {name: PublishedEmbedding(workspace, arrays, copies) for name, arrays in sorted(root.groups())}

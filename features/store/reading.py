@@ -1,5 +1,6 @@
 """Reads rows straight from the shards' bytes. Zarr's own indexing is several times slower on so many small chunks."""
 
+import hashlib
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -10,15 +11,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...storage.workspace import Workspace
-from .layout import ABSENT_CHUNK, CHECKSUM_BYTES, CHUNK_ROWS, Axis, Vectors
-from .local_cache import cached_shard
+from .layout import ABSENT_CHUNK, CHECKSUM_BYTES, CHUNK_ROWS, Axis, Vectors, read_marks
 
 Rows = NDArray[np.integer[Any]]
 Span = Callable[[int, int | None], bytes]
 """Gives a shard's bytes between two positions, as a slice would."""
 
 
-def read_rows(workspace: Workspace, axis: Axis, rows: Rows, cache: Workspace | None = None) -> Vectors:
+def read_rows(workspace: Workspace, axis: Axis, rows: Rows, copies: Workspace | None = None) -> Vectors:
     """The vectors of these rows, with NaN where a shard is lost or fails its checksum."""
     vectors = np.empty((len(rows), axis.embedding.width), np.float32)
 
@@ -28,7 +28,7 @@ def read_rows(workspace: Workspace, axis: Axis, rows: Rows, cache: Workspace | N
         numbers = [int(rows[run[0]]) % axis.shard_rows // CHUNK_ROWS for run in by_chunk]
         chunks: dict[int, Vectors] = {}
         with suppress(FileNotFoundError):
-            chunks = _read_chunks(_span_of(workspace, axis, shard, cache), axis, numbers)
+            chunks = _read_chunks(_span_of(workspace, axis, shard, copies), axis, numbers)
         for number, run in zip(numbers, by_chunk, strict=True):
             vectors[run] = chunks[number][rows[run] % CHUNK_ROWS] if number in chunks else np.nan
 
@@ -41,11 +41,24 @@ def _runs(places: Rows, keys: Rows) -> list[Rows]:
     return np.split(places, np.flatnonzero(np.diff(keys)) + 1) if len(places) else []
 
 
-def _span_of(workspace: Workspace, axis: Axis, shard: int, cache: Workspace | None) -> Span:
-    if cache is None:
+def _span_of(workspace: Workspace, axis: Axis, shard: int, copies: Workspace | None) -> Span:
+    if copies is None:
         return partial(workspace.read, axis.shard_key(shard))
-    data = cached_shard(workspace, cache, axis, shard)
+    data = _copied_shard(workspace, copies, axis, shard)
     return lambda start, end: data[start:end]
+
+
+def _copied_shard(workspace: Workspace, copies: Workspace, axis: Axis, shard: int) -> bytes:
+    """Empty if the shard is lost or damaged."""
+    [mark] = read_marks(workspace, axis, [shard])
+    if mark and mark.sha256:
+        for place, key in ((copies, mark.sha256), (workspace, axis.shard_key(shard))):
+            data = place.read_if_present(key)
+            if data and hashlib.sha256(data).hexdigest() == mark.sha256:
+                if place is workspace:
+                    copies.write(mark.sha256, data)
+                return data
+    return b""
 
 
 def _read_chunks(span: Span, axis: Axis, numbers: list[int]) -> dict[int, Vectors]:

@@ -16,10 +16,7 @@ from zarr.core.buffer import cpu
 from zarr.storage import MemoryStore
 
 from ...storage.workspace import Workspace, json_bytes
-from .layout import ABSENT_CHUNK, CHECKSUM_BYTES, CHUNK_ROWS, Axis, Vectors
-from .marks import Mark
-
-_FIRST_SHARD = "c/0/0"
+from .layout import ABSENT_CHUNK, CHECKSUM_BYTES, CHUNK_ROWS, Axis, Mark, Vectors
 
 
 def vector_array(store: MemoryStore, axis: Axis, rows: int, path: str | None = None) -> "zarr.Array[Any]":
@@ -40,16 +37,16 @@ def vector_array(store: MemoryStore, axis: Axis, rows: int, path: str | None = N
 def encode_shard(axis: Axis, vectors: Vectors) -> bytes:
     """The bytes that Zarr would write, in a tenth of its time: each chunk with its checksum, then their index."""
     index = np.full((axis.shard_rows // CHUNK_ROWS, 2), ABSENT_CHUNK, "<u8")
-    parts, offset = [], 0
+    chunks, offset = [], 0
     for number, start in enumerate(range(0, len(vectors), CHUNK_ROWS)):
         chunk = vectors[start : start + CHUNK_ROWS]
         if len(chunk) < CHUNK_ROWS:
             chunk = np.pad(chunk, [(0, CHUNK_ROWS - len(chunk)), (0, 0)], constant_values=np.nan)
         if not np.isnan(chunk).all():
-            parts.append(_with_checksum(chunk.astype("<f4", copy=False).tobytes()))
-            index[number] = offset, len(parts[-1])
-            offset += len(parts[-1])
-    return b"".join([*parts, _with_checksum(index.tobytes())])
+            chunks.append(_with_checksum(chunk.astype("<f4", copy=False).tobytes()))
+            index[number] = offset, len(chunks[-1])
+            offset += len(chunks[-1])
+    return b"".join([*chunks, _with_checksum(index.tobytes())])
 
 
 def _with_checksum(data: bytes) -> bytes:
@@ -59,7 +56,7 @@ def _with_checksum(data: bytes) -> bytes:
 def decode_shard(axis: Axis, data: bytes) -> Vectors:
     objects: dict[str, Any] = {}
     array = vector_array(MemoryStore(objects), axis, axis.shard_rows)
-    objects[_FIRST_SHARD] = cpu.Buffer.from_bytes(data)
+    objects["c/0/0"] = cpu.Buffer.from_bytes(data)  # the array's one shard
     return np.asarray(array[:])
 
 

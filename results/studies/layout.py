@@ -93,11 +93,11 @@ def find_layout(headers: Sequence[str], chosen: Mapping[str, str], file: str) ->
 def _named(value: str, headers: Sequence[str], file: str) -> list[str]:
     """Headers given with commas between them, in which * stands for numbers or a letter."""
     named = []
-    for part in [value] if value in headers else filter(None, map(str.strip, value.split(","))):
-        pattern = re.compile(r"(\d+|[a-z])".join(map(normalize_header, part.split("*"))))
-        matches = [part] if part in headers else [each for each in headers if pattern.fullmatch(normalize_header(each))]
+    for name in [value] if value in headers else filter(None, map(str.strip, value.split(","))):
+        pattern = re.compile(r"(\d+|[a-z])".join(map(normalize_header, name.split("*"))))
+        matches = [name] if name in headers else [each for each in headers if pattern.fullmatch(normalize_header(each))]
         if not matches:
-            raise InputError(f"{file} has no column {part!r}. {suggest(part, headers)}")
+            raise InputError(f"{file} has no column {name!r}. {suggest(name, headers)}")
         named += sorted(matches, key=_numbers)
     return named
 
@@ -134,17 +134,17 @@ def _tuples(found: Mapping[str, list[str]], file: str) -> list[TupleColumns]:
     ):
         counts = "; ".join(f"{field}: {some_of(headers, 4)}" for field, headers in found.items() if headers)
         raise InputError(f"The columns of {file} do not divide into tuples ({counts}). Name them with --column.")
-    parts = [slice(start, start + size) for start in range(0, len(items), size)]
+    spans = [slice(start, start + size) for start in range(0, len(items), size)]
     return [
-        TupleColumns(items[part], best, worst, understanding[part], anchors[part])
-        for part, best, worst in zip(parts, found["best"], found["worst"], strict=True)
+        TupleColumns(items[span], best, worst, understanding[span], anchors[span])
+        for span, best, worst in zip(spans, found["best"], found["worst"], strict=True)
     ]
 
 
 def _anchors_by_item(headers: list[str], items: int) -> list[list[str]]:
     """By all but their last number, since MTurk leaves out a box that nobody filled. Else in equal parts."""
-    groups = [list(group) for _, group in groupby(headers, lambda header: _numbers(header)[0][:-1])]
-    if len(groups) == items or not headers:
-        return groups
+    by_item = [list(same) for _, same in groupby(headers, lambda header: _numbers(header)[0][:-1])]
+    if len(by_item) == items or not headers:
+        return by_item
     each = len(headers) // items
     return [headers] if len(headers) % items else [headers[at : at + each] for at in range(0, len(headers), each)]

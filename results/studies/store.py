@@ -4,6 +4,7 @@ import secrets
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field, fields, replace
+from itertools import groupby
 from typing import Any
 
 import pyarrow as pa
@@ -152,10 +153,7 @@ class Study:
             )
 
     def tasks(self) -> dict[int, list[Tuple]]:
-        tasks: dict[int, list[Tuple]] = {}
-        for each in self.tuples:
-            tasks.setdefault(each.task, []).append(each)
-        return tasks
+        return {task: list(tuples) for task, tuples in groupby(self.tuples, lambda each: each.task)}
 
     def wanted(self, records: Iterable[Record]) -> dict[int, int]:
         """How many more annotators each task needs after these answers."""

@@ -4,9 +4,9 @@ import gzip
 import io
 import zipfile
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from ..errors import InputError
 from ..files import find_file, open_file
@@ -16,6 +16,8 @@ MAX_TEXT_BYTES = 2**24
 MAX_CELLS = 50_000_000
 
 Item = TypeVar("Item")
+Records = Iterable[tuple[int, Sequence[Any]]]
+"""Each row's line number and cells."""
 
 
 def read_file(url: str, limit: int) -> bytes:
@@ -45,8 +47,8 @@ def within_bytes(items: Iterable[Item], size: Callable[[Item], int], url: str) -
     return _limited(items, size, MAX_TABLE_BYTES, _too_large(url, MAX_TABLE_BYTES))
 
 
-def within_cells(items: Iterable[Item], cells: Callable[[Item], int], url: str) -> Iterator[Item]:
-    return _limited(items, cells, MAX_CELLS, too_many_cells(url))
+def within_cells(records: Records, url: str) -> Records:
+    return _limited(records, lambda record: len(record[1]), MAX_CELLS, too_many_cells(url))
 
 
 def too_many_cells(url: str) -> InputError:

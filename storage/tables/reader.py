@@ -19,7 +19,6 @@ from .columns import Fields, match_columns, normalize_header
 
 _HEADER_SEARCH_ROWS = 20
 _PARQUET_ROWS = 256
-_Records = Iterable[tuple[int, Sequence[Any]]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,7 +75,7 @@ def _parse(data: bytes, known: set[str], file: str) -> tuple[list[str], Iterator
     lines = delimited.split_lines(text)
     top = lines[: _HEADER_SEARCH_ROWS * 5]
     delimiter = max(delimited.DELIMITERS, key=lambda d: _best_header(delimited.records(top, d), known)[:2])
-    return _grid(limits.within_cells(delimited.records(lines, delimiter), _width, file), known, file)
+    return _grid(limits.within_cells(delimited.records(lines, delimiter), file), known, file)
 
 
 def _parquet(data: bytes, file: str) -> tuple[list[str], Iterator[Row]]:
@@ -90,18 +89,14 @@ def _parquet(data: bytes, file: str) -> tuple[list[str], Iterator[Row]]:
     return parquet.schema_arrow.names, (_row(line, record) for line, record in enumerate(records, 1))
 
 
-def _width(record: tuple[int, Sequence[Any]]) -> int:
-    return len(record[1])
-
-
-def _best_sheet(data: bytes, known: set[str], file: str) -> _Records:
+def _best_sheet(data: bytes, known: set[str], file: str) -> limits.Records:
     import openpyxl
 
     limits.check_workbook(data, file)
     sheets = {}
     for sheet in openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True).worksheets:
         sheet.reset_dimensions()  # some programs record a wrong size, which would hide rows
-        sheets[sheet.title] = list(limits.within_cells(enumerate(sheet.iter_rows(values_only=True), 1), _width, file))
+        sheets[sheet.title] = list(limits.within_cells(enumerate(sheet.iter_rows(values_only=True), 1), file))
     scores = {title: _best_header(rows, known)[0] for title, rows in sheets.items()}
     best = [title for title, score in scores.items() if score == max(scores.values())]
     if len(best) > 1 and scores[best[0]]:
@@ -134,7 +129,7 @@ def _json_line(number: int, line: str) -> Row:
         return Row(number, {"text": line}, "the line is not valid JSON")
 
 
-def _best_header(records: _Records, known: set[str]) -> tuple[int, int, int]:
+def _best_header(records: limits.Records, known: set[str]) -> tuple[int, int, int]:
     """The header's count of known names, its width and its line. A title may stand above it."""
     filled = ((line, [_text(cell) for cell in cells]) for line, cells in records if any(map(_text, cells)))
     candidates = [
@@ -146,7 +141,7 @@ def _best_header(records: _Records, known: set[str]) -> tuple[int, int, int]:
     return next((each for each in candidates if each[0] and each[1] >= best[1]), best)
 
 
-def _grid(records: _Records, known: set[str], file: str) -> tuple[list[str], Iterator[Row]]:
+def _grid(records: limits.Records, known: set[str], file: str) -> tuple[list[str], Iterator[Row]]:
     grid = list(records)
     *_, header_line = _best_header(grid, known)
     if not header_line:
