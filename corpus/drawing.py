@@ -20,12 +20,12 @@ _LEADING = 1.08
 
 
 def memes_by_id(workspace: Workspace, ids: Iterable[str]) -> dict[str, dict[str, Any]]:
-    """What it takes to draw these memes."""
+    """Returns the columns that `meme_image` needs, by id. Unknown ids are left out."""
     return Corpus(workspace).find(ids, ["template", "template_id", "rendered_id", "boxes"])
 
 
 def meme_image(workspace: Workspace, meme: Mapping[str, Any]) -> Image.Image:
-    """The finished image where there is one, since only that has each box in its place."""
+    """Returns the finished image if there is one, since only that has each box in its place. Else draws the meme."""
     if meme["rendered_id"]:
         return load_image(workspace, meme["rendered_id"])
     if meme["template_id"]:
@@ -40,7 +40,7 @@ def meme_jpeg(workspace: Workspace, meme: Mapping[str, Any], width: int = _WIDTH
 
 
 def draw_meme(template: Image.Image, boxes: Sequence[str]) -> Image.Image:
-    """The first box goes at the top, and the rest at the bottom. Text too long for its third gets a band of its own."""
+    """Draws the first box at the top and the rest at the bottom. Text too long for its third gets its own band."""
     scale = min(_WIDTH / template.width, _TALLEST / template.height)
     picture = template.resize((round(template.width * scale), round(template.height * scale)), Image.Resampling.LANCZOS)
     room = picture.height // 3
@@ -58,7 +58,7 @@ def shortened(box: str) -> str:
 
 
 def _lettering(boxes: Sequence[str], room: int) -> Image.Image:
-    """White capitals with a black edge, as large as fits."""
+    """Draws the boxes on a clear layer, in white capitals with a black edge, as large as fits."""
     width = round(_WIDTH / _SQUEEZE)
     texts = [shortened(box).upper() for box in boxes if box.strip()]
     if not texts:

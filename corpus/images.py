@@ -17,7 +17,7 @@ _FORMATS = ("JPEG", "PNG", "GIF", "WEBP", "BMP", "TIFF", "AVIF")
 
 
 def decode(data: bytes) -> Image.Image:
-    """An upright RGB image, with transparency on white. An animation gives its first frame."""
+    """Returns an upright RGB image, with transparency on white. An animation gives its first frame."""
     try:
         with Image.open(io.BytesIO(data), formats=_FORMATS) as image:
             _check_size(*image.size)
@@ -75,7 +75,7 @@ def image_id_of(data: bytes) -> str:
 
 
 def store_image(workspace: Workspace, data: bytes) -> str:
-    """Decodes the image in full, so that a bad one is found now, and keeps its bytes."""
+    """Stores the image's bytes and returns its id. It is decoded in full first, so that a bad one is found now."""
     decode(data)
     image_id = image_id_of(data)
     workspace.write(image_key(image_id), data)

@@ -28,7 +28,7 @@ _LIKELY = {"label": r"label$|class$|^target$|^is(funny|humor)", "score": r"score
 
 
 def likely_columns(headers: Sequence[str]) -> dict[str, str]:
-    """The headers that look like labels or scores, each with the field that it would fill."""
+    """Returns the headers that look like labels or scores, each with the field that it would fill."""
     return {
         header: field
         for field, pattern in _LIKELY.items()
@@ -39,7 +39,7 @@ def likely_columns(headers: Sequence[str]) -> dict[str, str]:
 
 @dataclass(frozen=True)
 class Scale:
-    """Which scores have a class: those at least `threshold` above or below `midpoint`."""
+    """Turns scores into classes. Only those at least `threshold` above or below `midpoint` get one."""
 
     midpoint: float
     threshold: float
@@ -105,7 +105,7 @@ def read_label_file(url: str, chosen: Mapping[str, str], scale: Scale, *, prefer
 
 
 def _refuse_ratings(cells: Counter[str], header: str, url: str) -> None:
-    """Read as classes, ratings from 1 to 5 would make the worst memes class 1. A stray number is only a bad row."""
+    """Refuses ratings as labels, where 1 to 5 would make the worst memes class 1. A stray number is only a bad row."""
     numbers = Counter[float]()
     for text, count in cells.items():
         with suppress(RowError):
@@ -134,13 +134,13 @@ def _value_columns(table: Table, chosen: Mapping[str, str]) -> dict[str, str]:
 
 
 def write_labels(workspace: Workspace, name: str, labels: pa.Table, *, simulated: bool = False) -> None:
-    """Keeps the labels, and a set of the same name with the memes that have a class."""
+    """Stores the labels, and a set of the same name with the memes that have a class."""
     write_set(workspace, name, labels.filter(pc.is_valid(labels["label"]))["meme_id"])
     workspace.write(f"labels/{name}.parquet", parquet_bytes(labels, {"simulated": simulated}))
 
 
 def are_simulated(workspace: Workspace, name: str) -> bool:
-    """Whether the labels come from simulated annotators."""
+    """Tells whether the labels come from simulated annotators."""
     return bool((read_note(workspace, f"labels/{name}.parquet") or {}).get("simulated"))
 
 
@@ -155,16 +155,16 @@ def read_labels(workspace: Workspace, name: str) -> pa.Table:
 
 
 def labels_digest(workspace: Workspace, name: str) -> str:
-    """Changes when the labels are replaced by others, and not when the same ones are added again."""
+    """Returns a digest that changes when the labels do, and not when the same ones are added again."""
     return digest(read_labels(workspace, name).select(LABELS.names).sort_by("meme_id").to_pydict())
 
 
 def labelled_memes(
     workspace: Workspace, name: str, set_name: str | None = None, *, unclassified: bool = False
 ) -> pa.Table:
-    """The memes that have a class, sorted by id, with their `boxes` and the `group` of their template and its twins.
+    """Returns the memes that have a class, sorted by id, with their labels, `group` and `boxes`.
 
-    With `unclassified`, also those that have only a score.
+    With `unclassified`, those that have only a score are included.
     """
     labels = within(workspace, set_name, read_labels(workspace, name)).sort_by("meme_id")
     labels = labels if unclassified else labels.filter(pc.is_valid(labels["label"]))

@@ -29,7 +29,7 @@ class Corpus:
         return self
 
     def read(self, columns: Sequence[str] | None = None) -> pa.Table:
-        """Each meme's latest revision."""
+        """Returns each meme's latest revision, with `meme_id` and these columns, or all."""
         revisions = self.revisions(columns)
         latest = is_latest(revisions)
         return revisions if latest.all() else revisions.filter(latest)
@@ -44,7 +44,7 @@ class Corpus:
         return {meme["meme_id"]: meme for rows in reversed(newest_first) for meme in rows.to_pylist()}
 
     def revisions(self, columns: Sequence[str] | None = None) -> pa.Table:
-        """Every stored row, in the order stored. `meme_id` is always among the columns."""
+        """Returns every stored row, in the order stored. `meme_id` is always among the columns."""
         wanted = None if columns is None else list(dict.fromkeys(["meme_id", *columns]))
         tables = [read_parquet(self._workspace, key, wanted) for key in self.files]
         empty = MEME.empty_table().select(wanted or MEME.names)
@@ -64,7 +64,7 @@ class Addition:
 
 
 def add_memes(workspace: Workspace, offered: pa.Table) -> Addition:
-    """Stores what is new in one object. If another writer gets there first, it is worked out again."""
+    """Stores the new and changed memes in one object. If another writer gets there first, it starts again."""
     while True:
         corpus = Corpus(workspace)
         changes, added, conflicts = revise(corpus.read(), offered)

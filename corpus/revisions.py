@@ -1,4 +1,4 @@
-"""How offered rows meet the memes that are already known."""
+"""Merges offered rows into the memes that are already known, and finds those that conflict."""
 
 import numpy as np
 import pyarrow as pa
@@ -12,7 +12,7 @@ _KEEPS_FIRST = {"template", "rendered_id"}
 
 
 def revise(known: pa.Table, offered: pa.Table) -> tuple[pa.Table, int, NDArray[np.bool_]]:
-    """The rows to append, how many of them are new memes, and which offered rows conflict.
+    """Returns the rows to append, how many of them are new memes, and which offered rows conflict.
 
     A meme's new row has the latest value of each field that any of its rows gives.
     """
@@ -34,7 +34,7 @@ def revise(known: pa.Table, offered: pa.Table) -> tuple[pa.Table, int, NDArray[n
 
 
 def _conflicts(rows: pa.Table, meme: NDArray[np.intp]) -> NDArray[np.bool_]:
-    """The rows whose captions or template differ from the first that their meme was given."""
+    """Flags the rows whose captions or template differ from the first that their meme was given."""
     refused = np.zeros(len(rows), bool)
     while True:
         differs, is_first = {}, np.zeros(len(rows), bool)
@@ -53,7 +53,7 @@ def _conflicts(rows: pa.Table, meme: NDArray[np.intp]) -> NDArray[np.bool_]:
 
 
 def _positions(column: pa.ChunkedArray, meme: NDArray[np.intp], *, first: bool) -> NDArray[np.intp]:
-    """The row of each meme's first or last value that is not null, or -1."""
+    """Returns the row of each meme's first or last value that is not null, or -1."""
     filled = np.flatnonzero(_true(pc.is_valid(column)))
     filled = filled if first else filled[::-1]
     memes, places = np.unique(meme[filled], return_index=True)

@@ -25,24 +25,24 @@ MEME = pa.schema(
 
 
 def table_of(rows: Sequence[Mapping[str, Any]], schema: pa.Schema = MEME) -> pa.Table:
-    """Rows as a table. Keys that the schema lacks become further columns of text."""
+    """Returns the rows as a table. Keys that the schema lacks become further columns of text."""
     further = dict.fromkeys(key for row in rows for key in row).keys() - set(schema.names)
     return pa.Table.from_pylist(rows, pa.schema([*schema, *((key, pa.string()) for key in sorted(further))]))
 
 
 def with_columns(table: pa.Table, columns: Mapping[str, pa.ChunkedArray]) -> pa.Table:
-    """The table with some of its columns replaced."""
+    """Returns the table with some of its columns replaced."""
     return pa.table({name: columns.get(name, table[name]) for name in table.column_names})
 
 
 def look_up(keys: pa.ChunkedArray, values: Mapping[str, str | None]) -> pa.ChunkedArray:
-    """Each key's value, or null where it has none."""
+    """Returns each key's value, or null where it has none."""
     places = pc.index_in(keys, pa.array(list(values), pa.string()))
     return pc.take(pa.array(values.values(), pa.string()), places)
 
 
 def tidy_boxes(boxes: Iterable[str]) -> list[str] | None:
-    """Empty boxes at the end go. An empty first box stays, so that the next is still the lower one."""
+    """Drops empty boxes from the end. An empty first box stays, so that the next is still the lower one."""
     kept = list(boxes)
     while kept and not kept[-1]:
         kept.pop()
@@ -50,7 +50,7 @@ def tidy_boxes(boxes: Iterable[str]) -> list[str] | None:
 
 
 def content_id(template: str | None, boxes: list[str] | None, rendered: str | None) -> str:
-    """An id for a meme whose source gives none. It is the same with and without the image files."""
+    """Makes an id for a meme whose source gives none. It is the same with and without the image files."""
     return digest(template, boxes, rendered)
 
 
@@ -67,7 +67,7 @@ def lowers(boxes: pa.ChunkedArray) -> pa.ChunkedArray:
 
 
 def template_groups(memes: pa.Table) -> pa.ChunkedArray:
-    """What memes on one template share: its image's hash, else its name. A meme with neither is alone."""
+    """Returns a key that memes on one template share: its hash, else its name. A meme with neither is alone."""
     by_name = pc.binary_join_element_wise("name", memes["template"], ":")
     alone = pc.binary_join_element_wise("meme", memes["meme_id"], ":")
     # A meme that came without its image joins its namesakes, if they all have the same one.

@@ -17,7 +17,7 @@ def names_in(workspace: Workspace, folder: str) -> list[str]:
 
 
 def require_free_name(workspace: Workspace, name: str, own: str) -> None:
-    """Filters, labels and identifications all write a set of their name, so none may take another's."""
+    """Refuses a name that another kind has taken: filters, labels and identifications all write a set of their name."""
     for rivals in ("filters", "labels", "identifications"):
         if rivals != own and workspace.exists(f"{rivals}/{name}.parquet"):
             raise InputError(f"The set {name!r} belongs to the {rivals} of that name. Choose another --name.")
@@ -38,7 +38,7 @@ def read_set(workspace: Workspace, name: str) -> pa.Array:
 
 
 def within(workspace: Workspace, name: str | None, rows: pa.Table) -> pa.Table:
-    """The rows whose meme is in the set. No name means all of them."""
+    """Returns the rows whose meme is in the named set, or all rows if there is no name."""
     return rows if name is None else rows.filter(pc.is_in(rows["meme_id"], read_set(workspace, name)))
 
 

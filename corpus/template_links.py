@@ -1,4 +1,4 @@
-"""Templates that are one picture in different files. Their memes share a fold."""
+"""Links between twins: templates that are one picture in different files. They form a group, and share a fold."""
 
 from collections.abc import Hashable, Iterable
 from typing import Any, TypeVar
@@ -24,7 +24,7 @@ def add_links(workspace: Workspace, links: Iterable[tuple[str, str]]) -> None:
 
 
 def grouped_memes(workspace: Workspace) -> pa.Table:
-    """Every meme's template and boxes, with the `group` of that template and its twins."""
+    """Returns every meme's template and boxes, with the `group` of that template and its twins."""
     memes = Corpus(workspace).require_memes().read(["template", "template_id", "boxes"])
     groups = template_groups(memes)
     if links := _read_links(workspace):  # twins take the id of the first of them
@@ -33,7 +33,7 @@ def grouped_memes(workspace: Workspace) -> pa.Table:
 
 
 def first_of_linked(links: Iterable[tuple[Node, Node]]) -> dict[Node, Node]:
-    """For each node, the least that a chain of links leads to."""
+    """Maps each linked node to the least node that a chain of links joins it to."""
     from scipy.cluster.hierarchy import DisjointSet
 
     linked: Any = DisjointSet()

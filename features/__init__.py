@@ -24,7 +24,7 @@ _MODULES = {"CustomEncoder": ".encoders.custom", "TemplateFolds": "..analysis.hu
 
 
 def __getattr__(name: str) -> Any:
-    """The reader's libraries take a second to import, and `memetrics --help` needs none of them."""
+    """Imports a name on first use: the reader's libraries take a second, and `memetrics --help` needs none."""
     if name in __all__:
         return getattr(import_module(_MODULES.get(name, ".reader"), __name__), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -15,7 +15,7 @@ from .store.layout import Vectors
 
 @dataclass(frozen=True)
 class Stored:
-    """Some of one group's arrays, side by side or the first minus the second."""
+    """A block of one embedding's views: each is a part, or the one part is the first minus the second."""
 
     embedding: str
     views: tuple[str, ...]
@@ -28,7 +28,7 @@ class Stored:
 
 @dataclass(frozen=True)
 class Written:
-    """What can be counted in the caption itself."""
+    """A block that is counted from the caption itself, and needs no embedding."""
 
     count: Callable[[Sequence[Sequence[str]]], Vectors]
     embedding: None = None
@@ -39,7 +39,7 @@ class Written:
 
 @dataclass(frozen=True)
 class Context:
-    """The caption against the other captions that the workspace has on its template."""
+    """A block that compares each caption with the others that the workspace has on its template."""
 
     embedding: str
 

@@ -16,6 +16,8 @@ from .store.published import open_published
 
 
 class Cache:
+    """A workspace's vectors and memes. With `copies`, each shard that is read is also kept in that folder."""
+
     def __init__(self, workspace: Workspace, copies: Workspace | None = None) -> None:
         workspace.check()
         self.workspace = workspace
@@ -31,6 +33,7 @@ class Cache:
         return Pools(self.memes)
 
     def memes_of(self, ids: pa.Array) -> pa.Table:
+        """Returns these memes' template, boxes and group, in the order asked. An unknown id raises."""
         rows = pc.index_in(ids, self.memes["meme_id"])
         if rows.null_count:
             raise unknown_ids(self.workspace, ids.filter(pc.is_null(rows)).to_pylist())
@@ -40,6 +43,7 @@ class Cache:
         return self.published[embedding].rows_of(ids) >= 0
 
     def vectors(self, embedding: str, view: str, ids: pa.Array) -> Vectors:
+        """Returns a vector for each id. If one is missing it raises, naming the command that fills it."""
         published = self.published[embedding]
         command = f"{published.embedding.command} -w {self.workspace.url}"
         rows = published.rows_of(ids)

@@ -21,7 +21,7 @@ _ENCODER_ERRORS = (RuntimeError, ValueError, IndexError, TypeError, MemoryError)
 
 @dataclass
 class Embedded:
-    """A embedded's vectors. A row that failed is NaN, and has a reason."""
+    """A batch's vectors. A row that failed is NaN, and has a reason."""
 
     vectors: Vectors
     reasons: dict[int, str] = field(default_factory=dict)
@@ -36,9 +36,10 @@ def embed_inputs(
     job: str,
     decoders: Executor | None = None,
 ) -> Embedded:
-    """If the encoder is new to this job, a few of these rows first settle its precision.
+    """Returns a vector, or a reason, for each input. A device's fault is raised as it is.
 
-    With `decoders`, their threads decode the next images while the model runs. A device's fault is raised as it is.
+    If the encoder is new to this `job`, a few of these rows first settle its precision. With `decoders`, their
+    threads decode the next images while the encoder runs.
     """
     embedded = Embedded(np.full((len(inputs), encoder.width), np.nan, np.float32))
     rows_by_image: dict[str | None, list[int]] = {}
@@ -63,7 +64,7 @@ def embed_inputs(
 def _one_batch_ahead(
     prepare: Callable[[str | None], Pixels | None], ids: list[str | None], size: int, threads: Executor | None
 ) -> Iterator[Iterator[tuple[str | None, Pixels | None]]]:
-    """Batches of ids with their pixels. Each is started before the one before it is handed over."""
+    """Yields batches of ids with their pixels. Each is started before the one before it is handed over."""
     batches = [ids[start : start + size] for start in range(0, len(ids), size)]
     started = (zip(batch, (threads.map if threads else map)(prepare, batch), strict=True) for batch in batches)
     upcoming = next(started, None)
@@ -85,7 +86,7 @@ def _check_once(encoder: Encoder, items: list[Item], job: str) -> list[str]:
 
 
 def _encode(encoder: Encoder, items: dict[int, Item], job: str, embedded: Embedded) -> None:
-    """On a failure it halves the items, until they fit in memory or the bad one stands alone."""
+    """Fills in the items' rows. On a failure it halves them, until they fit in memory or the bad one stands alone."""
     rows = list(items)
     try:
         embedded.warnings += _check_once(encoder, list(items.values()), job)

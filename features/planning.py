@@ -14,7 +14,7 @@ from .views import VIEWS, View
 
 
 def unmet_needs(embedding: Embedding, memes: pa.Table) -> pa.ChunkedArray:
-    """For each meme, why this embedding cannot embed it, or null if it can."""
+    """Returns, for each meme, why it cannot have a vector in this embedding, or null if it can."""
     needs = {column: reason for view in embedding.views for column, reason in VIEWS[view].needs.items()}
     nothing = pa.scalar(None, pa.string())
     return pc.coalesce(*(pc.if_else(pc.is_null(memes[column]), why, nothing) for column, why in needs.items()))
@@ -27,7 +27,7 @@ def template_inputs(memes: pa.Table) -> pa.Table:
 
 
 def meme_inputs(axis: Axis, memes: pa.Table, template_index: np.ndarray) -> pa.Table:
-    """In template order, so that a template's memes lie together and are read together."""
+    """Returns each meme's input in template order, so that a template's memes lie together and are read together."""
     view = VIEWS[axis.view] if axis.view else View()
     inputs = view.inputs(memes["meme_id"], memes).append_column("template_index", [template_index])
     # Taking joins the chunks, and a plain string column ends at 2 GiB.
@@ -60,7 +60,7 @@ def reserve_missing(workspace: Workspace, axis: Axis, inputs: pa.Table, workers:
 
 
 def block_sizes(runs: Sequence[int], limit: int, workers: int) -> list[int]:
-    """Near-equal blocks, enough to keep every worker busy. A run that fits in one is not split."""
+    """Returns near-equal sizes of shards, enough to keep every worker busy. A run that fits in one is not split."""
     total = sum(runs)
     target = math.ceil(total / (workers * math.ceil(total / (limit * workers))))
     sizes = [0]
@@ -74,7 +74,7 @@ def block_sizes(runs: Sequence[int], limit: int, workers: int) -> list[int]:
 
 
 def _runs(inputs: pa.Table) -> list[int]:
-    """The lengths of the runs of inputs that share an image."""
+    """Returns the lengths of the runs of inputs that share an image."""
     if inputs["image_id"].null_count:
         return [len(inputs)]
     return list(np.diff(pc.run_end_encode(inputs["image_id"].combine_chunks()).run_ends, prepend=0))

@@ -26,14 +26,14 @@ class Pools:
         return list(self._drawn["meme_id"].iloc[self._rows.get(group, [])])
 
     def lenders(self) -> pd.DataFrame:
-        """The `meme_id` and `group` of the captions that a template with few may borrow."""
+        """Returns the `meme_id` and `group` of the captions that a template with few may borrow."""
         return self._drawn.groupby("group").head(FEW)
 
     def has_few(self, group: str) -> bool:
         return len(self._rows.get(group, [])) <= FEW
 
     def needed_for(self, groups: Iterable[str]) -> list[str]:
-        """Every meme that the context of these templates draws on."""
+        """Returns the id of every meme that the context of these groups draws on."""
         distinct = set(groups)
         own = self._drawn["meme_id"][self._drawn["group"].isin(distinct)]
         return sorted({*own, *(self.lenders()["meme_id"] if any(map(self.has_few, distinct)) else ())})

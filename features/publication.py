@@ -61,7 +61,7 @@ def publish_dataset(workspace: Workspace, labels: str, memes: pa.Table, folds: i
 
 
 def _require_no_other(table: pa.Table, target: Workspace) -> None:
-    """A card must never stand beside data that it does not describe."""
+    """Refuses a folder with another data set, since a card must never stand beside data that it does not describe."""
     is_taken = (
         read_parquet(target, _DATA).to_pydict() != table.to_pydict() if target.exists(_DATA) else target.exists(_CARD)
     )

@@ -34,8 +34,15 @@ def open_features(
 ) -> "Features":
     """Opens a workspace's features, read-only. Vectors are read when they are asked for.
 
-    The result is a snapshot: open it again to see memes that were embedded since. With `cache`, a folder
-    on this machine keeps a copy of each shard that is read.
+    The result is a snapshot: open it again to see memes that were embedded since.
+
+    Args:
+        url: The workspace's folder or fsspec URL.
+        storage_options: Options for its file system, such as S3's `endpoint_url`.
+        cache: A folder on this machine that keeps a copy of each shard that is read.
+
+    >>> open_features("my-memes")
+    Features of 24 memes at ...
     """
     return Features(
         Workspace(str(url).rstrip("/").removesuffix(f"/{ROOT}"), storage_options), Workspace(cache) if cache else None
@@ -49,17 +56,43 @@ class Features:
         self._cache = Cache(workspace, cache)
 
     def ids(self, set: str | None = None) -> list[str]:
-        """The ids of a set's memes, or of all memes."""
+        """Returns the memes' ids.
+
+        Args:
+            set: The name of a set. Without one, all memes count.
+
+        >>> len(features.ids())
+        24
+        """
         return list(select_memes(self._cache.workspace, set, [])["meme_id"].to_pylist())
 
     def matrix(self, recipe: str, ids: Iterable[str]) -> Vectors:
-        """One float32 row per id, in the order asked. Raises `MissingVectorsError` if any id has none."""
+        """Returns one float32 row per id, in the order asked. Raises `MissingVectorsError` if any id has none.
+
+        Args:
+            recipe: Blocks joined by `+`, such as `minilm+plain`. `print(features)` lists the blocks.
+            ids: The memes' ids, as strings.
+
+        >>> features.matrix("minilm", ["m0-0", "m5-3"]).shape
+        (2, ...)
+        """
         return Recipe.parse(recipe, self._cache.embeddings).matrix(Sample(self._cache, _as_array(ids)))
 
     def dataset(
         self, recipe: str, labels: str, set: str | None = None, *, drop_missing: bool = False
     ) -> tuple[Vectors, NDArray[np.int64], NDArray[np.str_]]:
-        """Features, classes and template groups of the labelled memes, sorted by id."""
+        """Returns the features, classes and template groups of the labelled memes, sorted by id.
+
+        Args:
+            recipe: Blocks joined by `+`.
+            labels: The name of the labels.
+            set: The name of a set to keep to.
+            drop_missing: Leave out memes that lack a vector, with a warning, instead of raising.
+
+        >>> x, y, groups = features.dataset("minilm", "humor")
+        >>> x.ndim, y.ndim, groups.ndim
+        (2, 1, 1)
+        """
         chosen = self.select(set, labels=labels)
         return arrays_of(chosen.drop_missing(recipe) if drop_missing else chosen, recipe)
 
@@ -73,9 +106,18 @@ class Features:
         label: int | None = None,
         unclassified: bool = False,
     ) -> Selection:
-        """The memes that meet every condition given. A template is a name or a hash.
+        """Returns the memes that meet every condition given.
 
-        With `labels`, those are the memes that have a class, and with `unclassified` also those that have only a score.
+        Args:
+            set: The name of a set.
+            ids: The memes' ids. An unknown one raises.
+            template: One or more templates, by name or hash.
+            labels: The name of labels in which a meme must have a class.
+            label: The class that it must have there, 0 or 1.
+            unclassified: Also take the memes that have only a score in `labels`.
+
+        >>> features.select(template=["t0", "t1"])
+        Selection of 8 memes on 2 templates
         """
         if labels is None and (label is not None or unclassified):
             raise InputError("`label` and `unclassified` need the labels' name: select(labels=NAME, ...).")
@@ -99,7 +141,14 @@ class Features:
 
     @naming_extras()
     def picture(self, meme: str) -> "Image":
-        """The finished image, or else the captions drawn on the template. This needs the `jobs` extra."""
+        """Returns the finished image, or else the captions drawn on the template. This needs the `jobs` extra.
+
+        Args:
+            meme: The meme's id.
+
+        >>> features.picture("m0-0").mode
+        'RGB'
+        """
         from ..corpus.drawing import meme_image, memes_by_id
 
         workspace = self._cache.workspace
@@ -115,10 +164,17 @@ class Features:
     def nearest(
         self, recipe: str, *, meme: str | None = None, text: str | None = None, count: int = 10, set: str | None = None
     ) -> pd.DataFrame:
-        """Of the memes that have the recipe's vectors, those most like a meme or a text, with their `cosine`.
+        """Returns the memes most like a meme or a text, of those that have the recipe's vectors.
 
-        Where the recipe has several parts, that is the mean of their cosines, so each has the same say.
-        A text is embedded in this process, which needs the `models` extra.
+        Args:
+            recipe: Blocks joined by `+`. Over several parts, `cosine` is the mean, so each has the same say.
+            meme: The id of the meme to compare with.
+            text: A caption to compare with instead. It is embedded in this process, which needs the `models` extra.
+            count: How many memes to return.
+            set: The name of a set to search.
+
+        >>> list(features.nearest("minilm", meme="m0-0", count=3).columns)
+        ['template', 'caption', 'cosine']
         """
         if (meme is None) == (text is None):
             raise InputError("Give either meme=ID or text=TEXT.")

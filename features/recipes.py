@@ -45,7 +45,7 @@ class Recipe:
         return parts[0] if len(parts) == 1 else np.hstack(parts)
 
     def covers(self, cache: Cache, ids: pa.Array) -> NDArray[np.bool_]:
-        """Which of these memes have all their vectors."""
+        """Flags the memes that have a vector in each of the recipe's embeddings."""
         covered = np.ones(len(ids), bool)
         for name in self.embeddings:
             covered &= cache.has_vectors(name, ids)
@@ -68,7 +68,7 @@ def available_blocks(embeddings: Mapping[str, Embedding]) -> dict[str, Block]:
 
 
 def default_embeddings() -> dict[str, Embedding]:
-    """The embeddings that `embed` makes when it is given only an encoder and a view."""
+    """Returns the embeddings that `embed` makes when it is given only an encoder and a view."""
     specs = [EncoderSpec.parse(name) for name, kind in KINDS.items() if kind.default_source]
     embeddings = [Embedding.plan(spec, view) for spec in specs for view in (None, *spec.kind.other_views)]
     return {embedding.name: embedding for embedding in embeddings}

@@ -30,7 +30,11 @@ _DERIVED = ("caption", "group", "label", "score", "anchors")  # a source's own c
 
 
 class Selection:
-    """Memes in the order of their ids. Get one from `Features.select`."""
+    """Memes in the order of their ids. Get one from `Features.select`.
+
+    >>> features.select(template="t0").ids
+    ['m0-0', 'm0-1', 'm0-2', 'm0-3']
+    """
 
     def __init__(self, cache: Cache, memes: pa.Table, labels: str | None, dropped: Sequence[str] = ()) -> None:
         self._cache = cache
@@ -48,7 +52,14 @@ class Selection:
         return f"Selection of {len(self):,} memes on {len(pc.unique(self._memes['group'])):,} templates{dropped}"
 
     def drop_missing(self, recipe: str) -> "Selection":
-        """Without the memes that lack one of the recipe's vectors. It warns of how many those are."""
+        """Returns the selection without the memes that lack one of the recipe's vectors, and warns of any.
+
+        Args:
+            recipe: Blocks joined by `+`.
+
+        >>> features.select().drop_missing("plain").dropped
+        []
+        """
         complete = self._recipe(recipe).covers(self._cache, self._memes["meme_id"])
         if lost := self._memes["meme_id"].filter(~complete).to_pylist():
             warnings.warn(
@@ -57,7 +68,11 @@ class Selection:
         return Selection(self._cache, self._memes.filter(complete), self._labels, [*self.dropped, *lost])
 
     def memes(self) -> pd.DataFrame:
-        """Each meme's template, caption, `group` for folds, any label and score, and all that came with it, by id."""
+        """Returns each meme's template, caption, `group` for folds, any label and score, and its source's columns.
+
+        >>> features.select().memes().loc["m2-0", "template"]
+        't2'
+        """
         stored = Corpus(self._cache.workspace).read()
         filled = [name for name in stored.column_names if stored[name].null_count < len(stored)]
         rest = stored.select([name for name in filled if name not in _DESCRIBED])
@@ -66,13 +81,37 @@ class Selection:
         return describe(self._memes).join(rest.set_axis(self.ids))
 
     def to_numpy(self, recipe: str) -> Vectors:
+        """Returns one float32 row of features for each meme.
+
+        Args:
+            recipe: Blocks joined by `+`.
+
+        >>> features.select(template="t0").to_numpy("minilm").shape
+        (4, ...)
+        """
         return self._recipe(recipe).matrix(Sample(self._cache, self._memes["meme_id"].combine_chunks()))
 
     def to_pandas(self, recipe: str) -> pd.DataFrame:
+        """Returns the features as a data frame, indexed by id.
+
+        Args:
+            recipe: Blocks joined by `+`.
+
+        >>> list(features.select().to_pandas("minilm").columns[:2])
+        ['minilm_0', 'minilm_1']
+        """
         frame = pd.DataFrame(self.to_numpy(recipe), pd.Index(self.ids, name="meme_id"), copy=False)
         return frame.add_prefix(f"{recipe}_")
 
     def to_xarray(self, recipe: str) -> "xarray.DataArray":
+        """Returns the features with each meme's template, caption and any label as coordinates.
+
+        Args:
+            recipe: Blocks joined by `+`.
+
+        >>> features.select().to_xarray("minilm").dims
+        ('meme_id', 'feature')
+        """
         import xarray
 
         memes = describe(self._memes).drop(columns="boxes")
@@ -82,7 +121,15 @@ class Selection:
 
     @naming_extras()
     def to_dask(self, recipe: str, chunk_rows: int = 50_000) -> Any:
-        """A lazy Dask array. Each chunk is read where it is computed."""
+        """Returns the features as a lazy Dask array. Each chunk is read where it is computed.
+
+        Args:
+            recipe: Blocks joined by `+`.
+            chunk_rows: The memes in each chunk.
+
+        >>> features.select().to_dask("minilm", chunk_rows=10).chunks[0]
+        (10, 10, 4)
+        """
         import dask.array as da
         from dask.delayed import delayed
 
@@ -97,14 +144,27 @@ class Selection:
 
     @naming_extras()
     def to_torch(self, recipe: str) -> Any:
-        """A `TensorDataset` of the features, and of the classes if labels were selected. No class is -1."""
+        """Returns a `TensorDataset` of the features, and of the classes if labels were selected. No class is -1.
+
+        Args:
+            recipe: Blocks joined by `+`.
+
+        >>> x, y = features.select(labels="humor").to_torch("minilm").tensors
+        """
         import torch
 
         labels = [torch.tensor(self._memes["label"].fill_null(NO_CLASS).to_pylist())] if self._labels else []
         return torch.utils.data.TensorDataset(torch.from_numpy(self.to_numpy(recipe)), *labels)
 
     def publish(self, folder: str | Path, folds: int = 10) -> None:
-        """Writes `memes.parquet` and a data card, with the selected memes' captions, scores, anchors and folds."""
+        """Writes `memes.parquet` and a data card, with the selected memes' captions, scores, anchors and folds.
+
+        Args:
+            folder: Where to write them. It must hold no other data set.
+            folds: How many folds to make. No template is in two.
+
+        >>> features.select(labels="humor").publish("published", folds=3)
+        """
         if not self._labels:
             raise InputError("A data set needs labels. Select them: features.select(labels=NAME).publish(...).")
         publish_dataset(self._cache.workspace, self._labels, self._memes, folds, Workspace(folder))
@@ -114,7 +174,7 @@ class Selection:
 
 
 def arrays_of(chosen: Selection, recipe: str) -> tuple[Vectors, NDArray[np.int64], NDArray[np.str_]]:
-    """Features, classes and groups, without the cost of reading the memes' other columns."""
+    """Returns features, classes and groups, without the cost of reading the memes' other columns."""
     return chosen.to_numpy(recipe), np.array(chosen._memes["label"], np.int64), np.array(chosen._memes["group"], str)
 
 

@@ -17,7 +17,7 @@ from .views import VIEWS
 
 
 def typed_memes(known: pa.Table, texts: Sequence[str], image: bytes | None) -> pa.Table:
-    """Captions with `|` between their boxes, on one template. If `known` has that template, they join its group."""
+    """Makes memes on one template from captions with `|` between boxes. If `known` has it, they join its group."""
     boxes = [tidy_boxes(box.strip() for box in text.split("|")) for text in texts]
     if not all(boxes):
         raise InputError("A caption is empty. Write each as 'upper text | lower text'.")
@@ -54,7 +54,7 @@ class TypedSample(Sample):
         checkpoint = locate(pinned(self.cache.workspace, stored.spec))
         require_same(stored, replace(stored, fingerprint=checkpoint.fingerprint))
         inputs = [(row["text"], row["image_id"]) for row in VIEWS[view].inputs(self.ids, self.memes).to_pylist()]
-        encoder = load_encoder(checkpoint, "cpu")  # a few captions are done before a GPU has the model
+        encoder = load_encoder(checkpoint, "cpu")  # a few captions are done before a GPU has the weights
         embedded = embed_inputs(encoder, inputs, lambda _: decode(self._image or b""), uuid.uuid4().hex)
         if embedded.reasons:
             raise InputError(f"{embedding} cannot embed this meme: {next(iter(embedded.reasons.values()))}.")

@@ -1,4 +1,4 @@
-"""The parts of a meme that an encoder can be applied to."""
+"""Views: what an encoder is shown of a meme, such as its caption or its template."""
 
 import hashlib
 from collections.abc import Callable
@@ -32,7 +32,7 @@ class View:
         return {column: _LACKS[column] for column in (self.image, self.text and "boxes") if column}
 
     def inputs(self, ids: pa.ChunkedArray, memes: pa.Table) -> pa.Table:
-        """What the encoder is given for each id, with a hash that tells if that ever changes."""
+        """Returns the text and image that the encoder gets for each id, with a hash that tells if they change."""
         nothing = pa.nulls(len(memes), pa.string())
         texts = self.text(memes["boxes"]) if self.text else nothing
         images = memes[self.image] if self.image else nothing

@@ -12,12 +12,12 @@ _GPU = re.compile("CUDA (driver )?error|cuDNN (Frontend )?error|CU(BLAS|DNN|SOLV
 
 
 def is_out_of_memory(error: BaseException) -> bool:
-    """Whether less work at a time might succeed."""
+    """Tells whether memory ran out, so that less work at a time might succeed."""
     return any(_matches(each, ("MemoryError", "OutOfMemoryError"), _NO_MEMORY) for each in _with_causes(error))
 
 
 def is_device_fault(error: BaseException) -> bool:
-    """Whether the same rows might succeed on another worker."""
+    """Tells whether a GPU or memory failed, so that the same rows might succeed on another worker."""
     on_gpu = any(_matches(each, ("AcceleratorError", "OutOfMemoryError"), _GPU) for each in _with_causes(error))
     return on_gpu or is_out_of_memory(error)
 

@@ -45,7 +45,7 @@ class MissingVectorsError(MemetricsError):
 
 
 class WeightsUnavailableError(MemetricsError):
-    """The model hub did not hand over a model."""
+    """The hub did not hand over a checkpoint."""
 
 
 class DeviceError(MemetricsError):
@@ -75,7 +75,7 @@ def naming_extras() -> Iterator[None]:
 
 
 def suggest(name: str, known: Iterable[str]) -> str:
-    """A sentence that names the likeliest intended word, or else the choices."""
+    """Returns a sentence that names the likeliest intended word, or else the choices."""
     choices = sorted(known)
     folded = {choice.casefold(): choice for choice in choices}
     if close := difflib.get_close_matches(str(name).casefold(), folded, n=1):
@@ -84,7 +84,7 @@ def suggest(name: str, known: Iterable[str]) -> str:
 
 
 def some_of(values: Sequence[str], limit: int = 5) -> str:
-    """The first few values, quoted so that control characters in them stay text."""
+    """Lists the first few values for a message, quoted so that control characters in them stay text."""
     shown = ", ".join(quoted(value) for value in values[:limit])
     return shown if len(values) <= limit else f"{shown} and {len(values) - limit:,} more"
 

@@ -13,7 +13,7 @@ import fsspec
 
 from .errors import InputError, StorageError
 
-# botocore's defaults take minutes to give up on a dead endpoint. Blocks have their own retries.
+# botocore's defaults take minutes to give up on a dead endpoint. Tasks have their own retries.
 _S3_CLIENT = {"connect_timeout": 5, "read_timeout": 30, "retries": {"max_attempts": 1, "mode": "standard"}}
 _S3_ATTEMPTS = 3
 
@@ -23,7 +23,7 @@ def is_local(url: str) -> bool:
 
 
 def absolute(url: str | Path, base: str | Path = ".") -> str:
-    """The address in a form that means the same in any working directory."""
+    """Returns the address in a form that means the same in any working directory."""
     text = str(url).removeprefix("file://")
     if is_local(text):
         return str((Path(base) / Path(text).expanduser()).resolve())
@@ -36,7 +36,7 @@ def absolute(url: str | Path, base: str | Path = ".") -> str:
 
 
 def filesystem(url: str, options: Mapping[str, Any] | None = None) -> tuple[Any, str]:
-    """An fsspec file system that never answers from a stale listing, and the path in it."""
+    """Returns an fsspec file system that never answers from a stale listing, and the URL's path in it."""
     settings = dict(options or {})
     is_s3 = url.startswith(("s3://", "s3a://"))
     if is_s3:
@@ -53,7 +53,7 @@ def filesystem(url: str, options: Mapping[str, Any] | None = None) -> tuple[Any,
 
 
 def _make_client(fs: Any, url: str) -> None:
-    """s3fs would put this off until the first read, where a bad setting looks like a bad object."""
+    """Makes the S3 client now. s3fs would wait for the first read, where a bad setting looks like a bad object."""
     try:
         with plain_errors(url):
             _ = fs.s3
@@ -124,7 +124,7 @@ def find_file(url: str) -> File | None:
 
 
 def list_files(folder: str) -> dict[str, File]:
-    """Every file below a folder by relative path, less what operating systems leave behind."""
+    """Returns every file below a folder by relative path, less what operating systems leave behind."""
     fs, root = filesystem(folder)
     with plain_errors(folder):
         found = fs.find(root, detail=True)

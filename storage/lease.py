@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 
 @contextmanager
 def lease(workspace: Workspace, name: str) -> Iterator[None]:
-    """Waits until the holder lets go or falls silent, then holds the lease for the block."""
+    """Waits until the holder lets go or falls silent, then holds the lease until the `with` ends."""
     seconds = float(os.environ.get("MEMETRICS_LEASE_SECONDS", 15))
     claim = {"holder": f"process {os.getpid()} on {socket.gethostname()}", "seconds": seconds}
 

@@ -19,7 +19,7 @@ _ROW_GROUP_ROWS = 32_768
 
 
 def parquet_bytes(table: pa.Table, note: Any = None, groups: Sequence[int] | None = None) -> bytes:
-    """`groups` gives the rows of each row group, so that a worker can read just its own."""
+    """Encodes a table and a note. `groups` gives each row group's size, so that a worker can read just its own."""
     table = table.replace_schema_metadata(None if note is None else {_NOTE: json.dumps(note)})
     sink = pa.BufferOutputStream()
     with pq.ParquetWriter(sink, table.schema, compression="zstd", write_page_checksum=True) as writer:
@@ -35,6 +35,7 @@ def parquet_bytes(table: pa.Table, note: Any = None, groups: Sequence[int] | Non
 def read_parquet(
     workspace: Workspace, key: str, columns: Sequence[str] | None = None, group: int | None = None
 ) -> pa.Table:
+    """Returns some or all columns of a stored table, or of its row group number `group`."""
     with _open(workspace, key) as parquet:
         return parquet.read(columns) if group is None else parquet.read_row_group(group, columns)
 
@@ -59,24 +60,25 @@ def read_parquets(workspace: Workspace, keys: Sequence[str]) -> list[pa.Table]:
 
 
 def next_in_log(folder: str, keys: Sequence[str]) -> str:
-    """The key that follows a folder's numbered files. Creating it exclusively commits one writer's change."""
+    """Returns the key after a folder's numbered files. Creating it exclusively commits one writer's change."""
     if gap := gap_in_log(folder, keys):
         raise InputError(f"{gap} is missing from the workspace. Restore it, or remove files that were added by hand.")
     return f"{folder}/{len(keys):06d}.parquet"
 
 
 def append_to_log(workspace: Workspace, folder: str, data: bytes) -> None:
-    """For a change that holds whatever other writers add first."""
+    """Stores the next numbered file, retrying on a race. It suits a change that holds whatever others add first."""
     while not workspace.create(next_in_log(folder, workspace.keys(folder)), data):
         pass
 
 
 def gap_in_log(folder: str, keys: Sequence[str]) -> str | None:
+    """Returns the first key that is missing among a folder's numbered files, or None."""
     return min({f"{folder}/{number:06d}.parquet" for number in range(len(keys))}.difference(keys), default=None)
 
 
 def read_note(workspace: Workspace, key: str) -> Any:
-    """The object's note, or None if it has none or there is no such object."""
+    """Returns the object's note, or None if it has none or there is no such object."""
     try:
         with _open(workspace, key) as parquet:
             return json.loads((parquet.metadata.metadata or {}).get(_NOTE, "null"))

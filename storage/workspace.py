@@ -26,9 +26,14 @@ Result = TypeVar("Result")
 
 
 class Workspace:
-    """Where one project's memes, features and results are kept.
+    """Where one project's memes, features and results are kept. Each object has a key: its path below `url`.
 
-    `url` is a folder or any fsspec URL, and `storage_options` go to its file system.
+    Args:
+        url: A folder or any fsspec URL.
+        storage_options: Options for its file system, such as S3's `endpoint_url`.
+
+    >>> Workspace("my-memes").keys("labels")
+    ['labels/humor.parquet']
     """
 
     def __init__(self, url: str | Path, storage_options: Mapping[str, Any] | None = None) -> None:
@@ -86,7 +91,7 @@ class Workspace:
         return Workspace(self.url_of(folder), self.storage_options)
 
     def read(self, key: str, start: int | None = None, end: int | None = None) -> bytes:
-        """The object, or the part of it that a slice would give."""
+        """Returns the object's bytes, or those that the slice from `start` to `end` would give."""
         with self._at(key) as (fs, path):
             return bytes(fs.cat_file(path, start=start, end=end))
 
@@ -106,7 +111,7 @@ class Workspace:
         return self.concurrently(self.read_if_present, keys)
 
     def concurrently(self, read: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-        """Threads hide a server's latency. On a disk they would only contend."""
+        """Maps `read` over the items, in threads that hide a server's latency. On a disk they would only contend."""
         if is_local(self.url):
             return list(map(read, items))
         with ThreadPoolExecutor(16) as pool:
@@ -114,7 +119,7 @@ class Workspace:
 
     @contextmanager
     def open(self, key: str) -> Iterator[IO[bytes]]:
-        """A seekable file, for reading a part of a large object."""
+        """Opens the object as a seekable file, for reading a little of a large one."""
         with self._at(key) as (fs, path), fs.open(path, "rb", cache_type="none") as file:
             yield file
 
@@ -127,13 +132,13 @@ class Workspace:
         return True
 
     def keys(self, prefix: str) -> list[str]:
-        """The objects below a folder, sorted."""
+        """Returns the keys of the objects below a folder, sorted."""
         with self._at(prefix) as (fs, path):
             found = [name[len(path) :] for name in fs.find(path)]
         return sorted(prefix + name for name in found if name.startswith("/") and "/." not in name)
 
     def folders(self, prefix: str) -> list[str]:
-        """The names of the folders directly inside one."""
+        """Returns the names of the folders directly inside one."""
         with suppress(FileNotFoundError), self._at(prefix) as (fs, path):
             entries = fs.ls(path, detail=True)
             return sorted(Path(entry["name"]).name for entry in entries if entry["type"] == "directory")
@@ -211,12 +216,12 @@ def json_bytes(value: Any) -> bytes:
 
 
 def digest(*values: Any) -> str:
-    """A short, stable name for some JSON values. It ties a mark of completion to its inputs."""
+    """Returns a short, stable name for some JSON values. It ties a mark of completion to its inputs."""
     return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()[:16]
 
 
 def check_name(name: str) -> str:
-    """Names become parts of paths, so they are kept to characters that are safe there."""
+    """Returns the name if it is safe in a path, where names end up, and else raises `ValueError`."""
     if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,99}", name):
         raise ValueError(f"{name!r} cannot be a name: use letters, digits, '-', '_' and '.'")
     return name

@@ -18,7 +18,7 @@ _MIXING = 0.25
 def next_tuples(
     shown: Ints, best: Ints, worst: Ints, candidates: Flags, count: int, tail: float, rng: np.random.Generator
 ) -> Ints:
-    """Up to `count` tuples of different `candidates`. Near equals meet, since that tells most."""
+    """Returns up to `count` tuples of different `candidates`. Near equals meet, since that tells most."""
     fit = fit_logit(shown, best, worst, len(candidates), _SPREAD)
     order = rng.permutation(np.flatnonzero(candidates))
     order = order[np.argsort(-_worth_of_a_look(fit, candidates, tail)[order], kind="stable")]
@@ -28,7 +28,7 @@ def next_tuples(
 
 
 def _worth_of_a_look(fit: Logit, candidates: Flags, tail: float) -> np.ndarray:
-    """The knowledge gradient: how far one more look is expected to carry an item across the nearer cut."""
+    """Returns the knowledge gradient: how far one more look is expected to carry an item across the nearer cut."""
     from scipy.special import ndtr
 
     cuts = np.quantile(fit.utility[candidates], [tail, 1 - tail])
@@ -39,6 +39,6 @@ def _worth_of_a_look(fit: Logit, candidates: Flags, tail: float) -> np.ndarray:
 
 
 def tails(values: np.ndarray, tail: float) -> tuple[Ints, Ints]:
-    """The places of the lowest and the highest share of some values."""
+    """Returns the positions of the lowest `tail` share of the values, and those of the highest."""
     order, count = np.argsort(values, kind="stable"), max(1, int(len(values) * tail))
     return order[:count], order[-count:]

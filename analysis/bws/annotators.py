@@ -31,7 +31,7 @@ class Annotator:
 
 
 def review_annotators(judgments: Judgments) -> list[Annotator]:
-    """The named annotators, least agreeing first."""
+    """Returns the agreement and warning signs of each named annotator, least agreeing first."""
     people = len(judgments.annotators)
 
     def per_person(values: np.ndarray) -> Floats:
@@ -67,7 +67,7 @@ def number_or_none(value: float) -> float | None:
 
 
 def _others_scores(judgments: Judgments) -> Floats:
-    """For each look, the item's score without this annotator, who would otherwise agree with themselves."""
+    """Scores each item shown without that annotator's answers, since they would agree with themselves."""
     looks = pd.DataFrame(
         {
             "item": judgments.shown.ravel(),
@@ -82,7 +82,7 @@ def _others_scores(judgments: Judgments) -> Floats:
 
 
 def _is_outlier(agreement: Floats, judgments: Floats, each_judgment: Floats) -> np.ndarray:
-    """Far below the median, by the annotators' spread and by what so few judgments could give by luck."""
+    """Flags agreement far below the median, allowing for the annotators' spread and for luck in few judgments."""
     known = agreement[~np.isnan(agreement)]
     if len(known) < _FEWEST_ANNOTATORS:
         return np.zeros(len(agreement), bool)

@@ -1,4 +1,4 @@
-"""Chance: answers dealt out again among the tuples, and the test of the real ones against them."""
+"""The permutation test of the answers against shuffled ones, and the reliability of the scores."""
 
 from dataclasses import dataclass, replace
 
@@ -12,7 +12,7 @@ _JUDGMENTS_FOR_A_HABIT = 20
 
 
 class Strata:
-    """Rows that belong together, for shuffling within each group."""
+    """Sorts rows into strata of equal keys, so that they can be shuffled within each."""
 
     def __init__(self, keys: Ints) -> None:
         _, codes, self.sizes = np.unique(keys, return_inverse=True, return_counts=True)
@@ -20,7 +20,7 @@ class Strata:
         self.in_order = np.argsort(self.codes, kind="stable")
 
     def in_random_order(self, rng: np.random.Generator) -> Ints:
-        """The rows group by group, as `in_order`, but shuffled within each."""
+        """Returns the rows stratum by stratum, as `in_order` has them, but shuffled within each."""
         rows = rng.permutation(len(self.codes))
         return rows[np.argsort(self.codes[rows], kind="stable")]
 
@@ -43,7 +43,7 @@ class Shuffler:
         return replace(self._judgments, best=self._judgments.best[source], worst=self._judgments.worst[source])
 
     def expected_outcomes(self) -> Floats:
-        """What each look gives on average by its position alone."""
+        """Returns the mean outcome that each item shown would get from its position alone."""
         strata = self._strata
         sums = np.stack([np.bincount(strata.codes, column) for column in outcomes(self._judgments).T], axis=1)
         expected: Floats = (sums / strata.sizes[:, None])[strata.codes]
@@ -81,7 +81,7 @@ class Reliability:
     interval: tuple[float, float]
 
     def judgments_for(self, wanted: float, judgments: int) -> int | None:
-        """How many more it would take, by Spearman and Brown's formula."""
+        """Returns how many more judgments reach `wanted`, by Spearman and Brown's formula. None if none would."""
         if self.value >= wanted:
             return 0
         if not self.value:
@@ -90,7 +90,7 @@ class Reliability:
 
 
 def reliability(judgments: Judgments, items: Flags) -> Reliability | None:
-    """None unless some items were shown twice."""
+    """Estimates the reliability of these items' scores. Returns None unless two of them were shown twice."""
     residuals = outcomes(judgments) - Shuffler(judgments).expected_outcomes()
     looks = per_item(judgments.shown, len(items))
     usable = items & (looks > 1)

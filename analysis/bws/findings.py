@@ -27,7 +27,7 @@ class Curve:
 
 @dataclass(frozen=True, kw_only=True)
 class Findings:
-    """A name that ends in `_chance` is the same figure on shuffled answers. A figure that cannot be had is None."""
+    """What `analyze` finds. Names ending in `_chance` are of shuffled answers. A figure that cannot be had is None."""
 
     judgments: int
     sizes: dict[str, int]
@@ -51,7 +51,7 @@ class Findings:
 
 @dataclass(frozen=True)
 class Repeats:
-    """The splits and shuffles, in batches that give the same wherever they run."""
+    """The random splits and shuffles, in numbered batches. Calling it runs one, with the same result anywhere."""
 
     judgments: Judgments
     items: Flags
@@ -76,20 +76,30 @@ class Repeats:
 
 @dataclass(frozen=True)
 class Block:
+    """The results of one batch of `Repeats`."""
+
     real: list[Split]
     shuffled: list[Split]
     dispersions: list[float]
 
 
 def analyze(judgments: Judgments, rules: Rules | None = None) -> Findings:
-    """Post-processes as the paper does, measures agreement and reliability, and tests them against chance."""
+    """Post-processes as the paper does, measures agreement and reliability, and tests them against chance.
+
+    Args:
+        judgments: The raw judgments.
+        rules: The settings, by default `Rules()`.
+
+    >>> analyze(read_judgments("judgments.csv"), Rules(min_annotators=1, splits=10)).sizes["raw"]
+    12
+    """
     return analyze_with(judgments, rules or Rules(), lambda repeats: map(repeats, repeats.blocks))[0]
 
 
 def analyze_with(
     raw: Judgments, rules: Rules, run: Callable[[Repeats], Iterable[Block]]
 ) -> tuple[Findings, pd.DataFrame]:
-    """The findings, and the post-processed items' scores and labels. `run` gives the blocks, in their order."""
+    """Returns the findings, and the kept items' scores and labels. `run` gives each batch's results, in order."""
     processed = post_process(raw, rules)
     judgments, items = processed.judgments, processed.kept
     if adaptive := bool(judgments.adaptive.any() and not judgments.adaptive.all()):

@@ -29,7 +29,7 @@ class Answer:
     worst: int
     annotator: str | None = None
     assignment: str | None = None
-    """What the answers of one sitting share."""
+    """The id that the answers of one sitting share."""
     seconds: float | None = None
     """The assignment's mean time for a question."""
     failed_check: bool = False
@@ -67,7 +67,17 @@ class Judgments:
         worst: Iterable[Hashable],
         annotators: Iterable[Hashable] | None = None,
     ) -> "Judgments":
-        """From each judgment's items in the order shown, and the two of them that were chosen."""
+        """Makes judgments from lists that have one entry for each.
+
+        Args:
+            tuples: The items, in the order shown.
+            best: The item that was chosen as best.
+            worst: The item that was chosen as worst.
+            annotators: Who chose, if that is known.
+
+        >>> Judgments.from_choices([["a", "b", "c"], ["b", "c", "d"]], best=["a", "b"], worst=["c", "d"])
+        <2 judgments of 4 items>
+        """
         rows = [list(map(str, row)) for row in (tuples.to_numpy() if isinstance(tuples, pd.DataFrame) else tuples)]
         people = [None] * len(rows) if annotators is None else list(map(str, annotators))
         bests, worsts = list(map(str, best)), list(map(str, worst))
@@ -87,7 +97,7 @@ class Judgments:
         return f"<{len(self):,} judgments of {len(self.items):,} items>"
 
     def __getitem__(self, rows: Flags | Ints) -> Self:
-        """Some of the judgments, of the same items."""
+        """Returns the judgments in these rows. `items` stays whole, so item numbers keep their meaning."""
         chosen: dict[str, Any] = {name: each[rows] for name, each in vars(self).items() if isinstance(each, np.ndarray)}
         return replace(self, **chosen)
 
@@ -129,19 +139,19 @@ def _distinct_where_unknown(codes: Ints) -> Ints:
 
 
 def at(matrix: NDArray[Any], positions: Ints) -> NDArray[Any]:
-    """Each row's value at its position."""
+    """Returns one value from each row of the matrix: the one at that row's position."""
     values: NDArray[Any] = matrix.ravel()[np.arange(len(matrix)) * matrix.shape[1] + positions]
     return values
 
 
 def per_item(codes: Ints, items: int, weights: NDArray[Any] | None = None) -> Floats:
-    """Sums by item. The padding of short tuples counts for none."""
+    """Returns how often each item occurs in `codes`, or the sum of its `weights`. Padding, -1, is ignored."""
     flat = None if weights is None else np.broadcast_to(weights, codes.shape).ravel()
     return np.bincount(codes.ravel() + 1, flat, items + 1)[1:].astype(float)
 
 
 def outcomes(judgments: Judgments) -> Floats:
-    """1 for each look at an item that was chosen best, -1 for worst, and 0 for the rest."""
+    """Returns an array shaped like `shown`: 1 where the item was chosen best, -1 for worst, and 0 for the rest."""
     places = np.arange(judgments.shown.shape[1])
     values: Floats = (places == judgments.best[:, None]).astype(float) - (places == judgments.worst[:, None])
     return values

@@ -21,7 +21,7 @@ class Logit:
 
 
 def fit_logit(shown: Ints, best: Ints, worst: Ints, items: int, spread: float | None = None) -> Logit:
-    """Without a `spread`, it is estimated, so that noisy judgments shrink the utilities more."""
+    """Fits each item's utility. With no `spread` it estimates one, so that noisy judgments shrink utilities more."""
     likelihood = _Likelihood(shown, best, worst, items)
     fit = _mode(likelihood, np.zeros(items), spread or 1.0)
     for _ in range(0 if spread else _SPREAD_UPDATES):
@@ -44,7 +44,7 @@ class _Likelihood:
         self._net = per_item(winners[telling], items) - per_item(losers[telling], items)
 
     def loss(self, utility: Floats) -> tuple[float, Floats]:
-        """The negative log-likelihood, and its gradient."""
+        """Returns the negative log-likelihood, and its gradient."""
         as_best, as_worst, total = self._chances(utility)
         expected = per_item(self._shown, len(utility), as_best - as_worst)
         return float(np.log(total).sum() - utility @ self._net), expected - self._net

@@ -32,7 +32,7 @@ def halves_data(findings: Findings) -> pd.DataFrame:
 
 
 def agreement(findings: Findings) -> Figure:
-    """Figure 2: how often an implied pair agrees with the scores, against the gap between them."""
+    """Draws Figure 2: how often an implied pair agrees with the scores, against the gap between them."""
     figure, row = panels(2, 3.2)
     for axes, (name, title) in zip(row, {"paper": "As the paper", "held_out": "Held out"}.items(), strict=True):
         for key, label, color in [(name, "answers", BLUE), (f"{name}_chance", "shuffled", ORANGE)]:
@@ -49,7 +49,7 @@ def agreement(findings: Findings) -> Figure:
 
 
 def ranks(scores: pd.DataFrame, column: str) -> Figure:
-    """Figure 3: score against rank, beside the line that evenly spread scores would follow."""
+    """Draws Figure 3: score against rank, beside the line that evenly spread scores would follow."""
     figure, row = panels(2, 3)
     sets = {"Post-processed": scores[column], "Refined": scores[column][scores["label"].notna()]}
     for axes, (title, values) in zip(row, sets.items(), strict=True):
@@ -63,7 +63,7 @@ def ranks(scores: pd.DataFrame, column: str) -> Figure:
 
 
 def halves(findings: Findings) -> Figure:
-    """Figure 5: items by their scores in two halves, in five bins. Darker is more."""
+    """Draws Figure 5: items by their scores in two halves, in five bins. Darker is more."""
     names = {"all": "All", "all_chance": "All, shuffled", "refined": "Refined", "refined_chance": "Refined, shuffled"}
     figure, row = panels(len(names), 2.7)
     for axes, (name, title) in zip(row, names.items(), strict=True):

@@ -10,7 +10,7 @@ from .judgments import Flags, Floats, Judgments, per_item
 
 @dataclass(frozen=True, kw_only=True)
 class Rules:
-    """How to analyse. The first three are the paper's."""
+    """The settings of `analyze`. The first three are the humor paper's."""
 
     min_seconds: float = 10
     """Keep assignments that took more than this for a question, where times are known."""
@@ -21,7 +21,7 @@ class Rules:
     tail: float = 0.1
     """After adaptive rounds, refine to this share at each end."""
     reliability: float = 0.7
-    """What counts as high enough to use."""
+    """The reliability that counts as high enough to use."""
     splits: int = 100
     shuffles: int = 999
     seed: int = 0
@@ -39,6 +39,7 @@ class PostProcessed:
 
 
 def post_process(raw: Judgments, rules: Rules) -> PostProcessed:
+    """Leaves out careless judgments, and marks the items to keep. Raises `InputError` if nothing is left."""
     too_fast = (raw.seconds <= rules.min_seconds) & ~raw.failed_check
     judgments = raw[~too_fast & ~raw.failed_check]
     if not len(judgments):
@@ -68,7 +69,7 @@ def called_not_english(judgments: Judgments) -> Flags:
 
 
 def _annotators_per_item(judgments: Judgments) -> Floats:
-    """Where annotators are not named, each assignment is taken for another person's."""
+    """Counts who judged each item. Where annotators are not named, each assignment counts as another person."""
     named = judgments.annotator >= 0
     people = np.where(named, judgments.annotator, len(judgments.annotators) + judgments.assignment)
     width = len(judgments.items) + 1

@@ -16,14 +16,14 @@ class Tally:
     def __init__(self, judgments: Judgments) -> None:
         self.judgments = judgments
         chosen = np.stack([at(judgments.shown, judgments.best), at(judgments.shown, judgments.worst)], axis=1)
-        # As sparse matrices of items by judgments, so that the counts of any part are one product.
+        # As sparse matrices of items by judgments, so that the counts of any half are one product.
         self._net = _by_item(chosen, np.array([1.0, -1.0]), len(judgments.items))
         self._shown = _by_item(judgments.shown, judgments.shown >= 0, len(judgments.items))
         self._totals = self._counts(np.ones(len(judgments), bool))
         self.scores = ratio(*self._totals)
 
     def halves(self, half: Flags) -> tuple[Floats, Floats]:
-        """The scores in some judgments, and in the others."""
+        """Returns the scores from the judgments that `half` flags, and the scores from the others."""
         counts = self._counts(half)
         return ratio(*counts), ratio(*(self._totals - counts))
 
@@ -46,7 +46,14 @@ def ratio(above: Floats, below: Floats) -> Floats:
 
 
 def score(judgments: Judgments) -> pd.DataFrame:
-    """A row for each item, best first: its counting `score`, its counts, and its logit `utility` with `stderr`."""
+    """Returns a row for each item, best first: its counting `score`, its counts, its logit `utility` and `stderr`.
+
+    Args:
+        judgments: The judgments. All of them count, with no post-processing.
+
+    >>> list(score(read_judgments("judgments.csv")).columns)
+    ['score', 'best', 'worst', 'shown', 'utility', 'stderr']
+    """
     looks = at(judgments.shown, judgments.best), at(judgments.shown, judgments.worst), judgments.shown
     best, worst, shown = (per_item(codes, len(judgments.items)) for codes in looks)
     logit = fit_logit(judgments.shown, judgments.best, judgments.worst, len(judgments.items))
@@ -67,7 +74,7 @@ def score(judgments: Judgments) -> pd.DataFrame:
 
 
 def _anchors(judgments: Judgments) -> list[str]:
-    """Each item's words with their counts, the most chosen first: `homework:3 dog:1`."""
+    """Returns each item's words with their counts, the most chosen first: `homework:3 dog:1`."""
     counts: list[Counter[str]] = [Counter() for _ in judgments.items]
     has_words = judgments.anchors.astype(bool)
     for item, words in zip(judgments.shown[has_words], judgments.anchors[has_words], strict=True):

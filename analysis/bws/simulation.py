@@ -24,14 +24,14 @@ class Recovery:
 
 
 def choose(tuples: Ints, truth: Floats, noise: float, rng: np.random.Generator) -> tuple[Ints, Ints]:
-    """The positions of the best and the worst."""
+    """Simulates an answer to each tuple. Returns the positions of the best items, and those of the worst."""
     seen = truth[tuples] + noise * rng.standard_normal(tuples.shape)
     order = np.argsort(seen + 1e-9 * rng.random(tuples.shape), axis=1)  # ties go to no position in particular
     return order[:, -1], order[:, 0]
 
 
 def recovery(items: int, tuples_per_item: float, noise: float, tail: float, seed: int) -> Recovery:
-    """One study of standard normal items, in the paper's design and in adaptive rounds."""
+    """Simulates one study of standard normal items, in the paper's design and in adaptive rounds."""
     rng = np.random.default_rng([seed, 1])
     truth = rng.standard_normal(items)
     tuples = design_tuples(items, tuples_per_item, seed=seed)

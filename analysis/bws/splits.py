@@ -34,11 +34,12 @@ class Splitter:
         self._by_repeats = [tuples.in_order[repeats == size].reshape(-1, size) for size in np.unique(repeats)]
 
     def by_task(self, rng: np.random.Generator) -> Flags:
+        """Flags a random half of the judgments, keeping each assignment whole."""
         half: Flags = rng.permutation(self._assignments.max() + 1)[self._assignments] % 2 == 0
         return half
 
     def within_tuples(self, rng: np.random.Generator) -> Flags:
-        """Half of each tuple's judgments. An odd one goes to either side."""
+        """Flags a random half of each tuple's judgments. An odd one goes to either side."""
         half = np.empty(len(self._assignments), bool)
         for rows in self._by_repeats:
             turns = rng.permuted(np.broadcast_to(np.arange(rows.shape[1]), rows.shape), axis=1)
@@ -47,7 +48,7 @@ class Splitter:
 
 
 def _tuple_numbers(judgments: Judgments) -> Ints:
-    """Equal for the same items in any order."""
+    """Numbers the judgments' tuples, so that the same items in any order get the same number."""
     items = pd.DataFrame(np.sort(judgments.shown, axis=1))
     return np.asarray(items.groupby(list(items.columns)).ngroup(), np.intp)
 
@@ -77,7 +78,7 @@ def measure(tally: Tally, items: Flags, threshold: float, half: Flags, tuple_hal
 
 
 def halves_scores(tally: Tally, items: Flags, half: Flags) -> tuple[Floats, Floats]:
-    """The scores in each half, of the items that both hold."""
+    """Returns the scores in each half, of the items that both halves hold."""
     first, second = tally.halves(half)
     both = items & ~np.isnan(first) & ~np.isnan(second)
     return first[both], second[both]
@@ -100,7 +101,7 @@ def _ranks(values: Floats) -> Floats:
 
 
 def implied_gaps(judgments: Judgments, seen: Floats) -> Floats:
-    """For each judgment, the winner's score less the loser's in each pair that it implies, and NaN in the other places.
+    """Returns the winner's score less the loser's for each pair that a judgment implies, padded with NaN.
 
     `seen` holds the score of each item shown. The best beats every other item, and the rest beat the worst.
     """

@@ -20,10 +20,18 @@ _ATTEMPTS = 200
 
 
 def design_tuples(items: int, per_item: float = PAPER_TUPLES_PER_ITEM, *, seed: int = 0) -> Ints:
-    """`per_item * items` rows of four item numbers.
+    """Returns tuples to show, as rows of four item numbers.
 
     Items are shown equally often, and equally often in each position, to within one. Any item is linked to any other
     by a chain of tuples. Where it can be avoided, no pair meets twice and three tuples in a task share no item.
+
+    Args:
+        items: How many items there are. They are numbered from 0.
+        per_item: How many tuples to make for each item, 0.5 at least.
+        seed: The same seed gives the same design.
+
+    >>> design_tuples(12).shape
+    (18, 4)
     """
     if items < TUPLE_SIZE or per_item < 0.5:
         raise InputError(f"A design needs at least {TUPLE_SIZE} items and 0.5 tuples an item; this has {items} items.")

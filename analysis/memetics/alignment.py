@@ -23,7 +23,7 @@ _TEXTURE = 4.0
 
 
 def placements(ours: Keypoints, theirs: Keypoints) -> Iterator[tuple[Transform, NDArray[np.float32]]]:
-    """Ways to map their image onto ours, each with our points that support it. Rearranged panels give several."""
+    """Yields ways to map their image onto ours, each with our supporting points. Rearranged panels give several."""
     if min(len(ours.places), len(theirs.places)) < MIN_INLIERS:
         return
     likeness = ours.descriptors.astype(np.float32) @ theirs.descriptors.astype(np.float32).T / 512**2
@@ -41,7 +41,7 @@ def placements(ours: Keypoints, theirs: Keypoints) -> Iterator[tuple[Transform, 
 
 
 def _consensus(source: NDArray[np.float32], target: NDArray[np.float32]) -> tuple[Transform, Mask] | None:
-    """Moved, turned and scaled; or also stretched, if that explains clearly more."""
+    """Fits a map that moves, turns and scales, or also stretches if that explains clearly more of the points."""
     best, needed = None, MIN_INLIERS
     for estimate in (cv2.estimateAffinePartial2D, cv2.estimateAffine2D):
         transform, inliers = estimate(source, target, ransacReprojThreshold=_TOLERANCE, maxIters=1000)
@@ -94,13 +94,13 @@ class Overlay:
         return cv2.warpAffine(image, self.transform * self.scale, self._size)
 
     def within(self, ours: Box, theirs: Box) -> Mask:
-        """Where two boxes, one in each image, overlap."""
+        """Returns the mask of where two boxes, one in each image, overlap."""
         both = self.of_ours(_filled(self.ours.frame, ours)) & self.of_theirs(_filled(self.theirs.frame, theirs))
         return cv2.erode(both.view(np.uint8), np.ones((5, 5), np.uint8), borderValue=0) > 0
 
     @cached_property
     def visible(self) -> Mask:
-        """Where both images are, and neither has text."""
+        """The mask of where both images are, and neither has text."""
         lettering = self.of_ours(self.ours.lettering.view(np.uint8)) | self.of_theirs(
             self.theirs.lettering.view(np.uint8)
         )
@@ -108,7 +108,7 @@ class Overlay:
 
     @cached_property
     def greys(self) -> tuple[Pixels, Pixels]:
-        """Both at the sharpness of the coarser."""
+        """Both images in grey, blurred to the sharpness of the coarser."""
         blur = 0.7 * max(1 / self.scale, self._zoom)
         return self.of_ours(_grey(self.ours, blur)), self.of_theirs(_grey(self.theirs, blur / self._zoom))
 

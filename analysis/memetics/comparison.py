@@ -21,17 +21,17 @@ _MIN_AREA = 0.012
 
 @dataclass(frozen=True)
 class Comparison:
-    """Our image against theirs."""
+    """What our image shares with theirs, and what is new in it."""
 
     region: Region
     their_region: Region
     share: float
-    """Of the detail in our picture, how much theirs has too."""
+    """The share of our picture's detail that theirs has too."""
     their_share: float
     panel_shares: list[float]
-    """The same, for each of our panels."""
+    """As `share`, for each of our panels."""
     in_one_piece: bool
-    """False if the shared parts are arranged differently."""
+    """False if the shared pieces are arranged differently."""
     strength: float
     """From 0 to 1: how far the match is beyond doubt."""
     novelty: Novelty
@@ -47,7 +47,7 @@ class Comparison:
 
 
 def compare(ours: Picture, our_layout: Layout, theirs: Picture, their_layout: Layout) -> Comparison | None:
-    """None if they share nothing."""
+    """Compares our image with theirs. Returns None if they share nothing."""
     overlays: list[Overlay] = []
     shared, inliers = np.zeros((1, 1), bool), 0
     for transform, points in placements(ours.keypoints, theirs.keypoints):
@@ -76,7 +76,7 @@ def compare(ours: Picture, our_layout: Layout, theirs: Picture, their_layout: La
 
 
 def _shared_patch(overlay: Overlay, points: NDArray[np.float32]) -> Mask | None:
-    """The agreeing detail around the points, if it is a picture's worth.
+    """Returns the mask of agreeing detail if there is a picture's worth of it around the points, and else None.
 
     Two photos of one subject fail by agreeing too little, and two screenshots of one app by agreeing only in rules
     and icons.
@@ -102,7 +102,7 @@ def _share(shared: Mask, overlay: Overlay, box: Box) -> float:
 
 
 def _region(shared: Mask) -> Region:
-    """Around the shared detail, less the specks that agree by chance."""
+    """Returns the region around the shared detail, ignoring specks that agree by chance."""
     solid = opened(shared, 7) > 0
     box, (height, width) = Box.around(solid if solid.any() else shared), shared.shape
     return box.left / width, box.top / height, box.right / width, box.bottom / height

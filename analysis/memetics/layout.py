@@ -18,11 +18,11 @@ _CUTS_DEEP = 3
 @dataclass(frozen=True)
 class Layout:
     content: Box
-    """What is left without borders and white space."""
+    """The box that is left without borders and white space."""
     panels: list[Box]
     form: Form
     text: float
-    """How much there is, where 1 is just enough to count."""
+    """How much text there is, where 1 is just enough to count. `imagery` is on the same scale."""
     imagery: float
 
 
@@ -55,14 +55,14 @@ def _is_top_or_bottom_text(box: Box, content: Box) -> bool:
 
 
 def _text(picture: Picture, lines: list[Line]) -> float:
-    """More than a sign in the background of a photograph."""
+    """Measures the text, so that 1 is more than a sign in the background of a photograph."""
     count = sum(10 if line.text is None else len(letters(line.text)) for line in lines)
     share = sum(line.box.area for line in lines) / picture.frame.area
     return min(count / 2, max(share / 0.015, count / 20))
 
 
 def _imagery(picture: Picture, detail: Mask) -> float:
-    """More than rules, icons and avatars: a patch of drawing, or one of shades that a flat page does not have."""
+    """Measures the largest patch of drawing, or of shades that a flat page lacks. Rules and avatars stay below 1."""
     drawing = closed(detail, 15)
     colours = (picture.pixels // 16).astype(np.int32) @ [256, 16, 1]
     page = np.argsort(np.bincount(colours[~picture.lettering], minlength=4096))[-3:]
@@ -75,7 +75,7 @@ def _largest_patch(mask: Pixels, thinnest: int) -> int:
 
 
 def _detail(picture: Picture) -> Mask:
-    """Edges that are neither letters nor straight rules."""
+    """Returns the mask of edges that are neither letters nor straight rules."""
     edges = cv2.Canny(cv2.GaussianBlur(picture.pixels, (0, 0), 1), 20, 50)
     for shape in ((1, 25), (25, 1)):
         rules = cv2.morphologyEx(edges, cv2.MORPH_OPEN, np.ones(shape, np.uint8))
@@ -85,7 +85,7 @@ def _detail(picture: Picture) -> Mask:
 
 
 def _trimmed(picture: Picture, box: Box) -> Box:
-    """The box without the bands at its edges. A border may lie around white space, so this is done twice."""
+    """Cuts the plain bands off the box's edges. A border may lie around white space, so this is done twice."""
     for _ in range(2):
         pixels, lettering = picture.pixels[box.slices], picture.lettering[box.slices]
         top, bottom = _between_bands(pixels, lettering)
@@ -100,7 +100,7 @@ def _between_bands(pixels: Pixels, lettering: Mask) -> tuple[int, int]:
 
 
 def _band(pixels: Pixels, lettering: Mask) -> int:
-    """The first rows that are of one colour, text aside. Unless they are white, a straight edge must end them."""
+    """Counts the first rows of one colour, text aside. Unless they are white, a straight edge must end them."""
     pixels, visible = pixels[:, ::4].astype(np.int16), ~lettering[:, ::4]
     if not len(first := pixels[visible][: 3 * visible.shape[1]]):
         return 0
@@ -136,7 +136,7 @@ def _cut(picture: Picture, box: Box, depth: int) -> list[Box]:
 
 
 def _seam(pixels: Pixels, lettering: Mask) -> tuple[float, int]:
-    """The row along which the colour jumps for the longest, and how much longer that is than for the rows nearby."""
+    """Finds the row along which the colour jumps for longest. Returns its lead over nearby rows, and the row."""
     values = pixels[:, ::2].astype(np.int16)
     jumps = _distance(values[2:], values[:-2]) > 18
     visible = ~lettering[1:-1, ::2]

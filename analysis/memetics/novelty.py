@@ -30,7 +30,7 @@ class Novelty:
 
 @dataclass(frozen=True)
 class _Changes:
-    """One image's caption against the other image, in letters."""
+    """How many letters of one image's caption the other image has, and how many it lacks."""
 
     kept: int = 0
     replacing: int = 0
@@ -47,7 +47,7 @@ class _Changes:
 def find_novelty(
     forward: Overlay, backward: Overlay, our_layout: Layout, their_layout: Layout, share: float
 ) -> Novelty:
-    """`share` is the larger of the shares that each picture has in the other."""
+    """Finds what either image adds to the other. `share` is the larger of their shares in each other."""
     ours, theirs = _changes(forward, our_layout, their_layout), _changes(backward, their_layout, our_layout)
     # A photo of a screen is bent, so it differs in patches too. But then the rest does not agree well either.
     other_imagery = share < _A_PIECE or (share > _NEARLY_ALL and _is_pasted_over(forward, our_layout, their_layout))
@@ -94,7 +94,7 @@ def _changes(overlay: Overlay, our_layout: Layout, their_layout: Layout) -> _Cha
 
 
 def _looks_the_same(overlay: Overlay, box: Box, in_frame: Mask) -> bool:
-    """Whether every stretch of the line, about four letters long, correlates with the other image."""
+    """Tells whether every stretch of the line, about four letters long, correlates with the other image."""
     ours, theirs, seen = (each[box.slices] for each in (*overlay.greys, in_frame))
     stretch = max(8, 2 * box.height)
     for start in range(0, max(1, box.width - stretch // 2), stretch // 2):
@@ -108,7 +108,7 @@ def _looks_the_same(overlay: Overlay, box: Box, in_frame: Mask) -> bool:
 
 
 def _is_pasted_over(overlay: Overlay, our_layout: Layout, their_layout: Layout) -> bool:
-    """Whether a patch differs that is too large or too central for a logo."""
+    """Tells whether a patch differs that is too large or too central for a logo."""
     common = overlay.within(our_layout.content, their_layout.content)
     _, _, stats, centres = cv2.connectedComponentsWithStats(opened(closed(overlay.differing & common, 5), 11))
     frame = Box.around(common)

@@ -47,7 +47,7 @@ Step = Callable[[Evidence], Finding | None]
 
 
 def apply_protocol(evidence: Evidence) -> list[Finding]:
-    """The verdict, and after it each further type that fits."""
+    """Returns a finding for each type that fits the image. The first is the verdict."""
     layout = evidence.layout
     if (lesser := min(layout.text, layout.imagery)) < 1:
         return [Finding("nMM", 0, 1 - lesser / 2)]
@@ -70,7 +70,7 @@ def whole_image(evidence: Evidence) -> Finding | None:
 
 
 def by_layout(layout: Layout) -> Step:
-    """Step 2: the layout says which part of the image to look for."""
+    """Step 2: the layout says which piece of the image to look for."""
     return {"panels": each_panel, "white space": without_white_space}.get(layout.form, without_text)
 
 
@@ -97,7 +97,7 @@ def without_white_space(evidence: Evidence) -> Finding | None:
 
 
 def superimposed_elements(evidence: Evidence) -> Finding | None:
-    """Step 6: a part of the picture is in another image, and the rest is not."""
+    """Step 6: a piece of the picture is in another image, and the rest is not."""
     return _finding("TS", 6, evidence, lambda each: each.share < _MOST)
 
 

@@ -23,7 +23,7 @@ class Signature:
     """What an image is looked up by."""
 
     crops: NDArray[np.float32]
-    """Embeddings of the image and its panels."""
+    """Vectors of the whole picture and of its panels."""
     descriptors: NDArray[np.uint8]
 
 
@@ -58,7 +58,7 @@ class ImageIndex:
         self._features.add(vectors)
 
     def shortlist(self, signature: Signature, length: int) -> list[int]:
-        """The places of the likest images by either measure, the image's own among them."""
+        """Returns the numbers of the likest images by either measure, the image's own among them."""
         return list(dict.fromkeys([*self._by_crops(signature, length), *self._by_features(signature, length)]))
 
     def _by_crops(self, signature: Signature, length: int) -> list[int]:

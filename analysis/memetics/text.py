@@ -18,7 +18,7 @@ _LONGEST_CREDIT = 45
 
 
 def letters(text: str) -> str:
-    """Without spaces, which OCR drops in narrow fonts, and with one sign for those that it confuses."""
+    """Returns the text's letters and digits only, since OCR drops spaces, with one sign for those that it confuses."""
     return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", text).casefold()).translate(_LOOK_ALIKES)
 
 
@@ -27,7 +27,7 @@ def caption_lines(picture: Picture) -> list[Line]:
 
 
 def read_boxes(picture: Picture) -> list[str]:
-    """The caption above the image's middle, and that below."""
+    """Returns the caption as two boxes: the text above the image's middle, and the text below."""
     upper: list[str] = []
     lower: list[str] = []
     for line in caption_lines(picture):
@@ -36,7 +36,7 @@ def read_boxes(picture: Picture) -> list[str]:
 
 
 def is_watermark(line: Line, frame: Box) -> bool:
-    """A credit by its words, or small print along an edge."""
+    """Tells whether the line reads like a credit, or is small print along an edge."""
     if line.text and len(line.text) <= _LONGEST_CREDIT and _CREDIT.search(line.text):
         return True
     box, size = line.box, math.sqrt(frame.area)
@@ -48,7 +48,7 @@ def is_watermark(line: Line, frame: Box) -> bool:
 
 
 def found_in(piece: str, whole: str) -> float:
-    """The share of some letters that stand together among others."""
+    """Returns how much of `piece` stands unbroken in `whole`, from 0 to 1."""
     if not piece or not whole:
         return 0
     return fuzz.partial_ratio(piece, whole) / 100 * min(1, len(whole) / len(piece))

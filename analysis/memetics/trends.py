@@ -14,7 +14,7 @@ _MOSTLY = 0.8
 
 
 def same_texts(texts: Sequence[str], queries: Iterable[int]) -> dict[int, list[int]]:
-    """For some texts, given as letters, the places of others that share most of theirs. A stock phrase is too short."""
+    """Maps each queried position in `texts` (as `letters`) to those mostly the same. Stock phrases are too short."""
     found: dict[int, list[int]] = {}
     holders: dict[str, list[int]] = {}
     for place, text in enumerate(texts):
@@ -30,7 +30,7 @@ def same_texts(texts: Sequence[str], queries: Iterable[int]) -> dict[int, list[i
 
 
 def unlike(own: int, others: Iterable[int], are_alike: Callable[[int, int], bool], most: int) -> list[int]:
-    """Some of the images that look neither like our own nor like each other."""
+    """Returns up to `most` of the other images, which look neither like our own nor like each other."""
     chosen = [own]
     for other in others:
         if len(chosen) <= most and not any(are_alike(other, each) for each in chosen):
@@ -46,6 +46,6 @@ def _fragments(text: str, stride: int) -> list[str]:
 
 
 def _is_mostly_same(first: str, second: str) -> bool:
-    """The shorter stands in the longer, but for a few words, and is no small part of it."""
+    """Tells whether the shorter stands in the longer, but for a few words, and is at least half as long."""
     shorter, longer = sorted((first[:_LONGEST_COMPARED], second[:_LONGEST_COMPARED]), key=len)
     return 2 * len(shorter) >= len(longer) and found_in(shorter, longer) >= _MOSTLY

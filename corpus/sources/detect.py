@@ -1,4 +1,4 @@
-"""Tells what kind of source an address holds, and cuts it into parts for the workers."""
+"""Tells what kind of source an address holds, and makes a reader for each piece of it."""
 
 import posixpath
 import re
@@ -33,10 +33,10 @@ def open_source(url: str, columns: Mapping[str, str]) -> Source:
 
 
 def image_names(names: Iterable[str]) -> list[str]:
-    """All but the tables and notes among a folder's files. An image is known by its bytes, not by its ending."""
+    """Returns the names that are not of tables or notes. An image is known by its bytes, not by its ending."""
     return [name for name in names if not _NOT_AN_IMAGE.search(name)]
 
 
 def _read_folder(folder: str, names: list[str]) -> Iterator[Entry]:
-    """Each image is a finished meme. Its id comes later, from its bytes."""
+    """Yields each image as a finished meme. Its id comes later, from its bytes."""
     return ({"file": name, "_file": f"{folder}/{name}", "_rendered_file": name} for name in names)

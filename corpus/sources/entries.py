@@ -23,7 +23,7 @@ ENTRY = pa.schema(
 
 Entry = dict[str, Any]
 Part = Callable[[], Iterator[Entry]]
-"""A piece of a source that one worker reads."""
+"""A reader: it yields the entries of one piece of a source, on one worker."""
 
 
 @dataclass(frozen=True)

@@ -25,7 +25,7 @@ class ImageFinder:
         self._by_letters = self._index(lambda path: normalize_header(PurePosixPath(path).stem))
 
     def by_path(self, written: str) -> File | None:
-        """A path from any machine: its longest tail that names one file."""
+        """Finds the file for a path that was written on any machine, by its longest tail that names one."""
         path = posixpath.normpath(written.replace("\\", "/")).removeprefix(f"{self._table_folder}/")
         steps = path.split("/")
         for tail in ("/".join(steps[start:]) for start in range(len(steps))):
@@ -37,11 +37,11 @@ class ImageFinder:
         return find_file(f"{self._table_folder}/{path}") if stays_inside else None
 
     def by_template(self, name: str) -> File | None:
-        """The one file named like the template: `Bad Luck Brian` finds `bad-luck-brian.jpg`."""
+        """Finds the one file named like the template: `Bad Luck Brian` finds `bad-luck-brian.jpg`."""
         return self._by_stem.get(_fold(name)) or self._by_letters.get(normalize_header(name))
 
     def _index(self, key: Callable[[str], str]) -> dict[str, File]:
-        """Files by a key. Keys that several files share are left out, so that nothing is guessed."""
+        """Returns the files by a key. Keys that several files share are left out, so that nothing is guessed."""
         found = defaultdict(list)
         for path, file in self.files.items():
             found[key(path)].append(file)

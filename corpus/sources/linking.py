@@ -19,6 +19,8 @@ _ID_LENGTH = 16
 
 @dataclass(frozen=True)
 class Located:
+    """The image file, or None, that each path and each template name in a source stands for."""
+
     by_path: dict[str, File | None]
     by_template: dict[str, File | None]
     """For templates whose rows name no file."""
@@ -45,7 +47,7 @@ def locate_images(entries: pa.Table, finder: ImageFinder) -> Located:
 
 
 def store_images(workspace: Workspace, files: Sequence[File]) -> pa.Table:
-    """An outcome for every file: its hash, or what is wrong with it."""
+    """Stores the files' images. Returns a row for each file, with its hash or what is wrong with it."""
     outcomes = []
     for file in files:
         try:

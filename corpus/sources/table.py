@@ -103,7 +103,7 @@ class RowReader:
         }
 
     def _cells(self, row: Row) -> dict[str, str]:
-        """The row's filled cells by field, with addresses and file names each in their own."""
+        """Returns the row's filled cells by field. A URL or a file name moves to the field that is meant for it."""
         if row.problem:
             raise RowError(row.problem)
         cells = {field: row.cells[header] for field, header in self._columns.items() if header in row.cells}

@@ -27,7 +27,7 @@ class Archive:
         self._client = client
 
     async def page(self, url: str, parse: Callable[[Page], Parsed]) -> Parsed:
-        """Parses the stored copy. Only if there is none, or it makes no sense, is the site asked."""
+        """Returns the parsed page. The site is asked only if no copy is stored, or the copy makes no sense."""
         key = f"{self._folder}/pages/{digest(url)}.html.gz"
         if stored := await self._read(key):
             with suppress(MarkupError):  # it may be a maintenance notice that has since gone
@@ -38,7 +38,7 @@ class Archive:
         return parse(_unpack(packed))
 
     async def image(self, url: str) -> str:
-        """The id of the image at a URL, which is now in the workspace."""
+        """Returns the id of the image at a URL, downloading it into the workspace the first time."""
         key = f"{self._folder}/images/{digest(url)}.json"
         if stored := await self._read(key):
             outcome = json.loads(stored)

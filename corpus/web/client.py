@@ -45,7 +45,7 @@ class Pacer(Protocol):
         """Takes the host's turn and returns 0, or returns the seconds until it is free."""
 
     def hold(self, host: str, seconds: float) -> None:
-        """Gives nobody a turn for a while."""
+        """Keeps everyone away from the host for a while."""
 
 
 @dataclass(frozen=True)
@@ -92,7 +92,7 @@ class WebClient:
         self._unreadable_rules: dict[URL, FetchError] = {}
 
     async def get(self, address: str, max_bytes: int, *, check_robots: bool = True) -> Response:
-        """A 200 response, or a `FetchError`. Every redirect is judged like the first URL."""
+        """Returns a 200 response, or raises a `FetchError`. Every redirect is judged like the first URL."""
         url = web_url(address)
         for _ in range(_REDIRECTS + 1):
             interval = 1 / self._manners.rate
@@ -104,7 +104,7 @@ class WebClient:
             response = await self._persist(url, interval, max_bytes)
             if response.status == 200:
                 return response
-            if response.status in (401, 403) and check_robots:  # often a block that will lift
+            if response.status in (401, 403) and check_robots:  # often a ban that will lift
                 raise OutageError(f"the server refused it (HTTP {response.status})")
             if not (300 <= response.status < 400 and response.location):
                 raise GoneError(f"HTTP {response.status}")
@@ -112,7 +112,7 @@ class WebClient:
         raise GoneError("it redirects too often")
 
     async def _robots(self, origin: URL) -> Protego:
-        """As RFC 9309 has it: a missing file allows everything, and an unreachable one nothing."""
+        """Returns a site's rules. By RFC 9309, a missing file allows everything, and an unreachable one nothing."""
         async with self._locks[origin]:
             if origin in self._unreadable_rules:
                 raise self._unreadable_rules[origin]
@@ -177,12 +177,12 @@ class WebClient:
 
 @lru_cache(maxsize=4)
 def _robots_of_run(run_id: str) -> dict[URL, Protego]:
-    """Shared by a worker's tasks, so that each worker asks each host once a run."""
+    """Returns the rules that a worker's tasks share, so that each worker asks each host once a run."""
     return {}
 
 
 def join(base: str, link: str) -> str:
-    """A link as an absolute URL. One that is malformed is left for the client to refuse."""
+    """Returns a link as an absolute URL. One that is malformed is left for the client to refuse."""
     try:
         return str(URL(base).join(URL(link.strip())))
     except ValueError:

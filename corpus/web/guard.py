@@ -26,7 +26,7 @@ def web_url(text: str) -> URL:
 
 
 def is_public(host: str) -> bool:
-    """Whether this is an IP address, in its standard spelling, on the open internet."""
+    """Tells whether this is an IP address, in its standard spelling, on the open internet."""
     try:
         address = ipaddress.ip_address(host)
     except ValueError:
@@ -41,7 +41,7 @@ def is_public(host: str) -> bool:
 
 
 def public_socket(address_info: tuple[Any, ...]) -> socket.socket:
-    """Judges the very address about to be dialled, so a name cannot resolve differently after a check."""
+    """Makes a socket only if the very address to be dialled is public, so a name cannot change after a check."""
     family, kind, protocol, _, address = address_info
     if not is_public(address[0]):
         raise PrivateAddressError("private address")

@@ -18,7 +18,7 @@ class Page:
         self.tree = LexborHTMLParser(html)
 
     def link(self, node: LexborNode | None, *attributes: str) -> str | None:
-        """The absolute URL in the first of these attributes that the node has."""
+        """Returns the absolute URL in the first of these attributes that the node has."""
         value = next(filter(None, map(node.attributes.get, attributes)), None) if node else None
         return value and join(self.url, value)
 
@@ -44,7 +44,7 @@ class Listing(Generic[Item]):
 
 
 class Site(ABC):
-    """Parsers raise `MarkupError` for a page that has nothing on it and should have."""
+    """A site to scrape. Its parsers raise `MarkupError` for a page that has nothing on it and should have."""
 
     home: ClassVar[str]
     templates_per_page: ClassVar[int]

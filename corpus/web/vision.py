@@ -17,7 +17,7 @@ _KINDS = ("partialMatchingImages", "visuallySimilarImages", "fullMatchingImages"
 
 
 def calls(images: Iterator[tuple[str, bytes]]) -> Iterator[dict[str, bytes]]:
-    """As many images to a call as the service takes."""
+    """Yields the images in batches, each as large as one call to the service may be."""
     call: dict[str, bytes] = {}
     for name, data in images:
         if call and (len(call) == _IMAGES_PER_CALL or sum(map(len, call.values())) + len(data) > _BYTES_PER_CALL):
@@ -29,7 +29,7 @@ def calls(images: Iterator[tuple[str, bytes]]) -> Iterator[dict[str, bytes]]:
 
 
 async def annotate(base_url: str, key: str, images: Mapping[str, bytes]) -> dict[str, dict[str, Any]]:
-    """Each image's reply, unless that is an error that may pass. Calls are paid for, so none is repeated here."""
+    """Returns each image's reply, unless that is an error that may pass. Calls are paid for, so none is repeated."""
     feature = {"type": "WEB_DETECTION", "maxResults": _RESULTS}
     body = [{"image": {"content": base64.b64encode(data).decode()}, "features": [feature]} for data in images.values()]
     later = "Replies so far are kept: run the command again."

@@ -1,1 +1,1 @@
-"""What identification needs of each image: its text, its local features and its embeddings, and their cache."""
+"""What identification needs of each image: its text, its local features and its vectors, and their cache."""

@@ -9,7 +9,7 @@ _MOST = 600
 
 
 def find_keypoints(pixels: Pixels, lettering: Mask) -> Keypoints:
-    """RootSIFT, in bytes. Strong and large features come first, as they survive a loss of size."""
+    """Returns RootSIFT features in bytes. Strong and large ones come first, as they survive a loss of size."""
     sift = cv2.SIFT.create(contrastThreshold=0.02)
     points, descriptors = sift.detectAndCompute(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), (~lettering).view(np.uint8))
     if not points:

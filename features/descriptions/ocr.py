@@ -1,4 +1,4 @@
-"""Finds and reads an image's text, with the models in RapidOCR's wheel."""
+"""Finds and reads an image's text, with the weights in RapidOCR's wheel."""
 
 import hashlib
 import threading
@@ -25,7 +25,7 @@ _of_thread = threading.local()
 
 
 def find_lines(pixels: Pixels, *, read: bool = True) -> list[Line]:
-    """Top to bottom. A lone character is left out unless it is sure, since eyes and wheels read as O."""
+    """Finds text lines, top to bottom. A lone character is left out unless sure, since eyes and wheels read as O."""
     height, width = pixels.shape[:2]
     # The detector scales the short side up, which would make a thin image enormous.
     padding = [(0, max(0, width // _MAX_ASPECT - height)), (0, max(0, height // _MAX_ASPECT - width)), (0, 0)]
@@ -54,7 +54,7 @@ def fingerprint() -> str:
 
 
 def _engine() -> Any:
-    """One a thread, since a call changes the engine's settings."""
+    """Returns this thread's own engine, since a call changes an engine's settings."""
     from rapidocr import RapidOCR
 
     if not hasattr(_of_thread, "engine"):

@@ -1,4 +1,4 @@
-"""Embeddings of an image and of its panels, with the text painted out."""
+"""Vectors of an image's crops: the whole picture and its panels, with the text painted out."""
 
 from collections.abc import Sequence
 
@@ -18,7 +18,7 @@ _SIDE = 112  # a quarter of the usual work, and enough to find the same picture 
 
 
 def crop_parts(picture: Picture, layout: Layout) -> list[Image.Image]:
-    """The picture without its white space, then its largest panels."""
+    """Returns the crops to embed: the picture without its white space, then its largest panels."""
     panels = sorted(layout.panels, key=lambda panel: -panel.area)[:_MOST_PANELS]
     return [
         Image.fromarray(_without_text(picture.pixels[box.slices], picture.lettering[box.slices].view(np.uint8)))
@@ -27,7 +27,7 @@ def crop_parts(picture: Picture, layout: Layout) -> list[Image.Image]:
 
 
 def embed_parts(encoder: Encoder, crops: Sequence[Image.Image]) -> NDArray[np.float32]:
-    """Unit vectors."""
+    """Returns a vector of unit length for each crop."""
     encoder.use(torch.float32)
     pixels = F.interpolate(torch.stack([encoder.preprocess(crop) for crop in crops]), _SIDE, mode="area")
     return F.normalize(encoder.encode([Item(pixels=each) for each in pixels])[0]).numpy()

@@ -40,7 +40,7 @@ class Description:
     picture: Picture
     layout: Layout
     parts: NDArray[np.float32]
-    """Unit embeddings: of the whole picture, then of its panels."""
+    """A unit vector for each crop: the whole picture, then its panels."""
 
     @property
     def signature(self) -> Signature:
@@ -58,7 +58,7 @@ class Stored:
 
 @dataclass(frozen=True)
 class Outline:
-    """The small part of a description, which a client holds for every image."""
+    """The summary of a description, which is small enough for a client to hold for every image."""
 
     stored: Stored
     layout: Layout
@@ -88,7 +88,7 @@ def write_descriptions(workspace: Workspace, fingerprint: str, descriptions: Map
 
 
 def read_outlines(workspace: Workspace, fingerprint: str) -> dict[str, Outline]:
-    """Of every image that is described. They stand in the files' footers."""
+    """Returns the outline of every described image, by image. Only the files' footers are read."""
     keys = workspace.keys(f"{ROOT}/{fingerprint}")
     return {
         image: Outline(Stored(key, row, image), _LAYOUT.validate_json(layout), boxes)
@@ -106,7 +106,7 @@ def read_description(workspace: Workspace, stored: Stored) -> Description:
 
 
 def read_signatures(workspace: Workspace, images: Sequence[Stored]) -> Iterator[Signature]:
-    """One file at a time, so the images should be sorted."""
+    """Yields each image's signature. Files are read one at a time, so the images should be sorted."""
     for key, in_file in groupby(images, lambda stored: stored.key):
         rows = read_parquet(workspace, key, ["descriptors", "parts"]).take([stored.row for stored in in_file])
         yield from map(_signature, rows.to_pylist())

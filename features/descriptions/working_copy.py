@@ -8,13 +8,13 @@ from .keypoints import find_keypoints
 from .ocr import find_lines
 
 METHOD = 1
-"""Part of the cache's fingerprint. Raise it when text, keypoints, layouts or parts come out differently."""
+"""Goes into the cache's fingerprint. Raise it when text, keypoints, layouts or crops come out differently."""
 
 _SMALLEST, _LARGEST = 300, 640
 
 
 def examine(image: Image.Image, *, read: bool) -> Picture:
-    """Size goes by area, so that a long comic keeps its text legible."""
+    """Resizes the image and finds its text and keypoints. Size goes by area, so that a long comic stays legible."""
     side = (image.width * image.height) ** 0.5
     scale = min(max(side, _SMALLEST), _LARGEST) / side
     size = round(image.width * scale), round(image.height * scale)

@@ -1,1 +1,1 @@
-"""The models that turn memes into vectors. `catalog` and `weights` need no torch; the rest do."""
+"""The encoders: pretrained networks that turn memes into vectors. `catalog` and `weights` need no torch."""

@@ -34,7 +34,7 @@ class Item(NamedTuple):
 
 
 class Encoder:
-    """A model on one device. `model` is the library's, in float32. Several threads may preprocess and encode."""
+    """A network on one device. `model` is the library's, in float32. Several threads may preprocess and encode."""
 
     model: nn.Module
     width: int
@@ -64,7 +64,7 @@ class Encoder:
         raise NotImplementedError
 
     def reference(self, item: Item) -> Tensor:
-        """The library's own forward pass, for one item."""
+        """Returns one item's vector by the library's own forward pass."""
         raise NotImplementedError
 
     def _compile(self, dtype: torch.dtype) -> None:
@@ -72,7 +72,7 @@ class Encoder:
         self._fast = self.model if dtype == torch.float32 else copy.deepcopy(self.model).to(dtype)
 
     def _forward(self, tokens: list[list[int]], pixels: list[Pixels]) -> Tensor:
-        """The fast path, for one batch. A list is empty if the items lack that part."""
+        """Returns one batch's vectors by the fast path. A list is empty if the items have no text, or no image."""
         raise NotImplementedError
 
     def _image_tokens(self, pixels: Pixels) -> int:
@@ -80,7 +80,7 @@ class Encoder:
 
     @torch.inference_mode()
     def encode(self, items: Sequence[Item]) -> tuple[Tensor, list[bool]]:
-        """Float32 vectors in the items' order, and which texts were truncated. Items are of one form."""
+        """Returns float32 vectors in the items' order, and which texts were truncated. Items are of one form."""
         texts = [item.text for item in items if item.text is not None]
         pixels = [item.pixels for item in items if item.pixels is not None]
         tokens, truncated = self.tokenize(texts) if texts else ([], [False] * len(items))
@@ -112,7 +112,7 @@ class Encoder:
 
     @torch.inference_mode()
     def calibrate(self, items: Sequence[Item], dtypes: Sequence[torch.dtype] | None = None) -> list[str]:
-        """Settles on the first precision that matches the library on these items. Says what it gave up."""
+        """Settles on the first precision that matches the library on these items. Returns warnings for the user."""
         expected = torch.stack([self.reference(item) for item in items]).cpu()
         failures = []
         for dtype in dtypes or fast_dtypes(self.device):
@@ -142,7 +142,7 @@ class Encoder:
 
     @torch.inference_mode()
     def is_untrained(self) -> bool:
-        """Whether the weights look like independent noise, whatever their files claim.
+        """Tells whether the weights look like independent noise, whatever their files claim.
 
         Such a matrix's largest singular value is close to std * (√rows + √columns), the edge of the
         Marchenko-Pastur law. Training pushes it to twice that and more.
@@ -158,7 +158,7 @@ class Encoder:
 
 
 def _largest_singular_value(matrix: Tensor) -> Tensor:
-    """By way of its product with itself, which is several times as fast as a decomposition."""
+    """Finds it from the matrix's product with itself, which is several times as fast as a decomposition."""
     wide = matrix if len(matrix) < matrix.shape[1] else matrix.T
     return torch.as_tensor(torch.linalg.eigvalsh(wide @ wide.T)[-1].sqrt())
 
@@ -168,7 +168,7 @@ def _name(dtype: torch.dtype) -> str:
 
 
 def batches_by_length(lengths: Sequence[int], budget: int) -> Iterator[list[int]]:
-    """Positions, shortest first, in batches that stay within `budget` tokens even if padded."""
+    """Yields the positions, shortest first, in batches that stay within `budget` tokens even if padded."""
     batch: list[int] = []
     for place in sorted(range(len(lengths)), key=lengths.__getitem__):
         if batch and (len(batch) + 1) * lengths[place] > budget:
@@ -179,7 +179,7 @@ def batches_by_length(lengths: Sequence[int], budget: int) -> Iterator[list[int]
 
 
 def fast_dtypes(device: torch.device) -> list[torch.dtype]:
-    """The precisions that this device runs natively, in the order to try them."""
+    """Returns the precisions that this device runs natively, in the order to try them."""
     if device.type == "cuda":
         has_bfloat16 = torch.cuda.is_bf16_supported(including_emulation=False)
         return [torch.bfloat16] * has_bfloat16 + [torch.float16, torch.float32]

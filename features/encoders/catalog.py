@@ -27,6 +27,8 @@ _OTHER_VIEWS = {"template": ("rendered",), "caption": ("upper", "lower")}
 
 @dataclass(frozen=True)
 class Kind:
+    """One row of `KINDS`: how to load an encoder, and what it looks at."""
+
     implementation: str
     default_source: str
     method: str
@@ -127,7 +129,7 @@ def kind_of(encoder: str) -> Kind:
 
 @dataclass(frozen=True)
 class EncoderSpec:
-    """All that a worker needs to load a model. This crosses the scheduler; the model never does."""
+    """All that a worker needs to load an encoder. This crosses the scheduler; the weights never do."""
 
     encoder: str
     source: str

@@ -1,4 +1,4 @@
-"""The hub commit that a workspace first used of each model. Every worker loads that one, whatever is pushed later."""
+"""The hub commit that a workspace first used of each checkpoint. Workers load that one, whatever is pushed later."""
 
 from dataclasses import asdict, dataclass, replace
 from typing import Annotated
@@ -18,7 +18,7 @@ class _Record:
 
 
 def pinned(workspace: Workspace, spec: EncoderSpec) -> EncoderSpec:
-    """The spec with the workspace's commit for its source, if one is on record."""
+    """Returns the spec with the workspace's commit for its source, if one is on record."""
     if spec.is_folder or not workspace.exists(_key(spec)):
         return spec
     return replace(spec, commit=workspace.read_json(_key(spec), _Record).commit)

@@ -16,9 +16,16 @@ ENTRY_POINTS = "memetrics.encoders"
 
 
 class CustomEncoder(ABC):
-    """Subclass it, and name the class in your package's `memetrics.encoders` entry points.
+    """The base of your own encoder. Name your subclass in your package's `memetrics.encoders` entry points.
 
-    Each worker makes one instance, without arguments. Load any model there, and not on import.
+    Each worker makes one instance, without arguments. Load any weights there, and not on import.
+
+    >>> class Length(CustomEncoder):
+    ...     view, width, version = "caption", 1, "1"
+    ...     def encode(self, texts, images):
+    ...         return [[len(text)] for text in texts]
+    >>> Length().encode(["one does not simply"], [])
+    [[19]]
     """
 
     view: ClassVar[Literal["caption", "template", "meme"]]
@@ -29,7 +36,12 @@ class CustomEncoder(ABC):
 
     @abstractmethod
     def encode(self, texts: Sequence[str], images: Sequence["Image"]) -> "ArrayLike":
-        """One row of `width` numbers for each meme. Images are RGB. A list that the view does not use is empty."""
+        """Returns one row of `width` numbers for each meme.
+
+        Args:
+            texts: The memes' captions. Empty if the view is `template`.
+            images: Their templates, in RGB. Empty if the view is `caption`.
+        """
 
 
 def custom_names() -> set[str]:

@@ -34,7 +34,7 @@ class Dense:
 
     @classmethod
     def of(cls, *layers: nn.Linear) -> "Dense":
-        """One layer whose output is these layers' outputs, side by side."""
+        """Joins layers into one whose output is their outputs, side by side."""
         if len(layers) == 1:
             return cls(layers[0].weight, layers[0].bias)
         return cls(torch.cat([each.weight for each in layers]), torch.cat([each.bias for each in layers]))
@@ -82,7 +82,7 @@ class Packing:
 
 
 def attention(query: Tensor, key: Tensor, value: Tensor, packing: Packing, causal: bool) -> Tensor:
-    """Attention within each packed sequence. Tensors are shaped (tokens, heads, width).
+    """Computes attention within each packed sequence. Tensors are shaped (tokens, heads, width).
 
     `query` has a row for each token, or just one for each sequence.
     """
@@ -99,7 +99,7 @@ def attention(query: Tensor, key: Tensor, value: Tensor, packing: Packing, causa
 
 
 def attention_in_one_call(query: Tensor, key: Tensor, value: Tensor, packing: Packing, causal: bool) -> Tensor:
-    """The kernel behind torch's nested tensors. Unlike FlashAttention, it takes any precision and any GPU."""
+    """Calls the kernel behind torch's nested tensors. Unlike FlashAttention, it takes any precision and any GPU."""
     longest = int(packing.lengths.max())
     if len(query) == len(key):
         query_bounds, longest_query = packing.bounds, longest
@@ -112,7 +112,7 @@ def attention_in_one_call(query: Tensor, key: Tensor, value: Tensor, packing: Pa
 
 
 def _dense_attention(query: Tensor, key: Tensor, value: Tensor, causal: bool) -> Tensor:
-    """Of tensors shaped (sequences, heads, tokens, width)."""
+    """Computes attention for tensors shaped (sequences, heads, tokens, width)."""
     if query.is_cpu and query.dtype == torch.bfloat16 and not causal:
         # Without AMX the fused kernel gains nothing from bfloat16, and plain products take half its time.
         return torch.matmul(query * query.shape[-1] ** -0.5, key.mT).softmax(-1) @ value

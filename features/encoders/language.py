@@ -13,7 +13,7 @@ from .tokens import Tokenized
 from .weights import Checkpoint
 
 _LIMIT = 96
-_BREAK = -1  # marks where the punchline starts; the model never sees it
+_BREAK = -1  # marks where the punchline starts; the network never sees it
 
 
 class _LanguageModel(Encoder):
@@ -35,13 +35,13 @@ class _LanguageModel(Encoder):
         raise NotImplementedError
 
     def _tokens_of(self, text: str, shouted: bool) -> list[int]:
-        """Memes are set in capitals, which language models seldom see."""
+        """Tokenizes a text, in lower case if `shouted`: memes are set in capitals, which language models seldom see."""
         spaced = f" {text.lower() if shouted else text}"
         return list(self._tokenizer.encode(spaced, add_special_tokens=False, verbose=False)) if text else []
 
 
 class State(_LanguageModel):
-    """The mean state of the middle layer. The last layer is given over to the next word, and tells humor less well."""
+    """Gives the middle layer's mean state. The last layer is given over to the next word, and tells humor less well."""
 
     def __init__(self, checkpoint: Checkpoint, device: torch.device) -> None:
         super().__init__(transformers.AutoModel, checkpoint, device)
@@ -59,7 +59,7 @@ class State(_LanguageModel):
 
 
 class Surprise(_LanguageModel):
-    """In nats: the set-up's mean; the punchline's mean, most, log total and last; and the mean entropy there."""
+    """Gives surprisal in nats: the set-up's mean; the punchline's mean, most, log total and last; its mean entropy."""
 
     width = 6
 
@@ -68,7 +68,7 @@ class Surprise(_LanguageModel):
         self.batch_tokens //= 8  # each token has a logit for the whole vocabulary
 
     def tokenize(self, texts: Sequence[str]) -> Tokenized:
-        """A text is a set-up and a punchline, on two lines. Without the second, its last third is the punchline."""
+        """Reads two lines as set-up and punchline. If the second is empty, the last third is the punchline."""
         tokens, truncated = [], []
         for text in texts:
             setup, punchline = (self._tokens_of(line, text.isupper()) for line in text.split("\n"))

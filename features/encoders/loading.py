@@ -1,4 +1,4 @@
-"""Loads a model once per process."""
+"""Loads an encoder once per process."""
 
 import threading
 from importlib import import_module
@@ -15,11 +15,11 @@ _loading = threading.Lock()
 
 
 def load_encoder(checkpoint: Checkpoint, device: str) -> Encoder:
-    """`device` is `cpu` or `cuda`."""
+    """Returns the checkpoint's encoder on `device`, `cpu` or `cuda`. Loading one drops the one before."""
     key = (checkpoint.fingerprint, device)
     with _loading:
         if key not in _loaded:
-            _loaded.clear()  # one model at a time keeps a worker's memory within what was checked
+            _loaded.clear()  # one encoder at a time keeps a worker's memory within what was checked
             _loaded[key] = _load(checkpoint, torch.device(device))
         return _loaded[key]
 

@@ -96,7 +96,7 @@ class OpenClip(SharedSpace):
 
 
 def _identify(checkpoint: Checkpoint) -> tuple[str, dict[str, Any]]:
-    """The model's name as open_clip takes it, and its architecture."""
+    """Returns the checkpoint's name as open_clip takes it, and its architecture."""
     config, spec = read_config(checkpoint.folder / "open_clip_config.json"), checkpoint.spec
     # open_clip only warns when OpenAI's weights meet plain GELU, so that pairing is not left to a file.
     if not config or spec.repository == spec.kind.default_source:
@@ -105,7 +105,7 @@ def _identify(checkpoint: Checkpoint) -> tuple[str, dict[str, Any]]:
 
 
 def _differs_only_in_size(architecture: dict[str, Any]) -> bool:
-    """From OpenAI's transformers, which the library's defaults describe. A ResNet has a list of layers."""
+    """Compares with OpenAI's transformers, which the library's defaults describe. A ResNet has a list of layers."""
     usual = {"vision_cfg": open_clip.CLIPVisionCfg(), "text_cfg": open_clip.CLIPTextCfg()}
     return all(
         isinstance(value, int | float) if key in _SIZES else value == getattr(defaults, key)
@@ -115,7 +115,7 @@ def _differs_only_in_size(architecture: dict[str, Any]) -> bool:
 
 
 def _layers(transformer: Any, dtype: torch.dtype) -> tuple[list[Layer], int]:
-    """With the number of heads."""
+    """Returns the transformer's layers for a `Tower`, and its number of heads."""
     return [_layer(layer).to(dtype) for layer in transformer.resblocks], transformer.resblocks[0].attn.num_heads
 
 

@@ -25,7 +25,7 @@ class PackedTokens:
         return cls(ids, np.arange(len(ids)) - np.repeat(lengths.cumsum() - lengths, lengths), lengths)
 
     def shared_prefixes(self) -> tuple[Integers, Integers]:
-        """Numbers the distinct prefixes. Gives the number of the one that each token ends, and a token for each."""
+        """Numbers the distinct prefixes. Returns the prefix that each token ends, and a token for each prefix."""
         grid = np.full((len(self.lengths), self.lengths.max()), -1, np.int32)
         sequence_of_token = np.repeat(np.arange(len(grid)), self.lengths)
         grid[sequence_of_token, self.positions] = self.ids

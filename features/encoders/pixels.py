@@ -1,4 +1,4 @@
-"""Images travel as bytes, a quarter of their size in floats, and are normalised and cut up on the model's device."""
+"""Images travel as bytes, a quarter of their size in floats, and are normalised and cut up on the encoder's device."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,13 +14,13 @@ from .kernels import Dense
 
 
 def resized_by(processor: Any, image: Image) -> Tensor:
-    """The image as a transformers processor sizes it, in bytes shaped (height, width, 3)."""
+    """Returns the image as a transformers processor sizes it, in bytes shaped (height, width, 3)."""
     sized = processor(image, do_rescale=False, do_normalize=False, return_tensors="np")["pixel_values"][0]
     return torch.from_numpy(sized.transpose(1, 2, 0).astype("uint8", order="C"))
 
 
 def centre_square(image: Image, side: int) -> Tensor:
-    """CLIP's resizing and cropping. torch has Pillow's bicubic filter, equal to rounding and several times as fast."""
+    """Resizes and crops as CLIP does. torch's bicubic filter is Pillow's to rounding, and several times as fast."""
     width, height = (int(side * each / min(image.size)) for each in image.size)
     whole = torch.from_numpy(np.array(image)).unsqueeze(0).permute(0, 3, 1, 2)  # colour stays last in memory
     resized = F.interpolate(whole, (height, width), mode="bicubic", antialias=True)[0].permute(1, 2, 0)
@@ -36,7 +36,7 @@ def stack_on(device: torch.device, images: Sequence[Tensor]) -> Tensor:
 
 @dataclass(frozen=True)
 class Normaliser:
-    """Maps bytes to the numbers that a model was trained on."""
+    """Maps bytes to the numbers that an encoder was trained on."""
 
     scale: Tensor
     shift: Tensor
@@ -52,7 +52,7 @@ class Normaliser:
         return cls.of(mean, std, device, processor.rescale_factor if processor.do_rescale else 1)
 
     def __call__(self, images: Sequence[Tensor]) -> Tensor:
-        """A batch as the libraries take it, shaped (images, 3, height, width)."""
+        """Returns a batch as the libraries take it, shaped (images, 3, height, width)."""
         return (stack_on(self.scale.device, images) * self.scale + self.shift).permute(0, 3, 1, 2)
 
 
@@ -65,7 +65,7 @@ class Patches:
 
     @classmethod
     def of(cls, convolution: nn.Conv2d, normalise: Normaliser, dtype: torch.dtype) -> "Patches":
-        """The weights take over the normalising. They are given byte / 128 - 1, which 16 bits hold exactly."""
+        """Folds the normalising into the weights. They are then given byte / 128 - 1, which 16 bits hold exactly."""
         weight, scale = convolution.weight.permute(0, 2, 3, 1), 128 * normalise.scale
         bias = (weight * (scale + normalise.shift)).sum((1, 2, 3)) + (
             0 if convolution.bias is None else convolution.bias
@@ -73,7 +73,7 @@ class Patches:
         return cls(convolution.kernel_size[0], Dense((weight * scale).flatten(1), bias).to(dtype))
 
     def __call__(self, images: Sequence[Tensor]) -> Tensor:
-        """Float32 tokens shaped (images, rows, columns, width). The images are of one size."""
+        """Returns float32 tokens shaped (images, rows, columns, width). The images are of one size."""
         weight, side = self.project.weight, self.side
         batch = stack_on(weight.device, images)
         rows, columns = batch.shape[1] // side, batch.shape[2] // side

@@ -18,7 +18,7 @@ from .weights import Checkpoint, read_config
 
 
 def load_model(loader: Any, checkpoint: Checkpoint, device: torch.device, optional: str | None = None) -> Any:
-    """Refuses a checkpoint with missing weights, which the library would fill with random ones."""
+    """Loads the library's model. It refuses missing weights, which the library would fill with random ones."""
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     model, report = loader.from_pretrained(checkpoint.folder, dtype=torch.float32, output_loading_info=True)
@@ -31,7 +31,7 @@ def load_model(loader: Any, checkpoint: Checkpoint, device: torch.device, option
 
 
 def padded(tokens: Sequence[Sequence[int]], device: torch.device) -> dict[str, Tensor]:
-    """Padded on the right, where it moves no token. Not every tokenizer can pad."""
+    """Returns ids and a mask, padded on the right, where that moves no token. Not every tokenizer can pad."""
     ids = pad_sequence([torch.tensor(each) for each in tokens], batch_first=True, padding_value=-1).to(device)
     return {"input_ids": ids.clamp(min=0), "attention_mask": (ids >= 0).long()}
 
@@ -89,7 +89,7 @@ class ImageEncoder(_LibraryEncoder):
 
 
 def _pooled(model: Any, pixels: Tensor) -> Tensor:
-    """The class token where the model has one, and else the mean over places."""
+    """Returns the class token's state where the network has one, and else the mean over places."""
     states: Tensor = model(pixel_values=pixels.to(model.dtype)).last_hidden_state
     if states.ndim == 4:
         return states.mean((2, 3))

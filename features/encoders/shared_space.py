@@ -52,7 +52,7 @@ class ImageTower:
 
 
 class SharedSpace(Encoder):
-    """A subclass wraps one library. Where it can, it also gives the model's weights as packed towers."""
+    """The base of each library's CLIP and SigLIP. Where it can, a subclass gives its weights as packed towers."""
 
     tokens_per_image: int
     has_packed_path: bool
@@ -93,7 +93,7 @@ class SharedSpace(Encoder):
 
 
 def open_checkpoint(checkpoint: Checkpoint, device: torch.device) -> SharedSpace:
-    """Imports only the library that the checkpoint needs: each takes seconds."""
+    """Loads the encoder, importing only the library that the checkpoint needs: each takes seconds."""
     if checkpoint.weights.name.startswith("open_clip"):
         from .open_clip_models import OpenClip
 

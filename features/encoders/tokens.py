@@ -9,7 +9,7 @@ from typing import Any
 import tokenizers
 
 Tokenized = tuple[list[list[int]], list[bool]]
-"""The tokens that a model takes of each text, and whether any had to be left out."""
+"""The tokens that an encoder takes of each text, and whether any had to be left out."""
 Tokenizer = Callable[[Sequence[str]], list[list[int]]]
 """Gives whole texts' tokens, with the marks of their start and end. Several threads may call it at once."""
 
@@ -37,14 +37,14 @@ def from_transformers(library: Any) -> Tokenizer:
 
 
 def from_open_clip(library: Any) -> Tokenizer:
-    """`library` is a `SimpleTokenizer` that lowers case. It is pure Python, so its vocabulary is handed to Rust."""
+    """Speeds up a `SimpleTokenizer` that lowers case. That is pure Python, so its vocabulary is handed to Rust."""
     merges = tokenizers.models.BPE(library.encoder, list(library.bpe_ranks), end_of_word_suffix="</w>")
     start, end = library.sot_token_id, library.eot_token_id
     special = {library.decoder[token]: token for token in library.all_special_ids}
 
     @lru_cache(_MOST_WORDS)
     def tokens_of(word: str) -> tuple[int, ...]:
-        """No token spans a space, so a word has the same ones wherever it stands."""
+        """Tokenizes one word. No token spans a space, so a word has the same ones wherever it stands."""
         tokens: list[int] = []
         for piece in library.pat.findall(word):
             spelt = piece.encode().decode("latin-1").translate(library.byte_encoder)  # a letter for each byte

@@ -15,7 +15,7 @@ from .kernels import Dense, Packing, attention
 from .packed_tokens import SharedPrefixes
 
 ACTIVATIONS = ("gelu", "gelu_pytorch_tanh", "quick_gelu")
-"""Those that a layer can have, by their names in transformers."""
+"""The activations that a layer can have, by their names in transformers."""
 _QUICK_GELU_SLOPE = 1.702
 
 
@@ -59,7 +59,7 @@ class Tower:
         """
         unfold, fold = (shared.row_of_token, shared.token_of_row) if shared else (None, None)
         width = x.shape[1]
-        # The residual stream stays in float32: trained models carry outliers in it that 16 bits blur.
+        # The residual stream stays in float32: trained encoders carry outliers in it that 16 bits blur.
         for layer in self.layers:
             normed = layer.attention_norm(x)
             if layer is self.layers[-1] and self.keeps != "all":

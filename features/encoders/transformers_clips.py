@@ -35,7 +35,7 @@ def open_transformers_clip(checkpoint: Checkpoint, device: torch.device) -> Shar
 
 
 class _Relative(SharedSpace):
-    """Any model with text and image features, on the library's path."""
+    """Any encoder with text and image features, on the library's path."""
 
     has_packed_path = False
     model: Any
@@ -119,7 +119,10 @@ class _Clip(_Packed):
 class _Siglip(_Packed):
     def _packed_towers(self, dtype: torch.dtype) -> tuple[TextTower, ImageTower]:
         text, vision = self.model.text_model, self.model.vision_model
-        device, tokens = self.device.type, self.tokens_per_image  # naming `self` below would keep a dropped model alive
+        device, tokens = (
+            self.device.type,
+            self.tokens_per_image,
+        )  # using `self` below would keep an old encoder alive
 
         def pool_by_attention(x: Tensor) -> Tensor:
             with torch.autocast(device, dtype, enabled=dtype != torch.float32):
@@ -145,7 +148,7 @@ class _Siglip(_Packed):
 
 
 def _layers(tower: Any, dtype: torch.dtype) -> tuple[list[Layer], int]:
-    """With the number of heads."""
+    """Returns the library's layers for a `Tower`, and their number of heads."""
     layers = [_layer(layer).with_activation(tower.config.hidden_act).to(dtype) for layer in tower.encoder.layers]
     return layers, tower.config.num_attention_heads
 

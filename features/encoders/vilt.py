@@ -78,7 +78,7 @@ class Vilt(Encoder):
         return torch.split(words + embeddings.token_type_embeddings.weight[0], packed.lengths.tolist())
 
     def _picture(self, pixels: Tensor) -> Tensor:
-        """A template's tokens, computed once. The library shuffles them, which changes only rounding."""
+        """Returns a template's tokens, computed once. The library shuffles them, which changes only rounding."""
         if pixels not in self._tokens_by_image:
             embeddings, grid = self.model.embeddings, self._patches([pixels])[0]
             class_position, positions = embeddings.position_embeddings[0].tensor_split([1])

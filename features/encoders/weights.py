@@ -1,4 +1,4 @@
-"""Finds a model's files, and fingerprints what is in them."""
+"""Finds an encoder's checkpoint, and fingerprints what is in it."""
 
 import hashlib
 import json
@@ -12,7 +12,7 @@ from ...storage.errors import InputError, WeightsUnavailableError
 from ...storage.workspace import digest
 from .catalog import TOKENIZER_FILES, EncoderSpec
 
-# These say where and by what a file was saved, and nothing about the model.
+# These say where and by what a file was saved, and nothing about the encoder.
 _INCIDENTAL_KEYS = {"_name_or_path", "name_or_path", "transformers_version", "is_local", "local_files_only"}
 
 
@@ -30,6 +30,7 @@ class Checkpoint:
 
 
 def locate(spec: EncoderSpec) -> Checkpoint:
+    """Returns the spec's checkpoint with its fingerprint, downloading it if need be."""
     kind = spec.kind
     if not kind.files:  # a user's own encoder, which vouches for its version
         return Checkpoint(spec, Path(), digest(spec.encoder, kind.method))
@@ -47,7 +48,7 @@ def locate(spec: EncoderSpec) -> Checkpoint:
 
 
 def _files_named_by(weights: Path) -> list[str]:
-    """The parts of weights that are split, or the tokenizer that an open_clip model borrows from transformers."""
+    """Returns the files of weights that are split, or of the tokenizer that open_clip borrows from transformers."""
     if weights.name.endswith(".index.json"):
         return sorted(set(read_config(weights).get("weight_map", {}).values()))
     if weights.name.startswith("open_clip"):
@@ -58,7 +59,7 @@ def _files_named_by(weights: Path) -> list[str]:
 
 @cache
 def _download(spec: EncoderSpec) -> Path:
-    """The folder of one commit in the hub's cache. If the hub fails, files that are already there will do."""
+    """Returns the folder of one commit in the hub's cache. If the hub fails, files that are already there will do."""
     from huggingface_hub.utils.tqdm import disable_progress_bars
 
     disable_progress_bars()
@@ -104,6 +105,7 @@ def _content_hash(path: Path, *_stamp: int) -> str:
 
 
 def read_config(path: Path) -> dict[str, Any]:
+    """Returns the settings in one of a checkpoint's JSON files, which are empty if it has no such file."""
     try:
         return dict(json.loads(path.read_bytes())) if path.is_file() else {}
     except (ValueError, TypeError) as error:

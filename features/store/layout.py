@@ -25,7 +25,7 @@ Vectors = NDArray[np.float32]
 
 @dataclass(frozen=True)
 class Embedding:
-    """One encoder's arrays, and what made them."""
+    """One encoder's vectors in the cache under one name: a Zarr group, and what made it."""
 
     name: str
     encoder: str
@@ -43,6 +43,7 @@ class Embedding:
 
     @classmethod
     def plan(cls, spec: EncoderSpec, view: str | None = None, name: str | None = None) -> "Embedding":
+        """Describes the embedding that `embed` would make of this encoder, `--view` and `--as`."""
         kind = spec.kind
         if view is not None and view not in kind.other_views:
             others = f"Its other views are {some_of(kind.other_views)}." if kind.other_views else "It has no others."
@@ -103,7 +104,7 @@ class Axis:
 
 @dataclass(frozen=True)
 class Mark:
-    """The mark of a finished shard. Rows are given by their offset in it."""
+    """The record that a shard is finished, and of what became of its rows, which are given by their offset in it."""
 
     sha256: str | None
     """None if no row has a vector, as then there is no object."""

@@ -26,7 +26,7 @@ _INDEX = pa.schema({"row": pa.int64(), "id": pa.large_string(), "input_hash": pa
 
 @dataclass(frozen=True)
 class Shard:
-    """A task's whole assignment. Its inputs are one row group of a reservation."""
+    """One shard's worth of work. Its inputs are one row group of a reservation."""
 
     axis: Axis
     number: int
@@ -56,11 +56,11 @@ class Ledger:
         self._add_outcomes()
 
     def latest(self) -> pd.DataFrame:
-        """Each id's newest row, by id."""
+        """Returns each id's newest row, indexed by id."""
         return self.rows.reset_index().drop_duplicates("id", keep="last").set_index("id")
 
     def outcomes(self, ids: pa.ChunkedArray) -> pd.DataFrame:
-        """The newest row of each of these ids, in their order. An id without one has the state ABSENT."""
+        """Returns the newest row of each of these ids, in their order. An id without one has the state ABSENT."""
         newest_first = self.rows.iloc[::-1].reset_index()
         places = np.asarray(pc.index_in(ids, pa.array(newest_first.pop("id"))).fill_null(-1))
         absent = {"state": ABSENT, "truncated": False, "reason": None}
@@ -73,7 +73,7 @@ class Ledger:
         )
 
     def reserve(self, inputs: pa.Table, sizes: Sequence[int]) -> list[Shard]:
-        """Gives each run of `sizes` inputs a new shard. Empty if another writer has reserved meanwhile."""
+        """Cuts the inputs into new shards of these sizes. Returns those, or none if another writer came first."""
         shards: list[Shard] = []
         keys, first = list(self._reservations), max(self.shards, default=-1) + 1
         while batch := sizes[len(shards) :][:_SHARDS_PER_RESERVATION]:

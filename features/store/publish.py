@@ -1,4 +1,4 @@
-"""Turns a group's ledgers into the index arrays and metadata that readers open."""
+"""Turns an embedding's ledgers into the index arrays and metadata that readers open."""
 
 import json
 import re
@@ -39,7 +39,7 @@ def is_published(workspace: Workspace, embedding: Embedding) -> bool:
 
 
 def _stale_objects(workspace: Workspace, embedding: Embedding) -> dict[str, bytes]:
-    """In the order to write them: ids before the flags that vouch for them, and the root's sizes last."""
+    """Returns what to write, in order: ids before the flags that vouch for them, and the root's sizes last."""
     objects = _render(workspace, embedding)
     last = ["/ready/c/", f"/{_METADATA}", f"{ROOT}/{embedding.name}/{_METADATA}", f"{ROOT}/{_METADATA}"]
     keys = sorted(objects, key=lambda key: [piece in key for piece in reversed(last)])
@@ -104,7 +104,7 @@ def _published_zarr_groups(workspace: Workspace) -> dict[str, Any]:
 
 
 def _listing(node: dict[str, Any], members: dict[str, Any]) -> dict[str, Any]:
-    """A group's metadata with its members' consolidated into it, as zarr-python writes and reads it."""
+    """Returns a Zarr group's metadata with its members' consolidated into it, as zarr-python writes and reads it."""
     return node | {"consolidated_metadata": {"kind": "inline", "must_understand": False, "metadata": members}}
 
 

@@ -25,16 +25,16 @@ class PublishedEmbedding:
         self.embedding = Embedding.from_json(dict(arrays.attrs))
 
     def __len__(self) -> int:
-        """How many memes have their vectors."""
+        """Counts the memes that have their vectors."""
         return int(pc.count_distinct(self._ready[0]).as_py())
 
     def rows_of(self, ids: pa.Array) -> Rows:
-        """Each meme's row, or -1 if it has no vectors."""
+        """Returns each meme's row, or -1 if it has no vectors."""
         known, rows = self._ready
         return np.append(rows, -1)[np.asarray(pc.index_in(ids, known).fill_null(-1), np.intp)]
 
     def vectors(self, view: str, rows: Rows) -> Vectors:
-        """One vector for each of these meme rows. Where the store has none, it is NaN."""
+        """Returns one vector for each of these meme rows. Where the store has none, it is NaN."""
         axis = next(axis for axis in self.embedding.axes if axis.view == view)
         return read_rows(
             self._workspace, axis, self._template_index[rows] if view == "template" else rows, self._copies
@@ -42,7 +42,7 @@ class PublishedEmbedding:
 
     @cached_property
     def _ready(self) -> tuple[pa.Array, Rows]:
-        """The finished rows and their ids, newest first."""
+        """The ids and the numbers of the finished rows, newest first."""
         rows = np.flatnonzero(self._index("ready"))[::-1].copy()
         return pa.array(self._index("meme_id").tolist(), pa.string()).take(rows), rows
 

@@ -19,7 +19,7 @@ Span = Callable[[int, int | None], bytes]
 
 
 def read_rows(workspace: Workspace, axis: Axis, rows: Rows, copies: Workspace | None = None) -> Vectors:
-    """The vectors of these rows, with NaN where a shard is lost or fails its checksum."""
+    """Returns the vectors of these rows, with NaN where a shard is lost or fails its checksum."""
     vectors = np.empty((len(rows), axis.embedding.width), np.float32)
 
     def fill(places: Rows) -> None:
@@ -49,9 +49,9 @@ def _span_of(workspace: Workspace, axis: Axis, shard: int, copies: Workspace | N
 
 
 def _copied_shard(workspace: Workspace, copies: Workspace, axis: Axis, shard: int) -> bytes:
-    """Empty if the shard is lost or damaged."""
+    """Returns a shard's bytes by way of a local copy, or no bytes if it is lost or damaged."""
     [mark] = read_marks(workspace, axis, [shard])
-    if mark and mark.sha256:
+    if mark and mark.sha256:  # copies are named by content, so none can be stale
         for place, key in ((copies, mark.sha256), (workspace, axis.shard_key(shard))):
             data = place.read_if_present(key)
             if data and hashlib.sha256(data).hexdigest() == mark.sha256:
@@ -62,7 +62,7 @@ def _copied_shard(workspace: Workspace, copies: Workspace, axis: Axis, shard: in
 
 
 def _read_chunks(span: Span, axis: Axis, numbers: list[int]) -> dict[int, Vectors]:
-    """Zarr's sharding codec ends a shard with each chunk's offset and length. A chunk of only NaN is absent."""
+    """Returns the sound chunks by number. A shard ends with each one's offset and length; one of only NaN is absent."""
     index = _checked(span(-(16 * (axis.shard_rows // CHUNK_ROWS) + CHECKSUM_BYTES), None))
     if index is None:
         return {}

@@ -35,7 +35,7 @@ def vector_array(store: MemoryStore, axis: Axis, rows: int, path: str | None = N
 
 
 def encode_shard(axis: Axis, vectors: Vectors) -> bytes:
-    """The bytes that Zarr would write, in a tenth of its time: each chunk with its checksum, then their index."""
+    """Returns the bytes that Zarr would write, in a tenth of its time: each chunk and checksum, then their index."""
     index = np.full((axis.shard_rows // CHUNK_ROWS, 2), ABSENT_CHUNK, "<u8")
     chunks, offset = [], 0
     for number, start in enumerate(range(0, len(vectors), CHUNK_ROWS)):

@@ -37,10 +37,10 @@ _UNDERSTANDING = {normalize_header(each): each for each in UNDERSTANDING} | {
 @dataclass(frozen=True)
 class JudgmentFile:
     records: list[tuple[Row, Record]]
-    """With those of rejected assignments, which are marked."""
+    """Every readable judgment with its row. Those of rejected assignments are included, and marked."""
     rejects: list[Reject]
     odd: dict[str, int]
-    """Judgments by what is unusual about them, and what became of them."""
+    """Counts of judgments, by what is unusual about them and what became of them."""
 
     @property
     def accepted(self) -> list[Record]:
@@ -58,7 +58,17 @@ class JudgmentFile:
 def read_judgments(
     path: str | Path, columns: Mapping[str, str] | None = None, *, answers: AnswerStyle | None = None
 ) -> Judgments:
-    """A best-worst file, for `memetrics.analysis.bws`. Odd rows are logged as warnings."""
+    """Reads a best-worst file for `memetrics.analysis.bws`. Odd rows are logged as warnings.
+
+    Args:
+        path: A table's path or URL.
+        columns: The header of each field that is not found by its name, as with `--column`.
+        answers: How best and worst are given: as `items`, as `positions`, or as items beside columns that list only
+            the `unchosen`. By default it is told from the file.
+
+    >>> read_judgments("judgments.csv")
+    <... judgments of 12 items>
+    """
     file = read_file(absolute(path), columns or {}, answers)
     for note in file.notes:
         log.warning("%s", note)
@@ -134,7 +144,7 @@ class _Reader:
         )
 
     def _position(self, answer: str, columns: TupleColumns) -> int | None:
-        """From `2`, `B`, or the header of the item's column."""
+        """Returns the position, from 0, that `2`, `B` or the header of an item's column stands for."""
         if re.fullmatch(r"[0-9]{1,3}", answer):
             place = int(answer) - self._first
         elif re.fullmatch(r"[A-Za-z]", answer):
@@ -204,6 +214,6 @@ class _Reader:
 
 
 def _duration(text: str) -> float | None:
-    """`1,234` seconds is a whole number that a spreadsheet grouped."""
+    """Parses a time in seconds. `1,234` is a whole number that a spreadsheet grouped."""
     is_grouped = re.fullmatch(r"[1-9]\d{0,2}([,'\s]\d{3})+(\.00?)?", text)
     return parse_count(text, "the time") if is_grouped else parse_number(text, "the time")

@@ -60,7 +60,7 @@ class Layout:
 
     @property
     def questions(self) -> int:
-        """How many a row answers. The paper's task has 27."""
+        """How many questions a row answers. The paper's task has 27."""
         return sum(1 + len(each.understanding) + len(each.anchors) for each in self.tuples)
 
 
@@ -91,7 +91,7 @@ def find_layout(headers: Sequence[str], chosen: Mapping[str, str], file: str) ->
 
 
 def _named(value: str, headers: Sequence[str], file: str) -> list[str]:
-    """Headers given with commas between them, in which * stands for numbers or a letter."""
+    """Returns the headers that `value` lists, with commas between them. A * stands for numbers or a letter."""
     named = []
     for name in [value] if value in headers else filter(None, map(str.strip, value.split(","))):
         pattern = re.compile(r"(\d+|[a-z])".join(map(normalize_header, name.split("*"))))
@@ -113,7 +113,7 @@ def _usual(field: str, headers: Sequence[str]) -> list[str]:
 
 
 def _stem(header: str) -> str:
-    """`Input.item2_1`, `Item 3`, `ItemA` and `item_a` all give `item`."""
+    """Strips a header of its numbering: `Input.item2_1`, `Item 3`, `ItemA` and `item_a` all give `item`."""
     bare = re.sub(r"^(?i:input|answer)\.", "", header)
     return re.sub(r"\d+", "", normalize_header(re.sub(r"(^|[\W_])[A-Ha-h]$|(?<=[a-z])[A-H]$", "", bare)))
 
@@ -142,7 +142,7 @@ def _tuples(found: Mapping[str, list[str]], file: str) -> list[TupleColumns]:
 
 
 def _anchors_by_item(headers: list[str], items: int) -> list[list[str]]:
-    """By all but their last number, since MTurk leaves out a box that nobody filled. Else in equal parts."""
+    """Splits the headers by all but their last number, since MTurk omits boxes that nobody filled. Else evenly."""
     by_item = [list(same) for _, same in groupby(headers, lambda header: _numbers(header)[0][:-1])]
     if len(by_item) == items or not headers:
         return by_item

@@ -28,7 +28,7 @@ def _unpacked(row: Row) -> Row:
                 cells |= _flat(f"Answer.{name}", value)
     except (ValueError, TypeError, AttributeError, RecursionError):
         return Row(row.line, row.cells, row.problem or f"{_PACKED} is not a JSON list of answers")
-    # A group of radio buttons comes as Answer.NAME.CHOICE, true for the one that was chosen.
+    # A set of radio buttons comes as Answer.NAME.CHOICE, true for the one that was chosen.
     for header in [header for header in cells if header.startswith("Answer.") and header.count(".") == 2]:
         if cells[header].casefold() in ("true", "false"):
             question, _, choice = header.rpartition(".")

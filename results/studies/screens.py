@@ -16,7 +16,7 @@ Form = Mapping[str, Sequence[str]]
 
 
 class BadAnswerError(Exception):
-    """Its message is for the annotator."""
+    """A screen's answer cannot be accepted. The message is for the annotator."""
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Screen:
 
 
 def screens_of(tuples: Sequence[Tuple], checks: int) -> list[Screen]:
-    """The paper's order: every meme alone, and then the tuples. Checks hide among those."""
+    """Returns a task's screens in the paper's order: every meme alone, then the tuples, with checks among them."""
     memes = list(dict.fromkeys(item for each in tuples for item in each.items))
     choices = [Screen("tuple", each.items, each.tuple_id, each.adaptive) for each in tuples]
     for _ in range(checks):
@@ -69,7 +69,7 @@ def _places(values: Sequence[str], count: int) -> list[int]:
 
 
 def checked_seconds(claimed: Sequence[str], questions: int, elapsed: float) -> list[float]:
-    """The browser's time for each question, cut down to what passed on the server's own clock."""
+    """Returns the browser's time for each question, cut down to what passed on the server's own clock."""
     try:
         seconds = [float(value) for value in claimed]
     except ValueError:

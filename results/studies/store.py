@@ -45,7 +45,7 @@ class Record(Answer):
     judgment_id: str = ""
     tuple_id: int | None = None
     question_seconds: Sequence[float] = ()
-    """Two for each item, and then the choice's."""
+    """The time for each question: two for each item, and then the choice."""
     rejected: bool = False
     simulated: bool = False
 
@@ -60,7 +60,7 @@ class Tuple:
 
 @dataclass(frozen=True)
 class Plan:
-    """Each round's note. The last one holds."""
+    """A study's settings, stored as the note of each round. The last round's hold."""
 
     design: dict[str, Any] = field(default_factory=dict)
     """The settings that made the first round."""
@@ -78,7 +78,7 @@ class Plan:
 class Progress:
     memes: int
     tasks: int
-    """Times the annotators for each."""
+    """The tasks, counted once for each annotator that they need."""
     open_tasks: int
     judgments: int
     simulated: bool
@@ -95,7 +95,7 @@ def study_names(workspace: Workspace) -> list[str]:
 
 
 def start_study(workspace: Workspace, name: str, plan: Plan, tuples: Sequence[Sequence[str]]) -> bool:
-    """False if there is a study of that name."""
+    """Stores a new study's first round. Returns False if another study has that name."""
     return workspace.create(next_in_log(f"studies/{name}/rounds", []), _round_bytes(plan, tuples, []))
 
 
@@ -127,7 +127,7 @@ class Study:
         return Study(self.workspace, self.name)
 
     def add_round(self, plan: Plan, tuples: Sequence[Sequence[str]]) -> "Study":
-        """If another writer adds a round first, that one stands."""
+        """Stores the next round, and returns the study read again. If another writer came first, theirs stands."""
         if not len(tuples):
             plan = replace(plan, budget=len(self.tuples))
         key = next_in_log(f"{self.folder}/rounds", self.rounds)
@@ -139,7 +139,7 @@ class Study:
         append_to_log(self.workspace, f"{self.folder}/answers", parquet_bytes(pa.table(columns, schema=_RECORD)))
 
     def records(self) -> list[Record]:
-        """The answers that count, in the order of their ids, so that results do not depend on when they came."""
+        """Returns the answers that count, sorted by id, so that results do not depend on when they came."""
         keys = self.workspace.keys(f"{self.folder}/answers")
         next_in_log(f"{self.folder}/answers", keys)  # a lost file must not pass for fewer answers
         rows = (row for table in read_parquets(self.workspace, keys) for row in table.to_pylist())
@@ -156,7 +156,7 @@ class Study:
         return {task: list(tuples) for task, tuples in groupby(self.tuples, lambda each: each.task)}
 
     def wanted(self, records: Iterable[Record]) -> dict[int, int]:
-        """How many more annotators each task needs after these answers."""
+        """Returns how many more annotators each task needs after these answers."""
         answered = Counter(record.tuple_id for record in records)
         return {
             task: max(0, self.plan.repeats - min(answered[each.tuple_id] for each in tuples))

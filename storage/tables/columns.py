@@ -14,7 +14,7 @@ def normalize_header(header: str) -> str:
 
 
 def match_columns(headers: Sequence[str], fields: Fields, chosen: Mapping[str, str], file: str) -> dict[str, str]:
-    """Each field's header: the user's choice, else the first usual one. An empty choice means none."""
+    """Returns each field's header: the user's choice, else the first usual one. An empty choice means none."""
     columns = {}
     for field, wanted in chosen.items():
         if field not in fields:

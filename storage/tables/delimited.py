@@ -39,12 +39,12 @@ def decode(data: bytes, file: str) -> str:
 
 
 def split_lines(text: str) -> list[str]:
-    """Unlike `str.splitlines`, this leaves the Unicode separators that captions hold alone."""
+    """Splits into lines. Unlike `str.splitlines`, it leaves the Unicode separators that captions hold alone."""
     return _LINE.findall(text)
 
 
 def records(lines: list[str], delimiter: str) -> Iterator[tuple[int, list[str]]]:
-    """Each record with its first line's number. A line with unbalanced quotes is split as it stands."""
+    """Yields each record's first line number and its cells. A line with unbalanced quotes is split as it stands."""
     start = 0
     while start < len(lines):
         offset = start
@@ -59,7 +59,7 @@ def records(lines: list[str], delimiter: str) -> Iterator[tuple[int, list[str]]]
 
 
 def csv_text(headers: Sequence[str], rows: Iterable[Iterable[Any]]) -> str:
-    """A CSV that holds no live formula, and that `records` reads back exactly. None and NaN are empty."""
+    """Returns a CSV that holds no live formula, and that `records` reads back exactly. None and NaN are empty."""
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows(map(_guard, row) for row in (headers, *rows))
     return text.getvalue()

@@ -21,7 +21,7 @@ Records = Iterable[tuple[int, Sequence[Any]]]
 
 
 def read_file(url: str, limit: int) -> bytes:
-    """Its content, unpacked if it is gzipped."""
+    """Returns the file's content, unpacked if it is gzipped. More than `limit` bytes are refused."""
     if (found := find_file(url)) and found.size > limit:
         raise _too_large(url, limit)
     with open_file(url) as file:
@@ -38,7 +38,7 @@ def read_file(url: str, limit: int) -> bytes:
 
 
 def check_workbook(data: bytes, url: str) -> None:
-    """zipfile never unpacks more than an entry declares."""
+    """Refuses a workbook whose entries declare too many bytes. zipfile never unpacks more than they declare."""
     if sum(entry.file_size for entry in zipfile.ZipFile(io.BytesIO(data)).infolist()) > MAX_TABLE_BYTES:
         raise _too_large(url, MAX_TABLE_BYTES)
 

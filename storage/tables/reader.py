@@ -47,7 +47,7 @@ def open_table(url: str, fields: Fields, chosen: Mapping[str, str] | None = None
 
 
 def read_rows(url: str, expected: Iterable[str]) -> tuple[list[str], Iterator[Row]]:
-    """A table's headers and rows. The `expected` headers help to tell the header from a title."""
+    """Returns a table's headers and rows. The `expected` headers help to tell the header from a title."""
     known = set(map(normalize_header, expected)) - {""}
     data = limits.read_file(url, limits.MAX_TABLE_BYTES)
     try:
@@ -57,7 +57,7 @@ def read_rows(url: str, expected: Iterable[str]) -> tuple[list[str], Iterator[Ro
 
 
 def read_text(url: str) -> str:
-    """A user's short text file, in any encoding that a table may have, with one kind of line end."""
+    """Reads a user's short text file, in any encoding that a table may have, and gives it one kind of line end."""
     text = delimited.decode(limits.read_file(url, limits.MAX_TEXT_BYTES), url)
     return "\n".join(line.rstrip("\r\n") for line in delimited.split_lines(text))
 
@@ -105,7 +105,7 @@ def _best_sheet(data: bytes, known: set[str], file: str) -> limits.Records:
 
 
 def _json(text: str, file: str) -> tuple[list[str], Iterator[Row]]:
-    """JSON Lines, or one array of objects, in which a row's "line" is its position."""
+    """Reads JSON Lines, or one array of objects, in which a row's "line" is its position."""
     if text.lstrip().startswith("["):
         try:
             rows = [_row(line, record) for line, record in enumerate(json.loads(text), 1)]
@@ -130,7 +130,7 @@ def _json_line(number: int, line: str) -> Row:
 
 
 def _best_header(records: limits.Records, known: set[str]) -> tuple[int, int, int]:
-    """The header's count of known names, its width and its line. A title may stand above it."""
+    """Finds the header, below any title. Returns its count of known names, its width and its line."""
     filled = ((line, [_text(cell) for cell in cells]) for line, cells in records if any(map(_text, cells)))
     candidates = [
         (len(known.intersection(map(normalize_header, cells))), sum(map(bool, cells)), line)
@@ -168,7 +168,7 @@ def _grid(records: limits.Records, known: set[str], file: str) -> tuple[list[str
 
 
 def _holds_whole_rows(cells: Sequence[Any]) -> bool:
-    """Tab-separated files are often written without quoting, and captions do start and end with quotes."""
+    """Detects rows that a quote joined. TSV is often written unquoted, and captions do start and end with quotes."""
     lines = "\t".join(map(str, cells)).split("\n")
     return len(lines) > 1 and len(cells) > 1 and all(line.count("\t") == len(cells) - 1 for line in lines)
 
@@ -190,7 +190,7 @@ def _text(value: Any) -> str:
 
 
 def clean_text(text: str) -> str:
-    """Text with one kind of line end, no outer white space, and no half of a surrogate pair."""
+    """Returns the text with one kind of line end, no outer white space, and no half of a surrogate pair."""
     if not text.isascii():
         text = text.encode("utf-8", "replace").decode()
     if "\r" in text:

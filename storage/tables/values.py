@@ -14,7 +14,7 @@ _MINUS = "\N{MINUS SIGN}"
 
 
 def parse_id(text: str) -> str:
-    """Ids stay text. Only the `.0` that a spreadsheet adds is undone."""
+    """Returns an id as text, without the `.0` that a spreadsheet adds. One that a spreadsheet ruined raises."""
     if re.fullmatch(r"\d[.,]\d+E\+\d+", text, re.IGNORECASE):
         raise RowError(f"a spreadsheet rounded the id to {quoted(text)}; export that column as text")
     if text in _FORMULA_ERRORS:
@@ -39,7 +39,7 @@ def parse_count(text: str, field: str) -> int | None:
 
 
 def parse_number(text: str, field: str) -> float | None:
-    """A score. A lone comma in it is a decimal comma."""
+    """Returns a score, or None for a blank. A lone comma in it is a decimal comma."""
     if text.casefold() in _BLANKS:
         return None
     plain = unicodedata.normalize("NFKC", text).replace(_MINUS, "-")
