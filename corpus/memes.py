@@ -1,14 +1,16 @@
 """The workspace's memes: numbered Parquet files that are only ever added to."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from ..storage.errors import InputError
-from ..storage.parquet import next_in_log, parquet_bytes, read_parquet
+from ..storage.parquet import next_in_log, parquet_bytes, read_matching, read_parquet
 from ..storage.workspace import Workspace
 from .revisions import revise
 from .schema import MEME
@@ -27,17 +29,26 @@ class Corpus:
         return self
 
     def read(self, columns: Sequence[str] | None = None) -> pa.Table:
-        """Each meme's latest revision."""
+        """Returns each meme's latest revision, with `meme_id` and these columns, or all."""
         revisions = self.revisions(columns)
         latest = is_latest(revisions)
         return revisions if latest.all() else revisions.filter(latest)
 
+    def find(self, ids: Iterable[str], columns: Sequence[str]) -> dict[str, dict[str, Any]]:
+        """Returns the latest revision of each known id, in the order stored, without reading the whole corpus."""
+        wanted, newest_first = pa.array(list(ids), pa.string()), []
+        for key in reversed(self.files):  # so that a row which was replaced is never read
+            if len(wanted) and len(rows := read_matching(self._workspace, key, "meme_id", wanted, columns)):
+                newest_first.append(rows)
+                wanted = wanted.filter(pc.invert(pc.is_in(wanted, rows["meme_id"])))
+        return {meme["meme_id"]: meme for rows in reversed(newest_first) for meme in rows.to_pylist()}
+
     def revisions(self, columns: Sequence[str] | None = None) -> pa.Table:
-        """Every stored row, in the order stored. `meme_id` is always among the columns."""
+        """Returns every stored row, in the order stored. `meme_id` is always among the columns."""
         wanted = None if columns is None else list(dict.fromkeys(["meme_id", *columns]))
-        parts = [read_parquet(self._workspace, key, wanted) for key in self.files]
+        tables = [read_parquet(self._workspace, key, wanted) for key in self.files]
         empty = MEME.empty_table().select(wanted or MEME.names)
-        return pa.concat_tables([empty, *parts], promote_options="default")
+        return pa.concat_tables([empty, *tables], promote_options="default")
 
 
 def is_latest(revisions: pa.Table) -> NDArray[np.bool_]:
@@ -53,7 +64,7 @@ class Addition:
 
 
 def add_memes(workspace: Workspace, offered: pa.Table) -> Addition:
-    """Stores what is new in one object. If another writer gets there first, it is worked out again."""
+    """Stores the new and changed memes in one object. If another writer gets there first, it starts again."""
     while True:
         corpus = Corpus(workspace)
         changes, added, conflicts = revise(corpus.read(), offered)

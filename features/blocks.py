@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Protocol
 
 import numpy as np
 import pyarrow as pa
@@ -14,25 +13,13 @@ from .cache import Cache, Sample
 from .store.layout import Vectors
 
 
-class Block(Protocol):
-    @property
-    def embeddings(self) -> tuple[str, ...]:
-        """The embeddings in which a meme needs a vector."""
-
-    def parts(self, sample: Sample) -> list[Vectors]: ...
-
-
 @dataclass(frozen=True)
 class Stored:
-    """Some of one group's arrays, side by side or the first minus the second."""
+    """A block of one embedding's views: each is a part, or the one part is the first minus the second."""
 
     embedding: str
     views: tuple[str, ...]
     subtract: bool = False
-
-    @property
-    def embeddings(self) -> tuple[str, ...]:
-        return (self.embedding,)
 
     def parts(self, sample: Sample) -> list[Vectors]:
         parts = [sample.vectors(self.embedding, view) for view in self.views]
@@ -41,10 +28,10 @@ class Stored:
 
 @dataclass(frozen=True)
 class Written:
-    """What can be counted in the caption itself."""
+    """A block that is counted from the caption itself, and needs no embedding."""
 
     count: Callable[[Sequence[Sequence[str]]], Vectors]
-    embeddings: tuple[str, ...] = ()
+    embedding: None = None
 
     def parts(self, sample: Sample) -> list[Vectors]:
         return [self.count([boxes or [] for boxes in sample.memes["boxes"].to_pylist()])]
@@ -52,13 +39,9 @@ class Written:
 
 @dataclass(frozen=True)
 class Context:
-    """The caption against the other captions that the workspace has on its template."""
+    """A block that compares each caption with the others that the workspace has on its template."""
 
     embedding: str
-
-    @property
-    def embeddings(self) -> tuple[str, ...]:
-        return (self.embedding,)
 
     def parts(self, sample: Sample) -> list[Vectors]:
         captions, pools = sample.vectors(self.embedding, "caption"), sample.cache.pools
@@ -100,3 +83,7 @@ class Context:
                 f"context compares each caption with the others on its template, labelled or not, so they need "
                 f"vectors too: embed without --set. {error}"
             ) from None
+
+
+Block = Stored | Written | Context
+"""Each names the `embedding` in which a meme needs a vector, if any, and gives its `parts` for a sample."""

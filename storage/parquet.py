@@ -6,23 +6,25 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from .errors import DamagedError, InputError
 from .workspace import Workspace
 
 _NOTE = b"memetrics"
-_GROUP_ROWS = 32_768
+_ROW_GROUP_ROWS = 32_768
 
 
 def parquet_bytes(table: pa.Table, note: Any = None, groups: Sequence[int] | None = None) -> bytes:
-    """`groups` gives the rows of each row group, so that a worker can read just its own."""
+    """Encodes a table and a note. `groups` gives each row group's size, so that a worker can read just its own."""
     table = table.replace_schema_metadata(None if note is None else {_NOTE: json.dumps(note)})
     sink = pa.BufferOutputStream()
     with pq.ParquetWriter(sink, table.schema, compression="zstd", write_page_checksum=True) as writer:
         if groups is None:
-            writer.write_table(table, row_group_size=_GROUP_ROWS)
+            writer.write_table(table, row_group_size=_ROW_GROUP_ROWS)
         start = 0
         for size in groups or ():
             writer.write_table(table.slice(start, size))
@@ -33,8 +35,23 @@ def parquet_bytes(table: pa.Table, note: Any = None, groups: Sequence[int] | Non
 def read_parquet(
     workspace: Workspace, key: str, columns: Sequence[str] | None = None, group: int | None = None
 ) -> pa.Table:
+    """Returns some or all columns of a stored table, or of its row group number `group`."""
     with _open(workspace, key) as parquet:
         return parquet.read(columns) if group is None else parquet.read_row_group(group, columns)
+
+
+def read_matching(workspace: Workspace, key: str, column: str, values: pa.Array, others: Sequence[str]) -> pa.Table:
+    """Returns the rows that have one of `values` in `column`. The `others` are read only of their row groups."""
+    with _open(workspace, key) as parquet:
+        searched = parquet.read([column], use_threads=False)
+        is_match = np.asarray(pc.is_in(searched[column], values))
+        if not is_match.any():
+            return searched.slice(0, 0)
+        row_group = np.repeat(np.arange(parquet.num_row_groups), _row_group_sizes(parquet))
+        needed = np.unique(row_group[is_match])
+        rows = parquet.read_row_groups(needed.tolist(), others, use_threads=len(needed) > 1)
+    rows = rows.filter(is_match[np.isin(row_group, needed)])
+    return rows.add_column(0, column, searched[column].filter(is_match))
 
 
 def read_parquets(workspace: Workspace, keys: Sequence[str]) -> list[pa.Table]:
@@ -43,38 +60,39 @@ def read_parquets(workspace: Workspace, keys: Sequence[str]) -> list[pa.Table]:
 
 
 def next_in_log(folder: str, keys: Sequence[str]) -> str:
-    """The key that follows a folder's numbered files. Creating it exclusively commits one writer's change."""
+    """Returns the key after a folder's numbered files. Creating it exclusively commits one writer's change."""
     if gap := gap_in_log(folder, keys):
         raise InputError(f"{gap} is missing from the workspace. Restore it, or remove files that were added by hand.")
     return f"{folder}/{len(keys):06d}.parquet"
 
 
 def append_to_log(workspace: Workspace, folder: str, data: bytes) -> None:
-    """For a change that holds whatever other writers add first."""
+    """Stores the next numbered file, retrying on a race. It suits a change that holds whatever others add first."""
     while not workspace.create(next_in_log(folder, workspace.keys(folder)), data):
         pass
 
 
 def gap_in_log(folder: str, keys: Sequence[str]) -> str | None:
+    """Returns the first key that is missing among a folder's numbered files, or None."""
     return min({f"{folder}/{number:06d}.parquet" for number in range(len(keys))}.difference(keys), default=None)
 
 
 def read_note(workspace: Workspace, key: str) -> Any:
-    """The object's note, or None if it has none or there is no such object."""
+    """Returns the object's note, or None if it has none or there is no such object."""
     try:
-        return json.loads((_footer(workspace, key).metadata or {}).get(_NOTE, "null"))
+        with _open(workspace, key) as parquet:
+            return json.loads((parquet.metadata.metadata or {}).get(_NOTE, "null"))
     except FileNotFoundError:
         return None
 
 
 def group_sizes(workspace: Workspace, key: str) -> list[int]:
-    footer = _footer(workspace, key)
-    return [footer.row_group(group).num_rows for group in range(footer.num_row_groups)]
-
-
-def _footer(workspace: Workspace, key: str) -> pq.FileMetaData:
     with _open(workspace, key) as parquet:
-        return parquet.metadata
+        return _row_group_sizes(parquet)
+
+
+def _row_group_sizes(parquet: pq.ParquetFile) -> list[int]:
+    return [parquet.metadata.row_group(number).num_rows for number in range(parquet.num_row_groups)]
 
 
 @contextmanager

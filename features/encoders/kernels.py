@@ -34,7 +34,7 @@ class Dense:
 
     @classmethod
     def of(cls, *layers: nn.Linear) -> "Dense":
-        """One layer whose output is these layers' outputs, side by side."""
+        """Joins layers into one whose output is their outputs, side by side."""
         if len(layers) == 1:
             return cls(layers[0].weight, layers[0].bias)
         return cls(torch.cat([each.weight for each in layers]), torch.cat([each.bias for each in layers]))
@@ -82,7 +82,7 @@ class Packing:
 
 
 def attention(query: Tensor, key: Tensor, value: Tensor, packing: Packing, causal: bool) -> Tensor:
-    """Attention within each packed sequence. Tensors are shaped (tokens, heads, width).
+    """Computes attention within each packed sequence. Tensors are shaped (tokens, heads, width).
 
     `query` has a row for each token, or just one for each sequence.
     """
@@ -92,14 +92,14 @@ def attention(query: Tensor, key: Tensor, value: Tensor, packing: Packing, causa
     counts = [count for count, _ in packing.runs]
     queries = query.split(tokens if len(query) == len(key) else counts)
     mixed = []
-    for count, *parts in zip(counts, queries, key.split(tokens), value.split(tokens), strict=True):
-        q, k, v = (part.unflatten(0, (count, -1)).transpose(1, 2) for part in parts)
+    for count, *runs in zip(counts, queries, key.split(tokens), value.split(tokens), strict=True):
+        q, k, v = (run.unflatten(0, (count, -1)).transpose(1, 2) for run in runs)
         mixed.append(_dense_attention(q, k, v, causal).transpose(1, 2).flatten(0, 1))
     return torch.cat(mixed) if len(mixed) > 1 else mixed[0]
 
 
 def attention_in_one_call(query: Tensor, key: Tensor, value: Tensor, packing: Packing, causal: bool) -> Tensor:
-    """The kernel behind torch's nested tensors. Unlike FlashAttention, it takes any precision and any GPU."""
+    """Calls the kernel behind torch's nested tensors. Unlike FlashAttention, it takes any precision and any GPU."""
     longest = int(packing.lengths.max())
     if len(query) == len(key):
         query_bounds, longest_query = packing.bounds, longest
@@ -112,7 +112,7 @@ def attention_in_one_call(query: Tensor, key: Tensor, value: Tensor, packing: Pa
 
 
 def _dense_attention(query: Tensor, key: Tensor, value: Tensor, causal: bool) -> Tensor:
-    """Of tensors shaped (sequences, heads, tokens, width)."""
+    """Computes attention for tensors shaped (sequences, heads, tokens, width)."""
     if query.is_cpu and query.dtype == torch.bfloat16 and not causal:
         # Without AMX the fused kernel gains nothing from bfloat16, and plain products take half its time.
         return torch.matmul(query * query.shape[-1] ** -0.5, key.mT).softmax(-1) @ value

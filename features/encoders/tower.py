@@ -15,7 +15,7 @@ from .kernels import Dense, Packing, attention
 from .packed_tokens import SharedPrefixes
 
 ACTIVATIONS = ("gelu", "gelu_pytorch_tanh", "quick_gelu")
-"""Those that a layer can have, by their names in transformers."""
+"""The activations that a layer can have, by their names in transformers."""
 _QUICK_GELU_SLOPE = 1.702
 
 
@@ -40,7 +40,7 @@ class Layer:
         )
 
     def to(self, dtype: torch.dtype) -> "Layer":
-        dense: dict[str, Any] = {name: part.to(dtype) for name, part in vars(self).items() if isinstance(part, Dense)}
+        dense: dict[str, Any] = {name: each.to(dtype) for name, each in vars(self).items() if isinstance(each, Dense)}
         return replace(self, **dense)
 
 
@@ -59,7 +59,7 @@ class Tower:
         """
         unfold, fold = (shared.row_of_token, shared.token_of_row) if shared else (None, None)
         width = x.shape[1]
-        # The residual stream stays in float32: trained models carry outliers in it that 16 bits blur.
+        # The residual stream stays in float32: trained encoders carry outliers in it that 16 bits blur.
         for layer in self.layers:
             normed = layer.attention_norm(x)
             if layer is self.layers[-1] and self.keeps != "all":
@@ -75,8 +75,8 @@ class Tower:
             x += layer.contract(layer.expand(layer.mlp_norm(x)))
         return x
 
-    def _by_head(self, joined: Tensor, parts: int) -> Sequence[Tensor]:
-        return joined.view(len(joined), parts, self.heads, -1).unbind(1)
+    def _by_head(self, joined: Tensor, count: int) -> Sequence[Tensor]:
+        return joined.view(len(joined), count, self.heads, -1).unbind(1)
 
 
 def _take(x: Tensor, rows: Tensor | None) -> Tensor:

@@ -14,8 +14,7 @@ import pyarrow.compute as pc
 
 from ...storage.parquet import next_in_log, parquet_bytes, read_parquet
 from ...storage.workspace import Workspace
-from .layout import Axis
-from .marks import Mark, read_marks
+from .layout import Axis, Mark, read_marks
 
 ABSENT, PENDING, DONE, FAILED = -1, 0, 1, 2
 
@@ -27,7 +26,7 @@ _INDEX = pa.schema({"row": pa.int64(), "id": pa.large_string(), "input_hash": pa
 
 @dataclass(frozen=True)
 class Shard:
-    """A task's whole assignment. Its inputs are one row group of a reservation."""
+    """One shard's worth of work. Its inputs are one row group of a reservation."""
 
     axis: Axis
     number: int
@@ -46,22 +45,22 @@ class Ledger:
         self._workspace = workspace
         self.axis = axis
         self._reservations = workspace.keys(f"{axis.ledger}/reserved")
-        parts = [read_parquet(workspace, key, _INDEX.names).cast(_INDEX) for key in self._reservations]
+        tables = [read_parquet(workspace, key, _INDEX.names).cast(_INDEX) for key in self._reservations]
         self.shards = {
             shard.number: shard
-            for key, part in zip(self._reservations, parts, strict=True)
-            for shard in self._shards_of(key, part["row"].to_numpy())
+            for key, table in zip(self._reservations, tables, strict=True)
+            for shard in self._shards_of(key, table["row"].to_numpy())
         }
         self.marks = self._read_marks()
-        self.rows: pd.DataFrame = pa.concat_tables([_INDEX.empty_table(), *parts]).to_pandas().set_index("row")
+        self.rows: pd.DataFrame = pa.concat_tables([_INDEX.empty_table(), *tables]).to_pandas().set_index("row")
         self._add_outcomes()
 
     def latest(self) -> pd.DataFrame:
-        """Each id's newest row, by id."""
+        """Returns each id's newest row, indexed by id."""
         return self.rows.reset_index().drop_duplicates("id", keep="last").set_index("id")
 
     def outcomes(self, ids: pa.ChunkedArray) -> pd.DataFrame:
-        """The newest row of each of these ids, in their order. An id without one has the state ABSENT."""
+        """Returns the newest row of each of these ids, in their order. An id without one has the state ABSENT."""
         newest_first = self.rows.iloc[::-1].reset_index()
         places = np.asarray(pc.index_in(ids, pa.array(newest_first.pop("id"))).fill_null(-1))
         absent = {"state": ABSENT, "truncated": False, "reason": None}
@@ -74,15 +73,15 @@ class Ledger:
         )
 
     def reserve(self, inputs: pa.Table, sizes: Sequence[int]) -> list[Shard]:
-        """Gives each run of `sizes` inputs a new shard. Empty if another writer has reserved meanwhile."""
+        """Cuts the inputs into new shards of these sizes. Returns those, or none if another writer came first."""
         shards: list[Shard] = []
         keys, first = list(self._reservations), max(self.shards, default=-1) + 1
-        while part := sizes[len(shards) :][:_SHARDS_PER_RESERVATION]:
-            starts = (first + len(shards) + np.arange(len(part))) * self.axis.shard_rows
-            rows = np.concatenate([start + np.arange(size) for start, size in zip(starts, part, strict=True)])
+        while batch := sizes[len(shards) :][:_SHARDS_PER_RESERVATION]:
+            starts = (first + len(shards) + np.arange(len(batch))) * self.axis.shard_rows
+            rows = np.concatenate([start + np.arange(size) for start, size in zip(starts, batch, strict=True)])
             own, inputs = inputs.slice(0, len(rows)), inputs.slice(len(rows))
             keys.append(next_in_log(f"{self.axis.ledger}/reserved", keys))
-            if not self._workspace.create(keys[-1], parquet_bytes(own.append_column("row", [rows]), groups=part)):
+            if not self._workspace.create(keys[-1], parquet_bytes(own.append_column("row", [rows]), groups=batch)):
                 return []
             shards += self._shards_of(keys[-1], rows)
         return shards

@@ -4,9 +4,9 @@ import gzip
 import io
 import zipfile
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from ..errors import InputError
 from ..files import find_file, open_file
@@ -16,10 +16,12 @@ MAX_TEXT_BYTES = 2**24
 MAX_CELLS = 50_000_000
 
 Item = TypeVar("Item")
+Records = Iterable[tuple[int, Sequence[Any]]]
+"""Each row's line number and cells."""
 
 
 def read_file(url: str, limit: int) -> bytes:
-    """Its content, unpacked if it is gzipped."""
+    """Returns the file's content, unpacked if it is gzipped. More than `limit` bytes are refused."""
     if (found := find_file(url)) and found.size > limit:
         raise _too_large(url, limit)
     with open_file(url) as file:
@@ -36,7 +38,7 @@ def read_file(url: str, limit: int) -> bytes:
 
 
 def check_workbook(data: bytes, url: str) -> None:
-    """zipfile never unpacks more than an entry declares."""
+    """Refuses a workbook whose entries declare too many bytes. zipfile never unpacks more than they declare."""
     if sum(entry.file_size for entry in zipfile.ZipFile(io.BytesIO(data)).infolist()) > MAX_TABLE_BYTES:
         raise _too_large(url, MAX_TABLE_BYTES)
 
@@ -45,8 +47,8 @@ def within_bytes(items: Iterable[Item], size: Callable[[Item], int], url: str) -
     return _limited(items, size, MAX_TABLE_BYTES, _too_large(url, MAX_TABLE_BYTES))
 
 
-def within_cells(items: Iterable[Item], cells: Callable[[Item], int], url: str) -> Iterator[Item]:
-    return _limited(items, cells, MAX_CELLS, too_many_cells(url))
+def within_cells(records: Records, url: str) -> Records:
+    return _limited(records, lambda record: len(record[1]), MAX_CELLS, too_many_cells(url))
 
 
 def too_many_cells(url: str) -> InputError:
