@@ -21,12 +21,12 @@ from memetrics.cluster.worker import reuse_freed_memory
 from memetrics.corpus.images import decode, store_image
 from memetrics.corpus.memes import add_memes
 from memetrics.corpus.schema import table_of
-from memetrics.features.embedding import Input, embed_inputs
 from memetrics.features.encoders.base import Encoder
 from memetrics.features.encoders.catalog import EncoderSpec
 from memetrics.features.encoders.kernels import Dense
 from memetrics.features.encoders.loading import load_encoder
 from memetrics.features.encoders.weights import Checkpoint, locate
+from memetrics.features.encoding import Input, embed_inputs
 from memetrics.jobs import Cluster, EmbedSettings, Workspace, embed
 from memetrics.storage.errors import WeightsUnavailableError
 from tests.support.checkpoints import WRITERS

@@ -54,12 +54,12 @@ def reserve_missing(workspace: Workspace, axis: Axis, inputs: pa.Table, workers:
         if is_current.all():
             return pending
         fresh = inputs.filter(~is_current) if is_current.any() else inputs
-        sizes = block_sizes(_runs(fresh), axis.shard_rows, workers if axis.view else 1)
+        sizes = shard_sizes(_runs(fresh), axis.shard_rows, workers if axis.view else 1)
         if reserved := ledger.reserve(fresh, sizes):
             return pending + reserved if axis.view else []
 
 
-def block_sizes(runs: Sequence[int], limit: int, workers: int) -> list[int]:
+def shard_sizes(runs: Sequence[int], limit: int, workers: int) -> list[int]:
     """Returns near-equal sizes of shards, enough to keep every worker busy. A run that fits in one is not split."""
     total = sum(runs)
     target = math.ceil(total / (workers * math.ceil(total / (limit * workers))))

@@ -44,9 +44,9 @@ class TypedSample(Sample):
         self._image = image
 
     def vectors(self, embedding: str, view: str) -> Vectors:
-        from .embedding import embed_inputs
         from .encoders.loading import load_encoder
         from .encoders.weights import locate
+        from .encoding import embed_inputs
 
         if (column := VIEWS[view].image) and self.memes[column].null_count:
             raise InputError(f"{embedding} looks at the {view}, which a typed caption alone does not have.")

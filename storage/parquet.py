@@ -18,26 +18,26 @@ _NOTE = b"memetrics"
 _ROW_GROUP_ROWS = 32_768
 
 
-def parquet_bytes(table: pa.Table, note: Any = None, groups: Sequence[int] | None = None) -> bytes:
-    """Encodes a table and a note. `groups` gives each row group's size, so that a worker can read just its own."""
+def parquet_bytes(table: pa.Table, note: Any = None, row_groups: Sequence[int] | None = None) -> bytes:
+    """Encodes a table and a note. `row_groups` gives each row group's size, so that a worker can read just its own."""
     table = table.replace_schema_metadata(None if note is None else {_NOTE: json.dumps(note)})
     sink = pa.BufferOutputStream()
     with pq.ParquetWriter(sink, table.schema, compression="zstd", write_page_checksum=True) as writer:
-        if groups is None:
+        if row_groups is None:
             writer.write_table(table, row_group_size=_ROW_GROUP_ROWS)
         start = 0
-        for size in groups or ():
+        for size in row_groups or ():
             writer.write_table(table.slice(start, size))
             start += size
     return bytes(sink.getvalue())
 
 
 def read_parquet(
-    workspace: Workspace, key: str, columns: Sequence[str] | None = None, group: int | None = None
+    workspace: Workspace, key: str, columns: Sequence[str] | None = None, row_group: int | None = None
 ) -> pa.Table:
-    """Returns some or all columns of a stored table, or of its row group number `group`."""
+    """Returns some or all columns of a stored table, or of its row group number `row_group`."""
     with _open(workspace, key) as parquet:
-        return parquet.read(columns) if group is None else parquet.read_row_group(group, columns)
+        return parquet.read(columns) if row_group is None else parquet.read_row_group(row_group, columns)
 
 
 def read_matching(workspace: Workspace, key: str, column: str, values: pa.Array, others: Sequence[str]) -> pa.Table:
@@ -47,7 +47,7 @@ def read_matching(workspace: Workspace, key: str, column: str, values: pa.Array,
         is_match = np.asarray(pc.is_in(searched[column], values))
         if not is_match.any():
             return searched.slice(0, 0)
-        row_group = np.repeat(np.arange(parquet.num_row_groups), _row_group_sizes(parquet))
+        row_group = np.repeat(np.arange(parquet.num_row_groups), _sizes(parquet))
         needed = np.unique(row_group[is_match])
         rows = parquet.read_row_groups(needed.tolist(), others, use_threads=len(needed) > 1)
     rows = rows.filter(is_match[np.isin(row_group, needed)])
@@ -86,12 +86,12 @@ def read_note(workspace: Workspace, key: str) -> Any:
         return None
 
 
-def group_sizes(workspace: Workspace, key: str) -> list[int]:
+def row_group_sizes(workspace: Workspace, key: str) -> list[int]:
     with _open(workspace, key) as parquet:
-        return _row_group_sizes(parquet)
+        return _sizes(parquet)
 
 
-def _row_group_sizes(parquet: pq.ParquetFile) -> list[int]:
+def _sizes(parquet: pq.ParquetFile) -> list[int]:
     return [parquet.metadata.row_group(number).num_rows for number in range(parquet.num_row_groups)]
 
 

@@ -58,24 +58,24 @@ class Repeats:
     rules: Rules
 
     @property
-    def blocks(self) -> range:
+    def batches(self) -> range:
         return range(-(-self.rules.splits // _SPLITS_PER_BATCH))
 
-    def __call__(self, batch: int) -> "Block":
+    def __call__(self, batch: int) -> "Batch":
         judgments, rules = self.judgments, self.rules
         rng, splitter, shuffler = np.random.default_rng([rules.seed, batch]), Splitter(judgments), Shuffler(judgments)
         tally, real, shuffled = Tally(judgments), [], []
-        for _ in range(batch, rules.splits, len(self.blocks)):
+        for _ in range(batch, rules.splits, len(self.batches)):
             halves = splitter.by_task(rng), splitter.within_tuples(rng) if splitter.has_repeats else None
             real.append(measure(tally, self.items, rules.threshold, *halves))
             shuffled.append(measure(Tally(shuffler.shuffled(rng)), self.items, rules.threshold, *halves))
         dispersion = Dispersion(judgments, self.items)
-        by_chance = [dispersion.by_chance(rng) for _ in range(batch, rules.shuffles, len(self.blocks))]
-        return Block(real, shuffled, by_chance)
+        by_chance = [dispersion.by_chance(rng) for _ in range(batch, rules.shuffles, len(self.batches))]
+        return Batch(real, shuffled, by_chance)
 
 
 @dataclass(frozen=True)
-class Block:
+class Batch:
     """The results of one batch of `Repeats`."""
 
     real: list[Split]
@@ -93,11 +93,11 @@ def analyze(judgments: Judgments, rules: Rules | None = None) -> Findings:
     >>> analyze(read_judgments("judgments.csv"), Rules(min_annotators=1, splits=10)).sizes["raw"]
     12
     """
-    return analyze_with(judgments, rules or Rules(), lambda repeats: map(repeats, repeats.blocks))[0]
+    return analyze_with(judgments, rules or Rules(), lambda repeats: map(repeats, repeats.batches))[0]
 
 
 def analyze_with(
-    raw: Judgments, rules: Rules, run: Callable[[Repeats], Iterable[Block]]
+    raw: Judgments, rules: Rules, run: Callable[[Repeats], Iterable[Batch]]
 ) -> tuple[Findings, pd.DataFrame]:
     """Returns the findings, and the kept items' scores and labels. `run` gives each batch's results, in order."""
     processed = post_process(raw, rules)

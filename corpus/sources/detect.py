@@ -7,7 +7,7 @@ from functools import partial
 
 from ...storage.errors import InputError
 from ...storage.files import find_file, is_folder, list_files
-from .entries import Entry, Part, Source
+from .entries import Entry, Reader, Source
 from .imgflip_dump import read_dump_file
 from .table import read_table
 
@@ -24,7 +24,7 @@ def open_source(url: str, columns: Mapping[str, str]) -> Source:
         raise InputError(f"There is no file or folder {url}. Check the path.")
     files = list_files(url)
     if dump := [match for name in files if (match := _DUMP_FILE.fullmatch(name))]:
-        readers: list[Part] = [partial(read_dump_file, files[match[0]].url) for match in dump]
+        readers: list[Reader] = [partial(read_dump_file, files[match[0]].url) for match in dump]
         images = f"{url}/{dump[0][1]}templates/img"
         return Source(list(files.values()), readers, url, images if is_folder(images) else None)
     if names := image_names(files):

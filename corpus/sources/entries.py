@@ -22,14 +22,14 @@ ENTRY = pa.schema(
 )
 
 Entry = dict[str, Any]
-Part = Callable[[], Iterator[Entry]]
+Reader = Callable[[], Iterator[Entry]]
 """A reader: it yields the entries of one piece of a source, on one worker."""
 
 
 @dataclass(frozen=True)
 class Source:
     files: list[File]
-    readers: list[Part]
+    readers: list[Reader]
     folder: str
     """Where the paths in its rows start."""
     images: str | None = None

@@ -39,12 +39,12 @@ _LINES, _LAYOUT = TypeAdapter(list[Line]), TypeAdapter(Layout)
 class Description:
     picture: Picture
     layout: Layout
-    parts: NDArray[np.float32]
+    crops: NDArray[np.float32]
     """A unit vector for each crop: the whole picture, then its panels."""
 
     @property
     def signature(self) -> Signature:
-        return Signature(self.parts, self.picture.keypoints.descriptors)
+        return Signature(self.crops, self.picture.keypoints.descriptors)
 
 
 @dataclass(frozen=True, order=True)
@@ -75,7 +75,7 @@ def write_descriptions(workspace: Workspace, fingerprint: str, descriptions: Map
             "layout": _LAYOUT.dump_json(each.layout).decode(),
             "places": each.picture.keypoints.places.astype("<f4").tobytes(),
             "descriptors": each.picture.keypoints.descriptors.tobytes(),
-            "parts": each.parts.tolist(),
+            "parts": each.crops.tolist(),
         }
         for image, each in descriptions.items()
     ]
@@ -83,7 +83,7 @@ def write_descriptions(workspace: Workspace, fingerprint: str, descriptions: Map
         [row["image"], row["layout"], read_boxes(each.picture)]
         for row, each in zip(rows, descriptions.values(), strict=True)
     ]
-    data = parquet_bytes(pa.Table.from_pylist(rows, _SCHEMA), note, groups=[1] * len(rows))
+    data = parquet_bytes(pa.Table.from_pylist(rows, _SCHEMA), note, row_groups=[1] * len(rows))
     workspace.create(f"{ROOT}/{fingerprint}/{digest(list(descriptions))}.parquet", data)
 
 
@@ -98,7 +98,7 @@ def read_outlines(workspace: Workspace, fingerprint: str) -> dict[str, Outline]:
 
 
 def read_description(workspace: Workspace, stored: Stored) -> Description:
-    [row] = read_parquet(workspace, stored.key, group=stored.row).to_pylist()
+    [row] = read_parquet(workspace, stored.key, row_group=stored.row).to_pylist()
     signature = _signature(row)
     keypoints = Keypoints(np.frombuffer(row["places"], "<f4").reshape(-1, 2), signature.descriptors)
     picture = Picture(np.asarray(decode(row["jpeg"])), _LINES.validate_json(row["lines"]), keypoints)

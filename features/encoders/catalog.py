@@ -30,6 +30,7 @@ class Kind:
     """One row of `KINDS`: how to load an encoder, and what it looks at."""
 
     implementation: str
+    """The path of its class, from this folder."""
     default_source: str
     method: str
     """Preprocessing and pooling. It is part of the fingerprint: change it only when vectors change."""
@@ -49,7 +50,7 @@ class Kind:
 
 KINDS = {
     "clip": Kind(
-        "shared_space.open_checkpoint",
+        "shared_space:open_checkpoint",
         "timm/vit_base_patch32_clip_224.openai",  # open_clip's home for ViT-B-32-quickgelu, openai
         "centre crop; end token; projected; unit length",
         views=("template", "caption"),
@@ -59,7 +60,7 @@ KINDS = {
         files=_OPEN_CLIP_FILES | _TRANSFORMERS_FILES,
     ),
     "siglip": Kind(
-        "shared_space.open_checkpoint",
+        "shared_space:open_checkpoint",
         "google/siglip-base-patch16-224",
         "the checkpoint's preprocessing; text padded to its full length; the model's pooling; unit length",
         views=("template", "caption"),
@@ -69,7 +70,7 @@ KINDS = {
         files=_OPEN_CLIP_FILES | _TRANSFORMERS_FILES,
     ),
     "vilt": Kind(
-        "vilt.Vilt",
+        "vilt:Vilt",
         "dandelin/vilt-b32-mlm",
         "whole image, padded with white to at most 16:1; pooler output",
         views=("meme",),
@@ -77,7 +78,7 @@ KINDS = {
         memory=2 * 10**9,
     ),
     "minilm": Kind(
-        "pretrained.SentenceEncoder",
+        "pretrained:SentenceEncoder",
         "sentence-transformers/all-MiniLM-L6-v2",
         "the checkpoint's pooling, by default the mean of tokens; unit length",
         views=("caption",),
@@ -85,7 +86,7 @@ KINDS = {
         memory=10**9,
     ),
     "dinov2": Kind(
-        "pretrained.ImageEncoder",
+        "pretrained:ImageEncoder",
         "facebook/dinov2-small",
         "the checkpoint's preprocessing; class token",
         views=("template",),
@@ -93,7 +94,7 @@ KINDS = {
         memory=10**9,
     ),
     "gpt2": Kind(
-        "language.State",
+        "language:State",
         "distilbert/distilgpt2",
         "mean of the middle layer; capitals lowered",
         views=("caption",),
@@ -101,7 +102,7 @@ KINDS = {
         memory=2 * 10**9,
     ),
     "surprise": Kind(
-        "language.Surprise",
+        "language:Surprise",
         "distilbert/distilgpt2",
         "six measures of surprisal; capitals lowered",
         views=("joke",),
@@ -124,7 +125,7 @@ def kind_of(encoder: str) -> Kind:
         return KINDS[encoder]
     custom = custom_class(encoder)
     method = f"version {custom.version}; width {custom.width}"
-    return Kind("adapter.Custom", encoder, method, (custom.view,), shard_rows=256, memory=0, files={})
+    return Kind("adapter:Custom", encoder, method, (custom.view,), shard_rows=256, memory=0, files={})
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """Loads an encoder once per process."""
 
 import threading
-from importlib import import_module
+from pkgutil import resolve_name
 
 import torch
 
@@ -28,8 +28,7 @@ def _load(checkpoint: Checkpoint, device: torch.device) -> Encoder:
     if device.type == "cuda":
         # Recent GPUs prefer cuDNN's attention, which builds a plan for every new shape of batch.
         torch.backends.cuda.enable_cudnn_sdp(False)
-    module, name = checkpoint.spec.kind.implementation.split(".")
-    implementation = getattr(import_module(f".{module}", __package__), name)
+    implementation = resolve_name(f"{__package__}.{checkpoint.spec.kind.implementation}")
     try:
         encoder: Encoder = implementation(checkpoint, device)
     except Exception as error:  # each library has its own ways to reject a checkpoint

@@ -81,7 +81,7 @@ class Ledger:
             rows = np.concatenate([start + np.arange(size) for start, size in zip(starts, batch, strict=True)])
             own, inputs = inputs.slice(0, len(rows)), inputs.slice(len(rows))
             keys.append(next_in_log(f"{self.axis.ledger}/reserved", keys))
-            if not self._workspace.create(keys[-1], parquet_bytes(own.append_column("row", [rows]), groups=batch)):
+            if not self._workspace.create(keys[-1], parquet_bytes(own.append_column("row", [rows]), row_groups=batch)):
                 return []
             shards += self._shards_of(keys[-1], rows)
         return shards

@@ -17,7 +17,7 @@ from ...corpus.schema import template_groups
 from ...corpus.sets import read_set, require_free_name
 from ...results.filters import FilterSummary, finished_filter, save_filter
 from ...storage.errors import InputError
-from ...storage.parquet import group_sizes, parquet_bytes, read_parquet, read_parquets
+from ...storage.parquet import parquet_bytes, read_parquet, read_parquets, row_group_sizes
 from ...storage.workspace import Workspace, digest
 from ..run import ClusterLike, Run, WorkspaceLike
 from .settings import FilterSettings, Rule
@@ -88,7 +88,7 @@ def _judge_captions(
     """Returns, for each stored row, the first rule that it has `broken`, and its caption's `key` if that is needed."""
     staging = run.staging(f"filter-{settings.name}")
     row_groups = [
-        _RowGroup(file, *each) for file in corpus.files for each in enumerate(group_sizes(run.workspace, file))
+        _RowGroup(file, *each) for file in corpus.files for each in enumerate(row_group_sizes(run.workspace, file))
     ]
     units = {f"{staging}/{inputs}-{place}.parquet": each for place, each in enumerate(row_groups)}
     judge = partial(_judge_row_group, run.workspace, reasons, words, settings.drop_duplicates)

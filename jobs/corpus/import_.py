@@ -2,7 +2,7 @@
 
 import json
 import shlex
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import astuple, dataclass, replace
 from functools import partial
 
@@ -16,7 +16,7 @@ from ...corpus.memes import add_memes
 from ...corpus.rejects import Reject, keep_rejects
 from ...corpus.schema import MEME, table_of, with_columns
 from ...corpus.sources.detect import open_source
-from ...corpus.sources.entries import ENTRY, Entry, Source
+from ...corpus.sources.entries import ENTRY, Entry, Reader, Source
 from ...corpus.sources.finder import ImageFinder
 from ...corpus.sources.linking import link_images, locate_images, store_images
 from ...results.summary import Summary
@@ -80,7 +80,7 @@ def _read_entries(run: Run, source: Source, staging: str) -> pa.Table:
 
 
 @timed("reading")
-def _read_rows(reader: Callable[[], Iterable[Entry]]) -> bytes:
+def _read_rows(reader: Reader) -> bytes:
     return parquet_bytes(table_of(list(reader()), ENTRY))
 
 

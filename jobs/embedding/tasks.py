@@ -93,7 +93,7 @@ def _load(spec: EncoderSpec, embedding: Embedding, device: str) -> "Encoder":
 
 
 def _embed_shard(workspace: Workspace, team: str, encoder: "Encoder", decoders: Executor, shard: Shard) -> ShardReport:
-    from ...features.embedding import embed_inputs
+    from ...features.encoding import embed_inputs
 
     axis = shard.axis
     with timed("reading"):

@@ -10,7 +10,7 @@ from importlib.util import find_spec
 import pandas as pd
 import pyarrow as pa
 
-from ...analysis.bws.findings import Block, Repeats, analyze_with
+from ...analysis.bws.findings import Batch, Repeats, analyze_with
 from ...analysis.bws.rules import Rules
 from ...cluster.connection import Cluster
 from ...cluster.stage import Work
@@ -69,11 +69,11 @@ def _analyze(
     return analysis, scores
 
 
-def _run_repeats(cluster: Cluster, repeats: Repeats) -> Iterable[Block]:
+def _run_repeats(cluster: Cluster, repeats: Repeats) -> Iterable[Batch]:
     work = len(repeats.judgments) * (repeats.rules.splits + repeats.rules.shuffles / _SHUFFLES_WORTH_A_SPLIT)
     if not (cluster.is_chosen or (work > _WORTH_A_CLUSTER and find_spec("distributed"))):
-        return map(repeats, repeats.blocks)
-    return Work(cluster).stage("splits and shuffles", lambda batch: repeats(*batch), repeats.blocks)
+        return map(repeats, repeats.batches)
+    return Work(cluster).stage("splits and shuffles", lambda batch: repeats(*batch), repeats.batches)
 
 
 def _save_labels(workspace: Workspace, name: str, analysis: Analysis, scores: pd.DataFrame) -> str:

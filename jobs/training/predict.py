@@ -114,7 +114,7 @@ def _score_memes(run: Run, settings: PredictSettings, model: Model, recipe: Reci
     inputs = digest(model.card.weights, features, Corpus(run.workspace).files, usable["meme_id"].to_pylist())
     stem, sizes = f"{run.staging(name)}/{inputs}", list(map(len, in_batches(range(len(usable)), _MEMES_PER_UNIT)))
     job = _Job(run.id, f"{stem}-ids.parquet", run.workspace, model)
-    run.workspace.write(job.ids_key, parquet_bytes(usable, None, sizes))
+    run.workspace.write(job.ids_key, parquet_bytes(usable, row_groups=sizes))
     units = {f"{stem}-{number}.parquet": number for number in range(len(sizes))}
     run.stored_stage("predict", partial(_score_row_group, job), units, size=lambda number: sizes[number])
     scores = [table["probability"].to_numpy() for table in read_parquets(run.workspace, list(units))]
@@ -126,7 +126,7 @@ def _score_memes(run: Run, settings: PredictSettings, model: Model, recipe: Reci
 @timed("computing")
 def _score_row_group(job: _Job, number: int) -> bytes:
     cache = _cache_of(job)
-    ids = read_parquet(job.workspace, job.ids_key, None, number)["meme_id"].combine_chunks()
+    ids = read_parquet(job.workspace, job.ids_key, row_group=number)["meme_id"].combine_chunks()
     x = Recipe.parse(job.model.card.recipe, cache.embeddings).matrix(Sample(cache, ids))
     return parquet_bytes(pa.table(as_columns(job.model.network.probabilities(x))))
 

@@ -5,9 +5,9 @@ import pytest
 import torch
 
 from memetrics.cluster.worker import blaming_device
-from memetrics.features.embedding import embed_inputs
 from memetrics.features.encoders import loading, open_clip_models
 from memetrics.features.encoders.base import Item
+from memetrics.features.encoding import embed_inputs
 from memetrics.storage.device_faults import is_device_fault
 from memetrics.storage.errors import DeviceError
 from tests.support.encoders import CAPTIONS, IMAGES, load

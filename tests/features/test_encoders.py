@@ -6,11 +6,11 @@ import pytest
 import torch
 from PIL import Image
 
-from memetrics.features.embedding import embed_inputs
 from memetrics.features.encoders.base import LIBRARY, Item
 from memetrics.features.encoders.catalog import EncoderSpec
 from memetrics.features.encoders.pixels import Patches
 from memetrics.features.encoders.weights import locate
+from memetrics.features.encoding import embed_inputs
 from memetrics.storage.errors import InputError, RowError, WeightsUnavailableError
 from tests.support import references
 from tests.support.checkpoints import write_clip, write_vilt

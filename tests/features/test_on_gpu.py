@@ -10,8 +10,8 @@ from memetrics.analysis.humor.heads.fitting import Head
 from memetrics.cluster.devices import visible_gpus
 from memetrics.corpus.images import decode
 from memetrics.features import open_features
-from memetrics.features.embedding import embed_inputs
 from memetrics.features.encoders.kernels import Packing, attention
+from memetrics.features.encoding import embed_inputs
 from tests.support import references
 from tests.support.data import import_rows, meme_rows, picture
 from tests.support.encoders import CAPTIONS, IMAGES, encode, load

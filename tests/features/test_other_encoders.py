@@ -7,11 +7,11 @@ import torch
 import transformers
 from PIL import Image
 
-from memetrics.features.embedding import embed_inputs
 from memetrics.features.encoders.catalog import EncoderSpec
 from memetrics.features.encoders.custom import custom_class
 from memetrics.features.encoders.loading import load_encoder
 from memetrics.features.encoders.weights import locate
+from memetrics.features.encoding import embed_inputs
 from memetrics.storage.errors import InputError
 from tests.support import references
 from tests.support.data import ROOT

@@ -13,7 +13,7 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, 
 
 from memetrics.features import MissingVectorsError, open_features
 from memetrics.features.encoders.catalog import EncoderSpec
-from memetrics.features.planning import block_sizes
+from memetrics.features.planning import shard_sizes
 from memetrics.features.store.layout import Embedding, create_embedding
 from memetrics.features.store.ledger import Ledger
 from memetrics.features.store.publish import publish
@@ -94,13 +94,13 @@ TestStoreMachine.settings = settings(max_examples=15, stateful_step_count=14)
 
 @given(st.lists(st.integers(1, 400), min_size=1, max_size=30), st.integers(1, 16))
 def test_blocks_cover_the_rows_and_keep_every_worker_busy(runs, workers):
-    sizes = block_sizes(runs, 192, workers)
+    sizes = shard_sizes(runs, 192, workers)
     assert sum(sizes) == sum(runs)
     assert 0 < min(sizes) <= max(sizes) <= min(192, -(-sum(runs) // workers))
 
 
 def test_a_template_that_fits_a_block_is_not_split():
-    assert block_sizes([150] * 8, 192, 2) == [150] * 8
+    assert shard_sizes([150] * 8, 192, 2) == [150] * 8
 
 
 def test_plain_xarray_reads_whole_rows_by_id_during_an_append(workspace):

@@ -67,7 +67,7 @@ def _describe(
     """Stores the images' descriptions. Returns how many there are, and why each other image has none."""
     import cv2
 
-    from ....features.descriptions.parts import crop_parts, embed_parts
+    from ....features.descriptions.crops import crops_of, embed_crops
     from ....features.encoders.loading import load_encoder
 
     if _fingerprint(spec) != fingerprint:
@@ -85,9 +85,9 @@ def _describe(
             picture = working_copy.examine(image, read=entry.needs_reading)
         with timed("layout"):
             layout = find_layout(picture)
-            crops = crop_parts(picture, layout)
+            crops = crops_of(picture, layout)
         with all_cores(), timed("embedding"):
-            vectors = embed_parts(load_encoder(locate(spec), "cpu"), crops)
+            vectors = embed_crops(load_encoder(locate(spec), "cpu"), crops)
         descriptions[entry.image] = Description(picture, layout, vectors)
     if descriptions:
         with timed("writing"):

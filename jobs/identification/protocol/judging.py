@@ -103,7 +103,7 @@ class _Inquiry:
     def _find_trends(self, pictorial: dict[str, Stored]) -> None:
         @cache
         def vector(image: str) -> NDArray[np.float32]:
-            return np.asarray(read_description(self._run.workspace, pictorial[image]).parts[0])
+            return np.asarray(read_description(self._run.workspace, pictorial[image]).crops[0])
 
         def are_alike(*numbers: int) -> bool:
             one, other = (self.entries[number].image for number in numbers)

@@ -58,7 +58,7 @@ def _match(workspace: Workspace, search: Search, stored: Stored) -> Matches:
             if comparison:
                 comparisons[other.image] = comparison
             else:
-                nearest = max(nearest, float(ours.parts[0] @ theirs.parts[0]))
+                nearest = max(nearest, float(ours.crops[0] @ theirs.crops[0]))
         seen.update(shortlist)
         # A viral image's copies can crowd its one relative off the list.
         if sum(not each.novelty for each in comparisons.values()) < length - 2:

@@ -107,7 +107,7 @@ def test_broken_devices_stop_the_job_with_the_cause_and_cost_no_row(workspace, r
 
 
 def test_tasks_of_several_shards_fill_each_of_them(workspace, run, add, tiny_clip, monkeypatch):
-    monkeypatch.setattr("memetrics.features.planning.block_sizes", lambda runs, *_: [1] * sum(runs))
+    monkeypatch.setattr("memetrics.features.planning.shard_sizes", lambda runs, *_: [1] * sum(runs))
     monkeypatch.setattr("memetrics.jobs.embedding.filling._TASKS_PER_WORKER", 1)
     add(rows := meme_rows())
     assert run(f"clip={tiny_clip}").embedded == len(workspace.keys("features.zarr/clip/caption/c")) == 15

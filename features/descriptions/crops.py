@@ -17,7 +17,7 @@ _MOST_PANELS = 4
 _SIDE = 112  # a quarter of the usual work, and enough to find the same picture again
 
 
-def crop_parts(picture: Picture, layout: Layout) -> list[Image.Image]:
+def crops_of(picture: Picture, layout: Layout) -> list[Image.Image]:
     """Returns the crops to embed: the picture without its white space, then its largest panels."""
     panels = sorted(layout.panels, key=lambda panel: -panel.area)[:_MOST_PANELS]
     return [
@@ -26,7 +26,7 @@ def crop_parts(picture: Picture, layout: Layout) -> list[Image.Image]:
     ]
 
 
-def embed_parts(encoder: Encoder, crops: Sequence[Image.Image]) -> NDArray[np.float32]:
+def embed_crops(encoder: Encoder, crops: Sequence[Image.Image]) -> NDArray[np.float32]:
     """Returns a vector of unit length for each crop."""
     encoder.use(torch.float32)
     pixels = F.interpolate(torch.stack([encoder.preprocess(crop) for crop in crops]), _SIDE, mode="area")
