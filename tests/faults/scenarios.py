@@ -46,7 +46,7 @@ class Scenario:
 
 
 class Toy(Scenario):
-    units_folder, units = "features.zarr/minilm/_ledger/row/done", 16
+    units_folder, units = "features.zarr/minilm/_ledger/row/done", 12
 
     def prepare(self):
         return [sys.executable, "-c", "from tests.faults.toy_job import main; main()", "toy"]

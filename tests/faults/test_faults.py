@@ -1,9 +1,8 @@
 """Real processes, interrupted in mid-job. After a rerun nothing is lost, doubled, mispaired or redone."""
 
-import errno
-import os
 import random
 import signal
+import sys
 import time
 import uuid
 from contextlib import ExitStack
@@ -15,6 +14,7 @@ from tests.faults.scenarios import STEPS, Toy
 from tests.support.servers import Deployment, FaultyProxy, wait_for
 
 RANDOM_KILLS_PER_STEP = 13
+ON_WORKERS = "tests.faults.on_workers"
 
 
 @pytest.fixture(scope="module")
@@ -25,7 +25,8 @@ def proxy(moto_port):
 
 @pytest.fixture(scope="module")
 def deployment(tmp_path_factory, proxy):
-    with Deployment(tmp_path_factory.mktemp("deployment"), AWS_ENDPOINT_URL=proxy.url) as deployment:
+    environment = {"AWS_ENDPOINT_URL": proxy.url, "DASK_DISTRIBUTED__WORKER__PRELOAD": str([ON_WORKERS])}
+    with Deployment(tmp_path_factory.mktemp("deployment"), **environment) as deployment:
         yield deployment
 
 
@@ -123,25 +124,16 @@ def s3_outage(trial, client):
     trial.proxy.is_down = False
 
 
-def _no_space(_):
-    raise OSError(errno.ENOSPC, "No space left on device")
-
-
-def _set_disk(is_full):
-    os.real_fsync = getattr(os, "real_fsync", os.fsync)
-    os.fsync = _no_space if is_full else os.real_fsync
-
-
 def full_disk(trial, client):
     """Every write of the workers fails after its bytes went out, which is how a full disk shows."""
     client.send(signal.SIGSTOP)
     with Cluster(trial.deployment.address) as cluster:
-        cluster.client.run(_set_disk, True)
+        cluster.client.run(lambda: sys.modules[ON_WORKERS].set_disk(is_full=True))
         client.send(signal.SIGCONT)
         try:
             ends(client, 1, saying="is full")
         finally:
-            cluster.client.run(_set_disk, False)
+            cluster.client.run(lambda: sys.modules[ON_WORKERS].set_disk(is_full=False))
 
 
 FAULTS = [

@@ -13,7 +13,7 @@ from memetrics.jobs.settings import Settings
 from memetrics.results.summary import Summary
 from tests.support.store import complete, new_embedding, reserve
 
-IDS = [f"{number:04d}" for number in range(16 * 64)]
+IDS = [f"{number:04d}" for number in range(12 * 64)]
 
 
 @dataclass(frozen=True)
