@@ -45,7 +45,7 @@ def local_cluster(cpu_workers: int | None) -> Iterator[Any]:
 
 @contextmanager
 def _deaf_to_ctrl_c() -> Iterator[None]:
-    """A terminal interrupts every process of a command. The threads started here, and their workers, never hear it."""
+    """Keeps Ctrl-C, which a terminal sends to all of a command's processes, from the workers started here."""
     if sys.platform == "win32":
         yield
         return

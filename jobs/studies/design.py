@@ -64,6 +64,8 @@ def design_study(workspace: WorkspaceLike, settings: DesignSettings) -> DesignSu
         _require_same_design(study, settings)
         known, records = 0 if is_new else len(study.tuples), study.records()
         plan = _plan_of_rounds(study, settings) if settings.adaptive else study.plan
+        if "tail" in settings.model_fields_set and settings.tail != plan.tail:
+            log.warning("The study keeps its tail of %g. --tail counts only when --adaptive sets a budget.", plan.tail)
         if settings.adaptive and not any(study.wanted(records).values()):
             study = add_adaptive_round(study, plan, records)
         progress = study.progress(records)

@@ -91,6 +91,12 @@ def test_an_option_that_is_typed_at_its_default_is_not_ignored(memes, option):
         jobs.design_study(memes, jobs.DesignSettings(study="pilot", **{name: default}))
 
 
+def test_a_tail_that_comes_too_late_is_pointed_out(memes, caplog):
+    for tail, warnings in [(0.2, 0), (0.2, 0), (0.1, 1)]:
+        jobs.design_study(memes, jobs.DesignSettings(study="pilot", adaptive=True, tail=tail))
+        assert caplog.text.count("keeps its tail of 0.2") == warnings
+
+
 @pytest.mark.parametrize(
     "name", ["plain", "words", "context", "zarr.json", "Zarr.JSON", "clip-incongruity", "mine-context", "old"]
 )
