@@ -19,7 +19,7 @@ from memetrics.features.store.ledger import Shard
 from memetrics.features.store.shards import commit_shard
 from memetrics.jobs import Cluster, EmbedSettings, Workspace, embed
 from memetrics.jobs.embedding import filling
-from memetrics.jobs.embedding.tasks import EmbedJob, ShardReport
+from memetrics.jobs.embedding.tasks import EmbedRequest, ShardReport
 
 SIZES = (400_000, 4_000_000)
 PER_TEMPLATE, PER_FILE, WIDTH = 150, 200_000, 2
@@ -67,8 +67,8 @@ def _measure(folder: str) -> dict[str, Any]:
     return {"seconds": round(seconds[0], 1), "rerun_seconds": round(seconds[1], 1), "tasks": tasks, "client_mb": peak}
 
 
-def _write_zeros(job: EmbedJob, shards: list[Shard]) -> ShardReport:
+def _write_zeros(request: EmbedRequest, shards: list[Shard]) -> ShardReport:
     for shard in shards:
-        vectors = np.zeros((len(shard.inputs(job.workspace)), WIDTH), np.float32)
-        commit_shard(job.workspace, shard.axis, shard.number, vectors, {}, [], "float32")
+        vectors = np.zeros((len(shard.inputs(request.workspace)), WIDTH), np.float32)
+        commit_shard(request.workspace, shard.axis, shard.number, vectors, {}, [], "float32")
     return ShardReport()

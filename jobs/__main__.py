@@ -8,3 +8,7 @@ def main() -> None:
         from . import cli
 
         cli.main()
+
+
+if __name__ == "__main__":
+    main()

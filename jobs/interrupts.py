@@ -1,5 +1,6 @@
 """Ctrl-C. The first lets the command tidy up, the second ends it at once, and neither prints a traceback."""
 
+import json
 import logging
 import os
 import signal
@@ -22,7 +23,9 @@ def quiet_interrupts() -> Iterator[None]:
     except KeyboardInterrupt:
         _quit()
     finally:
-        signal.signal(signal.SIGINT, signal.SIG_DFL)  # the outcome is printed, and only Python's own shutdown is left
+        signal.signal(signal.SIGINT, signal.SIG_DFL)  # only Python's own shutdown is left
+        if sys.unraisablehook is _quit:
+            sys.unraisablehook = lambda _: None
 
 
 def _interrupt(*_: object) -> None:
@@ -36,4 +39,6 @@ def _interrupt(*_: object) -> None:
 
 def _quit(*_: object) -> None:
     os.write(2, f"Error: {INTERRUPTED}\n".encode())
+    if "--json" in sys.argv:
+        os.write(1, f"{json.dumps({'error': INTERRUPTED})}\n".encode())
     os._exit(1)

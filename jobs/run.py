@@ -58,13 +58,13 @@ class Run(Work):
         self._opened.enter_context(lease(self.workspace, name))
 
     def staging(self, name: str) -> str:
-        """Returns a folder for finished units. It outlasts a run that is cut short, and goes when one is complete."""
+        """Returns a folder for finished units. It outlasts a run that is cut short, and goes at `finish`."""
         self._staging = f"staging/{name}"
-        return self._staging
+        return f"{self._staging}/{source_hash()}"  # another version might have done them differently
 
     def finish(self, summary: AnySummary) -> AnySummary:
         """Notes the summary in the run's record, and returns it."""
-        if self._staging and summary.complete:
+        if self._staging:
             self.workspace.clear(self._staging)
         self._record.add_summary(summary)
         return summary

@@ -26,21 +26,24 @@ JOB_ONLY = Flag("")
 """Marks a setting that only job files have."""
 
 
-Kind = Literal["file", "set", "labels", "study", "model", "embedding", "recipe"]
+NameKind = Literal["file", "set", "labels", "study", "model", "embedding", "recipe"]
 
 
 @dataclass(frozen=True)
 class Uses:
     """Marks a setting that names something which must exist before its step runs."""
 
-    kind: Kind
+    kind: NameKind
 
 
 @dataclass(frozen=True)
 class Makes:
-    """Marks a setting that names something which later steps may use. To make a recipe is to embed what it lacks."""
+    """Marks a setting that names something which later steps may use.
 
-    kind: Kind
+    To make a recipe is to embed what it lacks. A new embedding is more than a name, so `makes` must return it.
+    """
+
+    kind: NameKind
 
 
 def _base(info: ValidationInfo) -> str:
@@ -106,15 +109,15 @@ class Settings(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True)
 
-    def uses(self) -> list[tuple[Kind, Any]]:
+    def uses(self) -> list[tuple[NameKind, Any]]:
         """Returns what the step needs, for the check of a job. Override it where `Uses` cannot say that."""
         return self._marked(Uses)
 
-    def makes(self) -> list[tuple[Kind, Any]]:
+    def makes(self) -> list[tuple[NameKind, Any]]:
         """Returns what the step leaves for later ones. Override it where `Makes` cannot say that."""
         return self._marked(Makes)
 
-    def _marked(self, mark: type[Uses | Makes]) -> list[tuple[Kind, Any]]:
+    def _marked(self, mark: type[Uses | Makes]) -> list[tuple[NameKind, Any]]:
         return [
             (note.kind, value)
             for name, field in type(self).model_fields.items()

@@ -87,9 +87,8 @@ def read_model(folder: Workspace) -> Model:
     damaged = InputError(f"The model in {folder.url} is damaged or incomplete. Copy it again, or train it again.")
     try:
         card = TypeAdapter(ModelCard).validate_json(folder.read(_CARD))
-        for (
-            embedding
-        ) in card.encoders.values():  # these become paths in the workspace, and the file may be a stranger's
+        # These become paths in the workspace, and the file may be a stranger's.
+        for embedding in card.encoders.values():
             for name in (embedding.name, *embedding.views):
                 check_name(name)
     except ValueError:

@@ -50,7 +50,7 @@ def filter_memes(
         if summary := finished_filter(run.workspace, settings.name, inputs):
             return run.finish(summary)
 
-        memes, reasons = corpus.revisions(["template", "template_id", "votes"]), list(_remedies(settings))
+        memes, reasons = corpus.revisions(["template", "template_id", "votes"]), list(_rules_in_force(settings))
         in_scope = is_latest(memes)
         if scope is not None:
             in_scope = in_scope & np.asarray(pc.is_in(memes["meme_id"], scope))
@@ -72,13 +72,14 @@ def _listed_words(settings: FilterSettings) -> list[str]:
     return words + (read_words(settings.extra_words) if settings.extra_words else [])
 
 
-def _remedies(settings: FilterSettings) -> dict[str, str]:
+def _rules_in_force(settings: FilterSettings) -> dict[str, str]:
     """Returns the reason of each rule in force, in order, with how to do without that rule."""
     remedies = {"no_caption": "Import memes with captions."}
     for name, field in FilterSettings.model_fields.items():
         for rule in (note for note in field.metadata if isinstance(note, Rule) and getattr(settings, name)):
             flag = name.replace("_", "-")
-            remedies[rule.reason] = f"Use --no-{flag}." if field.default else f"Leave out --{flag}."
+            switch = f"Use --no-{flag}." if field.default else f"Leave out --{flag}."
+            remedies[rule.reason] = f"{switch} {rule.other_way}".strip()
     return remedies
 
 
@@ -118,6 +119,6 @@ def _apply_limits(
 
 
 def _explain_empty(settings: FilterSettings, summary: FilterSummary) -> str:
-    remedies = _remedies(settings) | {limits.SMALL_TEMPLATE: "Lower --min-captions; 0 keeps every template."}
+    remedies = _rules_in_force(settings) | {limits.SMALL_TEMPLATE: "Lower --min-captions; 0 keeps every template."}
     last = [reason for reason, count in summary.dropped.items() if count][-1]
     return f"No meme is left: the last {summary.dropped[last]:,} of {summary.memes:,} fell to {last}. {remedies[last]}"

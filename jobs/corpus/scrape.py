@@ -43,7 +43,7 @@ def scrape(workspace: WorkspaceLike, settings: ScrapeSettings, cluster: ClusterL
         run.take_turn(f"scrape-{settings.site}")
         # The parser's source is part of the name, so a fix to it has the stored pages read again.
         name = digest(settings.model_dump(exclude=_ONLY_ABOUT_PACE), inspect.getsource(inspect.getmodule(site) or Site))
-        mark, staging = f"crawls/{settings.crawl}/done/{name}.json", run.staging(f"scrape-{name}")
+        mark, staging = f"crawls/{settings.crawl}/done/{name}.json", f"staging/scrape-{name}"
         if run.workspace.exists(mark):
             return run.finish(replace(run.workspace.read_json(mark, WebSummary), added=0, revised=0))
 
@@ -71,6 +71,7 @@ def scrape(workspace: WorkspaceLike, settings: ScrapeSettings, cluster: ClusterL
             raise IncompleteError("\n".join([problem, *summary.notes, advice]))
         if summary.complete:
             run.workspace.write(mark, json_bytes(summary.as_dict()))
+            run.workspace.clear(staging)  # until then, it spares the reruns the templates that are whole
         return run.finish(summary)
 
 

@@ -68,6 +68,8 @@ class Rule:
     """Marks the setting that turns on a rule, named as its file in `corpus/filters/rules`. Rules apply in order."""
 
     reason: str
+    other_way: str = ""
+    """What else helps, if it drops every meme."""
 
 
 class FilterSettings(Settings):
@@ -78,7 +80,7 @@ class FilterSettings(Settings):
     set: SetName = None
     ascii_only: Annotated[bool, Rule("not_ascii")] = True
     """Drop captions with any other character."""
-    drop_profanity: Annotated[bool, Rule("profanity")] = True
+    drop_profanity: Annotated[bool, Rule("profanity", "Or give other --words.")] = True
     """Drop captions with a listed word."""
     words: Annotated[OptionalFile, Flag("--words", "FILE")] = None
     """A word list, one a line, to use in place of the built-in one."""

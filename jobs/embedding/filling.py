@@ -23,7 +23,7 @@ from ...storage.errors import InputError, StorageError
 from ...storage.lease import lease
 from ...storage.parquet import parquet_bytes
 from ..run import Run
-from .tasks import EmbedJob, ShardReport, embed_shards, identify_weights, inspect_weights
+from .tasks import EmbedRequest, ShardReport, embed_shards, identify_weights, inspect_weights
 
 log = logging.getLogger(__name__)
 
@@ -118,7 +118,7 @@ class _Filler:
         self._next_publication = time.monotonic() + _PUBLISH_SECONDS
         self._run.stage(
             f"{axis.embedding.name} {axis.view}s",
-            partial(embed_shards, EmbedJob(self._workspace, self._spec, self._run.id)),
+            partial(embed_shards, EmbedRequest(self._workspace, self._spec, self._run.id)),
             shards,
             per_task=max(1, least, len(shards) // (workers * _TASKS_PER_WORKER)),
             size=lambda shard: shard.size,

@@ -6,7 +6,7 @@ from pydantic import Field, model_validator
 
 from ...features.encoders.catalog import KINDS, EncoderSpec
 from ...storage.errors import InputError
-from ..settings import EncoderName, Flag, Kind, Name, SetName, Settings, Several, one_or_many
+from ..settings import EncoderName, Flag, Name, NameKind, SetName, Settings, Several, one_or_many
 
 if TYPE_CHECKING:
     from ...features.store.layout import Embedding
@@ -50,5 +50,5 @@ class EmbedSettings(Settings):
             raise InputError("These encoders would share one name. Embed one at a time, each with its own --as NAME.")
         return planned
 
-    def makes(self) -> list[tuple[Kind, Any]]:
+    def makes(self) -> list[tuple[NameKind, Any]]:
         return [("embedding", each) for each in self.embeddings()]

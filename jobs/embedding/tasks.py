@@ -26,7 +26,7 @@ _SHARDS_AT_ONCE = {"cpu": 1, "cuda": 3}
 
 
 @dataclass(frozen=True)
-class EmbedJob:
+class EmbedRequest:
     workspace: Workspace
     spec: EncoderSpec
     run_id: str
@@ -63,16 +63,16 @@ def inspect_weights(specs: Sequence[EncoderSpec]) -> tuple[int, bool]:
         return encoder.width, encoder.is_untrained()
 
 
-def embed_shards(job: EmbedJob, shards: Sequence[Shard]) -> ShardReport:
+def embed_shards(request: EmbedRequest, shards: Sequence[Shard]) -> ShardReport:
     """Embeds the shards and commits each as soon as it is done, so a task that dies loses only those under way."""
     report, device, axis = ShardReport(), worker_device(), shards[0].axis
-    team = f"{job.run_id} {axis.embedding.name} {axis.view}"
+    team = f"{request.run_id} {axis.embedding.name} {axis.view}"
     with all_cores(team), blaming_device():
         with timed("loading"):
-            encoder = _load(job.spec, axis.embedding, device.kind)
+            encoder = _load(request.spec, axis.embedding, device.kind)
         decoders = shared_pool(device.cores)
         with thread_pool(_SHARDS_AT_ONCE[device.kind]) as threads:
-            for each in threads.map(partial(_embed_shard, job.workspace, team, encoder, decoders), shards):
+            for each in threads.map(partial(_embed_shard, request.workspace, team, encoder, decoders), shards):
                 report.add(each)
     return report
 

@@ -4,7 +4,19 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, Field, NonNegativeInt, model_validator
 
-from ..settings import EncoderName, Flag, Kind, Location, Name, OptionalFile, SetName, Settings, Several, SiteUrl, Uses
+from ..settings import (
+    EncoderName,
+    Flag,
+    Location,
+    Name,
+    NameKind,
+    OptionalFile,
+    SetName,
+    Settings,
+    Several,
+    SiteUrl,
+    Uses,
+)
 
 
 def _image_encoder(value: str) -> str:
@@ -53,7 +65,7 @@ class IdentifySettings(ProtocolSettings):
             raise ValueError("Give a folder or --set, not both")
         return self
 
-    def makes(self) -> list[tuple[Kind, Any]]:
+    def makes(self) -> list[tuple[NameKind, Any]]:
         return [] if self.folder else [("set", self.name)]
 
 

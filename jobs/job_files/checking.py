@@ -11,7 +11,7 @@ from ...results.studies.store import study_names
 from ...storage.errors import InputError, suggest
 from ...storage.files import find_file, is_folder
 from ...storage.workspace import MARKER, Workspace
-from ..settings import Kind
+from ..settings import NameKind
 from ..steps import STEPS
 from .reading import Job
 
@@ -37,23 +37,25 @@ class _Available:
 
     def __init__(self, workspace: Workspace) -> None:
         self._embeddings = read_embeddings(workspace)
-        self._names = {
+        self._names: dict[str, list[str]] = {
+            "file": [],
             "set": names_in(workspace, "sets"),
             "labels": names_in(workspace, "labels"),
             "study": study_names(workspace),
             "model": model_names(workspace),
         }
 
-    def require(self, kind: Kind, name: str) -> None:
+    def require(self, kind: NameKind, name: str) -> None:
         if kind == "recipe":
             Recipe.parse(name, self._embeddings)
-        elif kind == "file":
-            if not (find_file(name) or is_folder(name)):
-                raise InputError(f"There is no file or folder {name}. Paths start at the job file's folder.")
-        elif name not in self._names[kind] and "/" not in name:  # a model may be given by its path
-            raise InputError(f"No earlier step makes the {kind} {name!r}. {suggest(name, set(self._names[kind]))}")
+        elif name in (known := self._embeddings if kind == "embedding" else self._names[kind]):
+            return
+        elif kind == "file" and not (find_file(name) or is_folder(name)):
+            raise InputError(f"There is no file or folder {name}. Paths start at the job file's folder.")
+        elif kind != "file" and "/" not in name:  # a model may be given by its path
+            raise InputError(f"No earlier step makes the {kind} {name!r}. {suggest(name, set(known))}")
 
-    def add(self, kind: Kind, made: Any) -> None:
+    def add(self, kind: NameKind, made: Any) -> None:
         if kind == "recipe":
             self._embeddings |= Recipe.parse(made, default_embeddings() | self._embeddings).embeddings
         elif kind == "embedding":

@@ -141,7 +141,8 @@ def _plan_of_rounds(study: Study, settings: DesignSettings) -> Plan:
 def _with_budget(plan: Plan, budget: int, settings: DesignSettings, spent: int | None = None) -> Plan:
     left = budget - (plan.budget if spent is None else spent)
     per_round = TUPLES_PER_TASK * math.ceil(left / settings.rounds / TUPLES_PER_TASK)
-    return replace(plan, budget=budget, per_round=per_round, tail=settings.tail)
+    tail = settings.tail if "tail" in settings.model_fields_set else plan.tail
+    return replace(plan, budget=budget, per_round=per_round, tail=tail)
 
 
 def add_adaptive_round(study: Study, plan: Plan, records: Sequence[Record]) -> Study:

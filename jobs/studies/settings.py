@@ -48,7 +48,7 @@ class DesignSettings(Settings):
     adaptive: bool = False
     """Spend the budget in rounds, on memes whose label is in doubt. Each call adds the next round."""
     rounds: PositiveInt = 12
-    """Adaptive rounds after the first."""
+    """Adaptive rounds after the first. It counts in the call that sets or raises the budget."""
     tail: Tail = 0.1
     """The share at each end that adaptive rounds look for."""
     price: Price = None

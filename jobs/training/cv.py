@@ -26,12 +26,12 @@ _CURVE_SHARES = (0.125, 0.25, 0.5)
 
 
 @dataclass(frozen=True)
-class _Design:
+class _Shared:
     """What all fits of one run share. A worker keeps the features of the last that it loaded."""
 
     url: str
     workspace: Workspace = field(compare=False)
-    key: str
+    design_key: str
     settings: CrossValidationSettings = field(compare=False)
 
 
@@ -53,7 +53,7 @@ def cross_validate(
             memes, dropped = with_vectors(cache, memes, list(recipes.values()))
             left_out |= dropped
         design = design_of(memes, settings, settings.folds)
-        shared = _Design(run.workspace.url, run.workspace, save_design(run.workspace, design, memes["boxes"]), settings)
+        shared = _Shared(run.workspace.url, run.workspace, save_design(run.workspace, design, memes["boxes"]), settings)
 
         def fit(stage: str, plans: list[FitPlan]) -> int:
             units = {plan.key: plan for plan in plans}
@@ -99,15 +99,15 @@ def cross_validate(
         return run.finish(experiment)
 
 
-def _plan_fits(design: _Design, recipes: dict[str, Recipe]) -> list[FitPlan]:
+def _plan_fits(shared: _Shared, recipes: dict[str, Recipe]) -> list[FitPlan]:
     """Returns a fit for each recipe, seed and fold, and one more for each recipe and fold on shuffled labels."""
-    settings, head, seeds = design.settings, [design.settings.head], 1
+    settings, head, seeds = shared.settings, [shared.settings.head], 1
     if HEADS[settings.head].uses_torch:
         head, seeds = [settings.head, settings.epochs, settings.batch_size], settings.seeds
     return [
         FitPlan(folder, text, fold, seed, shuffled)
         for text, recipe in recipes.items()
-        for folder in [fits_folder(design.key, features_version(design.workspace, text, recipe), head)]
+        for folder in [fits_folder(shared.design_key, features_version(shared.workspace, text, recipe), head)]
         for seed, shuffled in [*((seed, False) for seed in range(seeds)), (0, True)]
         for fold in range(settings.folds)
     ]
@@ -122,22 +122,22 @@ def _require_vectors(cache: Cache, ids: pa.Array, recipe: Recipe) -> None:
         raise MissingVectorsError(f"{error} To go on without them, use --drop-missing.") from None
 
 
-def _fit(design: _Design, may_use_gpu: bool, plan: FitPlan) -> bytes:
+def _fit(shared: _Shared, may_use_gpu: bool, plan: FitPlan) -> bytes:
     with timed("reading"):
-        memes, data, widths = _load(design, plan.recipe, plan.folder)
+        memes, data, widths = _load(shared, plan.recipe, plan.folder)
     fold_of_row, stand_in = memes["fold"].to_numpy(), memes["stand_in"].to_numpy()
     if plan.shuffled:
         data = replace(data, label=data.label[stand_in], score=data.score[stand_in])
     test = (fold_of_row == plan.fold) & data.has_class
     known = (fold_of_row != plan.fold) & subsample(fold_of_row, data.has_class, plan.share)
     with timed("computing"):
-        is_validation = fold_of_row[known] == (plan.fold + 1) % design.settings.folds
-        fit = fit_head(design.settings, plan.seed, data[known], is_validation, widths, may_use_gpu)
+        is_validation = fold_of_row[known] == (plan.fold + 1) % shared.settings.folds
+        fit = fit_head(shared.settings, plan.seed, data[known], is_validation, widths, may_use_gpu)
         return fit_bytes(fit, memes["meme_id"].filter(test), data[test])
 
 
 @lru_cache(maxsize=1)
-def _load(design: _Design, recipe: str, folder: str) -> tuple[pa.Table, Examples, list[int]]:
+def _load(shared: _Shared, recipe: str, folder: str) -> tuple[pa.Table, Examples, list[int]]:
     """Returns the memes and their features. `folder` changes with those, so that none that are stale are kept."""
-    memes, cache = read_parquet(design.workspace, design.key), Cache(design.workspace)
+    memes, cache = read_parquet(shared.workspace, shared.design_key), Cache(shared.workspace)
     return memes, *examples_of(memes, cache, Recipe.parse(recipe, cache.embeddings))

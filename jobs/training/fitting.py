@@ -73,6 +73,8 @@ def examples_of(design: pa.Table, cache: Cache, recipe: Recipe) -> tuple[Example
 def features_version(workspace: Workspace, text: str, recipe: Recipe) -> list[Any]:
     """Returns values that change whenever the recipe would give a meme other features."""
     version: list[Any] = [text, [embedding.fingerprint for embedding in recipe.embeddings.values()]]
+    # A fingerprint leaves out the view, and only a name that the user chose can come to stand for another view.
+    version += [each.views for each in recipe.embeddings.values() if {"--view", "--as"} <= {*each.command.split()}]
     if recipe.context_embeddings:  # a template's other captions grow as memes are added, and as templates are linked
         version.append(Corpus(workspace).files + workspace.keys(template_links.FOLDER))
     return version

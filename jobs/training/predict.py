@@ -65,7 +65,7 @@ class PredictSummary(Summary):
 
 
 @dataclass(frozen=True)
-class _Job:
+class _Scoring:
     run_id: str
     ids_key: str
     workspace: Workspace = field(compare=False)
@@ -109,14 +109,15 @@ def _score_memes(run: Run, settings: PredictSettings, model: Model, recipe: Reci
     memes = within(run.workspace, settings.set, Cache(run.workspace).memes.select(["meme_id", "group"]))
     embedded = embed_for(run, recipe, memes)
     usable = memes.filter(recipe.covers(Cache(run.workspace), memes["meme_id"])).sort_by("group").select(["meme_id"])
-    run.take_turn(name := f"predict-{digest(settings.model_dump())}")
+    run.take_turn(f"predict-{digest(settings.model)}")
+    staging = run.staging(f"predict-{digest(settings.model_dump())}")
     features = features_version(run.workspace, model.card.recipe, recipe)
     inputs = digest(model.card.weights, features, Corpus(run.workspace).files, usable["meme_id"].to_pylist())
-    stem, sizes = f"{run.staging(name)}/{inputs}", list(map(len, in_batches(range(len(usable)), _MEMES_PER_UNIT)))
-    job = _Job(run.id, f"{stem}-ids.parquet", run.workspace, model)
-    run.workspace.write(job.ids_key, parquet_bytes(usable, row_groups=sizes))
+    stem, sizes = f"{staging}/{inputs}", list(map(len, in_batches(range(len(usable)), _MEMES_PER_UNIT)))
+    scoring = _Scoring(run.id, f"{stem}-ids.parquet", run.workspace, model)
+    run.workspace.write(scoring.ids_key, parquet_bytes(usable, row_groups=sizes))
     units = {f"{stem}-{number}.parquet": number for number in range(len(sizes))}
-    run.stored_stage("predict", partial(_score_row_group, job), units, size=lambda number: sizes[number])
+    run.stored_stage("predict", partial(_score_row_group, scoring), units, size=lambda number: sizes[number])
     scores = [table["probability"].to_numpy() for table in read_parquets(run.workspace, list(units))]
     rows = sorted(zip(usable["meme_id"].to_pylist(), (f"{each:.6f}" for some in scores for each in some), strict=True))
     write_file(str(settings.out), csv_text(["meme_id", "probability"], rows).encode())
@@ -124,16 +125,16 @@ def _score_memes(run: Run, settings: PredictSettings, model: Model, recipe: Reci
 
 
 @timed("computing")
-def _score_row_group(job: _Job, number: int) -> bytes:
-    cache = _cache_of(job)
-    ids = read_parquet(job.workspace, job.ids_key, row_group=number)["meme_id"].combine_chunks()
-    x = Recipe.parse(job.model.card.recipe, cache.embeddings).matrix(Sample(cache, ids))
-    return parquet_bytes(pa.table(as_columns(job.model.network.probabilities(x))))
+def _score_row_group(scoring: _Scoring, number: int) -> bytes:
+    cache = _cache_of(scoring)
+    ids = read_parquet(scoring.workspace, scoring.ids_key, row_group=number)["meme_id"].combine_chunks()
+    x = Recipe.parse(scoring.model.card.recipe, cache.embeddings).matrix(Sample(cache, ids))
+    return parquet_bytes(pa.table(as_columns(scoring.model.network.probabilities(x))))
 
 
 @lru_cache(maxsize=1)
-def _cache_of(job: _Job) -> Cache:
-    return Cache(job.workspace)
+def _cache_of(scoring: _Scoring) -> Cache:
+    return Cache(scoring.workspace)
 
 
 def _rank_captions(run: Run, settings: PredictSettings, model: Model, recipe: Recipe) -> PredictSummary:

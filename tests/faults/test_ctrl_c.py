@@ -33,7 +33,7 @@ MOMENTS = {
 
 
 def start(memes, tmp_path, **environment):
-    command = ["memetrics", "filter", "--min-captions", 0, "--workers", 1, "-w", memes.url]
+    command = ["memetrics", "filter", "--min-captions", 0, "--workers", 1, "-w", memes.url, "--json"]
     return Process(tmp_path, command, **environment)
 
 
@@ -46,6 +46,7 @@ def test_ctrl_c_gives_one_sentence(moment, memes, tmp_path):
         command.send(signal.SIGINT)
         assert command.wait() == 1
         assert "Error: Interrupted" in command.stderr
+        assert command.json["error"].startswith("Interrupted")
         assert "Traceback" not in command.stderr
 
 

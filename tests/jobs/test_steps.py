@@ -2,14 +2,18 @@
 
 import ast
 import inspect
+from typing import Annotated
 
 import pyarrow as pa
 import pytest
 
 from memetrics import jobs
 from memetrics.corpus.sets import write_set
-from memetrics.jobs.settings import Makes, Uses
+from memetrics.jobs.job_files.checking import check_job
+from memetrics.jobs.job_files.reading import Job
+from memetrics.jobs.settings import Makes, Settings, Uses
 from memetrics.jobs.steps import STEPS
+from memetrics.results.studies.store import Study
 from tests.support.cli import memetrics
 from tests.support.data import ROOT, meme_rows, write_csv
 from tests.support.store import new_embedding
@@ -95,6 +99,30 @@ def test_a_tail_that_comes_too_late_is_pointed_out(memes, caplog):
     for tail, warnings in [(0.2, 0), (0.2, 0), (0.1, 1)]:
         jobs.design_study(memes, jobs.DesignSettings(study="pilot", adaptive=True, tail=tail))
         assert caplog.text.count("keeps its tail of 0.2") == warnings
+
+
+def test_a_larger_budget_keeps_the_studys_tail(memes):
+    jobs.design_study(memes, jobs.DesignSettings(study="pilot", adaptive=True, tail=0.25))
+    jobs.simulate_study(memes, jobs.SimulateSettings(study="pilot"))
+    assert jobs.design_study(memes, jobs.DesignSettings(study="pilot", adaptive=True, per_item=4)).added
+    assert Study(memes, "pilot").plan.tail == 0.25
+
+
+def test_the_job_check_follows_a_file_that_a_step_writes_and_an_embedding(memes):
+    class Passing(Settings):
+        reads: Annotated[str | None, Uses("file")] = None
+        writes: Annotated[str | None, Makes("file")] = None
+        vectors: Annotated[str | None, Uses("embedding")] = None
+
+    def check(*steps):
+        check_job(Job([("status", each) for each in steps]), memes)
+
+    reader = Passing(reads=memes.url_of("later.csv"), vectors="minilm")
+    writer, embed = Passing(writes=reader.reads), jobs.EmbedSettings(encoders="minilm")
+    check(writer, embed, reader)
+    for earlier, message in [(embed, "no file or folder"), (writer, "makes the embedding 'minilm'")]:
+        with pytest.raises(jobs.InputError, match=message):
+            check(earlier, reader)
 
 
 @pytest.mark.parametrize(

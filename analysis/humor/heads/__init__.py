@@ -6,7 +6,7 @@ from dataclasses import dataclass
 @dataclass(frozen=True)
 class HeadKind:
     path: str
-    """Of the function in this folder that takes a `Problem` and returns a `Fit`."""
+    """`FILE:FUNCTION` in this folder. The function takes a `Problem` and returns a `Fit`."""
     about: str
     on_scores: bool = False
     """Whether it learns from scores, and calibrates itself. Other heads learn from classes, of any number."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 @dataclass(frozen=True)
 class Metric:
     path: str
-    """Of the function in this folder. It takes labels, answers and each row's weight, and returns a share or NaN."""
+    """`FILE:FUNCTION` in this folder. It takes labels, answers and each row's weight, and returns a share or NaN."""
     on_probabilities: bool = False
     """Whether it takes a column of probabilities for each class, in place of the answers."""
 
