@@ -11,6 +11,13 @@ os.environ |= {
     "MEMETRICS_LEASE_SECONDS": "2",
 }
 os.environ["OMP_NUM_THREADS"] = "1"  # test files run side by side, where waiting threads only spin
+# At their usual rates, Dask's profiler and monitors take a fifth of a core for each idle cluster.
+os.environ |= {
+    "DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED": "False",
+    "DASK_DISTRIBUTED__WORKER__MEMORY__MONITOR_INTERVAL": "1s",
+    "DASK_DISTRIBUTED__ADMIN__TICK__INTERVAL": "500ms",
+    "DASK_DISTRIBUTED__ADMIN__SYSTEM_MONITOR__INTERVAL": "5s",
+}
 for name in ("AWS_PROFILE", "AWS_SESSION_TOKEN", "AWS_ENDPOINT_URL_S3", "MEMETRICS_WORKSPACE"):
     os.environ.pop(name, None)
 
