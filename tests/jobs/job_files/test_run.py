@@ -1,16 +1,13 @@
-import json
-import re
 import subprocess
 import sys
-from html.parser import HTMLParser
-from pathlib import Path
 
 import pytest
 
 from memetrics.jobs import InputError, run_job
 from memetrics.jobs.job_files.reading import read_job
 from tests.support.cli import memetrics
-from tests.support.data import ROOT, import_rows, meme_rows, real_data, write_source
+from tests.support.data import ROOT, meme_rows, real_data, write_source
+from tests.support.report import Page
 
 JOB = """
 workspace = "out"
@@ -53,21 +50,6 @@ def job(tmp_path, tiny_clip, tiny_vilt):
     path = tmp_path / "job.toml"
     path.write_text(JOB.replace("CLIP", str(tiny_clip)).replace("VILT", str(tiny_vilt)))
     return path
-
-
-class Page(HTMLParser):
-    def __init__(self, path):
-        super().__init__()
-        self.tags, self.links, self.text = set(), [], ""
-        self.feed(Path(path).read_text(encoding="utf-8"))
-
-    def handle_starttag(self, tag, attributes):
-        self.tags.add(tag)
-        self.links += [value for name, value in attributes if name in ("src", "href")]
-        self.text += dict(attributes).get("alt", "")
-
-    def handle_data(self, data):
-        self.text += data
 
 
 def test_a_job_runs_to_a_self_contained_report_and_a_rerun_skips_everything(job, cluster):
@@ -169,22 +151,6 @@ def test_an_empty_workspace_has_a_status_and_a_report(workspace, tmp_path, monke
     monkeypatch.setenv("MEMETRICS_WORKSPACE", workspace.url)
     assert "To do: memetrics import" in memetrics("status", as_json=False).stdout
     assert "0 memes" in Page(memetrics("report", "--out", tmp_path / "copy.html").json["report"]).text
-
-
-def test_the_demo_leaves_real_memes_alone(workspace, cluster, tmp_path):
-    import_rows(workspace, cluster, tmp_path, meme_rows())
-    assert memetrics("demo", "-w", workspace.url).status == 2
-
-
-def test_the_demo_finds_its_planted_rule_and_says_that_it_is_synthetic(tmp_path):
-    command = [Path(sys.executable).with_name("memetrics"), "demo", "--json"]
-    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
-    result = json.loads(done.stdout)
-    [models] = [step["summary"]["models"] for step in result["steps"] if step["step"] == "cv"]
-    assert max(model["accuracy"] for model in models.values()) > 0.75
-    assert any(name.endswith("-incongruity") for name in models) != ("falls back to the light" in done.stderr)
-    assert re.search(r"Dask dashboard: http://127\.0\.0\.1:\d+", done.stderr)
-    assert "Synthetic data" in Page(result["report"]).text
 
 
 @pytest.mark.parametrize(("command", "heavy"), [("--help", "torch pandas pyarrow zarr dask"), ("status", "torch dask")])

@@ -13,7 +13,7 @@ import pytest
 
 from memetrics.corpus.sources.table import read_table
 from memetrics.jobs import InputError, run_job
-from tests.storage.test_tables import ROWS, workbook
+from tests.storage.tables.test_tables import ROWS, workbook
 
 CAPPED = """
 import resource, sys
