@@ -1,8 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PACKAGES := analysis cluster corpus features jobs pages results storage
-# Many tests wait on servers, so two files run at a time.
-PYTEST := pytest -n 2 --dist loadfile --no-loadscope-reorder
+# Many tests wait on servers, so two run at a time. tests/conftest.py says which share a process.
+PYTEST := pytest -n 2 --dist loadgroup --no-loadscope-reorder
 
 .PHONY: demo test soak floors dask-cuda installs wheels lint format
 
@@ -12,7 +12,7 @@ demo: .venv/.models
 test: .venv/.dev
 	$(BIN)/$(PYTEST)
 
-# Every fault on every step, random kills, and every real caption through the tokenizers.
+# Every fault on every step, random kills, every real caption through the tokenizers, and some tests at full size.
 soak: .venv/.dev
 	$(BIN)/pytest -m soak
 

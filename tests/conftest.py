@@ -1,3 +1,4 @@
+import gc
 import os
 import uuid
 
@@ -29,6 +30,38 @@ from tests.support.data import import_rows, meme_rows  # noqa: E402
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
+
+# The tests whose workers load models. They share one process, so that only one cluster imports the libraries
+# and the identification cases are judged once.
+WITH_MODELS = (
+    "tests/jobs/demo/",
+    "tests/jobs/embedding/test_embed.py",
+    "tests/jobs/identification/",
+    "tests/jobs/job_files/",
+    "tests/jobs/test_mistakes.py",
+    "tests/jobs/training/",
+    "tests/jobs/upkeep/",
+    "tests/cluster/test_real_deployment.py",
+    "tests/pages/study/test_in_browser.py",
+    "tests/release/test_workspace.py",
+    "tests/test_docs.py",
+)
+# The longest start first, so that short files fill the end.
+FIRST = ("models", "tests/faults/", "tests/features/encoders/")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    def group(item):
+        return "models" if item.nodeid.startswith(WITH_MODELS) else item.nodeid.partition("::")[0]
+
+    items.sort(key=lambda item: [not group(item).startswith(start) for start in FIRST])
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group(group(item)))
+
+
+def pytest_collection_finish():
+    gc.freeze()  # the collector would walk the libraries' million objects again and again
 
 
 @pytest.fixture(scope="session")
