@@ -21,7 +21,7 @@ steps = [
     {{ run = "filter", min_captions = 8, top = 12 }},
     {{ run = "labels", file = "labels.csv", name = "humor", set = "filtered" }},
     {{ run = "embed", encoders = ["clip={clip}", "vilt={vilt}"], set = "humor" }},
-    {{ run = "cv", labels = "humor", folds = 3, seeds = 1, epochs = 2 }},
+    {{ run = "cv", labels = "humor", folds = 3, seeds = 1, epochs = 2, learning_curve = false }},
     {{ run = "verify" }},
     {{ run = "report" }},
 ]
@@ -61,8 +61,9 @@ def test_scrape_to_report_gives_what_a_local_run_gives(servers, cluster, tmp_pat
     assert here.ids("filtered") == there.ids("filtered")
     for ours, theirs in zip(here.dataset("vilt+clip", "humor"), there.dataset("vilt+clip", "humor"), strict=True):
         np.testing.assert_allclose(ours, theirs, atol=0.02) if ours.ndim == 2 else np.testing.assert_equal(ours, theirs)
-    for recipe, model in remote.json["steps"][4]["summary"]["models"].items():
-        assert model["accuracy"] == pytest.approx(local.steps[4].summary.models[recipe].accuracy, abs=0.05)
+    accuracies = {recipe: model["accuracy"] for recipe, model in remote.json["steps"][4]["summary"]["models"].items()}
+    expected = {recipe: model.accuracy for recipe, model in local.steps[4].summary.models.items()}
+    assert (len(accuracies), accuracies) == (3, pytest.approx(expected, abs=0.05))
     assert remote.json["report"] == f"{bucket.url}/report.html"
     plain = xarray.open_zarr(f"{bucket.url}/features.zarr", group="clip", storage_options=options)
     assert plain.ready.sum().compute() == len(here.ids("humor"))

@@ -2,7 +2,9 @@
 
 from collections import Counter
 from dataclasses import replace
+from functools import cache
 from itertools import combinations, permutations
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -25,9 +27,16 @@ from memetrics.jobs import InputError
 QUICK = Rules(splits=10, shuffles=199, min_annotators=1)
 
 
+@cache
+def hasty_design(items, per_item, seed=0):
+    """Where pairs must meet twice, the search for a better design gives up soon."""
+    with patch("memetrics.analysis.bws.tuples._PATIENCE", 500):
+        return design_tuples(items, per_item, seed=seed)
+
+
 def simulated(items, noise, seed=0, per_item=1.5):
     rng = np.random.default_rng([seed, 7])
-    truth, tuples = rng.standard_normal(items), design_tuples(items, per_item, seed=seed)
+    truth, tuples = rng.standard_normal(items), hasty_design(items, per_item)
     choices = choose(tuples, truth, noise, rng)
     answers = [
         Answer(items=[f"{item:05d}" for item in row], best=best, worst=worst, assignment=str(number // 3))
@@ -46,9 +55,10 @@ def plain_scores(judgments, rows):
     return pd.Series({item: net[item] / count for item, count in shown.items()})
 
 
+@pytest.mark.parametrize("make", [hasty_design, pytest.param(design_tuples, marks=pytest.mark.soak)])
 @given(st.integers(4, 60), st.sampled_from([0.5, 1, 1.5, 2.3]), st.integers(0, 99))
-def test_designs_are_balanced_and_connected(items, per_item, seed):
-    tuples = design_tuples(items, per_item, seed=seed)
+def test_designs_are_balanced_and_connected(make, items, per_item, seed):
+    tuples = make(items, per_item, seed=seed)
     assert tuples.shape == (np.ceil(per_item * items), 4)
     assert all(len(set(row)) == 4 for row in tuples)
     for part in (tuples.ravel(), *tuples.T):

@@ -2,25 +2,31 @@ import json
 import shutil
 
 import numpy as np
+import open_clip
 import pytest
 import torch
 from PIL import Image
 
 from memetrics.features.embedding import embed_inputs
-from memetrics.features.encoders.base import LIBRARY, Item
+from memetrics.features.encoders.base import LIBRARY, Item, fast_dtypes
 from memetrics.features.encoders.catalog import EncoderSpec
 from memetrics.features.encoders.pixels import Patches
 from memetrics.features.encoders.weights import locate
 from memetrics.storage.errors import InputError, RowError, WeightsUnavailableError
 from tests.support import references
-from tests.support.checkpoints import write_clip, write_vilt
+from tests.support.checkpoints import TINY_CLIP, write_clip, write_vilt
 from tests.support.encoders import CAPTIONS, IMAGES, encode, load
 
 PRECISIONS = [torch.float32, torch.bfloat16]
+# Most CPUs only emulate bfloat16, which is slow at full size, and which no job would choose on them.
+NATIVE_THEN_ALL = [
+    pytest.param(fast_dtypes(torch.device("cpu")), id="native"),
+    pytest.param(PRECISIONS, id="all", marks=pytest.mark.soak),
+]
 
 
-def check_clip(encoder, expected_images, expected_captions):
-    for dtype in PRECISIONS:
+def check_clip(encoder, expected_images, expected_captions, precisions):
+    for dtype in precisions:
         encoder.use(dtype)
         references.assert_matches(encode(encoder, images=IMAGES)[0], expected_images)
         vectors, truncated = encode(encoder, CAPTIONS)
@@ -29,58 +35,77 @@ def check_clip(encoder, expected_images, expected_captions):
     assert references.cosines(expected_captions, expected_captions)[0, 1] < 0.999, "a swap must fail the test"
 
 
-def check_vilt(encoder, source):
+def check_vilt(encoder, source, precisions, too_long=1):
     images = [IMAGES[0]] * 3 + [IMAGES[1]] * 2
     expected = references.vilt(source, images, CAPTIONS)
-    for dtype in PRECISIONS:
+    for dtype in precisions:
         encoder.use(dtype)
         vectors, truncated = encode(encoder, CAPTIONS, images)
         references.assert_matches(vectors, expected)
-        assert truncated == [False] * 4 + [True]
+        assert truncated == [False] * (5 - too_long) + [True] * too_long
     assert references.cosines(expected, expected)[0, 2] < 0.999, "another meme's caption must fail the test"
 
 
-def test_full_size_clip_matches_open_clip(tmp_path):
-    weights = write_clip(tmp_path) / "open_clip_model.safetensors"
-    (tmp_path / "open_clip_config.json").unlink()  # a bare checkpoint is taken to be OpenAI's architecture
-    encoder = load("clip", tmp_path)
-    check_clip(encoder, *references.clip("ViT-B-32-quickgelu", IMAGES, CAPTIONS, str(weights)))
+def check_seeded_clip(folder, precisions, *, tiny=False):
+    weights = write_clip(folder, tiny=tiny) / "open_clip_model.safetensors"
+    (folder / "open_clip_config.json").unlink()  # a bare checkpoint is taken to be OpenAI's architecture
+    encoder = load("clip", folder)
+    check_clip(encoder, *references.clip("ViT-B-32-quickgelu", IMAGES, CAPTIONS, str(weights)), precisions)
     assert encoder.is_untrained()
     weights.unlink()
 
 
-def test_full_size_vilt_matches_transformers(tmp_path):
-    encoder = load("vilt", write_vilt(tmp_path))
-    check_vilt(encoder, tmp_path)
+def check_seeded_vilt(folder, precisions, *, tiny=False):
+    encoder = load("vilt", write_vilt(folder, tiny=tiny))
+    check_vilt(encoder, folder, precisions, too_long=2 if tiny else 1)  # the tiny one spells its words out
     assert encoder.is_untrained()
-    (tmp_path / "pytorch_model.bin").unlink()
+    (folder / "pytorch_model.bin").unlink()
 
 
-@pytest.mark.parametrize("name", ["clip", "vilt"])
-def test_published_weights_match_their_library(name):
+SEEDED = {"clip": check_seeded_clip, "vilt": check_seeded_vilt}
+
+
+@pytest.mark.parametrize("name", SEEDED)
+def test_small_seeded_weights_match_their_library(name, tmp_path, monkeypatch):
+    monkeypatch.setitem(open_clip.factory._MODEL_CONFIGS, "ViT-B-32-quickgelu", TINY_CLIP)
+    SEEDED[name](tmp_path, PRECISIONS, tiny=True)
+
+
+@pytest.mark.soak
+@pytest.mark.parametrize("name", SEEDED)
+def test_full_size_seeded_weights_match_their_library(name, tmp_path):
+    SEEDED[name](tmp_path, PRECISIONS)
+
+
+@pytest.mark.parametrize("precisions", NATIVE_THEN_ALL)
+@pytest.mark.parametrize("name", SEEDED)
+def test_published_weights_match_their_library(name, precisions, tmp_path):
     try:
         encoder = load(name)
     except WeightsUnavailableError as error:
-        pytest.skip(str(error))
+        SEEDED[name](tmp_path, precisions)
+        pytest.skip(f"Seeded weights of the full size stood in, and matched. {error}")
     if name == "clip":
-        check_clip(encoder, *references.clip("ViT-B-32-quickgelu", IMAGES, CAPTIONS, "openai"))
+        check_clip(encoder, *references.clip("ViT-B-32-quickgelu", IMAGES, CAPTIONS, "openai"), precisions)
     else:
-        check_vilt(encoder, "dandelin/vilt-b32-mlm")
+        check_vilt(encoder, "dandelin/vilt-b32-mlm", precisions)
     assert not encoder.is_untrained()
 
 
-@pytest.mark.parametrize("dtype", PRECISIONS)
-def test_the_light_encoders_match_transformers(dtype):
-    minilm = load("minilm")
-    minilm.use(dtype)
-    captions = [*CAPTIONS, "long " * 300]
-    vectors, truncated = encode(minilm, captions)
-    references.assert_matches(vectors, references.minilm(captions))
-    assert (truncated, minilm.is_untrained()) == ([False] * 5 + [True], False)
-    dinov2 = load("dinov2")
-    dinov2.use(dtype)
-    references.assert_matches(encode(dinov2, images=IMAGES)[0], references.dinov2(IMAGES))
-    assert not dinov2.is_untrained()
+@pytest.mark.parametrize("precisions", NATIVE_THEN_ALL)
+def test_the_light_encoders_match_transformers(precisions):
+    minilm, captions = load("minilm"), [*CAPTIONS, "long " * 300]
+    expected = references.minilm(captions)
+    for dtype in precisions:
+        minilm.use(dtype)
+        vectors, truncated = encode(minilm, captions)
+        references.assert_matches(vectors, expected)
+        assert truncated == [False] * 5 + [True]
+    dinov2, expected = load("dinov2"), references.dinov2(IMAGES)
+    for dtype in precisions:
+        dinov2.use(dtype)
+        references.assert_matches(encode(dinov2, images=IMAGES)[0], expected)
+    assert (minilm.is_untrained(), dinov2.is_untrained()) == (False, False)
 
 
 def test_plain_gelu_a_literal_end_token_and_shared_prefixes(tmp_path, tiny_clip):

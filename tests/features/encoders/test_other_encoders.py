@@ -15,6 +15,7 @@ from memetrics.features.encoders.weights import locate
 from memetrics.storage.errors import InputError
 from tests.support import references
 from tests.support.data import ROOT
+from tests.support.encoders import encode, load
 
 TEXTS = ["such wow", "what if i told you that the cache was warm all along", "one does not simply"]
 IMAGES = {"red": Image.new("RGB", (40, 30), "red"), "ramp": Image.linear_gradient("L").convert("RGB")}
@@ -34,6 +35,7 @@ def test_surprisal_is_the_librarys_own_loss_on_the_punchline_and_the_state_its_m
     ]
     block = embedded("surprise", [(joke, None) for joke in [*jokes, "\n", "and " * 200 + "\nso"]])
     assert (block.reasons, block.truncated) == ({}, [5])
+    assert not load_encoder(locate(EncoderSpec.parse("surprise")), "cpu").is_untrained()
     name = "distilbert/distilgpt2"
     model, tokenizer = (
         transformers.AutoModelForCausalLM.from_pretrained(name),
@@ -54,7 +56,6 @@ def test_surprisal_is_the_librarys_own_loss_on_the_punchline_and_the_state_its_m
     assert references.cosines(ours, states.hidden_states[3][:, 1:].mean(1).detach().numpy())[0, 0] > 0.999
     assert np.isfinite(ours).all()
     assert block.vectors[1, 4] > block.vectors[0, 4] + 3
-    assert not load_encoder(locate(EncoderSpec.parse("surprise")), "cpu").is_untrained()
 
 
 @pytest.mark.parametrize(
@@ -77,6 +78,8 @@ def test_any_text_model_gives_the_mean_of_its_tokens(config, tmp_path):
     references.assert_matches(
         embedded(f"text={tmp_path}", [(text, None) for text in TEXTS]).vectors, np.stack(expected)
     )
+    (encoder := load("text", tmp_path)).use(torch.bfloat16)
+    references.assert_matches(encode(encoder, TEXTS)[0], np.stack(expected))
 
 
 @pytest.mark.parametrize(
@@ -97,6 +100,8 @@ def test_any_image_model_gives_its_class_token_or_its_pooled_map(config, tmp_pat
     references.assert_matches(
         embedded(f"image={tmp_path}", [(None, name) for name in IMAGES]).vectors, expected.detach().numpy()
     )
+    (encoder := load("image", tmp_path)).use(torch.bfloat16)
+    references.assert_matches(encode(encoder, images=list(IMAGES.values()))[0], expected.detach().numpy())
 
 
 @pytest.fixture

@@ -129,9 +129,9 @@ def test_a_rerun_writes_nothing_and_new_memes_cost_only_themselves(workspace, ru
     add(meme_rows(templates=2, start=5))
     assert run(f"clip={tiny_clip}").embedded == 10
     after = snapshot(workspace)
-    shards = [key for key in after if "/caption/c/" in key or "/template/c/" in key]
-    assert all(after[key] == before[key] for key in shards if key in before)
-    assert not [key for key in shards if key not in before and "/template/" in key]
+    for view, grows in [("caption", True), ("template", False)]:
+        old, new = ({item for item in each.items() if f"/{view}/c/" in item[0]} for each in (before, after))
+        assert (bool(old), old <= new, old < new) == (True, True, grows)
     assert np.isfinite(references.by_id(workspace.url, "clip").caption).all("dimension").sum() == 25
 
 

@@ -51,15 +51,19 @@ def test_another_folder_serves_as_reference_and_only_new_images_are_described(ju
     assert (alone.counts["nMIT"], alone.described, beside.counts["MI"], beside.described) == (1, 0, 1, 1)
 
 
-def test_a_damaged_description_is_found_and_made_again(judged, cached, cluster):
-    key = cached.keys("descriptions")[-1]
+def test_a_damaged_description_is_found_and_made_again(judged, cached, cluster, tmp_path):
+    (folder := tmp_path / "images").mkdir()
+    shutil.copy(judged.folder / "MI-1.png", folder)
+    scene(7).save(folder / "blank.png")
+    known, first = set(cached.keys("descriptions")), identify(cached, IdentifySettings(folder=folder), cluster)
+    [key] = set(cached.keys("descriptions")) - known
     cached.write(key, cached.read(key)[:-9])
     options = ["-w", cached.url, "--scheduler", cluster.client.scheduler.address]
-    assert "memetrics verify" in memetrics("identify", judged.folder, *options).json["error"]
+    assert "memetrics verify" in memetrics("identify", folder, *options).json["error"]
     assert [problem.key for problem in verify(cached, cluster=cluster).problems] == [key]
     memetrics("verify", "--repair", *options)
-    again = memetrics("identify", judged.folder, *options).json
-    assert (again["counts"], 0 < again["described"] <= 16) == (judged.summary.counts, True)
+    again = memetrics("identify", folder, *options).json
+    assert (again["counts"], again["counts"]["MI"] > 0, again["described"]) == (first.counts, True, 1)
 
 
 @pytest.mark.parametrize(

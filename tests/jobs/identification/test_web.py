@@ -44,7 +44,7 @@ def service(judged, monkeypatch):
     monkeypatch.setenv("GOOGLE_VISION_API_KEY", KEY)
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.url, server.sent, server.status, server.error = f"http://127.0.0.1:{server.server_port}", [], 200, None
-        threading.Thread(target=server.serve_forever).start()
+        threading.Thread(target=server.serve_forever, args=(0.05,)).start()
         yield server
         server.shutdown()
 
@@ -65,7 +65,8 @@ def test_the_web_is_opt_in_capped_cached_and_judged_locally(search, service, cac
     found = search(web=5)
     assert (found.counts["CM"], found.counts["nMIT"], found.references) == (1, 1, 5)  # a copy on the web is no relative
     assert (search(web=5).counts, len(service.sent)) == (found.counts, 2)
-    assert not any(KEY.encode() in cached.read(key) for key in cached.keys("runs") + cached.keys("searches"))
+    for folder in ("runs", "searches"):
+        assert {KEY.encode() in cached.read(key) for key in cached.keys(folder)} == {False}
 
 
 def test_results_at_private_addresses_are_not_fetched(search):

@@ -108,6 +108,7 @@ def test_workers_give_the_same_analysis_as_one_process(memes, cluster):
     bws(memes, "design")
     bws(memes, "simulate")
     spread = bws(memes, "analyze", "--splits", 30, "--scheduler", cluster.client.scheduler.address)
+    assert spread.json["judgments"] == 36
     assert spread.json == bws(memes, "analyze", "--splits", 30).json
 
 

@@ -1,3 +1,4 @@
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ from memetrics.jobs import (
     InputError,
     LabelsSettings,
     ReportSettings,
+    Workspace,
     add_labels,
     compare_experiments,
     cross_validate,
@@ -28,6 +30,20 @@ NO_SCORES = [None] * len(IDS)
 LABELS = (SCORES > 0).astype(int)
 
 
+@pytest.fixture(scope="module")
+def embedded(tmp_path_factory, cluster):
+    workspace = Workspace(tmp_path_factory.mktemp("embedded"))
+    import_rows(workspace, cluster, tmp_path_factory.mktemp("source"), ROWS)
+    fill(workspace, new_embedding(workspace, "signal"), IDS)
+    fill(workspace, new_embedding(workspace, "noise"), IDS[1:], lambda ids: vectors_of([f"x{each}" for each in ids]))
+    return workspace
+
+
+@pytest.fixture
+def workspace(embedded, tmp_path):
+    return Workspace(shutil.copytree(embedded.url, tmp_path / "workspace"))
+
+
 @pytest.fixture
 def label(workspace, tmp_path):
     def label(classes, scores=NO_SCORES):
@@ -39,10 +55,7 @@ def label(workspace, tmp_path):
 
 
 @pytest.fixture
-def run(workspace, cluster, tmp_path, label):
-    import_rows(workspace, cluster, tmp_path / "source", ROWS)
-    fill(workspace, new_embedding(workspace, "signal"), IDS)
-    fill(workspace, new_embedding(workspace, "noise"), IDS[1:], lambda ids: vectors_of([f"x{each}" for each in ids]))
+def run(workspace, cluster, label):
     label(LABELS)
     defaults = {"labels": "humor", "models": ["signal"], "head": "linear", "learning_curve": False}
     return lambda **settings: cross_validate(workspace, CrossValidationSettings(**defaults | settings), cluster)
@@ -83,7 +96,9 @@ def test_finished_fits_are_reused_only_for_the_same_inputs(run, label):
 
 @pytest.mark.parametrize("head", ["mlp", "linear", "regression", "ranking"])
 def test_a_test_folds_labels_and_scores_do_not_reach_its_predictions(workspace, run, label, head):
-    settings = {"models": ["signal+signal-context+plain+words"], "head": head, "folds": 3, "seeds": 1, "epochs": 2}
+    # A block is the same under every head, and a ridge on the many columns of `words` is slow.
+    recipe = "signal+signal-context+plain" + "+words" * (head in ("mlp", "linear"))
+    settings = {"models": [recipe], "head": head, "folds": 3, "seeds": 1, "epochs": 2}
     label(LABELS, SCORES)
     before = predictions(workspace, run(**settings))
     tested = np.isin(IDS, before.query("fold == 0")["meme_id"])
@@ -128,7 +143,7 @@ def test_the_splitter_gives_the_folds_that_cv_uses(workspace, run):
 
 def test_the_report_exports_every_figure_and_table_with_its_values(workspace, run, label, tmp_path):
     label(LABELS, SCORES)
-    result = run(models=["plain", "signal"], learning_curve=True)
+    result = run(models=["plain", "signal"], learning_curve=True, folds=4)
     page = Path(write_report(workspace, ReportSettings(export=tmp_path / "paper")).report).read_text()
     for heading in ("Only signal gets these right", "by score", "ignore the caption", "Calibration", "more labels"):
         assert heading in page
@@ -141,13 +156,13 @@ def test_the_report_exports_every_figure_and_table_with_its_values(workspace, ru
     assert fits["accuracy"].mean() == pytest.approx(signal.accuracy)
     latex = (tmp_path / f"paper/tables/{result.name}-accuracy.tex").read_text()
     assert r"Recipe & Accuracy \% $\pm$ s.e. &" in latex
-    assert rf"signal & {100 * signal.accuracy:.1f} $\pm$ {100 * signal.stderr:.1f} & 10 &" in latex
+    assert rf"signal & {100 * signal.accuracy:.1f} $\pm$ {100 * signal.stderr:.1f} & 4 &" in latex
 
 
 def test_missing_vectors_stop_the_job_unless_dropping_them_is_asked_for(run):
     with pytest.raises(MissingVectorsError, match=r"'m0-0'.*--drop-missing"):
         run(models=["noise"])
-    assert run(models=["noise"], drop_missing=True).left_out == {"without a vector": 1}
+    assert run(models=["noise"], drop_missing=True, folds=3).left_out == {"without a vector": 1}
 
 
 def test_labels_of_one_class_are_refused(run, label):

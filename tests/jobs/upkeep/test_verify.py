@@ -1,8 +1,10 @@
+import shutil
+
 import numpy as np
 import pytest
 
 from memetrics.features import MemetricsError, MissingVectorsError, open_features
-from memetrics.jobs import EmbedSettings, FilterSettings, VerifySettings, embed, filter_memes, status, verify
+from memetrics.jobs import EmbedSettings, FilterSettings, VerifySettings, Workspace, embed, filter_memes, status, verify
 from tests.support.cli import memetrics
 from tests.support.data import import_rows, meme_rows
 
@@ -10,15 +12,23 @@ ROWS = meme_rows(templates=4, each=6)
 IDS = [row["meme_id"] for row in ROWS]
 
 
-@pytest.fixture
-def fill(workspace, cluster, tmp_path, tiny_clip):
-    def fill():
-        return embed(workspace, EmbedSettings(encoders=f"clip={tiny_clip}"), cluster)
-
+@pytest.fixture(scope="module")
+def filled(tmp_path_factory, cluster, tiny_clip):
+    folder = tmp_path_factory.mktemp("filled")
     for rows in (ROWS[:12], ROWS[12:]):
-        import_rows(workspace, cluster, tmp_path / "source", rows)
-        fill()
-    return fill
+        import_rows(folder / "workspace", cluster, folder / "source", rows)
+        embed(folder / "workspace", EmbedSettings(encoders=f"clip={tiny_clip}"), cluster)
+    return folder
+
+
+@pytest.fixture
+def workspace(filled, tmp_path):
+    return Workspace(shutil.copytree(filled / "workspace", tmp_path / "workspace"))
+
+
+@pytest.fixture
+def fill(workspace, cluster, tiny_clip):
+    return lambda: embed(workspace, EmbedSettings(encoders=f"clip={tiny_clip}"), cluster)
 
 
 def corrupt(workspace, key, place=None):
@@ -66,13 +76,12 @@ def test_any_part_of_the_cache_can_be_mended(workspace, cluster, fill, key):
     np.testing.assert_allclose(open_features(workspace.url).matrix("clip", IDS), before, atol=0.01)
 
 
-@pytest.mark.usefixtures("fill")
-def test_what_cannot_be_made_again_is_reported_and_kept(workspace, cluster, tmp_path):
+def test_what_cannot_be_made_again_is_reported_and_kept(workspace, cluster, filled):
     image = workspace.keys("images")[0]
     corrupt(workspace, image)
     [problem] = verify(workspace, VerifySettings(repair=True), cluster).problems
     assert (problem.key, problem.repaired, "--again" in problem.remedy) == (image, False, True)
-    import_rows(workspace, cluster, tmp_path / "source", ROWS, again=True)
+    import_rows(workspace, cluster, filled / "source", ROWS, again=True)
     assert verify(workspace, cluster=cluster).ok
 
     corrupt(workspace, "memes/000000.parquet", place=40)
@@ -82,14 +91,12 @@ def test_what_cannot_be_made_again_is_reported_and_kept(workspace, cluster, tmp_
     assert workspace.exists("memes/000000.parquet")
 
 
-@pytest.mark.usefixtures("fill")
 def test_a_lost_template_index_is_an_error_and_not_another_templates_vector(workspace):
     workspace.delete("features.zarr/clip/template_index/c/0")
     with pytest.raises(MissingVectorsError, match="verify --repair"):
         open_features(workspace.url).matrix("clip", IDS)
 
 
-@pytest.mark.usefixtures("fill")
 @pytest.mark.parametrize("number", [0, 1])
 def test_a_lost_file_of_memes_is_found(workspace, cluster, number):
     filter_memes(workspace, FilterSettings(min_captions=0), cluster)

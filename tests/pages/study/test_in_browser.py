@@ -22,28 +22,28 @@ def test_a_whole_task_by_touch_and_keyboard_becomes_labels_for_cv(workspace, clu
         Server(tmp_path, workspace) as server,
     ):
 
-        def submit():
-            assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
+        def submit(pictures):
+            assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * pictures
             assert page.evaluate("document.documentElement.scrollWidth") <= 360
             with page.expect_navigation():
                 page.keyboard.press("Enter")
 
         page.goto(server.link("Invitation 1"))
         page.get_by_text("I am an adult").click()
-        submit()
+        submit(pictures=0)
         for _ in range(12):
             page.keyboard.press("2")
             for word in ("two", "three", SCRIPT):
                 page.get_by_text(word, exact=True).click()
             assert page.locator("[name=anchor]").first.is_disabled()
-            submit()
+            submit(pictures=1)
         for _ in range(3):
             for key in "1qq2":  # least on the meme that is most takes the first choice back
                 page.keyboard.press(key)
                 assert page.locator("[value='0']:checked").count() == 1
             items = re.findall(r"m\d+-\d", " ".join(each.get_attribute("alt") for each in page.locator("img").all()))
             chosen |= dict.fromkeys(items, 0) | {items[1]: 1, items[0]: -1}
-            submit()
+            submit(pictures=4)
         assert page.get_by_text("You have finished 1 task").is_visible()
         wait_for(Study(workspace, "pilot").records)
         assert Visitor(server, server.link("Progress")).status == 200

@@ -47,7 +47,8 @@ def test_links_outlast_a_move_and_tasks_answered_elsewhere_are_not_offered(study
             ]
         )
         wait_for(lambda: re.search(r"still open\D*0", Visitor(server, server.link("Progress")).page))
-        assert Visitor(server, server.link("Invitation 1")).start().screen is None
+        late = Visitor(server, server.link("Invitation 1")).start()
+        assert (late.status, late.screen) == (200, None)
 
 
 def test_one_annotator_cannot_spoil_their_own_answers_or_touch_anothers(study, tmp_path):
@@ -104,7 +105,7 @@ def test_prolifics_participants_get_one_task_and_the_code_and_stay_pseudonymous(
                 asked = [int(number) - 1 for number in re.findall(r"meme\s+(\d) as the", visitor.page)]
                 visitor.answer(**dict(zip(roles, asked, strict=False)))
         assert "complete?cc=C0DE" in careful.page
-        assert careful.start().screen is None
+        assert (careful.start().status, careful.screen) == (200, None)
         stopped(server)
     by_task = {each.tuple_id // 3: each.failed_check for each in study.records()}
     assert by_task == {0: False, 1: True}
@@ -120,10 +121,11 @@ def test_an_abandoned_task_returns_to_the_pool(study, tmp_path):
     assert sorted(each.tuple_id for each in study.records()) == [0, 1, 2]
 
 
-def test_100_annotators_lose_no_acknowledged_answer_when_the_server_is_killed(workspace, cluster, tmp_path):
-    import_rows(workspace, cluster, tmp_path / "source", meme_rows(4, 50))
+@pytest.mark.parametrize("people", [24, pytest.param(100, marks=pytest.mark.soak)])
+def test_many_annotators_lose_no_acknowledged_answer_when_the_server_is_killed(workspace, cluster, tmp_path, people):
+    import_rows(workspace, cluster, tmp_path / "source", meme_rows(4, people // 2))
     design_study(workspace, DesignSettings(study="pilot"))
-    options, acknowledged = ("--invitations", 100, "--tasks-each", 1), {}
+    options, acknowledged = ("--invitations", people, "--tasks-each", 1), {}
 
     def annotate(server, number):
         rng = random.Random(f"{number}-{len(acknowledged)}")
@@ -139,20 +141,23 @@ def test_100_annotators_lose_no_acknowledged_answer_when_the_server_is_killed(wo
             return False
         return True
 
-    with ThreadPoolExecutor(100) as pool:
+    with ThreadPoolExecutor(people) as pool:
         with Server(tmp_path, workspace, *options) as server:
-            sittings = pool.map(annotate, [server] * 100, range(1, 101))
-            wait_for(lambda: len(acknowledged) > 750)
+            sittings = pool.map(annotate, [server] * people, range(1, people + 1))
+            wait_for(lambda: len(acknowledged) > 15 * people / 2)
         assert not all(list(sittings))
         with Server(tmp_path, workspace, *options, port=server.port) as server:
-            assert all(pool.map(annotate, [server] * 100, range(1, 101)))
-            assert (stopped(server)["judgments"], server.json["progress"]["open_tasks"]) == (300, 0)
+            assert all(pool.map(annotate, [server] * people, range(1, people + 1)))
+            assert (stopped(server)["judgments"], server.json["progress"]["open_tasks"]) == (3 * people, 0)
 
     with closing(sqlite3.connect(tmp_path / "pilot.sqlite")) as database:
         stored = {f"{each}-{step}": json.loads(text) for each, step, text in database.execute("SELECT * FROM answers")}
-    assert len(stored) == 1500
+    assert len(stored) == 15 * people
     for screen, said in acknowledged.items():
-        assert all(stored[screen][name] == said[name] for name in said.keys() & stored[screen].keys())
-    for record in Study(workspace, "pilot").records():
+        asked = ["understanding"] if int(screen.rpartition("-")[2]) < 12 else ["best", "worst"]
+        assert [stored[screen][name] for name in asked] == [said[name] for name in asked]
+    records = Study(workspace, "pilot").records()
+    assert len(records) == 3 * people
+    for record in records:
         answer = stored[f"{record.assignment}-{12 + record.tuple_id % 3}"]
         assert (record.best, record.worst) == (answer["best"], answer["worst"])
