@@ -3,6 +3,7 @@
 import inspect
 import math
 import os
+import re
 import sys
 import time
 import types
@@ -123,8 +124,10 @@ def test_hidden_gpus_and_a_number_of_workers_give_only_cpu_workers(value, worker
     monkeypatch.setenv(devices.VISIBLE, value)
     monkeypatch.setattr("dask.system.CPU_COUNT", 1)
     monkeypatch.setattr(local, "find_spec", lambda _: True)
+    caplog.set_level("INFO", "memetrics")
     with Cluster(workers=workers) as cluster:
         assert places(cluster, ON_GPU) == {("", "cpu")}
+    assert re.search(r"Dask dashboard: http://127\.0\.0\.1:\d+", caplog.text)
     assert "GPU" not in caplog.text
 
 

@@ -25,4 +25,5 @@ def test_a_long_caption_gets_a_band_and_leaves_the_picture_whole(text):
     meme = np.asarray(draw_meme(BLUE, [text]))
     assert 600 < len(meme) < 1500
     assert (meme[-600:] == (0, 0, 255)).all()
+    assert meme[:-600].any()
     assert not meme[:-600, [0, -1]].any()  # no letter is cut off at a side

@@ -30,9 +30,10 @@ def test_a_living_holder_keeps_the_lease_past_its_term(workspace, monkeypatch):
 
     with ThreadPoolExecutor(1) as pool:
         with lease(workspace, "long"):
-            pool.submit(contend)
+            contending = pool.submit(contend)
             assert not entered.wait(2.5)
         assert entered.wait(30)
+        contending.result()
 
 
 def test_a_dead_holders_lease_expires(workspace, caplog):

@@ -1,4 +1,7 @@
+import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
+from itertools import cycle
 
 import pytest
 
@@ -17,10 +20,23 @@ def test_one_of_many_racing_creators_wins(workspace):
 def test_a_reader_never_sees_half_an_object(workspace):
     versions = [bytes([number]) * 2**20 for number in range(20)]
     workspace.write("object", versions[0])
+    seen, finished, deadline = set(), threading.Event(), time.monotonic() + 120
+
+    def keep_writing():
+        for version in cycle(versions):
+            if finished.is_set():
+                return
+            workspace.write("object", version)
+
     with ThreadPoolExecutor(1) as pool:
-        writing = pool.submit(lambda: [workspace.write("object", version) for version in versions])
-        while not writing.done():
-            assert workspace.read("object") in versions
+        writing = pool.submit(keep_writing)
+        try:
+            while len(seen) < len(versions) and not writing.done():
+                assert time.monotonic() < deadline, "gave up waiting for the writer"
+                seen.add(versions.index(workspace.read("object")))  # which fails for a part of one
+        finally:
+            finished.set()
+        writing.result()
 
 
 def test_keys_are_those_below_the_folder_less_hidden_drafts(workspace):

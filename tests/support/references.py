@@ -16,6 +16,7 @@ def cosines(first, second):
 
 def assert_matches(ours, theirs):
     """Each vector is close to its own reference, and closer to it than to any other."""
+    assert np.shape(ours) == np.shape(theirs)
     similarity = cosines(ours, theirs)
     assert similarity.diagonal().min() >= 0.999
     assert (similarity.argmax(axis=1) == np.arange(len(ours))).all()

@@ -84,8 +84,10 @@ class StoreMachine(RuleBasedStateMachine):
 
     @invariant()
     def shards_never_change(self):
-        for key in self.workspace.keys("features.zarr/minilm/caption/c"):
-            assert self.objects.setdefault(key, self.workspace.read(key)) == self.workspace.read(key)
+        stored = {key: self.workspace.read(key) for key in self.workspace.keys("features.zarr/minilm/caption/c")}
+        assert stored or not self.done
+        assert stored.items() >= self.objects.items()
+        self.objects = stored
 
 
 TestStoreMachine = StoreMachine.TestCase
@@ -103,20 +105,29 @@ def test_a_template_that_fits_a_block_is_not_split():
     assert block_sizes([150] * 8, 192, 2) == [150] * 8
 
 
-def test_plain_xarray_reads_whole_rows_by_id_during_an_append(workspace):
-    group = new_embedding(workspace)
+def test_plain_xarray_reads_whole_rows_by_id_after_each_write_of_an_append(workspace, monkeypatch):
+    group, sizes = new_embedding(workspace), []
     fill(workspace, group, IDS)
-    with ThreadPoolExecutor(1) as pool:
-        batches = [[f"new{batch}-{number}" for number in range(9)] for batch in range(8)]
-        appending = pool.submit(lambda: [fill(workspace, group, batch) for batch in batches])
-        while True:
-            was_done = appending.done()
-            memes = by_id(workspace.url, "minilm")
-            ids = [*IDS, *memes.meme_id.values.tolist()]
-            np.testing.assert_array_equal(memes.caption.sel(meme_id=ids), vectors_of(ids))
-            if was_done:
-                break
-    assert memes.sizes["row"] == len(IDS) + 72
+
+    def then_read(store):
+        def stored(key, data):
+            result = store(key, data)
+            if key.startswith("features.zarr/"):
+                memes = by_id(workspace.url, "minilm")
+                ids = [*IDS, *memes.meme_id.values.tolist()]
+                np.testing.assert_array_equal(memes.caption.sel(meme_id=ids), vectors_of(ids))
+                sizes.append(memes.sizes["row"])
+            return result
+
+        return stored
+
+    first, second = reserve(workspace, group, [f"new{number}" for number in range(18)])
+    for name in ("write", "create"):
+        monkeypatch.setattr(workspace, name, then_read(getattr(workspace, name)))
+    for shard in (second, first):  # the first grows the arrays, and the other fills a gap in them
+        complete(workspace, shard)
+        publish(workspace, group)
+    assert list(dict.fromkeys(sizes)) == [12, 21, 30]
 
 
 def test_a_mark_describes_the_vectors_of_the_attempt_that_stored_them(workspace):
