@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from memetrics.corpus.images import decode, image_key, load_image, store_image
+from memetrics.corpus.images import decode, image_key, load_image, read_image_file, store_image
 from memetrics.storage.errors import RowError
+from memetrics.storage.files import find_file
 from tests.support.data import encoded, picture
 
 RED, WHITE = (255, 0, 0), (255, 255, 255)
@@ -66,3 +67,16 @@ def test_images_keep_their_bytes_and_a_changed_one_is_noticed(workspace):
     workspace.write(image_key(image_id), picture(2))
     with pytest.raises(RowError, match="damaged"):
         load_image(workspace, image_id)
+
+
+def test_a_damaged_image_is_not_stored(workspace):
+    with pytest.raises(RowError, match="damaged"):
+        store_image(workspace, picture(0, (300, 300), "JPEG")[:1500])
+    assert workspace.folders("") == []
+
+
+def test_a_file_past_the_limit_is_not_read(tmp_path):
+    with (tmp_path / "vast.png").open("wb") as file:
+        file.truncate(100 * 2**20 + 1)
+    with pytest.raises(RowError, match="larger than 100 MiB"):
+        read_image_file(find_file(str(tmp_path / "vast.png")))

@@ -41,3 +41,22 @@ def test_a_dead_holders_lease_expires(workspace, caplog):
     with caplog.at_level("INFO"), lease(workspace, "dead"):
         assert workspace.keys("leases/dead") == ["leases/dead/000000000008.json"]
     assert "Waiting for a ghost" in caplog.text
+
+
+def test_a_lease_that_was_given_back_is_free_at_once(workspace, caplog):
+    with caplog.at_level("INFO"):
+        for _ in range(2):
+            with lease(workspace, "brief"):
+                pass
+    assert caplog.messages == []
+
+
+def test_a_claim_that_was_overtaken_while_it_was_made_does_not_count(workspace, monkeypatch):
+    def create_after_others(key, data):
+        monkeypatch.undo()
+        workspace.write("leases/slow/000000000005.json", json.dumps({"holder": "a rival", "seconds": 0.1}).encode())
+        return workspace.create(key, data)
+
+    monkeypatch.setattr(workspace, "create", create_after_others)
+    with lease(workspace, "slow"):
+        assert workspace.keys("leases/slow") == ["leases/slow/000000000006.json"]

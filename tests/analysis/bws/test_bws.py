@@ -15,7 +15,7 @@ from scipy import optimize, stats
 
 from memetrics.analysis.bws import Judgments, Rules, analyze, design_tuples, score
 from memetrics.analysis.bws.annotators import review_annotators
-from memetrics.analysis.bws.chance import Reliability, Shuffler, reliability
+from memetrics.analysis.bws.chance import Reliability, Shuffler, p_value, reliability
 from memetrics.analysis.bws.judgments import Answer, judgments_of
 from memetrics.analysis.bws.logit import fit_logit
 from memetrics.analysis.bws.rules import post_process
@@ -67,6 +67,15 @@ def test_designs_are_balanced_and_connected(make, items, per_item, seed):
     for _ in range(items):
         reached |= {item for row in tuples.tolist() if reached.intersection(row) for item in row}
     assert len(reached) == items
+
+
+def test_a_design_in_two_islands_is_never_given(monkeypatch):
+    islands = [[0, 1, 2, 3], [4, 5, 6, 7]] * 2
+    monkeypatch.setattr(
+        "memetrics.analysis.bws.tuples._Draft.improve", lambda draft, _: vars(draft).update(tuples=islands)
+    )
+    with pytest.raises(InputError, match="no connected design"):
+        design_tuples(8, 0.5)
 
 
 @pytest.mark.parametrize("items", [48, 7500])
@@ -186,6 +195,20 @@ def test_a_liking_for_the_first_position_in_repeated_tuples_is_no_signal():
         found = analyze(Judgments.from_choices(tuples, best, worst), replace(QUICK, splits=1))
         verdicts.append(found.better_than_chance)
     assert sum(verdicts) <= 2
+
+
+def test_a_p_value_counts_ties_and_the_real_answers_themselves():
+    assert (p_value(2, [1, 2, 3]), p_value(4, [1, 2, 3])) == (3 / 4, 1 / 4)
+
+
+def test_nobody_agrees_with_themselves_and_one_failed_check_is_flagged():
+    answers = [
+        Answer(items="abcd", best=0, worst=1, annotator="x"),
+        Answer(items="abcd", best=0, worst=1, annotator="y"),
+        Answer(items="efgh", best=0, worst=1, annotator="alone", failed_check=True),
+    ]
+    found = {each.annotator: (each.agreement, each.flags) for each in review_annotators(judgments_of(answers))}
+    assert found == {"x": (1, []), "y": (1, []), "alone": (None, ["failed an attention check"])}
 
 
 def test_a_shuffle_keeps_each_busy_annotators_positions():

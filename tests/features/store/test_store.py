@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
+import pyarrow as pa
 import pytest
 import zarr
 from hypothesis import given, settings
@@ -13,7 +14,7 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, 
 
 from memetrics.features import MissingVectorsError, open_features
 from memetrics.features.encoders.catalog import EncoderSpec
-from memetrics.features.planning import block_sizes
+from memetrics.features.planning import block_sizes, meme_inputs, reserve_missing
 from memetrics.features.store.layout import Embedding, create_embedding
 from memetrics.features.store.ledger import Ledger
 from memetrics.features.store.publish import publish
@@ -128,6 +129,32 @@ def test_plain_xarray_reads_whole_rows_by_id_after_each_write_of_an_append(works
         complete(workspace, shard)
         publish(workspace, group)
     assert list(dict.fromkeys(sizes)) == [12, 21, 30]
+
+
+def test_an_id_that_was_embedded_again_has_one_ready_row(workspace):
+    fill(workspace, group := new_embedding(workspace), IDS)
+    changed = pa.table({"meme_id": ["007"], "template_id": ["t"], "boxes": [["rewritten"]]})
+    [shard] = reserve_missing(workspace, group.rows, meme_inputs(group.rows, changed, np.full(1, -1)), 1)
+    complete(workspace, shard)
+    publish(workspace, group)
+    memes = by_id(workspace.url, "minilm")
+    assert sorted(memes.meme_id.values) == IDS
+    np.testing.assert_array_equal(memes.caption.sel(meme_id=["007"]), vectors_of(["rewritten"]))
+
+
+def test_a_publication_that_was_overtaken_leaves_the_newer_state(workspace, monkeypatch):
+    first, second = reserve(workspace, group := new_embedding(workspace), IDS)
+    complete(workspace, first)
+
+    def write_late(key, data, write=workspace.write):
+        if key.startswith("features.zarr/"):
+            monkeypatch.undo()
+            complete(workspace, second)
+        write(key, data)
+
+    monkeypatch.setattr(workspace, "write", write_late)
+    publish(workspace, group)
+    np.testing.assert_array_equal(open_features(workspace.url).matrix("minilm", IDS), vectors_of(IDS))
 
 
 def test_a_mark_describes_the_vectors_of_the_attempt_that_stored_them(workspace):
