@@ -30,7 +30,7 @@ class Recipe:
             if name not in known:
                 raise InputError(f"The recipe {text!r} cannot be built. {_explain(name, embeddings, known)}")
         blocks = [known[name] for name in names]
-        return cls(blocks, {name: embeddings[name] for block in blocks for name in block.embeddings})
+        return cls(blocks, {block.embedding: embeddings[block.embedding] for block in blocks if block.embedding})
 
     @property
     def context_embeddings(self) -> set[str]:
@@ -45,7 +45,7 @@ class Recipe:
         return parts[0] if len(parts) == 1 else np.hstack(parts)
 
     def covers(self, cache: Cache, ids: pa.Array) -> NDArray[np.bool_]:
-        """Which of these memes have all their vectors."""
+        """Flags the memes that have a vector in each of the recipe's embeddings."""
         covered = np.ones(len(ids), bool)
         for name in self.embeddings:
             covered &= cache.has_vectors(name, ids)
@@ -68,7 +68,7 @@ def available_blocks(embeddings: Mapping[str, Embedding]) -> dict[str, Block]:
 
 
 def default_embeddings() -> dict[str, Embedding]:
-    """The embeddings that `embed` makes when it is given only an encoder and a view."""
+    """Returns the embeddings that `embed` makes when it is given only an encoder and a view."""
     specs = [EncoderSpec.parse(name) for name, kind in KINDS.items() if kind.default_source]
     embeddings = [Embedding.plan(spec, view) for spec in specs for view in (None, *spec.kind.other_views)]
     return {embedding.name: embedding for embedding in embeddings}
@@ -76,9 +76,8 @@ def default_embeddings() -> dict[str, Embedding]:
 
 def _explain(name: str, embeddings: Mapping[str, Embedding], blocks: Mapping[str, Block]) -> str:
     possible = default_embeddings() | dict(embeddings)
-    if block := available_blocks(possible).get(name):
-        commands = " and ".join(f"`{possible[each].command}`" for each in block.embeddings if each not in embeddings)
-        return f"The cache has no {name!r} yet: run {commands}."
+    if (block := available_blocks(possible).get(name)) and block.embedding:
+        return f"The cache has no {name!r} yet: run `{possible[block.embedding].command}`."
     first, _, second = name.partition("-")
     if first in possible and (second == "incongruity" or second in blocks):
         return (

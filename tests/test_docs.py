@@ -1,8 +1,7 @@
 """The manual's examples run, and its links lead somewhere."""
 
 import re
-import subprocess
-import sys
+import runpy
 
 import pytest
 
@@ -27,10 +26,10 @@ def project(tmp_path_factory, cluster, tiny_clip, tiny_vilt):
 
 
 @pytest.mark.parametrize("code", examples("python"))
-def test_python_examples_run(project, code):
+def test_python_examples_run(project, code, monkeypatch):
+    monkeypatch.chdir(project)
     (project / "example.py").write_text(code)
-    done = subprocess.run([sys.executable, "example.py"], cwd=project, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
+    runpy.run_path(str(project / "example.py"), run_name="__main__")
 
 
 @pytest.mark.parametrize("code", examples("toml"))
@@ -39,7 +38,7 @@ def test_job_examples_are_valid(tmp_path, code):
     assert len(run_job(tmp_path / "job.toml", tmp_path, dry_run=True).steps) == code.count("[[steps]]")
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CONTRIBUTING.md"], ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\((?!http)([^)#]+)#?([^)]*)\)", page.read_text()):
         assert (page.parent / target).exists()

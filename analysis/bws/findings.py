@@ -14,7 +14,7 @@ from .rules import PostProcessed, Rules, post_process
 from .scores import Tally, ratio, score
 from .splits import GAP_BIN, Split, Splitter, measure
 
-_SPLITS_PER_BLOCK = 10
+_SPLITS_PER_BATCH = 10
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Curve:
 
 @dataclass(frozen=True, kw_only=True)
 class Findings:
-    """A name that ends in `_chance` is the same figure on shuffled answers. A figure that cannot be had is None."""
+    """What `analyze` finds. Names ending in `_chance` are of shuffled answers. A figure that cannot be had is None."""
 
     judgments: int
     sizes: dict[str, int]
@@ -51,56 +51,66 @@ class Findings:
 
 @dataclass(frozen=True)
 class Repeats:
-    """The splits and shuffles, in blocks that give the same wherever they run."""
+    """The random splits and shuffles, in numbered batches. Calling it runs one, with the same result anywhere."""
 
     judgments: Judgments
     items: Flags
     rules: Rules
 
     @property
-    def blocks(self) -> range:
-        return range(-(-self.rules.splits // _SPLITS_PER_BLOCK))
+    def batches(self) -> range:
+        return range(-(-self.rules.splits // _SPLITS_PER_BATCH))
 
-    def __call__(self, block: int) -> "Block":
+    def __call__(self, batch: int) -> "Batch":
         judgments, rules = self.judgments, self.rules
-        rng, splitter, shuffler = np.random.default_rng([rules.seed, block]), Splitter(judgments), Shuffler(judgments)
+        rng, splitter, shuffler = np.random.default_rng([rules.seed, batch]), Splitter(judgments), Shuffler(judgments)
         tally, real, shuffled = Tally(judgments), [], []
-        for _ in range(block, rules.splits, len(self.blocks)):
+        for _ in range(batch, rules.splits, len(self.batches)):
             halves = splitter.by_task(rng), splitter.within_tuples(rng) if splitter.has_repeats else None
             real.append(measure(tally, self.items, rules.threshold, *halves))
             shuffled.append(measure(Tally(shuffler.shuffled(rng)), self.items, rules.threshold, *halves))
         dispersion = Dispersion(judgments, self.items)
-        by_chance = [dispersion.by_chance(rng) for _ in range(block, rules.shuffles, len(self.blocks))]
-        return Block(real, shuffled, by_chance)
+        by_chance = [dispersion.by_chance(rng) for _ in range(batch, rules.shuffles, len(self.batches))]
+        return Batch(real, shuffled, by_chance)
 
 
 @dataclass(frozen=True)
-class Block:
+class Batch:
+    """The results of one batch of `Repeats`."""
+
     real: list[Split]
     shuffled: list[Split]
     dispersions: list[float]
 
 
 def analyze(judgments: Judgments, rules: Rules | None = None) -> Findings:
-    """Post-processes as the paper does, measures agreement and reliability, and tests them against chance."""
-    return analyze_with(judgments, rules or Rules(), lambda repeats: map(repeats, repeats.blocks))[0]
+    """Post-processes as the paper does, measures agreement and reliability, and tests them against chance.
+
+    Args:
+        judgments: The raw judgments.
+        rules: The settings, by default `Rules()`.
+
+    >>> analyze(read_judgments("judgments.csv"), Rules(min_annotators=1, splits=10)).sizes["raw"]
+    12
+    """
+    return analyze_with(judgments, rules or Rules(), lambda repeats: map(repeats, repeats.batches))[0]
 
 
 def analyze_with(
-    raw: Judgments, rules: Rules, run: Callable[[Repeats], Iterable[Block]]
+    raw: Judgments, rules: Rules, run: Callable[[Repeats], Iterable[Batch]]
 ) -> tuple[Findings, pd.DataFrame]:
-    """The findings, and the post-processed items' scores and labels. `run` gives the blocks, in their order."""
+    """Returns the findings, and the kept items' scores and labels. `run` gives each batch's results, in order."""
     processed = post_process(raw, rules)
     judgments, items = processed.judgments, processed.kept
     if adaptive := bool(judgments.adaptive.any() and not judgments.adaptive.all()):
         # Later tuples, and so an item's number of annotators, depend on earlier answers. A shuffle cannot mimic that.
         judgments = judgments[~judgments.adaptive]
         items = processed.english & np.isin(np.arange(len(items)), judgments.shown)
-    blocks = list(run(Repeats(judgments, items, rules)))
-    real, shuffled = [s for block in blocks for s in block.real], [s for block in blocks for s in block.shuffled]
+    batches = list(run(Repeats(judgments, items, rules)))
+    real, shuffled = [s for batch in batches for s in batch.real], [s for batch in batches for s in batch.shuffled]
     figures = _figures(real) | {f"{name}_chance": value for name, value in _figures(shuffled).items()}
     curves = _curves(real) | {f"{name}_chance": curve for name, curve in _curves(shuffled).items()}
-    p = p_value(Dispersion(judgments, items).observed, [value for block in blocks for value in block.dispersions])
+    p = p_value(Dispersion(judgments, items).observed, [value for batch in batches for value in batch.dispersions])
     measured, has_signal = reliability(judgments, items), p <= ALPHA
     more = measured.judgments_for(rules.reliability, len(judgments)) if measured and has_signal else None
     scores = _labelled_scores(processed, rules, adaptive)

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from .picture import Box, Keypoints, Mask, Picture, Pixels
+from .picture import Box, Keypoints, Mask, Picture, Pixels, grown
 
 Transform = NDArray[np.float64]
 """An affine map, two by three."""
@@ -23,7 +23,7 @@ _TEXTURE = 4.0
 
 
 def placements(ours: Keypoints, theirs: Keypoints) -> Iterator[tuple[Transform, NDArray[np.float32]]]:
-    """Ways to map their image onto ours, each with our points that support it. Rearranged panels give several."""
+    """Yields ways to map their image onto ours, each with our supporting points. Rearranged panels give several."""
     if min(len(ours.places), len(theirs.places)) < MIN_INLIERS:
         return
     likeness = ours.descriptors.astype(np.float32) @ theirs.descriptors.astype(np.float32).T / 512**2
@@ -41,7 +41,7 @@ def placements(ours: Keypoints, theirs: Keypoints) -> Iterator[tuple[Transform, 
 
 
 def _consensus(source: NDArray[np.float32], target: NDArray[np.float32]) -> tuple[Transform, Mask] | None:
-    """Moved, turned and scaled; or also stretched, if that explains clearly more."""
+    """Fits a map that moves, turns and scales, or also stretches if that explains clearly more of the points."""
     best, needed = None, MIN_INLIERS
     for estimate in (cv2.estimateAffinePartial2D, cv2.estimateAffine2D):
         transform, inliers = estimate(source, target, ransacReprojThreshold=_TOLERANCE, maxIters=1000)
@@ -88,27 +88,27 @@ class Overlay:
         return float(np.linalg.det(self.transform[:, :2]) ** 0.5)
 
     def of_ours(self, image: Pixels) -> Pixels:
-        return _warp(image, np.eye(2, 3) * self.scale, self._size)
+        return cv2.warpAffine(image, np.eye(2, 3) * self.scale, self._size)
 
     def of_theirs(self, image: Pixels) -> Pixels:
-        return _warp(image, self.transform * self.scale, self._size)
+        return cv2.warpAffine(image, self.transform * self.scale, self._size)
 
     def within(self, ours: Box, theirs: Box) -> Mask:
-        """Where two boxes, one in each image, overlap."""
+        """Returns the mask of where two boxes, one in each image, overlap."""
         both = self.of_ours(_filled(self.ours.frame, ours)) & self.of_theirs(_filled(self.theirs.frame, theirs))
         return cv2.erode(both.view(np.uint8), np.ones((5, 5), np.uint8), borderValue=0) > 0
 
     @cached_property
     def visible(self) -> Mask:
-        """Where both images are, and neither has text."""
+        """The mask of where both images are, and neither has text."""
         lettering = self.of_ours(self.ours.lettering.view(np.uint8)) | self.of_theirs(
             self.theirs.lettering.view(np.uint8)
         )
-        return self.within(self.ours.frame, self.theirs.frame) & ~_grown(lettering > 0, 5)
+        return self.within(self.ours.frame, self.theirs.frame) & ~grown(lettering > 0, 5)
 
     @cached_property
     def greys(self) -> tuple[Pixels, Pixels]:
-        """Both at the sharpness of the coarser."""
+        """Both images in grey, blurred to the sharpness of the coarser."""
         blur = 0.7 * max(1 / self.scale, self._zoom)
         return self.of_ours(_grey(self.ours, blur)), self.of_theirs(_grey(self.theirs, blur / self._zoom))
 
@@ -129,7 +129,7 @@ class Overlay:
 
     @cached_property
     def our_texture(self) -> Mask:
-        return (self._moments[0] > _TEXTURE) & ~_grown(self.of_ours(self.ours.lettering.view(np.uint8)) > 0, 5)
+        return (self._moments[0] > _TEXTURE) & ~grown(self.of_ours(self.ours.lettering.view(np.uint8)) > 0, 5)
 
     @cached_property
     def agreeing(self) -> Mask:
@@ -145,15 +145,7 @@ def _grey(picture: Picture, blur: float) -> Pixels:
     return cv2.GaussianBlur(cv2.cvtColor(picture.pixels, cv2.COLOR_RGB2GRAY), (0, 0), blur).astype(np.float32)
 
 
-def _warp(image: Pixels, transform: Transform, size: tuple[int, int]) -> Pixels:
-    return cv2.warpAffine(image, transform, size)
-
-
 def _filled(frame: Box, box: Box) -> Pixels:
     mask = np.zeros((frame.height, frame.width), np.uint8)
     mask[box.slices] = 1
     return mask
-
-
-def _grown(mask: Mask, side: int) -> Mask:
-    return cv2.dilate(mask.view(np.uint8), np.ones((side, side), np.uint8)) > 0

@@ -1,4 +1,4 @@
-"""Tells what kind of source an address holds, and cuts it into parts for the workers."""
+"""Tells what kind of source an address holds, and makes a reader for each piece of it."""
 
 import posixpath
 import re
@@ -7,7 +7,7 @@ from functools import partial
 
 from ...storage.errors import InputError
 from ...storage.files import find_file, is_folder, list_files
-from .entries import Entry, Source
+from .entries import Entry, Reader, Source
 from .imgflip_dump import read_dump_file
 from .table import read_table
 
@@ -24,19 +24,19 @@ def open_source(url: str, columns: Mapping[str, str]) -> Source:
         raise InputError(f"There is no file or folder {url}. Check the path.")
     files = list_files(url)
     if dump := [match for name in files if (match := _DUMP_FILE.fullmatch(name))]:
-        parts = [partial(read_dump_file, files[match[0]].url) for match in dump]
+        readers: list[Reader] = [partial(read_dump_file, files[match[0]].url) for match in dump]
         images = f"{url}/{dump[0][1]}templates/img"
-        return Source(list(files.values()), [*parts], url, images if is_folder(images) else None)
+        return Source(list(files.values()), readers, url, images if is_folder(images) else None)
     if names := image_names(files):
         return Source(list(files.values()), [partial(_read_folder, url, names)], url, url)
     raise InputError(f"{url} holds no images and no ImgFlip575K dump. To import a table, name its file.")
 
 
 def image_names(names: Iterable[str]) -> list[str]:
-    """All but the tables and notes among a folder's files. An image is known by its bytes, not by its ending."""
+    """Returns the names that are not of tables or notes. An image is known by its bytes, not by its ending."""
     return [name for name in names if not _NOT_AN_IMAGE.search(name)]
 
 
 def _read_folder(folder: str, names: list[str]) -> Iterator[Entry]:
-    """Each image is a finished meme. Its id comes later, from its bytes."""
+    """Yields each image as a finished meme. Its id comes later, from its bytes."""
     return ({"file": name, "_file": f"{folder}/{name}", "_rendered_file": name} for name in names)

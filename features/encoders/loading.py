@@ -1,7 +1,7 @@
-"""Loads a model once per process."""
+"""Loads an encoder once per process."""
 
 import threading
-from importlib import import_module
+from pkgutil import resolve_name
 
 import torch
 
@@ -15,11 +15,11 @@ _loading = threading.Lock()
 
 
 def load_encoder(checkpoint: Checkpoint, device: str) -> Encoder:
-    """`device` is `cpu` or `cuda`."""
+    """Returns the checkpoint's encoder on `device`, `cpu` or `cuda`. Loading one drops the one before."""
     key = (checkpoint.fingerprint, device)
     with _loading:
         if key not in _loaded:
-            _loaded.clear()  # one model at a time keeps a worker's memory within what was checked
+            _loaded.clear()  # one encoder at a time keeps a worker's memory within what was checked
             _loaded[key] = _load(checkpoint, torch.device(device))
         return _loaded[key]
 
@@ -28,8 +28,7 @@ def _load(checkpoint: Checkpoint, device: torch.device) -> Encoder:
     if device.type == "cuda":
         # Recent GPUs prefer cuDNN's attention, which builds a plan for every new shape of batch.
         torch.backends.cuda.enable_cudnn_sdp(False)
-    module, name = checkpoint.spec.kind.implementation.split(".")
-    implementation = getattr(import_module(f".{module}", __package__), name)
+    implementation = resolve_name(f"{__package__}.{checkpoint.spec.kind.implementation}")
     try:
         encoder: Encoder = implementation(checkpoint, device)
     except Exception as error:  # each library has its own ways to reject a checkpoint

@@ -1,6 +1,5 @@
 """Text and image encoders that run as the transformers library's own models."""
 
-import json
 from collections.abc import Sequence
 from typing import Any
 
@@ -15,11 +14,11 @@ from ...storage.errors import InputError, some_of
 from .base import Encoder, Item
 from .pixels import stack_on
 from .tokens import Tokenized, cut_to, from_transformers
-from .weights import Checkpoint
+from .weights import Checkpoint, read_config
 
 
 def load_model(loader: Any, checkpoint: Checkpoint, device: torch.device, optional: str | None = None) -> Any:
-    """Refuses a checkpoint with missing weights, which the library would fill with random ones."""
+    """Loads the library's model. It refuses missing weights, which the library would fill with random ones."""
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     model, report = loader.from_pretrained(checkpoint.folder, dtype=torch.float32, output_loading_info=True)
@@ -32,7 +31,7 @@ def load_model(loader: Any, checkpoint: Checkpoint, device: torch.device, option
 
 
 def padded(tokens: Sequence[Sequence[int]], device: torch.device) -> dict[str, Tensor]:
-    """Padded on the right, where it moves no token. Not every tokenizer can pad."""
+    """Returns ids and a mask, padded on the right, where that moves no token. Not every tokenizer can pad."""
     ids = pad_sequence([torch.tensor(each) for each in tokens], batch_first=True, padding_value=-1).to(device)
     return {"input_ids": ids.clamp(min=0), "attention_mask": (ids >= 0).long()}
 
@@ -53,8 +52,8 @@ class SentenceEncoder(_LibraryEncoder):
         self._tokenizer = transformers.AutoTokenizer.from_pretrained(checkpoint.folder)
         self._quick_tokenizer = from_transformers(self._tokenizer)
         usual_limit = min(self._tokenizer.model_max_length, getattr(self.model.config, "max_position_embeddings", 512))
-        self._limit = _optional_json(checkpoint, "sentence_bert_config.json").get("max_seq_length", usual_limit)
-        self._pools_first = _optional_json(checkpoint, "1_Pooling/config.json").get("pooling_mode_cls_token")
+        self._limit = read_config(checkpoint.folder / "sentence_bert_config.json").get("max_seq_length", usual_limit)
+        self._pools_first = read_config(checkpoint.folder / "1_Pooling/config.json").get("pooling_mode_cls_token")
 
     def tokenize(self, texts: Sequence[str]) -> Tokenized:
         return cut_to(self._limit, self._quick_tokenizer(texts))
@@ -90,13 +89,8 @@ class ImageEncoder(_LibraryEncoder):
 
 
 def _pooled(model: Any, pixels: Tensor) -> Tensor:
-    """The class token where the model has one, and else the mean over places."""
+    """Returns the class token's state where the network has one, and else the mean over places."""
     states: Tensor = model(pixel_values=pixels.to(model.dtype)).last_hidden_state
     if states.ndim == 4:
         return states.mean((2, 3))
     return states[:, 0] if hasattr(getattr(model, "embeddings", None), "cls_token") else states.mean(1)
-
-
-def _optional_json(checkpoint: Checkpoint, name: str) -> dict[str, Any]:
-    path = checkpoint.folder / name
-    return json.loads(path.read_bytes()) if path.is_file() else {}

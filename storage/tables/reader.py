@@ -19,7 +19,6 @@ from .columns import Fields, match_columns, normalize_header
 
 _HEADER_SEARCH_ROWS = 20
 _PARQUET_ROWS = 256
-_Records = Iterable[tuple[int, Sequence[Any]]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,7 +47,7 @@ def open_table(url: str, fields: Fields, chosen: Mapping[str, str] | None = None
 
 
 def read_rows(url: str, expected: Iterable[str]) -> tuple[list[str], Iterator[Row]]:
-    """A table's headers and rows. The `expected` headers help to tell the header from a title."""
+    """Returns a table's headers and rows. The `expected` headers help to tell the header from a title."""
     known = set(map(normalize_header, expected)) - {""}
     data = limits.read_file(url, limits.MAX_TABLE_BYTES)
     try:
@@ -58,7 +57,7 @@ def read_rows(url: str, expected: Iterable[str]) -> tuple[list[str], Iterator[Ro
 
 
 def read_text(url: str) -> str:
-    """A user's short text file, in any encoding that a table may have, with one kind of line end."""
+    """Reads a user's short text file, in any encoding that a table may have, and gives it one kind of line end."""
     text = delimited.decode(limits.read_file(url, limits.MAX_TEXT_BYTES), url)
     return "\n".join(line.rstrip("\r\n") for line in delimited.split_lines(text))
 
@@ -76,7 +75,7 @@ def _parse(data: bytes, known: set[str], file: str) -> tuple[list[str], Iterator
     lines = delimited.split_lines(text)
     top = lines[: _HEADER_SEARCH_ROWS * 5]
     delimiter = max(delimited.DELIMITERS, key=lambda d: _best_header(delimited.records(top, d), known)[:2])
-    return _grid(limits.within_cells(delimited.records(lines, delimiter), _width, file), known, file)
+    return _grid(limits.within_cells(delimited.records(lines, delimiter), file), known, file)
 
 
 def _parquet(data: bytes, file: str) -> tuple[list[str], Iterator[Row]]:
@@ -90,18 +89,14 @@ def _parquet(data: bytes, file: str) -> tuple[list[str], Iterator[Row]]:
     return parquet.schema_arrow.names, (_row(line, record) for line, record in enumerate(records, 1))
 
 
-def _width(record: tuple[int, Sequence[Any]]) -> int:
-    return len(record[1])
-
-
-def _best_sheet(data: bytes, known: set[str], file: str) -> _Records:
+def _best_sheet(data: bytes, known: set[str], file: str) -> limits.Records:
     import openpyxl
 
     limits.check_workbook(data, file)
     sheets = {}
     for sheet in openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True).worksheets:
         sheet.reset_dimensions()  # some programs record a wrong size, which would hide rows
-        sheets[sheet.title] = list(limits.within_cells(enumerate(sheet.iter_rows(values_only=True), 1), _width, file))
+        sheets[sheet.title] = list(limits.within_cells(enumerate(sheet.iter_rows(values_only=True), 1), file))
     scores = {title: _best_header(rows, known)[0] for title, rows in sheets.items()}
     best = [title for title, score in scores.items() if score == max(scores.values())]
     if len(best) > 1 and scores[best[0]]:
@@ -110,7 +105,7 @@ def _best_sheet(data: bytes, known: set[str], file: str) -> _Records:
 
 
 def _json(text: str, file: str) -> tuple[list[str], Iterator[Row]]:
-    """JSON Lines, or one array of objects, in which a row's "line" is its position."""
+    """Reads JSON Lines, or one array of objects, in which a row's "line" is its position."""
     if text.lstrip().startswith("["):
         try:
             rows = [_row(line, record) for line, record in enumerate(json.loads(text), 1)]
@@ -134,8 +129,8 @@ def _json_line(number: int, line: str) -> Row:
         return Row(number, {"text": line}, "the line is not valid JSON")
 
 
-def _best_header(records: _Records, known: set[str]) -> tuple[int, int, int]:
-    """The header's count of known names, its width and its line. A title may stand above it."""
+def _best_header(records: limits.Records, known: set[str]) -> tuple[int, int, int]:
+    """Finds the header, below any title. Returns its count of known names, its width and its line."""
     filled = ((line, [_text(cell) for cell in cells]) for line, cells in records if any(map(_text, cells)))
     candidates = [
         (len(known.intersection(map(normalize_header, cells))), sum(map(bool, cells)), line)
@@ -146,7 +141,7 @@ def _best_header(records: _Records, known: set[str]) -> tuple[int, int, int]:
     return next((each for each in candidates if each[0] and each[1] >= best[1]), best)
 
 
-def _grid(records: _Records, known: set[str], file: str) -> tuple[list[str], Iterator[Row]]:
+def _grid(records: limits.Records, known: set[str], file: str) -> tuple[list[str], Iterator[Row]]:
     grid = list(records)
     *_, header_line = _best_header(grid, known)
     if not header_line:
@@ -173,7 +168,7 @@ def _grid(records: _Records, known: set[str], file: str) -> tuple[list[str], Ite
 
 
 def _holds_whole_rows(cells: Sequence[Any]) -> bool:
-    """Tab-separated files are often written without quoting, and captions do start and end with quotes."""
+    """Detects rows that a quote joined. TSV is often written unquoted, and captions do start and end with quotes."""
     lines = "\t".join(map(str, cells)).split("\n")
     return len(lines) > 1 and len(cells) > 1 and all(line.count("\t") == len(cells) - 1 for line in lines)
 
@@ -195,7 +190,7 @@ def _text(value: Any) -> str:
 
 
 def clean_text(text: str) -> str:
-    """Text with one kind of line end, no outer white space, and no half of a surrogate pair."""
+    """Returns the text with one kind of line end, no outer white space, and no half of a surrogate pair."""
     if not text.isascii():
         text = text.encode("utf-8", "replace").decode()
     if "\r" in text:

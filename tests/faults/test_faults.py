@@ -1,9 +1,8 @@
 """Real processes, interrupted in mid-job. After a rerun nothing is lost, doubled, mispaired or redone."""
 
-import errno
-import os
 import random
 import signal
+import sys
 import time
 import uuid
 from contextlib import ExitStack
@@ -15,6 +14,7 @@ from tests.faults.scenarios import STEPS, Toy
 from tests.support.servers import Deployment, FaultyProxy, wait_for
 
 RANDOM_KILLS_PER_STEP = 13
+ON_WORKERS = "tests.faults.on_workers"
 
 
 @pytest.fixture(scope="module")
@@ -25,7 +25,8 @@ def proxy(moto_port):
 
 @pytest.fixture(scope="module")
 def deployment(tmp_path_factory, proxy):
-    with Deployment(tmp_path_factory.mktemp("deployment"), AWS_ENDPOINT_URL=proxy.url) as deployment:
+    environment = {"AWS_ENDPOINT_URL": proxy.url, "DASK_DISTRIBUTED__WORKER__PRELOAD": str([ON_WORKERS])}
+    with Deployment(tmp_path_factory.mktemp("deployment"), **environment) as deployment:
         yield deployment
 
 
@@ -38,9 +39,9 @@ class Trial:
         options = ["-w", self.scenario.workspace.url, "--scheduler", self.deployment.address, "--json"]
         return self.scenario.stack.enter_context(self.deployment.start(*self.scenario.command, *options))
 
-    def start_and_reach(self, blocks):
+    def start_and_reach(self, units):
         client = self.start()
-        wait_for(lambda: len(self.scenario.finished()) >= blocks or not client.is_running)
+        wait_for(lambda: len(self.scenario.finished()) >= units or not client.is_running)
         return client
 
     def conclude(self):
@@ -51,7 +52,7 @@ class Trial:
 
 
 @pytest.fixture
-def new_trial(tmp_path, deployment, proxy, cluster, tiny_vilt, moto_port):
+def new_trial(tmp_path, deployment, proxy, request, moto_port):
     with ExitStack() as stack:
 
         def new_trial(kind, on_s3=False):
@@ -60,7 +61,7 @@ def new_trial(tmp_path, deployment, proxy, cluster, tiny_vilt, moto_port):
             direct = {"endpoint_url": f"http://127.0.0.1:{moto_port}"}
             workspace = Workspace(f"s3://memes/{folder.name}", direct) if on_s3 else Workspace(folder / "workspace")
             workspace.initialize()
-            return Trial(kind(workspace, folder, stack, cluster, tiny_vilt), deployment, proxy)
+            return Trial(kind(workspace, folder, stack, request), deployment, proxy)
 
         yield new_trial
     proxy.error_share, proxy.is_down = 0, False
@@ -123,38 +124,26 @@ def s3_outage(trial, client):
     trial.proxy.is_down = False
 
 
-def _no_space(_):
-    raise OSError(errno.ENOSPC, "No space left on device")
-
-
-def _set_disk(is_full):
-    os.real_fsync = getattr(os, "real_fsync", os.fsync)
-    os.fsync = _no_space if is_full else os.real_fsync
-
-
 def full_disk(trial, client):
     """Every write of the workers fails after its bytes went out, which is how a full disk shows."""
     client.send(signal.SIGSTOP)
     with Cluster(trial.deployment.address) as cluster:
-        cluster.client.run(_set_disk, True)
+        cluster.client.run(lambda: sys.modules[ON_WORKERS].set_disk(is_full=True))
         client.send(signal.SIGCONT)
         try:
             ends(client, 1, saying="is full")
         finally:
-            cluster.client.run(_set_disk, False)
+            cluster.client.run(lambda: sys.modules[ON_WORKERS].set_disk(is_full=False))
 
 
 FAULTS = [
     worker_killed, client_killed, scheduler_killed, ctrl_c, suspended_past_its_lease, two_jobs_at_once,
     s3_errors, s3_outage, full_disk,
 ]  # fmt: skip
-ONE_KILL_EACH = {"scrape": worker_killed, "import": client_killed, "embed": worker_killed, "cv": client_killed}
-MATRIX = [pytest.param(Toy, fault, id=f"runner-{fault.__name__}") for fault in FAULTS] + [
-    pytest.param(
-        kind, fault, id=f"{step}-{fault.__name__}", marks=[] if fault is ONE_KILL_EACH[step] else pytest.mark.soak
-    )
+MATRIX = [
+    pytest.param(kind, fault, id=f"{step}-{fault.__name__}", marks=[] if kind is Toy else pytest.mark.soak)
+    for step, kind in {"runner": Toy, **STEPS}.items()
     for fault in FAULTS
-    for step, kind in STEPS.items()
 ]
 
 
@@ -163,7 +152,7 @@ def test_a_rerun_finishes_the_job(new_trial, kind, fault):
     trial = new_trial(kind, on_s3=fault in (s3_errors, s3_outage))
     client = trial.start_and_reach(2)
     assert client.is_running, client.stderr
-    assert len(trial.scenario.finished()) < kind.blocks, "the fault must come in mid-job"
+    assert len(trial.scenario.finished()) < kind.units, "the fault must come in mid-job"
     fault(trial, client)
     trial.conclude()
 
@@ -176,7 +165,7 @@ def test_random_kills(new_trial, step):
         trial = new_trial(STEPS[step])
         while kills < RANDOM_KILLS_PER_STEP:
             done = len(trial.scenario.finished())
-            client = trial.start_and_reach(done + rng.randint(1, max(1, trial.scenario.blocks // 10)))
+            client = trial.start_and_reach(done + rng.randint(1, max(1, trial.scenario.units // 10)))
             time.sleep(rng.uniform(0, 0.1))
             if not client.is_running:
                 ends(client, 0)
