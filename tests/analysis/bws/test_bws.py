@@ -2,7 +2,9 @@
 
 from collections import Counter
 from dataclasses import replace
+from functools import cache
 from itertools import combinations, permutations
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -13,7 +15,7 @@ from scipy import optimize, stats
 
 from memetrics.analysis.bws import Judgments, Rules, analyze, design_tuples, score
 from memetrics.analysis.bws.annotators import review_annotators
-from memetrics.analysis.bws.chance import Reliability, Shuffler, reliability
+from memetrics.analysis.bws.chance import Reliability, Shuffler, p_value, reliability
 from memetrics.analysis.bws.judgments import Answer, judgments_of
 from memetrics.analysis.bws.logit import fit_logit
 from memetrics.analysis.bws.rules import post_process
@@ -25,9 +27,16 @@ from memetrics.jobs import InputError
 QUICK = Rules(splits=10, shuffles=199, min_annotators=1)
 
 
+@cache
+def hasty_design(items, per_item, seed=0):
+    """Where pairs must meet twice, the search for a better design gives up soon."""
+    with patch("memetrics.analysis.bws.tuples._PATIENCE", 500):
+        return design_tuples(items, per_item, seed=seed)
+
+
 def simulated(items, noise, seed=0, per_item=1.5):
     rng = np.random.default_rng([seed, 7])
-    truth, tuples = rng.standard_normal(items), design_tuples(items, per_item, seed=seed)
+    truth, tuples = rng.standard_normal(items), hasty_design(items, per_item)
     choices = choose(tuples, truth, noise, rng)
     answers = [
         Answer(items=[f"{item:05d}" for item in row], best=best, worst=worst, assignment=str(number // 3))
@@ -46,9 +55,10 @@ def plain_scores(judgments, rows):
     return pd.Series({item: net[item] / count for item, count in shown.items()})
 
 
+@pytest.mark.parametrize("make", [hasty_design, pytest.param(design_tuples, marks=pytest.mark.soak)])
 @given(st.integers(4, 60), st.sampled_from([0.5, 1, 1.5, 2.3]), st.integers(0, 99))
-def test_designs_are_balanced_and_connected(items, per_item, seed):
-    tuples = design_tuples(items, per_item, seed=seed)
+def test_designs_are_balanced_and_connected(make, items, per_item, seed):
+    tuples = make(items, per_item, seed=seed)
     assert tuples.shape == (np.ceil(per_item * items), 4)
     assert all(len(set(row)) == 4 for row in tuples)
     for part in (tuples.ravel(), *tuples.T):
@@ -57,6 +67,15 @@ def test_designs_are_balanced_and_connected(items, per_item, seed):
     for _ in range(items):
         reached |= {item for row in tuples.tolist() if reached.intersection(row) for item in row}
     assert len(reached) == items
+
+
+def test_a_design_in_two_islands_is_never_given(monkeypatch):
+    islands = [[0, 1, 2, 3], [4, 5, 6, 7]] * 2
+    monkeypatch.setattr(
+        "memetrics.analysis.bws.tuples._Draft.improve", lambda draft, _: vars(draft).update(tuples=islands)
+    )
+    with pytest.raises(InputError, match="no connected design"):
+        design_tuples(8, 0.5)
 
 
 @pytest.mark.parametrize("items", [48, 7500])
@@ -176,6 +195,20 @@ def test_a_liking_for_the_first_position_in_repeated_tuples_is_no_signal():
         found = analyze(Judgments.from_choices(tuples, best, worst), replace(QUICK, splits=1))
         verdicts.append(found.better_than_chance)
     assert sum(verdicts) <= 2
+
+
+def test_a_p_value_counts_ties_and_the_real_answers_themselves():
+    assert (p_value(2, [1, 2, 3]), p_value(4, [1, 2, 3])) == (3 / 4, 1 / 4)
+
+
+def test_nobody_agrees_with_themselves_and_one_failed_check_is_flagged():
+    answers = [
+        Answer(items="abcd", best=0, worst=1, annotator="x"),
+        Answer(items="abcd", best=0, worst=1, annotator="y"),
+        Answer(items="efgh", best=0, worst=1, annotator="alone", failed_check=True),
+    ]
+    found = {each.annotator: (each.agreement, each.flags) for each in review_annotators(judgments_of(answers))}
+    assert found == {"x": (1, []), "y": (1, []), "alone": (None, ["failed an attention check"])}
 
 
 def test_a_shuffle_keeps_each_busy_annotators_positions():
