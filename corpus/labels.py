@@ -21,7 +21,8 @@ from .sets import names_in, within, write_set
 from .sources.table import MEME_FIELDS, RowReader
 from .template_links import grouped_memes
 
-LABELS = pa.schema({"meme_id": pa.string(), "label": pa.int8(), "score": pa.float64()})
+LABELS = pa.schema({"meme_id": pa.string(), "label": pa.int16(), "score": pa.float64()})
+YES_OR_NO = ("0", "1")
 
 _USUAL = {"label": ("label", "class", "target", "is_funny"), "score": ("score", "bws_score", "rating")}
 _LIKELY = {"label": r"label$|class$|^target$|^is(funny|humor)", "score": r"score$|rating$"}
@@ -133,10 +134,20 @@ def _value_columns(table: Table, chosen: Mapping[str, str]) -> dict[str, str]:
     return columns
 
 
-def write_labels(workspace: Workspace, name: str, labels: pa.Table, *, simulated: bool = False) -> None:
-    """Stores the labels, and a set of the same name with the memes that have a class."""
+def write_labels(
+    workspace: Workspace, name: str, labels: pa.Table, *, classes: Sequence[str] = YES_OR_NO, simulated: bool = False
+) -> None:
+    """Stores the labels, and a set of the same name with the memes that have a class.
+
+    A `label` is a place in `classes`. The table may also have a `split`, and then rows with nothing else.
+    """
     write_set(workspace, name, labels.filter(pc.is_valid(labels["label"]))["meme_id"])
-    workspace.write(f"labels/{name}.parquet", parquet_bytes(labels, {"simulated": simulated}))
+    workspace.write(f"labels/{name}.parquet", parquet_bytes(labels, {"simulated": simulated, "classes": classes}))
+
+
+def class_names(workspace: Workspace, name: str) -> list[str]:
+    """Returns the name of each class, in the order of their numbers."""
+    return list((read_note(workspace, f"labels/{name}.parquet") or {}).get("classes", YES_OR_NO))
 
 
 def are_simulated(workspace: Workspace, name: str) -> bool:

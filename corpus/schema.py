@@ -8,6 +8,9 @@ import pyarrow.compute as pc
 
 from ..storage.workspace import digest
 
+FINISHED = "_finished"
+"""True for a meme that is known only as a finished image. The `_` keeps it apart from any column of a source."""
+
 MEME = pa.schema(
     {
         "meme_id": pa.string(),
@@ -20,6 +23,7 @@ MEME = pa.schema(
         "votes": pa.int64(),
         "views": pa.int64(),
         "synthetic": pa.bool_(),
+        FINISHED: pa.bool_(),
     }
 )
 

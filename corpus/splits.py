@@ -1,0 +1,56 @@
+"""Splits: a data set's own division into memes to train on, to validate on and to test on.
+
+A split keeps the name that its publishers gave it, such as `dev_seen`. That name tells its role.
+"""
+
+import re
+from collections.abc import Iterable
+from typing import Literal
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from ..storage.errors import InputError, suggest
+
+Role = Literal["train", "validation", "test"]
+
+_WORDS: dict[Role, set[str]] = {
+    "train": {"train", "training"},
+    "validation": {"val", "valid", "validation", "dev", "devel", "development"},
+    "test": {"test", "testing"},
+}
+
+
+def role_of(split: str) -> Role | None:
+    """Returns the role that a split's name tells, or None if it tells none or several."""
+    words = {word.lower().removesuffix("set") for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", split)}
+    roles = [role for role, usual in _WORDS.items() if words & usual]
+    return roles[0] if len(roles) == 1 else None
+
+
+def split_names(labels: pa.Table) -> list[str]:
+    """Returns the names of the labels' splits: training first, and test last. It is empty if they have none."""
+    names = pc.unique(labels["split"]).drop_null().to_pylist() if "split" in labels.column_names else []
+    return [name for role in _WORDS for name in sorted(names) if role_of(name) == role]
+
+
+def with_role(labels: pa.Table, role: Role) -> list[str]:
+    """Returns the names of the splits that have this role."""
+    return [name for name in split_names(labels) if role_of(name) == role]
+
+
+def in_splits(labels: pa.Table, names: Iterable[str]) -> NDArray[np.bool_]:
+    return np.asarray(pc.is_in(labels["split"], pa.array(list(names), pa.string())))
+
+
+def splits_meant(labels: pa.Table, typed: str) -> list[str]:
+    """Returns the split of this name or, given a role such as `validation`, all that have it."""
+    if typed in (names := split_names(labels)):
+        return [typed]
+    for role, usual in _WORDS.items():
+        if typed.lower() in usual and (found := with_role(labels, role)):
+            return found
+    advice = suggest(typed, names) if names else "They have no splits, so leave --split out."
+    raise InputError(f"These labels have no split {typed!r}. {advice}")
