@@ -47,7 +47,8 @@ class Corpus:
         """Returns every stored row, in the order stored. `meme_id` is always among the columns."""
         wanted = None if columns is None else list(dict.fromkeys(["meme_id", *columns]))
         tables = [read_parquet(self._workspace, key, wanted) for key in self.files]
-        empty = MEME.empty_table().select(wanted or MEME.names)
+        types = {name: MEME.field(name).type if name in MEME.names else pa.string() for name in wanted or MEME.names}
+        empty = pa.schema(types).empty_table()  # so that a column which no file has is there too
         return pa.concat_tables([empty, *tables], promote_options="default")
 
 

@@ -5,7 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from .schema import MEME
+from .schema import FINISHED, MEME, with_columns
 
 # Their first values stay, so that two sources' names or copies of one image do not take turns.
 _KEEPS_FIRST = {"template", "rendered_id"}
@@ -21,6 +21,7 @@ def revise(known: pa.Table, offered: pa.Table) -> tuple[pa.Table, int, NDArray[n
     # Codes count up in order of appearance, so the known memes are 0 to len(known) - 1.
     meme = rows["meme_id"].to_pandas().factorize()[0]
 
+    rows = _settle_finished(rows, meme, len(known))
     conflicts = _conflicts(rows, meme)
     rows, meme = rows.filter(~conflicts), meme[~conflicts]
     merged = pa.table({name: _pick(rows[name], meme, first=name in _KEEPS_FIRST) for name in rows.column_names})
@@ -31,6 +32,23 @@ def revise(known: pa.Table, offered: pa.Table) -> tuple[pa.Table, int, NDArray[n
     changes = merged.filter(changed)
     used = [name for name in changes.column_names if name in MEME.names or changes[name].null_count < len(changes)]
     return changes.select(used), len(merged) - len(known), conflicts[len(known) :]
+
+
+def _settle_finished(rows: pa.Table, meme: NDArray[np.intp], known: int) -> pa.Table:
+    """Takes a finished image out of the place of its own blank, where an import without `--finished` put it.
+
+    A known meme that has a true blank does not become finished: its vectors were made of that blank.
+    """
+    is_marked = _true(rows[FINISHED])
+    if not is_marked.any():
+        return rows
+    image = pc.if_else(is_marked, rows["rendered_id"], None)
+    places = _positions(image, meme, first=True)[meme]
+    is_mistaken = _true(pc.equal(rows["template_id"], image.take(pa.array(places, mask=places < 0))))
+    has_blank = _true(pc.is_valid(rows["template_id"])) & ~is_mistaken & ~is_marked
+    settled = {name: pc.if_else(is_mistaken, None, rows[name]) for name in ("template", "template_id")}
+    settled[FINISHED] = pc.if_else(np.isin(meme, np.flatnonzero(has_blank[:known])), None, rows[FINISHED])
+    return with_columns(rows, settled)
 
 
 def _conflicts(rows: pa.Table, meme: NDArray[np.intp]) -> NDArray[np.bool_]:

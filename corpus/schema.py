@@ -11,6 +11,11 @@ from ..storage.workspace import digest
 FINISHED = "_finished"
 """True for a meme that is known only as a finished image. The `_` keeps it apart from any column of a source."""
 
+FILE = "file"
+"""The further column with the path that a finished image was imported by."""
+INFERRED = "inferred"
+"""The further column that names the fields which a machine filled in: `boxes` for a caption that OCR read."""
+
 MEME = pa.schema(
     {
         "meme_id": pa.string(),
@@ -43,6 +48,15 @@ def look_up(keys: pa.ChunkedArray, values: Mapping[str, str | None]) -> pa.Chunk
     """Returns each key's value, or null where it has none."""
     places = pc.index_in(keys, pa.array(list(values), pa.string()))
     return pc.take(pa.array(values.values(), pa.string()), places)
+
+
+def is_finished(memes: pa.Table) -> pa.ChunkedArray:
+    return memes[FINISHED].fill_null(False)
+
+
+def inferred_too(meme: Mapping[str, Any], fields: Iterable[str]) -> str:
+    """Returns the meme's `INFERRED` cell with these fields added."""
+    return " ".join(dict.fromkeys([*(meme.get(INFERRED) or "").split(), *fields]))
 
 
 def tidy_boxes(boxes: Iterable[str]) -> list[str] | None:

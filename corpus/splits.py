@@ -4,7 +4,8 @@ A split keeps the name that its publishers gave it, such as `dev_seen`. That nam
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from pathlib import PurePosixPath
 from typing import Literal
 
 import numpy as np
@@ -28,6 +29,15 @@ def role_of(split: str) -> Role | None:
     words = {word.lower().removesuffix("set") for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", split)}
     roles = [role for role, usual in _WORDS.items() if words & usual]
     return roles[0] if len(roles) == 1 else None
+
+
+def splits_of_files(urls: Sequence[str]) -> dict[str, str]:
+    """Returns each of several files' split: its name, or else its folder's. It is empty if no name tells a role."""
+    paths = {url: PurePosixPath(url) for url in urls if len(urls) > 1}
+    names = {url: re.sub(r"(\.\w{2,7})?(\.gz)?$", "", path.name) for url, path in paths.items()}
+    if not any(map(role_of, names.values())) and len({path.parent for path in paths.values()}) > 1:
+        names = {url: path.parent.name for url, path in paths.items()}
+    return names if any(map(role_of, names.values())) else {}
 
 
 def split_names(labels: pa.Table) -> list[str]:

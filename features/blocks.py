@@ -6,9 +6,10 @@ from functools import cache
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from ..analysis.humor.context import MEASURES, Lenders, against_pool
-from ..storage.errors import InputError, MissingVectorsError
+from ..storage.errors import InputError, MissingVectorsError, some_of
 from .cache import Cache, Sample
 from .store.layout import Vectors
 
@@ -20,8 +21,16 @@ class Stored:
     embedding: str
     views: tuple[str, ...]
     subtract: bool = False
+    needs_blank: bool = False
+    """Whether it would not mean what its name says, were the picture a finished meme with its caption on it."""
 
     def parts(self, sample: Sample) -> list[Vectors]:
+        if self.needs_blank and len(finished := sample.ids.filter(pc.is_in(sample.ids, sample.cache.finished))):
+            raise InputError(
+                f"{self.embedding}-{'incongruity' if self.subtract else 'template'} needs each meme's blank template, "
+                f"and {len(finished):,} are finished images, such as {some_of(finished.to_pylist(), 2)}. Use "
+                f"{self.embedding}-picture for the image, or {self.embedding} for the image and the caption."
+            )
         parts = [sample.vectors(self.embedding, view) for view in self.views]
         return [parts[0] - parts[1]] if self.subtract else parts
 

@@ -7,6 +7,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from ..corpus.memes import Corpus
+from ..corpus.schema import FINISHED, is_finished
 from ..corpus.template_links import grouped_memes
 from ..storage.errors import InputError, MissingVectorsError, some_of
 from ..storage.workspace import Workspace
@@ -27,6 +29,12 @@ class Cache:
     @cached_property
     def memes(self) -> pa.Table:
         return grouped_memes(self.workspace)
+
+    @cached_property
+    def finished(self) -> pa.Array:
+        """The ids of the memes that are known only as finished images."""
+        memes = Corpus(self.workspace).read([FINISHED])
+        return memes["meme_id"].filter(is_finished(memes)).combine_chunks()
 
     @cached_property
     def pools(self) -> Pools:

@@ -58,8 +58,11 @@ def available_blocks(embeddings: Mapping[str, Embedding]) -> dict[str, Block]:
         if len(embedding.views) > 1:
             blocks[f"{name}-full"] = Stored(name, embedding.views)
             blocks |= {f"{name}-{view}": Stored(name, (view,)) for view in embedding.views}
+            if "template" in embedding.views:
+                blocks[f"{name}-picture"] = blocks[f"{name}-template"]
+                blocks[f"{name}-template"] = Stored(name, ("template",), needs_blank=True)
             if embedding.shared_space:
-                blocks[f"{name}-incongruity"] = Stored(name, embedding.views, subtract=True)
+                blocks[f"{name}-incongruity"] = Stored(name, embedding.views, subtract=True, needs_blank=True)
         if "caption" in embedding.views:
             blocks[f"{name}-context"] = Context(name)
     if "minilm-context" in blocks:

@@ -8,12 +8,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..corpus.schema import captions, lowers, uppers
+from ..corpus.schema import FINISHED, captions, is_finished, lowers, uppers, with_columns
+from ..corpus.sets import select_memes
+from ..storage.workspace import Workspace
 
-COLUMNS = ("template_id", "rendered_id", "boxes")
 _HASHED_AT_ONCE = 2**16
 _LACKS = {
-    "template_id": "it has no template image (import its source with --images)",
+    "template_id": "it has no template image (import its source with --images, and --finished for whole memes)",
     "rendered_id": "it has no rendered image",
     "boxes": "it has no caption",
 }
@@ -43,6 +44,13 @@ class View:
         return pa.table(
             {"id": ids, "input_hash": pa.chunked_array(hashes, pa.int64()), "text": texts, "image_id": images}
         )
+
+
+def memes_to_embed(workspace: Workspace, set_name: str | None) -> pa.Table:
+    """Returns the columns that views read. A finished meme has no blank, so its own image takes that place."""
+    memes = select_memes(workspace, set_name, ["template_id", "rendered_id", "boxes", FINISHED])
+    pictures = pc.if_else(is_finished(memes), memes["rendered_id"], memes["template_id"])
+    return with_columns(memes, {"template_id": pictures})
 
 
 def _hashes(images: pa.ChunkedArray, texts: pa.ChunkedArray) -> np.ndarray:

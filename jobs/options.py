@@ -1,5 +1,6 @@
 """Command-line options: the shared ones, and those derived from a step's settings."""
 
+import shlex
 from inspect import Parameter
 from typing import Annotated, Any, Literal, get_args, get_origin
 
@@ -29,6 +30,21 @@ def parameters_of(settings: type[Settings]) -> list[Parameter]:
 
 def spelling(settings: type[Settings], name: str) -> str:
     return _flag(name, settings.model_fields[name]).name or name.upper()
+
+
+def command_line(command: str, settings: Settings, workspace: str) -> str:
+    """Returns the command that has these settings, quoted so that it can be pasted into a shell."""
+    words = ["memetrics", *command.split()]
+    for name, value in settings.model_dump(exclude_defaults=True).items():
+        flag = _flag(name, type(settings).model_fields[name]).name
+        if isinstance(value, bool):
+            words.append(str(flag) if value else f"--no-{str(flag)[2:]}")
+            continue
+        if isinstance(value, dict):
+            value = tuple(map("=".join, value.items()))
+        for each in value if isinstance(value, tuple) else [value]:
+            words += [*filter(None, [flag]), str(each)]
+    return shlex.join([*words, "-w", workspace])
 
 
 def _flag(name: str, field: FieldInfo) -> Flag:

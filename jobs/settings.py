@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Annotated, Any, Literal, TypeVar
 from urllib.parse import urlsplit
 
@@ -78,16 +79,27 @@ def one_or_many(value: Any) -> Any:
     return [value] if isinstance(value, str) else value
 
 
-def _pairs(value: Any) -> Any:
+def _locations(value: Any, info: ValidationInfo) -> str | tuple[str, ...]:
+    several = value if isinstance(value, list | tuple) else [value]
+    if not (locations := tuple(dict.fromkeys(_location(each, info) for each in several))):
+        raise ValueError("give at least one path")
+    return locations if len(locations) > 1 else locations[0]
+
+
+def _pairs(form: str, value: Any) -> Any:
+    if isinstance(value, dict):  # TOML can give `harmful = 1`
+        return {str(key): str(each) if isinstance(each, int) else each for key, each in value.items()}
     if not isinstance(value, list | tuple):
         return value
     if odd := [pair for pair in value if "=" not in str(pair)]:
-        raise ValueError(f"{odd[0]!r} is not of the form FIELD=HEADER")
+        raise ValueError(f"{odd[0]!r} is not of the form {form}")
     return dict(str(pair).split("=", 1) for pair in value)
 
 
 Item = TypeVar("Item")
 Location = Annotated[str, BeforeValidator(_location)]
+Locations = Annotated[tuple[str, ...] | str, BeforeValidator(_locations)]
+"""One path as a string, or several as a tuple. `one_or_many` lists them."""
 OptionalFile = Annotated[Location | None, Uses("file")]
 Several = Annotated[tuple[Item, ...], BeforeValidator(one_or_many)]
 Name = Annotated[str, AfterValidator(check_name)]
@@ -97,10 +109,11 @@ SiteUrl = Annotated[str, AfterValidator(_site_url)]
 SetName = Annotated[Name | None, Field(description="Only the memes in this set."), Flag("--set", "NAME"), Uses("set")]
 Columns = Annotated[
     dict[str, str],
-    BeforeValidator(_pairs),
-    Field(description="The column that holds a field. An empty HEADER means none does."),
+    BeforeValidator(partial(_pairs, "FIELD=HEADER")),
+    Field(description="The column that holds a field. HEADER.0 is the first of a list. An empty HEADER means none."),
     Flag("--column", "FIELD=HEADER"),
 ]
+Renaming = Annotated[dict[str, str], BeforeValidator(partial(_pairs, "OLD=NEW")), Flag("--map", "OLD=NEW")]
 IdPrefix = Annotated[str, Field(description="Put this before every id, to keep two sources' ids apart.")]
 
 

@@ -7,6 +7,7 @@ from functools import partial
 
 from ...storage.errors import InputError
 from ...storage.files import find_file, is_folder, list_files
+from ..schema import FILE, FINISHED
 from .entries import Entry, Reader, Source
 from .imgflip_dump import read_dump_file
 from .table import read_table
@@ -17,18 +18,20 @@ _NOT_AN_IMAGE = re.compile(
 )
 
 
-def open_source(url: str, columns: Mapping[str, str]) -> Source:
+def open_source(url: str, columns: Mapping[str, str], finished: bool = False) -> Source:
     if file := find_file(url):
-        return Source([file], [partial(read_table, url, columns)], posixpath.dirname(url))
+        return Source([file], [partial(read_table, url, columns, finished)], posixpath.dirname(url))
     if not is_folder(url):
         raise InputError(f"There is no file or folder {url}. Check the path.")
     files = list_files(url)
     if dump := [match for name in files if (match := _DUMP_FILE.fullmatch(name))]:
+        if finished:
+            raise InputError(f"{url} is an ImgFlip575K dump, whose images are blank templates. Leave --finished out.")
         readers: list[Reader] = [partial(read_dump_file, files[match[0]].url) for match in dump]
         images = f"{url}/{dump[0][1]}templates/img"
         return Source(list(files.values()), readers, url, images if is_folder(images) else None)
     if names := image_names(files):
-        return Source(list(files.values()), [partial(_read_folder, url, names)], url, url)
+        return Source(list(files.values()), [partial(_read_folder, url, names, finished)], url, url)
     raise InputError(f"{url} holds no images and no ImgFlip575K dump. To import a table, name its file.")
 
 
@@ -37,6 +40,7 @@ def image_names(names: Iterable[str]) -> list[str]:
     return [name for name in names if not _NOT_AN_IMAGE.search(name)]
 
 
-def _read_folder(folder: str, names: list[str]) -> Iterator[Entry]:
+def _read_folder(folder: str, names: list[str], finished: bool) -> Iterator[Entry]:
     """Yields each image as a finished meme. Its id comes later, from its bytes."""
-    return ({"file": name, "_file": f"{folder}/{name}", "_rendered_file": name} for name in names)
+    for name in names:
+        yield {FILE: name, FINISHED: finished or None, "_file": f"{folder}/{name}", "_rendered_file": name}

@@ -10,7 +10,7 @@ from ...storage.errors import InputError, RowError, quoted, some_of
 from ...storage.tables import Row, Table, clean_text, normalize_header, open_table
 from ...storage.tables.values import parse_count, parse_flag, parse_id
 from ..rejects import Reject
-from ..schema import content_id, tidy_boxes
+from ..schema import FILE, FINISHED, content_id, tidy_boxes
 from .entries import ENTRY, Entry
 
 MEME_FIELDS = {
@@ -24,7 +24,7 @@ MEME_FIELDS = {
     "boxes": ("boxes", "captions"),
     "upper": ("upper", "upper_caption", "upper_text", "top", "top_text", "top_caption"),
     "lower": ("lower", "lower_caption", "lower_text", "bottom", "bottom_text", "bottom_caption"),
-    "caption": ("caption", "text", "meme_text"),
+    "caption": ("caption", "text", "meme_text", "text_corrected", "sentence", "text_ocr", "ocr_text"),
     "votes": ("votes", "upvotes", "upvote", "img_votes", "likes", "ups"),
     "views": ("views", "view_count"),
     "synthetic": ("synthetic",),
@@ -33,20 +33,26 @@ MEME_FIELDS = {
 MAX_CAPTION = 100_000
 
 _TEXT_FIELDS = ("boxes", "upper", "lower", "caption")
+_IMAGE_FIELDS = ("rendered", "image", "rendered_url", "image_url")
 _IMAGE_SUFFIX = re.compile(r"\.(jpe?g|png|gif|webp|bmp|tiff?|avif)$", re.IGNORECASE)
 
 
-def read_table(url: str, chosen: Mapping[str, str]) -> Iterator[Entry]:
+def read_table(url: str, chosen: Mapping[str, str], finished: bool = False) -> Iterator[Entry]:
+    """Yields the table's memes. With `finished`, the image that a row names is the whole meme."""
     table = open_table(url, MEME_FIELDS, chosen)
-    if table.columns.keys().isdisjoint({*_TEXT_FIELDS, "rendered", "rendered_url"}):
+    if finished and table.columns.keys().isdisjoint(_IMAGE_FIELDS):
+        raise InputError(
+            f"{url} has no image column among {some_of(table.headers, 12)}. Name it with --column image=HEADER."
+        )
+    if not finished and table.columns.keys().isdisjoint({*_TEXT_FIELDS, "rendered", "rendered_url"}):
         raise InputError(
             f"{url} has no caption column among {some_of(table.headers, 12)}. Name it with --column "
-            "caption=HEADER, or upper= and lower=; for finished images without text, use rendered=."
+            "caption=HEADER, or upper= and lower=; for finished images without text, use --finished."
         )
     reader = RowReader(table, chosen)
     for row in table.rows:
         try:
-            yield reader.entry(row)
+            yield reader.finished_entry(row) if finished else reader.entry(row)
         except RowError as error:
             yield rejected_entry(url, row, str(error))
 
@@ -74,13 +80,40 @@ class RowReader:
         is_library_of_congress = "basememename" in map(normalize_header, table.headers)
         self._empty_box = "-" if is_library_of_congress else ""
 
+    @property
+    def names_memes(self) -> bool:
+        return not self._columns.keys().isdisjoint({"meme_id", *_TEXT_FIELDS, *_IMAGE_FIELDS})
+
     def meme_id(self, row: Row) -> str:
+        """Returns the row's id, or else one made from its content, which is the same with and without `finished`."""
         cells = self._cells(row)
         if "meme_id" in cells:
             return parse_id(cells["meme_id"])
         if self._columns.keys().isdisjoint({*_TEXT_FIELDS, "rendered", "rendered_url"}):
-            raise RowError("it has no id")
+            if not (image := self.image(row)):
+                raise RowError("it has no id")
+            return content_id(None, None, image)
         return content_id(_template_name(cells), self._boxes(cells), cells.get("rendered", cells.get("rendered_url")))
+
+    def image(self, row: Row) -> str | None:
+        """Returns the path or URL of the row's image; of two, the finished one."""
+        cells = self._cells(row)
+        return next((cells[field] for field in _IMAGE_FIELDS if field in cells), None)
+
+    def finished_entry(self, row: Row) -> Entry:
+        entry, cells = self.entry(row), self._cells(row)
+        if not (image := self.image(row)):
+            raise RowError("it names no image")
+        entry = {FILE: image} | entry | {FINISHED: True}
+        if "rendered" in cells:  # the other image, if it names one, is a true blank
+            return entry
+        return entry | {
+            "template": entry["template"] if "template" in cells else None,
+            "template_url": None,
+            "rendered_url": entry["template_url"] or entry["rendered_url"],
+            "_template_file": None,
+            "_rendered_file": entry["_template_file"],
+        }
 
     def entry(self, row: Row) -> Entry:
         cells = self._cells(row)

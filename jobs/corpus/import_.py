@@ -1,8 +1,8 @@
 """import: workers parse the source and store its images, then one commit adds the memes."""
 
 import json
-import shlex
 from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import astuple, dataclass, replace
 from functools import partial
 
@@ -11,20 +11,23 @@ import pyarrow.compute as pc
 
 from ...cluster.stage import in_batches, nearly_all
 from ...cluster.worker import timed
-from ...corpus.labels import likely_columns
 from ...corpus.memes import add_memes
 from ...corpus.rejects import Reject, keep_rejects
-from ...corpus.schema import MEME, table_of, with_columns
+from ...corpus.schema import FILE, INFERRED, MEME, table_of, with_columns
 from ...corpus.sources.detect import open_source
 from ...corpus.sources.entries import ENTRY, Entry, Reader, Source
 from ...corpus.sources.finder import ImageFinder
 from ...corpus.sources.linking import link_images, locate_images, store_images
+from ...corpus.splits import splits_of_files
 from ...results.summary import Summary
 from ...storage.errors import InputError, quoted, some_of
 from ...storage.files import File
 from ...storage.parquet import parquet_bytes, read_parquets
 from ...storage.workspace import Workspace, digest, json_bytes
-from ..run import ClusterLike, Run, WorkspaceLike, as_workspace
+from ..run import ClusterLike, Run, WorkspaceLike, as_workspace, enter_cluster
+from ..settings import one_or_many
+from .captions import read_captions
+from .hints import finished_hints, label_hints
 from .settings import ImportSettings
 
 _IMAGES_PER_UNIT = 100
@@ -44,16 +47,34 @@ class ImportSummary(Summary):
 
 
 def import_memes(workspace: WorkspaceLike, settings: ImportSettings, cluster: ClusterLike = None) -> ImportSummary:
-    """Adds a source's memes to the workspace, which is created if need be.
+    """Adds each source's memes to the workspace, which is created if need be.
 
     >>> import_memes("new-memes", ImportSettings(source="memes.csv"), cluster).added
     24
     """
-    source = open_source(settings.source, settings.columns)
-    finder = ImageFinder(source.folder, settings.images or source.images)
+    sources = {url: open_source(url, settings.columns, settings.finished) for url in one_or_many(settings.source)}
+    finders = {url: ImageFinder(source.folder, settings.images or source.images) for url, source in sources.items()}
     as_workspace(workspace).initialize()
+    with ExitStack() as stack:
+        cluster = enter_cluster(cluster, stack)
+        done = [_import(workspace, settings, cluster, url, sources[url], finders[url]) for url in sources]
+    return ImportSummary(
+        rows=sum(each.rows for each in done),
+        added=sum(each.added for each in done),
+        revised=sum(each.revised for each in done),
+        rejected=sum(each.rejected for each in done),
+        notes=list(dict.fromkeys(note for each in done for note in each.notes)),
+    )
+
+
+def _import(
+    workspace: WorkspaceLike, asked: ImportSettings, cluster: ClusterLike, url: str, source: Source, finder: ImageFinder
+) -> ImportSummary:
+    """Imports one of the sources, in a run and a commit of its own."""
+    settings = asked.model_copy(update={"source": url})
     files = [astuple(file) for file in (*source.files, *finder.files.values())]
-    name = digest(settings.model_dump(exclude={"again"}), files)
+    unused = {flag for flag in ("finished", "read_captions") if not getattr(settings, flag)}  # older marks lack these
+    name = digest(settings.model_dump(exclude={"again", *unused}), files)
     with Run("import", workspace, settings, cluster) as run:
         run.take_turn(f"import-{name}")
         mark, staging = f"imports/{name}.json", run.staging(f"import-{name}")
@@ -64,9 +85,19 @@ def import_memes(workspace: WorkspaceLike, settings: ImportSettings, cluster: Cl
 
         entries = _read_entries(run, source, staging)
         located = locate_images(entries, finder)
-        stored = _store_images(run, settings, located.files, staging)
+        stored = _store_images(run, settings.images or url, located.files, staging)
         entries, notes = link_images(entries, located, stored)
-        summary = _commit(run.workspace, settings, entries, notes)
+        summary, memes = _commit(run.workspace, url, settings.id_prefix, entries, notes)
+        if settings.read_captions:
+            read, bare = read_captions(run, memes["meme_id"], staging)
+            notes.append(
+                f"OCR read {read:,} captions, marked in the column {INFERRED!r}. {bare:,} images show no text."
+            )
+        notes += finished_hints(run.workspace.url, asked, entries)
+        notes += label_hints(
+            run.workspace.url, asked if splits_of_files(one_or_many(asked.source)) else settings, memes
+        )
+        summary = replace(summary, notes=notes)
         # An image that is missing or bad now may be mended, with no change to what `name` covers.
         if not (located.missing or summary.rejected):
             run.workspace.write(mark, json_bytes(summary.as_dict()))
@@ -84,10 +115,10 @@ def _read_rows(reader: Reader) -> bytes:
     return parquet_bytes(table_of(list(reader()), ENTRY))
 
 
-def _store_images(run: Run, settings: ImportSettings, files: Sequence[File], staging: str) -> list[pa.Table]:
+def _store_images(run: Run, folder: str, files: Sequence[File], staging: str) -> list[pa.Table]:
     batches = in_batches(files, _IMAGES_PER_UNIT)
     units = {f"{staging}/images-{digest(*map(astuple, batch))}.parquet": batch for batch in batches}
-    runner = run.runner(sources=(settings.images or settings.source,))
+    runner = run.runner(sources=(folder,))
     run.stored_stage("import images", partial(_copy_images, run.workspace), units, size=len, runner=runner)
     return read_parquets(run.workspace, list(units))
 
@@ -97,19 +128,22 @@ def _copy_images(workspace: Workspace, files: Sequence[File]) -> bytes:
     return parquet_bytes(store_images(workspace, files))
 
 
-def _commit(workspace: Workspace, settings: ImportSettings, entries: pa.Table, notes: list[str]) -> ImportSummary:
+def _commit(
+    workspace: Workspace, url: str, id_prefix: str, entries: pa.Table, notes: list[str]
+) -> tuple[ImportSummary, pa.Table]:
+    """Adds the usable entries to the workspace, and what is worth telling to `notes`. Also returns their memes."""
     if not len(entries):
-        raise InputError(f"{settings.source} has no rows. Check that it is the right file.")
+        raise InputError(f"{url} has no rows. Check that it is the right file.")
     unusable = pc.is_valid(entries["_problem"])
     rejects = [_reject(entry, entry["_problem"]) for entry in entries.filter(unusable).to_pylist()]
     usable = entries.filter(pc.invert(unusable))
-    record = f"import-{digest(settings.source)}"
+    record = f"import-{digest(url)}"
     if nearly_all(len(rejects), len(entries)):
         details = "\n".join(keep_rejects(workspace, record, rejects))
         raise InputError(f"{len(rejects):,} of {len(entries):,} rows are unusable, so none was imported.\n{details}")
 
     memes = usable.drop_columns([name for name in ENTRY.names if name not in MEME.names])
-    memes = with_columns(memes, {"meme_id": pc.binary_join_element_wise(settings.id_prefix, memes["meme_id"], "")})
+    memes = with_columns(memes, {"meme_id": pc.binary_join_element_wise(id_prefix, memes["meme_id"], "")})
     addition = add_memes(workspace, memes)
     for entry in usable.filter(addition.conflicts).to_pylist():
         reason = f"the id {quoted(entry['meme_id'])} is taken by a meme with other captions or another template"
@@ -120,23 +154,12 @@ def _commit(workspace: Workspace, settings: ImportSettings, entries: pa.Table, n
     accepted = memes["meme_id"].filter(~addition.conflicts)
     if repeats := len(accepted) - pc.count_distinct(accepted).as_py():
         notes.append(f"{repeats:,} rows repeat an earlier row's meme. The last one's counts were kept.")
-    if further := memes.column_names[len(MEME) :]:
+    if further := [name for name in memes.column_names[len(MEME) :] if name != FILE]:
         notes.append(f"Kept as further columns: {some_of(further, 12)}. If one holds a field, name it with --column.")
-    notes += _label_hints(workspace, settings, memes.column_names)
-    return ImportSummary(len(entries), addition.added, addition.revised, len(rejects), notes)
+    summary = ImportSummary(len(entries), addition.added, addition.revised, len(rejects), notes)
+    return summary, memes.filter(~addition.conflicts)
 
 
 def _reject(entry: Entry, reason: str) -> Reject:
     content = {key: value for key, value in entry.items() if value is not None and not key.startswith("_")}
     return Reject(entry["_file"], entry["_line"], reason, entry["_row"] or json.dumps(content, ensure_ascii=False))
-
-
-def _label_hints(workspace: Workspace, settings: ImportSettings, headers: list[str]) -> list[str]:
-    hints = []
-    for header, field in likely_columns(headers).items():
-        chosen = settings.columns | {field: header}
-        columns = [word for pair in chosen.items() for word in ("--column", "=".join(pair))]
-        prefix = ["--id-prefix", settings.id_prefix] if settings.id_prefix else []
-        command = ["memetrics", "labels", settings.source, "--name", f"{field}s", *columns, *prefix]
-        hints.append(f"To use {header!r} as {field}s: {shlex.join([*command, '-w', workspace.url])}")
-    return hints

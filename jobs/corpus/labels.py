@@ -1,19 +1,29 @@
-"""labels: a user's table of classes or scores, matched to memes by id."""
+"""labels: users' tables of classes or scores, with any splits, matched to the workspace's memes."""
 
+from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from ...cluster.stage import nearly_all
-from ...corpus.labels import Scale, read_label_file, write_labels
+from ...corpus import labelling
+from ...corpus.label_files import ChoiceError, read_label_files
+from ...corpus.label_matching import match_memes
+from ...corpus.labels import YES_OR_NO, write_labels
 from ...corpus.rejects import keep_rejects
-from ...corpus.schema import with_columns
-from ...corpus.sets import require_free_name, select_memes, within
+from ...corpus.schema import FILE
+from ...corpus.sets import read_set, require_free_name, select_memes
+from ...corpus.splits import in_splits, split_names
 from ...results.summary import Summary
 from ...storage.errors import InputError, some_of
+from ...storage.workspace import Workspace
+from ..options import command_line
 from ..run import Run, WorkspaceLike
+from ..settings import one_or_many
 from .settings import LabelsSettings
 
 PAPER_THRESHOLD = 0.5
@@ -24,6 +34,10 @@ class LabelsSummary(Summary):
     name: str
     labelled: int
     positive: int
+    """Memes of class 1, which is the second of `classes`."""
+    classes: dict[str, int]
+    splits: dict[str, int]
+    """The memes in each split, with a label or not."""
     unknown: int
     """Ids that no meme in the workspace has."""
     outside_set: int
@@ -39,7 +53,11 @@ class LabelsSummary(Summary):
             "between the thresholds": self.unclassified,
             "rejected rows": self.rejected,
         }
-        lines = [f"Labelled {self.labelled:,} memes as {self.name!r}, {self.positive:,} of them class 1."]
+        classes = ", ".join(f"{count:,} {name!r}" for name, count in self.classes.items())
+        classes = f"{self.positive:,} of them class 1" if tuple(self.classes) == YES_OR_NO else classes
+        lines = [f"Labelled {self.labelled:,} memes as {self.name!r}, {classes}."]
+        if self.splits:
+            lines.append(f"Splits: {', '.join(f'{count:,} in {name!r}' for name, count in self.splits.items())}.")
         if reasons := [f"{count:,} {reason}" for reason, count in left_out.items() if count]:
             lines.append(f"Left out: {', '.join(reasons)}.")
         return "\n".join([*lines, *self.notes])
@@ -53,41 +71,106 @@ def add_labels(workspace: WorkspaceLike, settings: LabelsSettings) -> LabelsSumm
     """
     with Run("labels", workspace, settings) as run:
         require_free_name(run.workspace, settings.name, "labels")
-        known = select_memes(run.workspace, None, [])["meme_id"].combine_chunks()
-        prefer_score = bool(settings.threshold or settings.midpoint is not None or settings.columns.get("score"))
-        scale = Scale(settings.midpoint or 0, settings.threshold or PAPER_THRESHOLD)
-        file = read_label_file(settings.file, settings.columns, scale, prefer_score=prefer_score)
-        notes = keep_rejects(run.workspace, f"labels-{settings.name}", file.rejects)
-        if nearly_all(len(file.rejects), file.rows):
-            advice = "Check --column; real-valued scores need --column score=HEADER."
-            raise InputError("\n".join([f"{len(file.rejects):,} of {file.rows:,} rows are unusable. {advice}", *notes]))
+        try:
+            return run.finish(_add_labels(run.workspace, settings))
+        except ChoiceError as error:
+            commands = [f"{why}: {_command(run.workspace, settings, how)}" for why, how in error.choices.items()]
+            raise InputError("\n".join([str(error), *commands])) from None
 
-        ids = pc.binary_join_element_wise(settings.id_prefix, file.labels["meme_id"], "")
-        is_known = pc.is_in(ids, known)
-        unknown = ids.filter(pc.invert(is_known)).to_pylist()
-        labels = within(run.workspace, settings.set, with_columns(file.labels, {"meme_id": ids}).filter(is_known))
-        classes = labels["label"].drop_null().to_numpy()
-        if unknown:
-            notes.append(f"No meme has the id {some_of(unknown)}.")
-        if not len(classes):
-            advice = _scale_advice(labels["score"]) or "Check the ids, --id-prefix and --set."
-            raise InputError("\n".join([f"No meme gets a class from {file.origin}. {advice}", *notes]))
-        if classes.min() == classes.max():
-            advice = _scale_advice(labels["score"]) or "Check the column."
-            notes.append(f"All are of one class, so they cannot be cross-validated. {advice}")
 
-        write_labels(run.workspace, settings.name, labels)
-        summary = LabelsSummary(
-            name=settings.name,
-            labelled=len(classes),
-            positive=int(classes.sum()),
-            unknown=len(unknown),
-            outside_set=len(ids) - len(unknown) - len(labels),
-            unclassified=len(labels) - len(classes),
-            rejected=len(file.rejects),
-            notes=[f"The classes come from {file.origin}.", *notes],
+def _add_labels(workspace: Workspace, settings: LabelsSettings) -> LabelsSummary:
+    known = select_memes(workspace, None, [FILE])
+    prefer_score = bool(settings.threshold or settings.midpoint is not None or settings.columns.get("score"))
+    file = read_label_files(one_or_many(settings.file), settings.columns, prefer_score=prefer_score)
+    if file.by_score and settings.map:
+        raise InputError(f"--map renames classes, and {file.header!r} holds scores. Use --midpoint and --threshold.")
+    if file.by_score:
+        scale = labelling.Scale(settings.midpoint or 0, settings.threshold or PAPER_THRESHOLD)
+        classes, origin = list(YES_OR_NO), f"{file.header!r} ({scale})"
+        classify: labelling.Classify = scale.classify
+    else:
+        classes, classify = labelling.classes_in(file, settings.map, are_classes="label" in settings.columns)
+        origin = repr(file.header)
+
+    matched = match_memes(file.rows, known, settings.id_prefix)
+    labelling.require_one_split_each(matched.rows)
+    memes, rejects = labelling.by_meme(matched.rows, classify)
+    rejects, rows = [*file.rejects, *matched.rejects, *rejects], len(file.rows) + len(file.rejects)
+    record = partial(keep_rejects, workspace, f"labels-{settings.name}", rejects)
+    if nearly_all(len(rejects), rows):
+        raise InputError("\n".join([f"{len(rejects):,} of {rows:,} rows are unusable. Check --column.", *record()]))
+    outside_set = memes.keys() - read_set(workspace, settings.set).to_pylist() if settings.set else set()
+    memes = {meme_id: each for meme_id, each in memes.items() if meme_id not in outside_set}
+
+    notes = [f"No meme has the {'file' if matched.by_file else 'id'} {some_of(matched.unknown)}."] * bool(
+        matched.unknown
+    )
+    labels = labelling.labels_table(memes)
+    counts = Counter(number for each in memes.values() for number in each.classes or ())
+    if not counts:
+        advice = _scale_advice(labels["score"]) or "Check the ids, --id-prefix and --set."
+        raise InputError("\n".join([f"No meme gets a class from {origin}. {advice}", *notes, *record()]))
+    if any(len(each.classes or ()) > 1 for each in memes.values()):
+        notes += _write_each_class(workspace, settings, memes, classes, file.header)
+    else:
+        notes += _write(workspace, settings.name, labels, classes)
+    return LabelsSummary(
+        name=settings.name,
+        labelled=len(labels) - labels["label"].null_count,
+        positive=counts[1],
+        classes={name: counts[number] for number, name in enumerate(classes)},
+        splits={name: int(in_splits(labels, [name]).sum()) for name in split_names(labels)},
+        unknown=len(matched.unknown),
+        outside_set=len(outside_set),
+        unclassified=sum(not each.classes and each.score is not None for each in memes.values()),
+        rejected=len(rejects),
+        notes=[f"The classes come from {origin}{', matched by image file' * matched.by_file}.", *record(), *notes],
+    )
+
+
+def _write(workspace: Workspace, name: str, labels: pa.Table, classes: list[str]) -> list[str]:
+    """Stores labels with one class a meme, and returns notes on them."""
+    advice = _scale_advice(labels["score"]) or "Check the column and --map."
+    for split, number in labelling.splits_of_one_class(labels).items():
+        raise InputError(
+            f"The split {split!r} has only one class, {classes[number]!r}, so nothing can be learnt or measured on it. "
+            f"{advice} If its labels are only placeholders, leave them empty."
         )
-        return run.finish(summary)
+    write_labels(workspace, name, labels, classes=classes)
+    labelled = labels.filter(labels["label"].is_valid())
+    notes = [
+        f"The split {split!r} has no labels. `memetrics predict` can answer for it."
+        for split in split_names(labels)
+        if split not in split_names(labelled)
+    ]
+    if len(labelled["label"].unique()) == 1:
+        notes.append(f"All are of one class, so they cannot be cross-validated. {advice}")
+    return notes
+
+
+def _write_each_class(
+    workspace: Workspace,
+    settings: LabelsSettings,
+    memes: Mapping[str, labelling.Labelled],
+    classes: list[str],
+    header: str,
+) -> list[str]:
+    """Stores yes-or-no labels for each class, since a meme has several, and returns notes on them."""
+    names = labelling.names_by_class(settings.name, classes)
+    for name in names:
+        require_free_name(workspace, name, "labels")
+    for number, name in enumerate(names):
+        write_labels(workspace, name, labelling.labels_table(memes, whether=number))
+    first = _command(workspace, settings.model_copy(update={"map": {}}), {"columns": {"label": f"{header}.0"}})
+    return [
+        f"A meme has several classes, so each class has yes-or-no labels of its own: {some_of(names, 30)}.",
+        f"To take the first of each list as the one class: {first}",
+    ]
+
+
+def _command(workspace: Workspace, settings: LabelsSettings, changes: Mapping[str, Any]) -> str:
+    changed = settings.model_copy(update={**changes, "columns": settings.columns | changes["columns"]})
+    return command_line("labels", changed, workspace.url)
 
 
 def _scale_advice(scores: pa.ChunkedArray) -> str:

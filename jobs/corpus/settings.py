@@ -6,16 +6,33 @@ from typing import Annotated, Literal
 from pydantic import Field, FiniteFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from ...corpus.web.sites import SITES
-from ..settings import Columns, Flag, IdPrefix, Location, Makes, Name, OptionalFile, SetName, Settings, SiteUrl, Uses
+from ..settings import (
+    Columns,
+    Flag,
+    IdPrefix,
+    Locations,
+    Makes,
+    Name,
+    OptionalFile,
+    Renaming,
+    SetName,
+    Settings,
+    SiteUrl,
+    Uses,
+)
 
 
 class ImportSettings(Settings):
     """Add memes from a table, an ImgFlip575K dump or a folder of images."""
 
-    source: Annotated[Location, Flag(None), Uses("file")]
-    """The file or folder."""
+    source: Annotated[Locations, Flag(None), Uses("file")]
+    """The file or folder, or several."""
     images: Annotated[OptionalFile, Flag("--images", "DIR")] = None
     """The folder with the images that the table names, or with images named like its templates."""
+    finished: bool = False
+    """The images are whole memes with their captions on them, not blank templates."""
+    read_captions: bool = False
+    """Have OCR read the captions that finished images lack. They are marked as read by machine."""
     columns: Columns = {}
     id_prefix: IdPrefix = ""
     again: bool = False
@@ -103,13 +120,15 @@ class FilterSettings(Settings):
 
 
 class LabelsSettings(Settings):
-    """Add labels or scores by meme id, and a set of the same name."""
+    """Add classes or scores, with any splits, and a set of the same name."""
 
-    file: Annotated[Location, Flag(None), Uses("file")]
-    """The table."""
+    file: Annotated[Locations, Flag(None), Uses("file")]
+    """The table, or one for each split, named like train.csv, val.csv and test.csv."""
     name: Annotated[Name, Makes("labels"), Makes("set")]
     """What to call the labels."""
     columns: Columns = {}
+    map: Renaming = {}
+    """Rename a class. Classes with one name are merged, and one with an empty name is left out."""
     threshold: PositiveFloat | None = None
     """Scores this far above the midpoint, or more, are class 1, and those as far below class 0. The default is 0.5."""
     midpoint: FiniteFloat | None = None

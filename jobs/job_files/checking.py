@@ -37,6 +37,7 @@ class _Available:
 
     def __init__(self, workspace: Workspace) -> None:
         self._embeddings = read_embeddings(workspace)
+        self._made_labels: list[str] = []
         self._names: dict[str, list[str]] = {
             "file": [],
             "set": names_in(workspace, "sets"),
@@ -50,6 +51,8 @@ class _Available:
             Recipe.parse(name, self._embeddings)
         elif name in (known := self._embeddings if kind == "embedding" else self._names[kind]):
             return
+        elif kind in ("labels", "set") and name.rpartition(".")[0] in self._made_labels:
+            return  # perhaps the labels of one of several classes, whose names are not known yet
         elif kind == "file" and not (find_file(name) or is_folder(name)):
             raise InputError(f"There is no file or folder {name}. Paths start at the job file's folder.")
         elif kind != "file" and "/" not in name:  # a model may be given by its path
@@ -63,3 +66,4 @@ class _Available:
             self._embeddings[made.name] = made
         else:
             self._names[kind].append(made)
+            self._made_labels += [made] * (kind == "labels")

@@ -4,8 +4,8 @@ import io
 import json
 import zipfile
 import zlib
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
 from xml.etree.ElementTree import ParseError
@@ -16,6 +16,7 @@ import pyarrow.parquet as pq
 from ..errors import InputError, some_of
 from . import delimited, limits
 from .columns import Fields, match_columns, normalize_header
+from .nested import path_into, value_at
 
 _HEADER_SEARCH_ROWS = 20
 _PARQUET_ROWS = 256
@@ -39,11 +40,25 @@ class Table:
     rows: Iterator[Row]
 
 
-def open_table(url: str, fields: Fields, chosen: Mapping[str, str] | None = None) -> Table:
-    """Reads a table whose columns may hold `fields`. `chosen` is the user's `--column` mapping."""
+def open_table(
+    url: str, fields: Fields, chosen: Mapping[str, str] | None = None, may_lack: Collection[str] = ()
+) -> Table:
+    """Reads a table whose columns may hold `fields`.
+
+    `chosen` is the user's `--column` mapping. Its columns must be there, except those of the fields in `may_lack`.
+    """
     chosen = chosen or {}
     headers, rows = read_rows(url, [name for names in (*fields.values(), chosen.values()) for name in names])
-    return Table(url, headers, match_columns(headers, fields, chosen, url), rows)
+    if paths := {name: path for name in chosen.values() if (path := path_into(headers, name))}:
+        headers, rows = [*headers, *paths], (_with_inner_cells(row, paths) for row in rows)
+    present = set(map(normalize_header, headers))
+    lacking = {field: "" for field in may_lack if field in chosen and normalize_header(chosen[field]) not in present}
+    return Table(url, headers, match_columns(headers, fields, {**chosen, **lacking}, url), rows)
+
+
+def _with_inner_cells(row: Row, paths: Mapping[str, tuple[str, list[str]]]) -> Row:
+    inner = {name: _text(value_at(row.cells.get(header, ""), steps)) for name, (header, steps) in paths.items()}
+    return replace(row, cells=row.cells | {name: text for name, text in inner.items() if text})
 
 
 def read_rows(url: str, expected: Iterable[str]) -> tuple[list[str], Iterator[Row]]:

@@ -13,6 +13,11 @@ _FORMULA_ERRORS = {"#N/A", "#REF!", "#NAME?", "#VALUE!", "#DIV/0!", "#NUM!", "#N
 _MINUS = "\N{MINUS SIGN}"
 
 
+def is_blank(text: str) -> bool:
+    """Tells whether a cell is one of the ways to write that there is no value."""
+    return text.casefold() in _BLANKS
+
+
 def parse_id(text: str) -> str:
     """Returns an id as text, without the `.0` that a spreadsheet adds. One that a spreadsheet ruined raises."""
     if re.fullmatch(r"\d[.,]\d+E\+\d+", text, re.IGNORECASE):
@@ -23,7 +28,7 @@ def parse_id(text: str) -> str:
 
 
 def parse_count(text: str, field: str) -> int | None:
-    if text.casefold() in _BLANKS:
+    if is_blank(text):
         return None
     signed = text.replace(_MINUS, "-")
     # A count is whole, so a mark before three digits can only group thousands.
@@ -40,7 +45,7 @@ def parse_count(text: str, field: str) -> int | None:
 
 def parse_number(text: str, field: str) -> float | None:
     """Returns a score, or None for a blank. A lone comma in it is a decimal comma."""
-    if text.casefold() in _BLANKS:
+    if is_blank(text):
         return None
     plain = unicodedata.normalize("NFKC", text).replace(_MINUS, "-")
     # Beside another decimal mark, a mark before three digits can only group thousands.
@@ -56,9 +61,8 @@ def parse_number(text: str, field: str) -> float | None:
 
 
 def parse_flag(text: str, field: str) -> bool | None:
-    word = text.casefold()
-    if word in _BLANKS:
+    if is_blank(text):
         return None
-    if word not in _YES | _NO:
+    if (word := text.casefold()) not in _YES | _NO:
         raise RowError(f"{field} is {quoted(text)}, which is not 1 or 0, yes or no, or true or false")
     return word in _YES

@@ -5,6 +5,7 @@ from itertools import chain
 
 from ....corpus.images import image_id_of, read_image_file
 from ....corpus.memes import Corpus
+from ....corpus.schema import INFERRED
 from ....corpus.sets import within
 from ....corpus.sources.detect import image_names
 from ....results.verdicts import WORKSPACE, Entry
@@ -12,9 +13,6 @@ from ....storage.errors import InputError, RowError
 from ....storage.files import File, is_folder, list_files
 from ....storage.workspace import Workspace
 from ...run import Run
-
-INFERRED = "inferred"
-"""The further column that names the fields which identify filled in."""
 
 _FILES_PER_TASK = 200
 

@@ -9,12 +9,11 @@ from PIL import Image
 
 from ....corpus.images import jpeg_bytes, store_image
 from ....corpus.memes import Corpus, add_memes
-from ....corpus.schema import table_of, tidy_boxes
+from ....corpus.schema import INFERRED, inferred_too, table_of, tidy_boxes
 from ....corpus.template_links import add_links
 from ....features.descriptions.store import read_description
 from ....results.verdicts import Judged
 from ....storage.workspace import Workspace
-from .entries import INFERRED
 
 
 def family_names(judged: Judged) -> dict[str, str]:
@@ -38,7 +37,8 @@ def family_rows(judged: Judged) -> tuple[list[str], list[tuple[str, str, str, st
 def adopt(workspace: Workspace, judged: Judged) -> int:
     """Fills in the templates and captions that the judged memes lack, marked as inferred, and counts those memes."""
     templates, names = _templates(judged), family_names(judged)
-    known = {meme["meme_id"]: meme for meme in Corpus(workspace).read(["template", "template_id", "boxes"]).to_pylist()}
+    memes = Corpus(workspace).read(["template", "template_id", "boxes", INFERRED])
+    known = {meme["meme_id"]: meme for meme in memes.to_pylist()}
     by_lettering: dict[str, list[str]] = {}
     for image, outline in sorted(judged.outlines.items(), key=lambda pair: (pair[1].layout.text, pair[0])):
         by_lettering.setdefault(_family(judged, image), []).append(outline.stored.image)
@@ -60,7 +60,7 @@ def adopt(workspace: Workspace, judged: Judged) -> int:
         if not meme["boxes"] and entry.template is None and (boxes := tidy_boxes(judged.outlines[entry.image].boxes)):
             fields["boxes"] = boxes
         if fields:
-            rows.append(fields | {"meme_id": entry.name, INFERRED: " ".join(fields)})
+            rows.append(fields | {"meme_id": entry.name, INFERRED: inferred_too(meme, fields)})
     return add_memes(workspace, table_of(rows)).revised if rows else 0
 
 

@@ -45,7 +45,9 @@ def test_ratings_get_their_classes_from_a_midpoint(run):
 @pytest.mark.parametrize("values", [(1, 2, 4, 5), (1, -1, 1, -1), (0, 1, 2, 3), (1, 2, 1, 2)])
 def test_ratings_are_not_read_as_classes(workspace, run, values):
     run("id,label\na,1\nb,0\n")
-    with pytest.raises(InputError, match=f"runs from {min(values)} to {max(values)}.*--column score=label with"):
+    with pytest.raises(
+        InputError, match=f"(?s)runs from {min(values)} to {max(values)}.*--column score=label --threshold"
+    ):
         run("id,label\n007,{}\n7,{}\na,{}\nb,{}\n".format(*values))
     assert open_features(workspace.url).ids("humor") == ["a", "b"]
 
@@ -66,7 +68,7 @@ def test_contradictions_and_odd_values_are_rejected(run):
         ("x,label\na,1\n", "--column meme_id=HEADER"),
         ("id,label\nnobody,1\n", "No meme has the id 'nobody'"),
         ("id,score\na,0.1\nb,-0.2\n", "run from -0.2 to 0.1"),
-        ("id,label\na,0.7\n", "--column score=HEADER"),
+        ("id,label\na,0.7\n", "--column score=label"),
     ],
 )
 def test_useless_files_are_refused(run, text, message):

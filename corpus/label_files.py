@@ -1,0 +1,146 @@
+"""Reads users' tables of labels, as far as that can be done before the classes and the memes are known."""
+
+import re
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from ..storage.errors import InputError, RowError, quoted, some_of
+from ..storage.tables import Row, Table, normalize_header, open_table
+from ..storage.tables.nested import parse_nested
+from ..storage.tables.values import parse_number
+from .rejects import Reject
+from .sources.table import MEME_FIELDS, RowReader
+from .splits import role_of, splits_of_files
+
+_USUAL = {"label": ("label", "class", "target", "is_funny"), "score": ("score", "bws_score", "rating")}
+_LIKELY = {"label": r"labels?$|class$|^target$|^is(funny|humor)", "score": r"score$|rating$"}
+_FIELDS = {**MEME_FIELDS, **_USUAL, "split": ("split", "subset", "partition")}
+_MOST_CLASSES_SUGGESTED = 20
+_ROLE_ADVICE = "A split's name must have one of the words train, val, dev and test."
+
+
+class ChoiceError(InputError):
+    """A table can be read in several ways. Each comes with its purpose, and the settings that choose it."""
+
+    def __init__(self, cause: str, choices: Mapping[str, Mapping[str, Any]]) -> None:
+        super().__init__(cause)
+        self.choices = choices
+
+
+@dataclass(frozen=True)
+class LabelRow:
+    file: str
+    row: Row
+    meme_id: str
+    image: str | None
+    labels: tuple[str, ...] | None
+    """The label cell's value, or those of its list. None if the cell is empty."""
+    score: float | None
+    split: str | None
+
+    def rejected(self, reason: str) -> Reject:
+        return Reject.of(self.file, self.row, reason)
+
+
+@dataclass(frozen=True)
+class LabelRows:
+    rows: list[LabelRow]
+    rejects: list[Reject]
+    header: str
+    """The column that gives the classes."""
+    by_score: bool
+    """Whether that column holds scores."""
+
+
+def likely_columns(headers: Sequence[str]) -> dict[str, str]:
+    """Returns the headers that look like labels or scores, each with the field that it would fill."""
+    return {
+        header: field
+        for field, pattern in _LIKELY.items()
+        for header in headers
+        if re.search(pattern, normalize_header(header))
+    }
+
+
+def read_label_files(urls: Sequence[str], chosen: Mapping[str, str], *, prefer_score: bool) -> LabelRows:
+    """Reads one table, or one for each split. A test split's may have no labels at all."""
+    splits = splits_of_files(urls)
+    is_test = {url: role_of(split) == "test" for url, split in splits.items()}
+    tables = [open_table(url, _FIELDS, chosen, may_lack=_USUAL if is_test.get(url) else ()) for url in urls]
+    columns = {table.file: _value_columns(table, chosen) for table in tables}
+    for table in tables:
+        if not columns[table.file] and not (is_test.get(table.file) and any(columns.values())):
+            raise _which_column(table)
+    first = next(filter(None, columns.values()))
+    by_score = "score" in first and ("label" not in first or (prefer_score and not chosen.get("label")))
+
+    rows, rejects = [], []
+    for table in tables:
+        if not (reader := RowReader(table, chosen)).names_memes:
+            raise InputError(
+                f"{table.file} has no id or image column among {some_of(table.headers, 12)}. "
+                "Use --column meme_id=HEADER, or --column image=HEADER."
+            )
+        headers = {**columns[table.file], "split": table.columns.get("split", "")}
+        for row in table.rows:
+            cells = {field: row.cells.get(header, "") for field, header in headers.items()}
+            try:
+                meme_id, score = reader.meme_id(row), parse_number(cells.get("score", ""), "the score")
+                labels = None if by_score else _values(cells.get("label", ""))
+            except RowError as error:
+                rejects.append(Reject.of(table.file, row, str(error)))
+            else:
+                split = cells["split"].lower() or splits.get(table.file)
+                rows.append(LabelRow(table.file, row, meme_id, reader.image(row), labels, score, split))
+    return LabelRows(
+        _with_known_splits(rows, "split" in chosen), rejects, first["score" if by_score else "label"], by_score
+    )
+
+
+def _with_known_splits(rows: list[LabelRow], were_asked_for: bool) -> list[LabelRow]:
+    """Refuses splits of unknown use. A column that only happens to be called `split` or `subset` is ignored."""
+    splits = sorted({row.split for row in rows if row.split})
+    if not were_asked_for and not any(map(role_of, splits)):
+        return [replace(row, split=None) for row in rows] if splits else rows
+    if unclear := [split for split in splits if not role_of(split)]:
+        raise InputError(f"Cannot tell what the split {some_of(unclear)} is for. {_ROLE_ADVICE} Rename it.")
+    return rows
+
+
+def _values(cell: str) -> tuple[str, ...] | None:
+    if (nested := parse_nested(cell)) is None:
+        return (cell,) if cell else None
+    if isinstance(nested, dict) or any(isinstance(each, list | dict) for each in nested):
+        raise RowError(f"the label is {quoted(cell)}; name the field inside it, as in --column label=HEADER.KEY")
+    return tuple(str(each) for each in nested if each is not None)
+
+
+def _value_columns(table: Table, chosen: Mapping[str, str]) -> dict[str, str]:
+    columns = {field: header for field, header in table.columns.items() if field in _USUAL}
+    likely = likely_columns([header for header in table.headers if header not in table.columns.values()])
+    for field in _USUAL.keys() - columns.keys() - chosen.keys():
+        if len(candidates := [header for header in likely if likely[header] == field]) == 1:
+            columns[field] = candidates[0]
+    return columns
+
+
+def _which_column(table: Table) -> ChoiceError:
+    """Returns the error for a table without a usual header. It offers the columns that hold a few short words."""
+    values = defaultdict(set)
+    for row in table.rows:
+        for header in row.cells.keys() - table.columns.values():
+            values[header].add(row.cells[header])
+    choices = {
+        f"For {header!r} ({some_of(sorted(found), 3)})": {"columns": {"label": header}}
+        for header in table.headers
+        if 0 < len(found := values[header]) <= _MOST_CLASSES_SUGGESTED
+        and not re.match(r"column \d|Unnamed: ", header)
+        and normalize_header(header) not in map(normalize_header, MEME_FIELDS["caption"])
+    }
+    return ChoiceError(
+        f"Cannot tell which of {some_of(table.headers, 12)} holds the labels in {table.file}. "
+        "Use --column label=HEADER for classes, or --column score=HEADER for ratings.",
+        choices,
+    )

@@ -1,0 +1,66 @@
+"""Finds the meme that each row of labels is about: by its id or, where no id is known, by its image's file."""
+
+import posixpath
+import unicodedata
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..storage.errors import quoted
+from .label_files import LabelRow
+from .rejects import Reject
+from .schema import FILE
+
+
+@dataclass(frozen=True)
+class Matched:
+    rows: list[LabelRow]
+    """Those with a meme, under its id in the workspace."""
+    unknown: list[str]
+    """The ids or files that no meme has."""
+    rejects: list[Reject]
+    by_file: bool
+
+
+def match_memes(rows: Sequence[LabelRow], memes: pa.Table, id_prefix: str) -> Matched:
+    """Matches rows to `memes`, which have a `meme_id` and a `FILE`."""
+    if id_prefix:
+        rows = [replace(row, meme_id=id_prefix + row.meme_id) for row in rows]
+    is_known = pc.is_in(pa.array([row.meme_id for row in rows], pa.string()), memes["meme_id"]).to_pylist()
+    with_files = memes.drop_null().filter(pc.starts_with(pc.field("meme_id"), id_prefix))
+    if not any(is_known) and len(with_files) and any(row.image for row in rows):
+        return _by_file(rows, with_files)
+    known = [row for row, is_there in zip(rows, is_known, strict=True) if is_there]
+    unknown = {row.meme_id: None for row, is_there in zip(rows, is_known, strict=True) if not is_there}
+    return Matched(known, list(unknown), [], by_file=False)
+
+
+def _by_file(rows: Sequence[LabelRow], memes: pa.Table) -> Matched:
+    by_name = defaultdict(list)
+    for meme in memes.to_pylist():
+        steps = _steps(meme[FILE])
+        by_name[steps[-1]].append((steps, meme["meme_id"]))
+    matched, unknown, rejects = [], dict[str, None](), []
+    for row in rows:
+        steps = _steps(row.image or "")
+        # Either path may start further up, but `test/1.jpg` is never `train/1.jpg`.
+        fitting = [
+            (theirs, each) for theirs, each in by_name[steps[-1]] if theirs[-len(steps) :] == steps[-len(theirs) :]
+        ]
+        ids = [each for theirs, each in fitting if theirs == steps] or [each for _, each in fitting]
+        if len(ids) == 1:
+            matched.append(replace(row, meme_id=ids[0]))
+        elif ids:
+            rejects.append(
+                row.rejected(f"{len(ids):,} memes have the file {quoted(str(row.image))}; give its folder too")
+            )
+        else:
+            unknown[row.image or row.meme_id] = None
+    return Matched(matched, list(unknown), rejects, by_file=True)
+
+
+def _steps(path: str) -> list[str]:
+    return posixpath.normpath(unicodedata.normalize("NFC", path).casefold().replace("\\", "/")).split("/")
