@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from ..storage.errors import InputError
-from ..storage.parquet import next_in_log, parquet_bytes, read_matching, read_parquet
+from ..storage.parquet import column_names, next_in_log, parquet_bytes, read_matching, read_parquet
 from ..storage.workspace import Workspace
 from .revisions import revise
 from .schema import MEME
@@ -34,6 +35,11 @@ class Corpus:
         latest = is_latest(revisions)
         return revisions if latest.all() else revisions.filter(latest)
 
+    def further_columns(self) -> list[str]:
+        """Returns the names of the columns that sources brought, and reads no rows."""
+        names = self._workspace.concurrently(partial(column_names, self._workspace), self.files)
+        return sorted(set().union(*names).difference(MEME.names))
+
     def find(self, ids: Iterable[str], columns: Sequence[str]) -> dict[str, dict[str, Any]]:
         """Returns the latest revision of each known id, in the order stored, without reading the whole corpus."""
         wanted, newest_first = pa.array(list(ids), pa.string()), []
@@ -47,7 +53,7 @@ class Corpus:
         """Returns every stored row, in the order stored. `meme_id` is always among the columns."""
         wanted = None if columns is None else list(dict.fromkeys(["meme_id", *columns]))
         tables = [read_parquet(self._workspace, key, wanted) for key in self.files]
-        empty = MEME.empty_table().select(wanted or MEME.names)
+        empty = MEME.empty_table().select([name for name in wanted or MEME.names if name in MEME.names])
         return pa.concat_tables([empty, *tables], promote_options="default")
 
 

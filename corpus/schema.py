@@ -1,6 +1,6 @@
 """The columns of a meme, and what follows from them."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 import pyarrow as pa
@@ -32,6 +32,17 @@ def table_of(rows: Sequence[Mapping[str, Any]], schema: pa.Schema = MEME) -> pa.
     """Returns the rows as a table. Keys that the schema lacks become further columns of text."""
     further = dict.fromkeys(key for row in rows for key in row).keys() - set(schema.names)
     return pa.Table.from_pylist(rows, pa.schema([*schema, *((key, pa.string()) for key in sorted(further))]))
+
+
+def making_way(further: Collection[str], taken: Collection[str]) -> dict[str, str]:
+    """Returns sources' further columns by the names that they go by: `source_NAME` where NAME is taken."""
+    shown: dict[str, str] = {}
+    for stored in further:
+        name = stored
+        while name in taken or name in shown or (name != stored and name in further):
+            name = f"source_{name}"
+        shown[name] = stored
+    return shown
 
 
 def with_columns(table: pa.Table, columns: Mapping[str, pa.ChunkedArray]) -> pa.Table:

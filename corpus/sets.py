@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from pathlib import PurePosixPath
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..storage.errors import InputError, suggest
-from ..storage.parquet import parquet_bytes, read_parquet
+from ..storage.parquet import parquet_bytes, read_note, read_parquet
 from ..storage.workspace import Workspace
 from .memes import Corpus
 
@@ -20,11 +21,14 @@ def require_free_name(workspace: Workspace, name: str, own: str) -> None:
     """Refuses a name that another kind has taken: filters, labels and identifications all write a set of their name."""
     for rivals in ("filters", "labels", "identifications"):
         if rivals != own and workspace.exists(f"{rivals}/{name}.parquet"):
-            raise InputError(f"The set {name!r} belongs to the {rivals} of that name. Choose another --name.")
+            raise InputError(f"The set {name!r} belongs to the {rivals} of that name. Choose another name.")
+    if own != "sets" and read_note(workspace, f"sets/{name}.parquet"):
+        raise InputError(f"The set {name!r} was made by `memetrics set`. Choose another name.")
 
 
-def write_set(workspace: Workspace, name: str, ids: pa.ChunkedArray) -> None:
-    workspace.write(f"sets/{name}.parquet", parquet_bytes(pa.table({"meme_id": ids})))
+def write_set(workspace: Workspace, name: str, ids: pa.ChunkedArray, note: Any = None) -> None:
+    """Stores a set. The note says how it was made, if no filter, labels or identification of its name does."""
+    workspace.write(f"sets/{name}.parquet", parquet_bytes(pa.table({"meme_id": ids}), note))
 
 
 def read_set(workspace: Workspace, name: str) -> pa.Array:
@@ -33,7 +37,7 @@ def read_set(workspace: Workspace, name: str) -> pa.Array:
     except FileNotFoundError:
         raise InputError(
             f"There is no set {name!r}. {suggest(name, names_in(workspace, 'sets'))} "
-            "Sets come from `memetrics filter`, `labels` and `identify`."
+            "Sets come from `memetrics set`, `filter`, `labels` and `identify`."
         ) from None
 
 

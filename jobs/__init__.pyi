@@ -9,6 +9,7 @@ from .corpus.filter import filter_memes as filter_memes
 from .corpus.import_ import import_memes as import_memes
 from .corpus.labels import add_labels as add_labels
 from .corpus.scrape import scrape as scrape
+from .corpus.set import make_set as make_set
 from .corpus.settings import *  # noqa: F403
 from .embedding.embed import embed as embed
 from .embedding.settings import *  # noqa: F403

@@ -54,6 +54,7 @@ STEPS = {
     "scrape": Step(corpus.ScrapeSettings, "corpus.scrape:scrape"),
     "fetch": Step(corpus.FetchSettings, "corpus.fetch:fetch_images"),
     "filter": Step(corpus.FilterSettings, "corpus.filter:filter_memes"),
+    "set": Step(corpus.SetSettings, "corpus.set:make_set", uses_cluster=False),
     "labels": Step(corpus.LabelsSettings, "corpus.labels:add_labels", uses_cluster=False),
     "embed": Step(embedding.EmbedSettings, "embedding.embed:embed"),
     "cv": Step(training.CrossValidationSettings, "training.cv:cross_validate"),

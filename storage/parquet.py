@@ -86,6 +86,11 @@ def read_note(workspace: Workspace, key: str) -> Any:
         return None
 
 
+def column_names(workspace: Workspace, key: str) -> list[str]:
+    with _open(workspace, key) as parquet:
+        return list(parquet.schema_arrow.names)
+
+
 def row_group_sizes(workspace: Workspace, key: str) -> list[int]:
     with _open(workspace, key) as parquet:
         return _sizes(parquet)

@@ -1,12 +1,25 @@
 """The settings of the commands that build a corpus."""
 
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, FiniteFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import Field, FiniteFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from ...corpus.web.sites import SITES
-from ..settings import Columns, Flag, IdPrefix, Location, Makes, Name, OptionalFile, SetName, Settings, SiteUrl, Uses
+from ..settings import (
+    Columns,
+    Flag,
+    IdPrefix,
+    Location,
+    Makes,
+    Name,
+    NameKind,
+    OptionalFile,
+    SetName,
+    Settings,
+    SiteUrl,
+    Uses,
+)
 
 
 class ImportSettings(Settings):
@@ -100,6 +113,37 @@ class FilterSettings(Settings):
     """Keep this many of each template's most upvoted memes. 0 keeps all."""
     seed: NonNegativeInt = 0
     """Settles ties, and the sample where there are no votes."""
+
+
+class SetSettings(Settings):
+    """Make a set from columns, labels, verdicts, predictions or other sets."""
+
+    name: Annotated[Name, Flag(None), Makes("set")]
+    """The set to write."""
+    where: Annotated[str | None, Flag("--where", "EXPRESSION")] = None
+    """An SQL condition, such as "votes > 10 AND labels.humor.split = 'train' AND sets.memes"."""
+    set: SetName = None
+    sample: Annotated[PositiveInt | None, Flag("--sample", "N")] = None
+    """Draw this many of them at random."""
+    sample_like: Annotated[Name | None, Flag("--sample-like", "SET"), Uses("set")] = None
+    """Draw as many as this set has."""
+    seed: NonNegativeInt = 0
+    """Settles the sample."""
+
+    @model_validator(mode="after")
+    def _one_size(self) -> Self:
+        if self.sample and self.sample_like:
+            raise ValueError("Give --sample or --sample-like, not both")
+        return self
+
+    def uses(self) -> list[tuple[NameKind, Any]]:
+        """Adds what the expression names. Reading it also refuses bad syntax before a job starts."""
+        from ...results.expressions.parsing import Expression
+
+        used, expression = super().uses(), Expression("true" if self.where is None else self.where)
+        used += [("labels", name) for name in expression.owners("labels")]
+        used += [("set", name) for name in expression.owners("sets") + expression.owners("verdicts")]
+        return used
 
 
 class LabelsSettings(Settings):

@@ -1,0 +1,86 @@
+"""Finds the memes for which an expression is true."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache
+
+import duckdb
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ...storage.errors import InputError, quoted, some_of, suggest
+from ...storage.workspace import Workspace
+from .engine import engine
+from .names import Column, Names
+from .parsing import QUOTING, Expression, Mention
+
+_NUMBER = r"^[-+]?((0|[1-9]\d*)(\.\d*)?|\.\d+)([eE][-+]?\d+)?$"  # not 007, which is an id
+
+
+@dataclass(frozen=True)
+class Matches:
+    ids: pa.ChunkedArray
+    """In the order stored."""
+    undecided: int = 0
+    """The memes for which the expression was null. They do not match."""
+
+
+def matching_memes(workspace: Workspace, where: str, set_name: str | None = None) -> Matches:
+    """Returns the memes, of a set or of all, that meet an SQL condition. A bad one raises an `InputError`."""
+    expression = Expression(where)
+    names = Names(workspace, set_name, [each.name for each in expression.mentions])
+    try:
+        answers = _answers(expression, names)
+    except InputError:
+        # SQL reads `random-1` as a subtraction, so the error itself would mislead.
+        for name in (name for name in names if "-" in name and name in expression.unquoted):
+            raise InputError(f'The name {name} needs double quotes: write "{name}".') from None
+        raise
+    chosen = answers["meme_id"].filter(answers["matches"]).cast(pa.string())
+    return Matches(names.ids.filter(pc.is_in(names.ids, chosen)), answers["matches"].null_count)
+
+
+def _answers(expression: Expression, names: Names) -> pa.Table:
+    """Returns whether each `meme_id` `matches`. Each mention gets its own column, since its use sets its type."""
+    columns, column_of = {}, cache(names.column)
+    for place, mention in enumerate(expression.mentions, 1):
+        if (column := column_of(mention.name)) is None:
+            as_text = f" If it is text, put it in single quotes: '{mention.name}'." * mention.is_equality
+            raise InputError(f"There is no name {quoted(mention.name)}. {names.suggestion(mention.name)}{as_text}")
+        _require_known_values(mention, column)
+        columns[f"{mention.name} ({place})"] = _as_used(mention, column)
+    with engine(QUOTING) as database:
+        memes = database.from_arrow(pa.table({"meme_id": names.ids, **columns}))
+        condition = expression.over(database, list(columns)).alias("matches")
+        answers = memes.select(duckdb.ColumnExpression("meme_id"), condition)
+        if (kind := str(answers.types[1])) != "BOOLEAN":
+            raise InputError(f"The expression gives {kind}, not true or false. Compare it with something, as in x > 0.")
+        return answers.to_arrow_table()
+
+
+def _require_known_values(mention: Mention, column: Column) -> None:
+    if mention.is_equality and column.choices:
+        for value in (value for value in (*mention.texts, *mention.numbers) if value not in column.choices):
+            raise InputError(f"{mention.name} is never {quoted(value)}. {suggest(value, column.choices)}")
+
+
+def _as_used(mention: Mention, column: Column) -> pa.ChunkedArray:
+    """Returns the values, with text as numbers where it is used as numbers."""
+    values = column.values
+    if not pa.types.is_string(values.type) or not (mention.numbers or (mention.is_quantity and not mention.texts)):
+        return values
+    # A word such as `unknown` is a missing number. But 007, 1,234 or a date could be misread.
+    is_number = pc.match_substring_regex(values, _NUMBER)
+    others = values.filter(pc.invert(is_number))
+    doubtful = others.filter(pc.match_substring_regex(others, r"\d")) if pc.any(is_number).as_py() else others
+    if not len(doubtful):
+        numbers = pc.if_else(is_number, values, None)
+        with suppress(pa.ArrowInvalid):
+            return numbers.cast(pa.int64())  # a float would round a long id
+        return numbers.cast(pa.float64())
+    if mention.numbers:
+        raise InputError(
+            f"{mention.name} holds text, such as {some_of(pc.unique(doubtful[:100]).to_pylist()[:3])}. Compare it with "
+            "text in 'single quotes', or convert it with TRY_CAST(... AS DOUBLE)."
+        )
+    return values

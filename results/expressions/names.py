@@ -1,0 +1,147 @@
+"""What each name in an expression stands for. Only what is named is read."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+from itertools import chain
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ...analysis.memetics.protocol import VERDICTS
+from ...corpus.labels import class_names, read_labels
+from ...corpus.memes import Corpus
+from ...corpus.predictions import read_model_predictions
+from ...corpus.schema import FINISHED, MEME, captions, lowers, making_way, uppers
+from ...corpus.sets import names_in, read_set, within
+from ...corpus.splits import split_names
+from ...storage.errors import InputError, some_of, suggest
+from ...storage.parquet import read_parquet
+from ...storage.workspace import Workspace
+from ..leakage import read_leaks
+from .parsing import owner_and_field
+
+_OF_BOXES = {"caption": captions, "upper": uppers, "lower": lowers}
+_FOLDERS = {"labels": "labels", "verdicts": "identifications", "predictions": "predictions", "sets": "sets"}
+_FIELDS = {
+    "labels": ["label", "score", "split", "leaked"],
+    "verdicts": ["verdict", "family", "confidence"],
+    "predictions": ["class", "probability"],
+}
+_SOURCES = {
+    "labels": "Labels come from `memetrics labels`.",
+    "verdicts": "Verdicts come from `memetrics identify`.",
+    "predictions": "Predictions come from `memetrics predict` and `evaluate`.",
+    "sets": "`memetrics status` lists the sets.",
+}
+
+
+@dataclass(frozen=True)
+class Column:
+    values: pa.ChunkedArray
+    """One for each meme."""
+    choices: Sequence[str] = ()
+    """All that a value can be, where that is known."""
+
+
+class Names:
+    """The names of one workspace, for the memes of a set or for all."""
+
+    def __init__(self, workspace: Workspace, set_name: str | None, wanted: Iterable[str]) -> None:
+        self._workspace, self._fields = workspace, cache(self._read_fields)
+        corpus = Corpus(workspace).require_memes()
+        own = {name: name for name in MEME.names if name != FINISHED}
+        own |= {"finished": FINISHED, **dict.fromkeys(_OF_BOXES, "boxes")}
+        self._stored = own | making_way(corpus.further_columns(), own)
+        self._owners = {kind: names_in(workspace, folder) for kind, folder in _FOLDERS.items()}
+        needed = [self._stored[name] for each in wanted if (name := _spelt(each, self._stored))]
+        self._memes = within(workspace, set_name, corpus.read(needed))
+        self.ids = self._memes["meme_id"]
+
+    def __iter__(self) -> Iterator[str]:
+        """Yields each part of a name that users have chosen themselves."""
+        fields = (self._fields("predictions", model).column_names for model in self._owners["predictions"])
+        return chain(self._stored, *self._owners.values(), *fields)
+
+    def column(self, typed: str) -> Column | None:
+        """Returns what a name stands for, or None if it is bare and unknown."""
+        if name := _spelt(typed, self._stored):
+            values = self._memes[self._stored[name]]
+            values = _OF_BOXES[name](values) if name in _OF_BOXES else values
+            return Column(values.fill_null(False) if pa.types.is_boolean(values.type) else values)
+        kind, dot, rest = (self._in_full(typed) or "").partition(".")
+        return self._owned(kind.lower(), rest) if dot else None
+
+    def suggestion(self, typed: str) -> str:
+        fields = [field for kind, names in _FIELDS.items() if self._owners[kind] for field in names]
+        if "." in typed:
+            return f"Before a dot stands the kind of thing. {suggest(typed.partition('.')[0], _FOLDERS)}"
+        return suggest(typed, [*self._stored, *fields, *self._owners["sets"]])
+
+    def _in_full(self, typed: str) -> str | None:
+        if "." in typed and typed.partition(".")[0].lower() in _FOLDERS:
+            return typed
+        meanings = [f"sets.{name}" for name in [_spelt(typed, self._owners["sets"])] if name]
+        for kind, fields in _FIELDS.items():
+            if typed.lower().partition("_")[0] in fields:
+                meanings += [
+                    f"{kind}.{owner}.{field}"
+                    for owner in self._owners[kind]
+                    if (field := _spelt(typed, self._fields(kind, owner).column_names))
+                ]
+        if len(meanings) > 1:
+            raise InputError(f"{typed!r} could mean {some_of(meanings)}. Write one of them in full.")
+        return meanings[0] if meanings else None
+
+    def _owned(self, kind: str, rest: str) -> Column:
+        owners, (typed, field) = self._owners[kind], owner_and_field(kind, rest)
+        if not (owner := _spelt(typed, owners)):
+            raise InputError(f"There is no {kind}.{typed}. {suggest(typed, owners)} {_SOURCES[kind]}")
+        if kind == "sets":
+            return Column(pc.is_in(self.ids, read_set(self._workspace, owner)))
+        table = self._fields(kind, owner)
+        if not (name := _spelt(field, table.column_names[1:])):
+            raise InputError(f"{kind}.{owner} has no field {field!r}. {suggest(field, table.column_names[1:])}")
+        values = self._leaked(owner, table["meme_id"]) if name == "leaked" else table[name]
+        rows = pc.index_in(self.ids, table["meme_id"].combine_chunks())
+        return Column(values.take(rows), self._choices(owner, name, table))
+
+    def _read_fields(self, kind: str, owner: str) -> pa.Table:
+        """Returns `meme_id`, then the fields that these labels, verdicts or predictions have."""
+        if kind == "predictions":
+            table = read_model_predictions(self._workspace, owner)
+            return table.select(["meme_id", *(name for name in table.column_names if name != "meme_id")])
+        if kind == "verdicts":
+            return read_parquet(self._workspace, f"{_FOLDERS[kind]}/{owner}.parquet", ["meme_id", *_FIELDS[kind]])
+        labels = read_labels(self._workspace, owner)
+        classes = pa.array(class_names(self._workspace, owner), pa.string())
+        fields = {"meme_id": labels["meme_id"], "label": pc.take(classes, labels["label"])}
+        if labels["score"].null_count < len(labels):
+            fields["score"] = labels["score"]
+        if split_names(labels):
+            fields |= {"split": labels["split"], "leaked": pa.nulls(len(labels))}  # `_leaked` reads it on demand
+        return pa.table(fields)
+
+    def _leaked(self, labels: str, ids: pa.ChunkedArray) -> pa.ChunkedArray:
+        if (leaks := read_leaks(self._workspace, labels)) is None:
+            raise InputError(
+                f"These splits have not been searched for leaks. Run `memetrics leakage --labels {labels}`."
+            )
+        return pc.is_in(ids, leaks["meme_id"].combine_chunks().cast(pa.string()))
+
+    def _choices(self, owner: str, field: str, table: pa.Table) -> Sequence[str]:
+        if field == "label":
+            return class_names(self._workspace, owner)
+        if field == "split":
+            return split_names(table)
+        if field == "class":
+            named = [name.removeprefix("probability_") for name in table.column_names if "probability_" in name]
+            seen = named or pc.unique(table["class"]).to_pylist()
+            return seen if len(seen) > 1 else ()  # a model's other class is not known until it is predicted
+        return VERDICTS if field == "verdict" else ()
+
+
+def _spelt(typed: str, known: Iterable[str]) -> str | None:
+    """Returns the name as it is stored. As in SQL, case does not matter, unless it tells two names apart."""
+    alike = [name for name in known if name.casefold() == typed.casefold()]
+    return typed if typed in alike else alike[0] if len(alike) == 1 else None
