@@ -1,15 +1,22 @@
 """What a cache holds, as text and as HTML."""
 
+from collections.abc import Sequence
 from html import escape
 
-from ..corpus.labels import read_labels
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..corpus.labels import class_names, read_labels
 from ..corpus.memes import Corpus
 from ..corpus.sets import names_in, read_set
+from ..corpus.splits import split_names
 from ..storage.workspace import Workspace
 from .cache import Cache
+from .columns import count_each
 from .recipes import available_blocks
 
 _HEADERS = ("Encoder", "Coverage", "Vectors", "Weights")
+_MOST_LISTED = 12
 _CELL = "text-align:left;padding:0.2em 1em 0.2em 0"
 
 
@@ -54,4 +61,15 @@ def _contents(cache: Cache) -> tuple[str, list[tuple[str, str, str, str]], dict[
 def _counted(workspace: Workspace, name: str) -> str:
     labels = read_labels(workspace, name)
     classes, scores = (len(labels) - labels[column].null_count for column in ("label", "score"))
-    return f"{name} ({classes:,} with a class, {scores:,} with a score)"
+    names = class_names(workspace, name)
+    parts = [f"{classes:,} with a class, {scores:,} with a score"]
+    parts.append(f"classes {_listed(pc.take(pa.array(names, pa.string()), labels['label']), names)}")
+    if splits := split_names(labels):
+        parts.append(f"splits {_listed(labels['split'], splits)}")
+    return f"{name} ({'; '.join(parts)})"
+
+
+def _listed(values: pa.ChunkedArray, names: Sequence[str]) -> str:
+    counts = [f"{name!r}: {count:,}" for name, count in count_each(values, names).items()]
+    more = f" and {len(counts) - _MOST_LISTED:,} more" if len(counts) > _MOST_LISTED else ""
+    return ", ".join(counts[:_MOST_LISTED]) + more

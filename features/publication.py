@@ -1,63 +1,69 @@
-"""Labelled memes as a data set for others. It holds no image, annotator or vote."""
+"""Labelled memes as a data set for others. It holds no image, and none of a study's annotators or answers."""
 
-from importlib.metadata import version
+import logging
+from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..analysis.humor.folds import grouped_folds
-from ..corpus.labels import are_simulated
-from ..corpus.memes import Corpus
+from ..corpus.predictions import models_with_predictions, read_model_predictions
 from ..corpus.schema import captions
-from ..storage.errors import InputError
+from ..corpus.splits import split_names
+from ..storage.errors import InputError, some_of, suggest
 from ..storage.parquet import parquet_bytes, read_parquet
 from ..storage.workspace import Workspace
+from .card import COLUMNS, INFERRED, card_text, prediction_meaning
+from .columns import Columns, count_templates, stored_columns
+
+log = logging.getLogger(__name__)
 
 _DATA, _CARD = "memes.parquet", "README.md"
-_COLUMNS = {
-    "meme_id": "The meme's id",
-    "template": "The template's name",
-    "template_id": "The SHA-256 of the blank image",
-    "caption": "The boxes, joined by spaces",
-    "boxes": "The captions, in order",
-    "label": "The class: 1 or 0, where there is one",
-    "score": "The real-valued score, where there is one",
-    "anchors": "The words that annotators found funny, each with its count",
-    "fold": "The fold, from 0. No template is in two",
-}
 
 
-def publish_dataset(workspace: Workspace, labels: str, memes: pa.Table, folds: int, target: Workspace) -> None:
-    has_class = np.asarray(pc.is_valid(memes["label"]))
-    table = memes.append_column("caption", captions(memes["boxes"]))
-    table = table.append_column("fold", [grouped_folds(memes["group"].to_numpy(), folds, has_class)])
-    table = table.select([name for name in _COLUMNS if name in table.column_names])
-    corpus = Corpus(workspace).read(["synthetic"])
-    synthetic = pc.sum(corpus["synthetic"].filter(pc.is_in(corpus["meme_id"], memes["meme_id"])), min_count=0).as_py()
-    card = [
-        f"# {labels}",
-        "",
-        f"{len(table):,} memes on {len(pc.unique(memes['group'])):,} templates, in {folds} folds. {has_class.sum():,} "
-        f"have a class, {pc.sum(table['label']).as_py():,} of them 1. Made with memetrics {version('memetrics')}.",
-        *([f"\n**{synthetic:,} of these memes are SYNTHETIC.**"] if synthetic else []),
-        *(["\n**The labels come from SIMULATED annotators.**"] if are_simulated(workspace, labels) else []),
-        "",
-        "| Column of `memes.parquet` | Holds |",
-        "|---|---|",
-        *(f"| `{name}` | {_COLUMNS[name]} |" for name in table.column_names),
-        "",
-        "Test on whole folds: memes on one template resemble each other. Captions may be offensive.",
-        "",
-        "## For the publisher to fill in",
-        "",
-        "- Where and when the memes were collected:",
-        "- Who labelled them, on what instructions and for what pay:",
-        "- Licence, and how to cite:",
-    ]
+def publish_dataset(
+    workspace: Workspace, labels: str, memes: pa.Table, folds: int, without: Sequence[str], target: Workspace
+) -> None:
+    memes = memes.append_column("caption", captions(memes["boxes"]))
+    if not split_names(memes) and "fold" not in without:
+        has_class = np.asarray(pc.is_valid(memes["label"]))
+        memes = memes.append_column("fold", [grouped_folds(memes["group"].to_numpy(), folds, has_class)])
+    predicted, meanings = _predictions(workspace, memes["meme_id"])
+    own, further = stored_columns(workspace, memes, [*predicted, "fold"])
+    known = dict(zip(memes.column_names, memes.columns, strict=True)) | own
+    empty = ["template", "template_id"] * (not count_templates(memes)) + ["split"] * (not split_names(memes))
+    further = {name: values for name, values in further.items() if values.null_count < len(values)}
+    columns = {name: known[name] for name in COLUMNS if name in known and name not in empty} | further | predicted
+    table = pa.table(_leave_out(columns, without))
+
+    theirs = [name for name in further if name not in (*without, INFERRED)]
+    card = card_text(workspace, labels, pa.table(known | further), table.column_names, theirs, meanings)
     _require_no_other(table, target)
     target.write(_DATA, parquet_bytes(table))
-    target.create(_CARD, "\n".join([*card, ""]).encode())  # one that is there may have been filled in
+    target.create(_CARD, card.encode())  # one that is there may have been filled in
+    if theirs:
+        log.warning("Published the sources' columns %s. If one names people, use without=[...].", some_of(theirs, 20))
+
+
+def _predictions(workspace: Workspace, ids: pa.ChunkedArray) -> tuple[Columns, dict[str, str]]:
+    """Returns the columns of each model that has predicted any of these memes, and what each holds."""
+    columns, meanings = {}, {}
+    for model in models_with_predictions(workspace):
+        predictions = read_model_predictions(workspace, model)
+        if (rows := pc.index_in(ids, predictions["meme_id"].combine_chunks())).null_count < len(ids):
+            for field in predictions.drop_columns("meme_id").column_names:
+                name = f"predicted_{model}_{field}"
+                columns[name], meanings[name] = predictions[field].take(rows), prediction_meaning(model, field)
+    return columns, meanings
+
+
+def _leave_out(columns: Columns, without: Sequence[str]) -> Columns:
+    if "meme_id" in without:
+        raise InputError("A data set needs its `meme_id`. Take it out of `without`.")
+    for name in sorted({*without} - {*columns, "fold"}):  # a misspelt name would publish what was meant to stay
+        raise InputError(f"There is no column {name!r} to leave out. {suggest(name, columns)}")
+    return {name: values for name, values in columns.items() if name not in without}
 
 
 def _require_no_other(table: pa.Table, target: Workspace) -> None:

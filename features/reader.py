@@ -12,9 +12,10 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from ..analysis.humor.context import unit
-from ..corpus.labels import labelled_memes
+from ..corpus.labels import class_names, read_labels
 from ..corpus.memes import Corpus
 from ..corpus.sets import select_memes, within
+from ..corpus.splits import in_splits, split_names, splits_meant
 from ..storage.errors import InputError, RowError, naming_extras, suggest
 from ..storage.workspace import Workspace
 from .cache import Cache, Sample, unknown_ids
@@ -103,7 +104,8 @@ class Features:
         ids: Iterable[str] | None = None,
         template: str | Iterable[str] | None = None,
         labels: str | None = None,
-        label: int | None = None,
+        label: int | str | None = None,
+        split: str | Iterable[str] | None = None,
         unclassified: bool = False,
     ) -> Selection:
         """Returns the memes that meet every condition given.
@@ -113,25 +115,18 @@ class Features:
             ids: The memes' ids. An unknown one raises.
             template: One or more templates, by name or hash.
             labels: The name of labels in which a meme must have a class.
-            label: The class that it must have there, 0 or 1.
-            unclassified: Also take the memes that have only a score in `labels`.
+            label: The class that it must have there, by name or by number.
+            split: One or more of their splits, by name or by role: `train`, `validation` or `test`.
+            unclassified: Also take the memes that have only a score in `labels`, or only a place in `split`.
 
         >>> features.select(template=["t0", "t1"])
         Selection of 8 memes on 2 templates
         """
-        if labels is None and (label is not None or unclassified):
-            raise InputError("`label` and `unclassified` need the labels' name: select(labels=NAME, ...).")
+        if labels is None and (label is not None or split is not None or unclassified):
+            raise InputError("`label`, `split` and `unclassified` need the labels' name: select(labels=NAME, ...).")
         workspace = self._cache.workspace
-        memes = within(workspace, set, self._cache.memes).sort_by("meme_id")
-        if labels is not None:
-            labelled = labelled_memes(workspace, labels, set, unclassified=unclassified)
-            memes = self._cache.memes_of(labelled["meme_id"])
-            for name in labelled.drop_columns(["meme_id", "group", "boxes"]).column_names:
-                memes = memes.append_column(name, labelled[name])
-        if label is not None:
-            if label not in (0, 1):
-                raise InputError(f"`label` is 0 or 1, not {label!r}.")
-            memes = memes.filter(pc.equal(memes["label"], int(label)))
+        memes = self._cache.memes if labels is None else self._labelled(labels, label, split, unclassified)
+        memes = within(workspace, set, memes).sort_by("meme_id")
         if ids is not None:
             memes = memes.filter(pc.is_in(memes["meme_id"], self._cache.memes_of(_as_array(ids))["meme_id"]))
         if template is not None:
@@ -198,6 +193,27 @@ class Features:
         found = describe(self._cache.memes_of(ids.take(best)))
         return found[["template", "caption"]].assign(cosine=cosines[best])
 
+    def _labelled(
+        self, name: str, label: int | str | None, split: str | Iterable[str] | None, unclassified: bool
+    ) -> pa.Table:
+        """Returns the memes that `select` takes from these labels, with the labels' columns and `class_name`."""
+        rows, classes = read_labels(self._cache.workspace, name), class_names(self._cache.workspace, name)
+        if split is not None:
+            if not split_names(rows):
+                raise InputError(f"The labels {name!r} have no splits, so leave `split` out.")
+            typed = [split] if isinstance(split, str) else split
+            rows = rows.filter(in_splits(rows, [meant for each in typed for meant in splits_meant(rows, each)]))
+        if label is not None:
+            rows = rows.filter(pc.field("label") == _class_number(label, classes))
+        if not unclassified:
+            rows = rows.filter(pc.field("label").is_valid())
+        elif split is None:
+            rows = rows.filter(pc.field("label").is_valid() | pc.field("score").is_valid())
+        memes = self._cache.memes_of(rows["meme_id"])
+        for column in rows.drop_columns("meme_id").column_names:
+            memes = memes.append_column(column, rows[column])
+        return memes.append_column("class_name", pc.take(pa.array(classes, pa.string()), rows["label"]))
+
     def _known_templates(self, wanted: list[str]) -> pa.Array:
         names, hashes = (
             pc.unique(self._cache.memes[key]).drop_null().to_pylist() for key in ("template", "template_id")
@@ -211,6 +227,16 @@ class Features:
 
     def _repr_html_(self) -> str:
         return overview_html(self._cache)
+
+
+def _class_number(label: int | str, classes: list[str]) -> int:
+    if isinstance(label, str) and label in classes:
+        return classes.index(label)
+    if label not in range(len(classes)):
+        raise InputError(f"There is no class {label!r}. {suggest(str(label), classes)}")
+    if str(label) in classes and classes[int(label)] != str(label):
+        raise InputError(f"Class number {label} is {classes[int(label)]!r}, not '{label}'. Give the name, as a string.")
+    return int(label)
 
 
 def _as_array(ids: Iterable[str]) -> pa.Array:

@@ -1,7 +1,7 @@
 """Some of a workspace's memes, and their features in whichever form an analyst works with."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -9,24 +9,20 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from ..analysis.humor.folds import NO_CLASS
-from ..corpus.memes import Corpus
 from ..corpus.schema import captions
 from ..storage.errors import InputError, naming_extras, some_of
 from ..storage.workspace import Workspace
 from .cache import Cache, Sample
+from .columns import count_templates, stored_columns
 from .publication import publish_dataset
 from .recipes import Recipe
 from .store.layout import Vectors
 
 if TYPE_CHECKING:
     import xarray
-
-_DESCRIBED = ("meme_id", "template", "template_id", "boxes")
-_DERIVED = ("caption", "group", "label", "score", "anchors")  # a source's own column of such a name makes way
 
 
 class Selection:
@@ -49,7 +45,8 @@ class Selection:
 
     def __repr__(self) -> str:
         dropped = f"; {len(self.dropped):,} dropped for lack of vectors" if self.dropped else ""
-        return f"Selection of {len(self):,} memes on {len(pc.unique(self._memes['group'])):,} templates{dropped}"
+        templates = f" on {count:,} templates" if (count := count_templates(self._memes)) else ""
+        return f"Selection of {len(self):,} memes{templates}{dropped}"
 
     def drop_missing(self, recipe: str) -> "Selection":
         """Returns the selection without the memes that lack one of the recipe's vectors, and warns of any.
@@ -68,17 +65,14 @@ class Selection:
         return Selection(self._cache, self._memes.filter(complete), self._labels, [*self.dropped, *lost])
 
     def memes(self) -> pd.DataFrame:
-        """Returns each meme's template, caption, `group` for folds, any label and score, and its source's columns.
+        """Returns each meme's template, caption, `group` for folds, any class, score and split, and other columns.
 
         >>> features.select().memes().loc["m2-0", "template"]
         't2'
         """
-        stored = Corpus(self._cache.workspace).read()
-        filled = [name for name in stored.column_names if stored[name].null_count < len(stored)]
-        rest = stored.select([name for name in filled if name not in _DESCRIBED])
-        rest = rest.take(pc.index_in(self._memes["meme_id"], stored["meme_id"])).to_pandas()
-        rest = rest.rename(columns=lambda name: f"source_{name}" if name in _DERIVED else name)
-        return describe(self._memes).join(rest.set_axis(self.ids))
+        own, further = stored_columns(self._cache.workspace, self._memes)
+        rest = pa.table({"meme_id": self._memes["meme_id"], **own, **further}).to_pandas()
+        return describe(self._memes).join(rest.set_index("meme_id"))
 
     def to_numpy(self, recipe: str) -> Vectors:
         """Returns one float32 row of features for each meme.
@@ -156,18 +150,22 @@ class Selection:
         labels = [torch.tensor(self._memes["label"].fill_null(NO_CLASS).to_pylist())] if self._labels else []
         return torch.utils.data.TensorDataset(torch.from_numpy(self.to_numpy(recipe)), *labels)
 
-    def publish(self, folder: str | Path, folds: int = 10) -> None:
-        """Writes `memes.parquet` and a data card, with the selected memes' captions, scores, anchors and folds.
+    def publish(self, folder: str | Path, folds: int = 10, *, without: str | Iterable[str] = ()) -> None:
+        """Writes `memes.parquet` and a data card, with the memes' captions, labels, predictions and sources' columns.
+
+        The sources' columns go out as they came, and may name people. The card lists every column.
 
         Args:
             folder: Where to write them. It must hold no other data set.
-            folds: How many folds to make. No template is in two.
+            folds: How many folds to make. No template is in two. Memes that have splits get no folds.
+            without: Columns to leave out, by their published names.
 
         >>> features.select(labels="humor").publish("published", folds=3)
         """
         if not self._labels:
             raise InputError("A data set needs labels. Select them: features.select(labels=NAME).publish(...).")
-        publish_dataset(self._cache.workspace, self._labels, self._memes, folds, Workspace(folder))
+        left_out = [without] if isinstance(without, str) else list(without)
+        publish_dataset(self._cache.workspace, self._labels, self._memes, folds, left_out, Workspace(folder))
 
     def _recipe(self, text: str) -> Recipe:
         return Recipe.parse(text, self._cache.embeddings)

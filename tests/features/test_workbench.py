@@ -83,7 +83,7 @@ def test_scores_without_a_class_are_counted_selected_and_published_on_request(wo
     write_labels(
         workspace, "bws", pa.table({"meme_id": IDS, "label": pa.array(LABELS, mask=~has_class), "score": SCORES})
     )
-    assert f"bws ({has_class.sum()} with a class, 200 with a score)" in repr(features)
+    assert f"bws ({has_class.sum()} with a class, 200 with a score;" in repr(features)
     every = features.select(labels="bws", unclassified=True)
     assert every.to_torch("minilm").tensors[1].tolist() == np.where(has_class, LABELS, -1).tolist()
     every.publish(tmp_path / "every")
