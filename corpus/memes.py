@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from ..storage.errors import InputError
-from ..storage.parquet import next_in_log, parquet_bytes, read_matching, read_parquet
+from ..storage.parquet import column_names, next_in_log, parquet_bytes, read_matching, read_parquet
 from ..storage.workspace import Workspace
 from .revisions import revise
 from .schema import MEME
@@ -33,6 +34,11 @@ class Corpus:
         revisions = self.revisions(columns)
         latest = is_latest(revisions)
         return revisions if latest.all() else revisions.filter(latest)
+
+    def further_columns(self) -> list[str]:
+        """Returns the names of the columns that sources brought, and reads no rows."""
+        names = self._workspace.concurrently(partial(column_names, self._workspace), self.files)
+        return sorted(set().union(*names).difference(MEME.names))
 
     def find(self, ids: Iterable[str], columns: Sequence[str]) -> dict[str, dict[str, Any]]:
         """Returns the latest revision of each known id, in the order stored, without reading the whole corpus."""
