@@ -38,11 +38,11 @@ def accuracies(results: Results, predictions: pd.DataFrame) -> Figure:
     axes.hlines(rows, *np.transpose([each.interval for each in recipes]), color=INK, label="95% interval")
     axes.plot([each.accuracy for each in recipes], rows, "o", color=INK, label="mean")
     axes.plot([each.shuffled for each in recipes], rows, "X", color=ORANGE, label="shuffled labels")
-    axes.axvline(results.majority, color=GREY, linestyle="--", label="larger class")
+    axes.axvline(results.majority, color=GREY, linestyle="--", label="largest class")
     axes.set_yticks(rows, list(results.models))
     axes.set_ylim(len(rows) - 0.5, -0.5)
     axes.xaxis.set_major_formatter(PercentFormatter(1))
-    axes.set_xlabel("Test accuracy")
+    axes.set_xlabel("Accuracy on the scored memes")
     figure.legend(loc="outside upper right", ncols=5, frameon=False, fontsize="small")
     return figure
 

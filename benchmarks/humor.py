@@ -14,11 +14,12 @@ from benchmarks.measuring import points
 from memetrics import jobs
 from memetrics.analysis.humor.folds import Examples
 from memetrics.analysis.humor.heads.fitting import Head
-from memetrics.analysis.humor.scoring import template_interval
+from memetrics.analysis.humor.resampling import template_interval
 from memetrics.corpus.memes import Corpus
 from memetrics.features.cache import Cache, Sample
 from memetrics.features.recipes import Recipe
-from memetrics.jobs.training.fitting import design_of, examples_of, memes_to_learn_from
+from memetrics.jobs.training.designs import in_folds
+from memetrics.jobs.training.fitting import inputs_of, memes_to_learn_from
 from memetrics.jobs.training.settings import BEST_RECIPE
 
 BLOCKS = ["words", "minilm", "context", "surprise", "gpt2", "mpnet", "dinov2"]
@@ -52,9 +53,10 @@ def _embed(workspace: jobs.Workspace, name: str, cluster: jobs.Cluster) -> None:
 
 
 def _ablation(workspace: jobs.Workspace, settings: jobs.CrossValidationSettings) -> dict[str, Any]:
-    cache, design = Cache(workspace), design_of(memes_to_learn_from(workspace, settings)[0], settings, FOLDS)
+    cache, design = Cache(workspace), in_folds(memes_to_learn_from(workspace, settings, lambda _: "ranking")[1], FOLDS)
     sample, folds = Sample(cache, design["meme_id"].combine_chunks()), design["fold"].to_numpy()
-    base, widths = examples_of(design, cache, Recipe.parse("plain", cache.embeddings))
+    plain = inputs_of(design, cache, Recipe.parse("plain", cache.embeddings), classes=2)
+    base, widths = plain.data, plain.widths
 
     def recipe(text: str) -> Parts:
         parts = Recipe.parse(text, cache.embeddings).parts(sample)

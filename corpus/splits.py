@@ -5,6 +5,7 @@ A split keeps the name that its publishers gave it, such as `dev_seen`. That nam
 
 import re
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from pathlib import PurePosixPath
 from typing import Literal
 
@@ -22,6 +23,23 @@ _WORDS: dict[Role, set[str]] = {
     "validation": {"val", "valid", "validation", "dev", "devel", "development"},
     "test": {"test", "testing"},
 }
+
+
+@dataclass(frozen=True)
+class Division:
+    """The splits that have each use. Without any to tune on, a fit is tuned on a part of those that it learns from."""
+
+    learnt: list[str]
+    tuned: list[str]
+    tested: list[str]
+
+    @classmethod
+    def for_testing(cls, labels: pa.Table) -> "Division | None":
+        """Tests on the test split, or else on validation. It returns None unless there are splits for both sides."""
+        train, validation, test = (with_role(labels, role) for role in _WORDS)
+        if not (train and (validation or test)):
+            return None
+        return cls(train, validation, test) if test else cls(train, [], validation)
 
 
 def role_of(split: str) -> Role | None:

@@ -12,6 +12,7 @@ from ..analysis.humor.context import MEASURES, Lenders, against_pool
 from ..storage.errors import InputError, MissingVectorsError, some_of
 from .cache import Cache, Sample
 from .store.layout import Vectors
+from .views import VIEWS
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,10 @@ class Stored:
     subtract: bool = False
     needs_blank: bool = False
     """Whether it would not mean what its name says, were the picture a finished meme with its caption on it."""
+
+    @property
+    def pictures(self) -> list[bool]:
+        return [False] if self.subtract else [VIEWS[view].text is None for view in self.views]
 
     def parts(self, sample: Sample) -> list[Vectors]:
         if self.needs_blank and len(finished := sample.ids.filter(pc.is_in(sample.ids, sample.cache.finished))):
@@ -41,6 +46,7 @@ class Written:
 
     count: Callable[[Sequence[Sequence[str]]], Vectors]
     embedding: None = None
+    pictures = (False,)
 
     def parts(self, sample: Sample) -> list[Vectors]:
         return [self.count([boxes or [] for boxes in sample.memes["boxes"].to_pylist()])]
@@ -51,6 +57,7 @@ class Context:
     """A block that compares each caption with the others that the workspace has on its template."""
 
     embedding: str
+    pictures = (False, False)
 
     def parts(self, sample: Sample) -> list[Vectors]:
         captions, pools = sample.vectors(self.embedding, "caption"), sample.cache.pools
@@ -95,4 +102,5 @@ class Context:
 
 
 Block = Stored | Written | Context
-"""Each names the `embedding` in which a meme needs a vector, if any, and gives its `parts` for a sample."""
+"""Each names the `embedding` in which a meme needs a vector, if any, gives its `parts` for a sample, and tells which
+of those are `pictures`."""

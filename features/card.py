@@ -8,11 +8,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..corpus.labels import are_simulated, class_names
+from ..corpus.schema import INFERRED
 from ..corpus.splits import split_names
 from ..storage.workspace import Workspace
 from .columns import count_each, count_templates, with_template
 
-INFERRED = "inferred"
 COLUMNS = {
     "meme_id": "The meme's id",
     "template": "The template's name",

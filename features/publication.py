@@ -9,12 +9,12 @@ import pyarrow.compute as pc
 
 from ..analysis.humor.folds import grouped_folds
 from ..corpus.predictions import models_with_predictions, read_model_predictions
-from ..corpus.schema import captions
+from ..corpus.schema import INFERRED, captions
 from ..corpus.splits import split_names
 from ..storage.errors import InputError, some_of, suggest
 from ..storage.parquet import parquet_bytes, read_parquet
 from ..storage.workspace import Workspace
-from .card import COLUMNS, INFERRED, card_text, prediction_meaning
+from .card import COLUMNS, card_text, prediction_meaning
 from .columns import Columns, count_templates, stored_columns
 
 log = logging.getLogger(__name__)

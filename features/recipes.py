@@ -37,6 +37,11 @@ class Recipe:
         """The embeddings in which the other captions of a meme's template need a vector too."""
         return {block.embedding for block in self.blocks if isinstance(block, Context)}
 
+    @property
+    def pictures(self) -> list[bool]:
+        """For each part, whether it is the vector of an image alone."""
+        return [is_picture for block in self.blocks for is_picture in block.pictures]
+
     def parts(self, sample: Sample) -> list[Vectors]:
         return [part for block in self.blocks for part in block.parts(sample)]
 

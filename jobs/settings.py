@@ -27,7 +27,7 @@ JOB_ONLY = Flag("")
 """Marks a setting that only job files have."""
 
 
-NameKind = Literal["file", "set", "labels", "study", "model", "embedding", "recipe"]
+NameKind = Literal["file", "set", "labels", "study", "model", "experiment", "embedding", "recipe"]
 
 
 @dataclass(frozen=True)

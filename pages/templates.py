@@ -5,6 +5,8 @@ from pathlib import Path
 
 import jinja2
 
+from ..analysis.humor.metrics import title_of
+
 FOLDER = Path(__file__).parent
 
 _TEMPLATES = jinja2.Environment(
@@ -16,6 +18,7 @@ _TEMPLATES = jinja2.Environment(
 )
 _TEMPLATES.filters |= {
     "count": "{:,}".format,
+    "metric_title": title_of,
     "percent": lambda share: f"{100 * share:.1f}",
     "points": lambda share: f"{100 * share:+.1f}",
 }

@@ -1,18 +1,27 @@
 """Finished cross-validations as they are stored: a result, and every test prediction."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any
 
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from ..analysis.humor.by_class import class_lines
+from ..analysis.humor.metrics import title_of
 from ..analysis.humor.results import LearningCurve, Results
-from ..corpus.labels import labels_digest
+from ..analysis.humor.scoring import Scores, scores_of
+from ..corpus.labels import YES_OR_NO, labels_digest
 from ..corpus.sets import names_in
+from ..corpus.splits import Division, role_of
+from ..corpus.template_links import grouped_memes
 from ..storage.parquet import parquet_bytes, read_parquet
 from ..storage.workspace import Workspace, json_bytes
+from .leakage import read_leaks
 from .summary import Summary
+
+REPLACED, REGROUPED = "on labels since REPLACED", "on memes since REGROUPED"
+_UNGROUPED_SHARE = 0.9
 
 
 @dataclass(frozen=True)
@@ -35,15 +44,51 @@ class Experiment(Results, Summary):
     """Memes with a score and no class. They teach, and are not tested."""
     curve: LearningCurve | None = None
     """The best recipe's accuracy against the number of memes that it learnt from."""
+    classes: list[str] = field(default_factory=lambda: list(YES_OR_NO))
+    splits: Division | None = None
+    """The labels' splits that it followed. Without any, it made folds."""
+    folds_of: list[str] = field(default_factory=list)
+    """The training splits that it made its folds of."""
+    train_set: str | None = None
+    learnt_from: int | None = None
+    """The memes that fits could learn from, a part of which may have tuned them."""
+    leaked: int | None = None
+    """The tested memes with a copy or a relative in training. None until `leakage` has looked."""
+    without_leaks: dict[str, Scores] = field(default_factory=dict)
+    """By recipe: its scores on the other tested memes."""
 
-    def as_dict(self) -> dict[str, Any]:
-        return asdict(
-            self, dict_factory=lambda pairs: {key: value for key, value in pairs if key != "metrics" or value}
+    @property
+    def is_grouped(self) -> bool:
+        """Whether enough of its memes are known to share templates for that to count."""
+        return self.templates <= _UNGROUPED_SHARE * self.memes
+
+    @property
+    def method(self) -> str:
+        """What the figures were measured on, in a sentence or two."""
+        taught = (
+            f" Only the {self.learnt_from:,} in the set {self.train_set!r} were learnt from." if self.train_set else ""
+        )
+        if self.splits:
+            return self._split_method(self.splits) + taught
+        memes = f"{self.memes:,} memes{f' of {_listed(self.folds_of)}' if self.folds_of else ''}"
+        if not self.is_grouped:
+            return (
+                f"{memes} in random folds: {'none' if self.templates == self.memes else 'few'} are known to share a "
+                f"template, so look-alikes may be on both sides. The identify command groups them.{taught}"
+            )
+        return f"{memes} on {self.templates:,} templates, each tested by a model that never saw its template.{taught}"
+
+    def _split_method(self, splits: Division) -> str:
+        tuned = _listed(splits.tuned) if splits.tuned else "a part of that"
+        stand_in = " There is no labelled test split, so these are VALIDATION figures."
+        return (
+            f"Fitted on {_listed(splits.learnt)}, tuned on {tuned}, and scored on the {self.memes:,} memes of "
+            f"{_listed(splits.tested)}.{stand_in * (role_of(splits.tested[0]) != 'test')}"
         )
 
     def __str__(self) -> str:
         width = max(map(len, [*self.models, "recipe"]))
-        lines = [f"{self.labels}, {self.head} head: {self.memes:,} memes on {self.templates:,} templates."]
+        lines = [f"{self.name}: {self.labels}, {self.head} head. {self.method}"]
         if self.unclassified:
             lines.append(f"Another {self.unclassified:,} memes with a score and no class helped to train.")
         lines += [f"Left out {count:,} memes {reason}." for reason, count in self.left_out.items()]
@@ -54,8 +99,20 @@ class Experiment(Results, Summary):
                 f"{recipe:<{width}}  {100 * result.accuracy:4.1f} ± {100 * result.stderr:<3.1f}  "
                 f"{100 * low:4.1f} to {100 * high:4.1f}  {100 * result.shuffled:8.1f}  {result.verdict}"
             )
-            lines += [f"  {metric}: {score}" for metric, score in result.metrics.items()]
-        lines.append(f"The larger class is {self.majority:.1%}.")
+            lines += [f"  {title_of(metric)} {score}" for metric, score in result.metrics.items()]
+            if scores := self.without_leaks.get(recipe):
+                lines.append(f"  without the {self.leaked:,} leaked memes: {scores}")
+        lines.append(f"The largest class is {self.majority:.1%}.")
+        if self.splits or len(self.classes) > 2:
+            best = self.models[self.best]
+            lines += [
+                f"By class, for {self.best}:",
+                *(f"  {line}" for line in class_lines(best.per_class, best.confusion)),
+            ]
+        if self.splits and self.leaked is None:
+            lines.append(
+                f"`memetrics leakage --labels {self.labels}` finds scored memes with a look-alike in training."
+            )
         lines += map(str, self.differences)
         if self.curve:
             lines.append(self.curve.verdict)
@@ -66,10 +123,27 @@ class Experiment(Results, Summary):
         return "\n".join(lines)
 
 
+def _listed(splits: list[str]) -> str:
+    return " and ".join(map(repr, splits))
+
+
+def with_leaks(workspace: Workspace, experiment: Experiment, predictions: pd.DataFrame) -> Experiment:
+    """Adds each recipe's scores without the leaked memes, if `leakage` has looked at these splits."""
+    if not experiment.splits or (leaks := read_leaks(workspace, experiment.labels)) is None:
+        return experiment
+    real = predictions[~predictions["shuffled"]]
+    is_leaked = real["meme_id"].isin(leaks["meme_id"].to_pylist())
+    others = real[~is_leaked].groupby("recipe", sort=False) if is_leaked.any() else ()
+    scores = {str(recipe): scores_of(own) for recipe, own in others}
+    return replace(experiment, leaked=real["meme_id"][is_leaked].nunique(), without_leaks=scores)
+
+
 def save_experiment(workspace: Workspace, experiment: Experiment, predictions: pd.DataFrame) -> None:
     table = pa.Table.from_pandas(predictions, preserve_index=False)
-    workspace.write(f"experiments/{experiment.name}/predictions.parquet", parquet_bytes(table))
-    workspace.write(f"experiments/{experiment.name}/result.json", json_bytes(experiment.as_dict()))
+    result = f"experiments/{experiment.name}/result.json"
+    workspace.delete(result)  # so that an earlier one of this name is never read with these predictions
+    workspace.write(_predictions_key(experiment), parquet_bytes(table))
+    workspace.write(result, json_bytes(experiment.as_dict()))
 
 
 def read_experiments(workspace: Workspace) -> list[Experiment]:
@@ -79,13 +153,29 @@ def read_experiments(workspace: Workspace) -> list[Experiment]:
     return sorted(experiments, key=lambda experiment: experiment.run, reverse=True)
 
 
-def outdated(workspace: Workspace, experiments: list[Experiment]) -> set[str]:
-    """Returns the names of those whose labels have been replaced since they ran."""
+def outdated(workspace: Workspace, experiments: list[Experiment]) -> dict[str, str]:
+    """Returns, by name, why each experiment that would come out differently today would."""
     names = {each.labels for each in experiments}.intersection(names_in(workspace, "labels"))
     current = {name: labels_digest(workspace, name) for name in names}
-    return {each.name for each in experiments if each.labels_digest != current.get(each.labels)}
+    reasons = {each.name: REPLACED for each in experiments if each.labels_digest != current.get(each.labels)}
+    if others := [each for each in experiments if each.name not in reasons]:
+        memes = grouped_memes(workspace)
+        reasons |= {each.name: REGROUPED for each in others if _is_regrouped(workspace, each, memes)}
+    return reasons
+
+
+def _is_regrouped(workspace: Workspace, experiment: Experiment, memes: pa.Table) -> bool:
+    """Tells whether its memes now fall into other groups. Groups that only have other names are the same."""
+    then = read_parquet(workspace, _predictions_key(experiment), ["meme_id", "group"])
+    now = memes["group"].take(pc.index_in(then["meme_id"].cast(pa.string()), memes["meme_id"]))
+    pairs = pd.DataFrame({"then": then["group"].to_pandas(), "now": now.to_pandas()}).drop_duplicates()
+    return not (pairs["then"].is_unique and pairs["now"].is_unique)
 
 
 def read_predictions(workspace: Workspace, experiment: Experiment) -> pd.DataFrame:
-    frame: pd.DataFrame = read_parquet(workspace, f"experiments/{experiment.name}/predictions.parquet").to_pandas()
+    frame: pd.DataFrame = read_parquet(workspace, _predictions_key(experiment)).to_pandas()
     return frame
+
+
+def _predictions_key(experiment: Experiment) -> str:
+    return f"experiments/{experiment.name}/predictions.parquet"

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import fmean
 from typing import Any
 
 import pandas as pd
@@ -10,7 +11,7 @@ import pyarrow as pa
 from ..analysis.humor.folds import Examples
 from ..analysis.humor.heads.network import Fit
 from ..analysis.humor.predictions import as_columns
-from ..storage.parquet import parquet_bytes, read_parquets
+from ..storage.parquet import parquet_bytes, read_note, read_parquets
 from ..storage.workspace import Workspace, digest
 
 # Part of every fit's name. Raise it when a block, a head or the split changes, so that old fits are not reused.
@@ -49,6 +50,10 @@ def fit_bytes(fit: Fit, ids: pa.ChunkedArray, test: Examples) -> bytes:
     """Returns a fit as it is stored: its predictions for the test memes, and what it chose."""
     predictions = {"meme_id": ids, "label": test.label, **as_columns(fit.network.probabilities(test.x))}
     return parquet_bytes(pa.table(predictions), {"validation_accuracy": fit.validation_accuracy, "chosen": fit.chosen})
+
+
+def validation_accuracy(workspace: Workspace, plans: Sequence[FitPlan]) -> float:
+    return fmean(read_note(workspace, plan.key)["validation_accuracy"] for plan in plans)
 
 
 def read_fits(workspace: Workspace, plans: Sequence[FitPlan], design: pa.Table) -> pd.DataFrame:

@@ -41,7 +41,8 @@ class Status(Summary):
     encoders: dict[str, EncoderStatus]
     experiments: list[str]
     outdated: list[str]
-    """The experiments whose labels have been replaced since."""
+    """The experiments that would come out differently today."""
+    why_outdated: dict[str, str]
     models: list[str]
     left: list[str]
 
@@ -57,7 +58,7 @@ class Status(Summary):
             f"{each.truncated:,} truncated; {each.source}{' (UNTRAINED weights)' * each.untrained}"
             for name, each in self.encoders.items()
         ]
-        experiments = [name + " (on labels since REPLACED)" * (name in self.outdated) for name in self.experiments]
+        experiments = [f"{name} ({why})" if (why := self.why_outdated.get(name)) else name for name in self.experiments]
         lines.append(f"Experiments: {', '.join(experiments) or 'none'}")
         lines.append(f"Models: {', '.join(self.models) or 'none'}")
         return "\n".join([*lines, *(f"To do: {task}" for task in self.left)])
@@ -90,6 +91,7 @@ def take_inventory(workspace: Workspace) -> Status:
         encoders=encoders,
         experiments=[each.name for each in experiments],
         outdated=sorted(old),
+        why_outdated=old,
         models=model_names(workspace),
         left=left + [command for command, result in stages.items() if not result][:1],
     )

@@ -4,17 +4,25 @@ import hashlib
 from dataclasses import asdict, dataclass, field
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
 from pydantic import TypeAdapter
 from safetensors import numpy as safetensors
 
 from ..analysis.humor.heads.network import Network
+from ..corpus.labels import YES_OR_NO
+from ..corpus.predictions import drop_other_predictions
+from ..corpus.splits import Division
 from ..features.encoders.commits import Commit
 from ..features.store.layout import Embedding
 from ..storage.errors import InputError, suggest
-from ..storage.workspace import Workspace, check_name, json_bytes
+from ..storage.parquet import parquet_bytes, read_parquet
+from ..storage.workspace import Workspace, check_name, digest, json_bytes
 
 MODELS = "models"
 _CARD = "model.json"
+_PROJECTIONS = "projections"  # in place of layer 0, in a network that fuses
 
 
 @dataclass(frozen=True)
@@ -34,11 +42,16 @@ class ModelCard:
     """The file beside this one. It is named by its content, so retraining never mixes two models."""
     commits: dict[str, Commit] = field(default_factory=dict)
     """The hub commit of each encoder that came from there, so that another workspace loads the same."""
+    classes: list[str] = field(default_factory=lambda: list(YES_OR_NO))
+    splits: Division | None = None
+    has_learnt: bool = True
 
     @property
     def warnings(self) -> list[str]:
         untrained = " and ".join(name for name, embedding in self.encoders.items() if embedding.untrained)
         warnings = {
+            "It seems to have learnt NOTHING: it tells its validation memes apart no better than chance. Try another "
+            "--model or more labels.": not self.has_learnt,
             "It learnt from SYNTHETIC memes.": self.synthetic,
             "Its labels come from SIMULATED annotators.": self.simulated,
             f"It rests on UNTRAINED weights in {untrained}.": untrained,
@@ -54,17 +67,19 @@ class Model:
 
 def network_bytes(network: Network) -> bytes:
     tensors = {
-        f"{place}.{name}": np.ascontiguousarray(values)
+        f"{_PROJECTIONS if network.fuses and not place else place}.{name}": np.ascontiguousarray(values)
         for place, layer in enumerate(network.layers)
         for name, values in zip(("weight", "bias"), layer, strict=True)
     }
     return safetensors.save(tensors)
 
 
-def save_model(workspace: Workspace, name: str, card: ModelCard, weights: bytes) -> str:
+def save_model(workspace: Workspace, name: str, card: ModelCard, weights: bytes, seen: pa.Table) -> str:
     """Stores a model in place of any of that name, and returns the address of its folder."""
     folder = workspace.below(f"{MODELS}/{name}")
     folder.write(card.weights, weights)
+    folder.write(_seen_key(card), parquet_bytes(pa.table({"mark": _marks(seen)})))
+    drop_other_predictions(workspace, name, card.weights)
     folder.write(_CARD, json_bytes(asdict(card)))
     return folder.url
 
@@ -97,7 +112,25 @@ def read_model(folder: Workspace) -> Model:
     if weights_name(data) != card.weights:
         raise damaged
     tensors = safetensors.load(data)
-    return Model(card, Network([(tensors[f"{n}.weight"], tensors[f"{n}.bias"]) for n in range(len(tensors) // 2)]))
+    fuses = f"{_PROJECTIONS}.weight" in tensors
+    names = [_PROJECTIONS if fuses else 0, *range(1, len(tensors) // 2)]
+    return Model(card, Network([(tensors[f"{name}.weight"], tensors[f"{name}.bias"]) for name in names], fuses))
+
+
+def seen_by(folder: Workspace, card: ModelCard, memes: pa.Table) -> NDArray[np.bool_] | None:
+    """Flags the memes that the model learnt from or was tuned on. It returns None without a record of that."""
+    if not folder.exists(key := _seen_key(card)):
+        return None
+    return np.asarray(pc.is_in(_marks(memes), read_parquet(folder, key)["mark"].combine_chunks()))
+
+
+def _seen_key(card: ModelCard) -> str:
+    return card.weights.replace(".safetensors", "-seen.parquet")
+
+
+def _marks(memes: pa.Table) -> pa.Array:
+    """Returns what tells a meme from one that has its id in another workspace, and gives neither it nor its text away."""
+    return pa.array([digest(*meme.values()) for meme in memes.select(["meme_id", "boxes"]).to_pylist()], pa.string())
 
 
 def weights_name(weights: bytes) -> str:

@@ -11,7 +11,7 @@ import pandas as pd
 from scipy.special import logit
 from scipy.stats import rankdata, zscore
 
-from .predictions import answers_in, is_right
+from .predictions import answers_in, is_right, probabilities_in
 
 _BANDS = 3
 _BINS = 10
@@ -96,8 +96,11 @@ def outlier_test(templates: pd.DataFrame, vectors: pd.DataFrame) -> OutlierTest 
 
 def only_right(memes: pd.DataFrame) -> pd.DataFrame:
     """Returns the memes that one recipe gets right with most seeds and no other does, the surest first."""
-    right = memes[memes["right"] > 0.5].drop_duplicates("meme_id", keep=False)
-    return right.sort_values("probability", key=lambda each: -(each - 0.5).abs(), kind="stable")
+    return surest_first(memes[memes["right"] > 0.5].drop_duplicates("meme_id", keep=False))
+
+
+def surest_first(memes: pd.DataFrame) -> pd.DataFrame:
+    return memes.iloc[np.argsort(-probabilities_in(memes).max(axis=1), kind="stable")]
 
 
 def reliability(memes: pd.DataFrame) -> pd.DataFrame:

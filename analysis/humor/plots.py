@@ -8,12 +8,13 @@ from matplotlib.ticker import NullLocator, PercentFormatter
 from ..plots import BLUE, GREY, ORANGE, panels
 
 
-def reliability(bins: pd.DataFrame) -> Figure:
+def reliability(bins: pd.DataFrame, class_name: str) -> Figure:
     figure, [axes] = panels(1, 3)
     stderr = np.sqrt(bins["predicted"] * (1 - bins["predicted"]) / bins["memes"])
     axes.axline((0.5, 0.5), slope=1, color=GREY, linestyle="--", linewidth=0.8, label="perfectly calibrated")
     axes.errorbar(bins["predicted"], bins["labelled"], stderr, fmt="o-", color=BLUE, elinewidth=0.7, label="± s.e.")
-    axes.set(xlabel="Predicted probability", ylabel="Share labelled 1")
+    axes.set_xlabel("Predicted probability")
+    axes.set_ylabel(f"Share labelled {class_name[:30]}", parse_math=False)
     axes.legend(frameon=False)
     return figure
 
@@ -22,7 +23,7 @@ def learning_curve(points: pd.DataFrame, majority: float) -> Figure:
     figure, [axes] = panels(1, 3)
     axes.fill_between(points["memes"], points["low"], points["high"], color=BLUE, alpha=0.15, label="95% interval")
     axes.plot(points["memes"], points["accuracy"], "o-", color=BLUE)
-    axes.axhline(majority, color=GREY, linestyle="--", label="larger class")
+    axes.axhline(majority, color=GREY, linestyle="--", label="largest class")
     axes.set(xscale="log", xlabel="Memes to learn from", ylabel="Test accuracy")
     axes.set_xticks(points["memes"], [f"{count:,}" for count in points["memes"]])
     axes.xaxis.set_minor_locator(NullLocator())

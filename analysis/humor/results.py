@@ -1,13 +1,16 @@
 """What cross-validated predictions show: each recipe's scores, their differences, and a learning curve."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from itertools import combinations
 
 import pandas as pd
 
-from .metrics import METRICS
-from .predictions import is_right
-from .scoring import Interval, Score, score_of, template_interval
+from .by_class import ClassScores, Confusion, confusion, per_class
+from .metrics import METRICS, title_of
+from .predictions import is_right, probabilities_in
+from .resampling import Interval, template_interval
+from .scoring import Estimate, Score, gain_of, score_of
 
 
 @dataclass(frozen=True)
@@ -22,10 +25,30 @@ class RecipeResult:
     better_than_chance: bool
     metrics: dict[str, Score] = field(default_factory=dict)
     """Every other metric."""
+    macro_f1: float | None = None
+    auroc: float | None = None
+    per_class: dict[str, ClassScores] = field(default_factory=dict)
+    confusion: Confusion | None = None
+    validation_accuracy: float | None = None
+    """Where there are splits, the fits' accuracy on the memes that tuned them. It decides which recipe is best."""
 
     @property
     def verdict(self) -> str:
-        return "better than chance" if self.better_than_chance else "no better than chance"
+        return verdict_of(self.better_than_chance, self.metrics.get("auroc"))
+
+
+def verdict_of(is_more_accurate: bool, auroc: Estimate | None) -> str:
+    """Says whether a model beats chance. Where one class is large, it may do so only in how it ranks."""
+    if is_more_accurate:
+        return "better than chance"
+    if auroc and auroc.interval[0] > auroc.chance:
+        return "above chance by AUROC, but not by accuracy"
+    return "no better than chance"
+
+
+def beats_largest_class(memes: pd.DataFrame, right: "pd.Series[float]") -> bool:
+    """Tells whether these shares of right answers, one a meme, clearly beat always answering the largest class."""
+    return template_interval(right - (memes["label"] == memes["label"].mode()[0]), memes["group"])[0] > 0
 
 
 @dataclass(frozen=True)
@@ -33,7 +56,10 @@ class Difference:
     first: str
     second: str
     difference: float
+    """In accuracy."""
     interval: Interval
+    metrics: dict[str, Estimate] = field(default_factory=dict)
+    """The difference in every other metric."""
 
     @property
     def verdict(self) -> str:
@@ -41,11 +67,13 @@ class Difference:
         return "no clear difference" if low <= 0 <= high else f"{self.first if low > 0 else self.second} is better"
 
     def __str__(self) -> str:
-        low, high = self.interval
-        return (
-            f"{self.first} minus {self.second}: {100 * self.difference:+.1f} points "
-            f"({100 * low:+.1f} to {100 * high:+.1f}), {self.verdict}."
-        )
+        others = [f" {title_of(metric)} {_points(each.value, each.interval)}." for metric, each in self.metrics.items()]
+        accuracy = f"accuracy {_points(self.difference, self.interval)}, {self.verdict}."
+        return "".join([f"{self.first} minus {self.second}: {accuracy}", *others])
+
+
+def _points(difference: float, interval: Interval) -> str:
+    return f"{100 * difference:+.1f} points ({100 * interval[0]:+.1f} to {100 * interval[1]:+.1f})"
 
 
 @dataclass(frozen=True)
@@ -63,50 +91,70 @@ class LearningCurve:
 
     @property
     def verdict(self) -> str:
-        low, high = self.last_doubling.interval
-        advice = "More labels would probably help" if low > 0 else "Nothing shows that more labels would help"
-        gain = f"{100 * self.last_doubling.difference:+.1f} points ({100 * low:+.1f} to {100 * high:+.1f})"
-        return f"{advice}: the last doubling gave {gain}."
+        gain, interval = self.last_doubling.difference, self.last_doubling.interval
+        advice = "More labels would probably help" if interval[0] > 0 else "Nothing shows that more labels would help"
+        return f"{advice}: the last doubling gave {_points(gain, interval)}."
 
 
 @dataclass(frozen=True)
 class Results:
     majority: float
-    """The larger class's share: the accuracy of always answering it."""
+    """The largest class's share: the accuracy of always answering it."""
     models: dict[str, RecipeResult]
     """By recipe."""
     differences: list[Difference]
 
     @property
     def best(self) -> str:
-        return max(self.models, key=lambda recipe: self.models[recipe].accuracy)
+        return max(self.models, key=lambda name: self.models[name].validation_accuracy or self.models[name].accuracy)
 
 
-def summarize(predictions: pd.DataFrame) -> Results:
+def summarize(predictions: pd.DataFrame, classes: Sequence[str] = ()) -> Results:
     """Returns the results of predictions with a row for each recipe, seed and meme, and more on shuffled labels."""
+    classes = classes or list(map(str, range(probabilities_in(predictions).shape[1])))
+    recipes = {str(recipe): own for recipe, own in predictions.groupby("recipe", sort=False)}
+    real = {recipe: own[~own["shuffled"]] for recipe, own in recipes.items()}
+    labels = predictions[~predictions["shuffled"]].drop_duplicates("meme_id")["label"]
+    return Results(
+        float(labels.value_counts(normalize=True).max()),
+        {recipe: _recipe_result(own, classes) for recipe, own in recipes.items()},
+        [compare(first, second, real[first], real[second]) for second, first in combinations(recipes, 2)],
+    )
+
+
+def _recipe_result(predictions: pd.DataFrame, classes: Sequence[str]) -> RecipeResult:
     real = predictions[~predictions["shuffled"]]
-    memes = real.drop_duplicates("meme_id").set_index("meme_id")
-    right = is_right(real).groupby([real["meme_id"], real["recipe"]]).mean().unstack().loc[memes.index]
-    is_majority = (memes["label"] == memes["label"].mode()[0]).astype(float)
-    results = {}
-    for recipe in real["recipe"].unique():
-        own = predictions[predictions["recipe"] == recipe]
-        scores = {metric: score_of(own, metric) for metric in METRICS}
-        accuracy = scores.pop("accuracy")
-        results[recipe] = RecipeResult(
-            accuracy=accuracy.value,
-            stderr=accuracy.stderr,
-            fits=own[~own["shuffled"]].groupby(["seed", "fold"]).ngroups,
-            interval=accuracy.interval,
-            shuffled=accuracy.shuffled,
-            better_than_chance=template_interval(right[recipe] - is_majority, memes["group"])[0] > 0,
-            metrics=scores,
-        )
-    differences = [
-        paired_difference(first, second, right[first] - right[second], memes["group"])
-        for second, first in combinations(results, 2)
-    ]
-    return Results(float(is_majority.mean()), results, differences)
+    scores = {metric: score for metric in METRICS if (score := score_of(predictions, metric))}
+    values, accuracy = {metric: score.value for metric, score in scores.items()}, scores.pop("accuracy")
+    return RecipeResult(
+        accuracy=accuracy.value,
+        stderr=accuracy.stderr,
+        fits=real.groupby(["seed", "fold"]).ngroups,
+        interval=accuracy.interval,
+        shuffled=accuracy.shuffled,
+        better_than_chance=beats_largest_class(_memes(real), _right(real)),
+        metrics=scores,
+        macro_f1=values.get("macro_f1"),
+        auroc=values.get("auroc"),
+        per_class=per_class(real, classes),
+        confusion=confusion(real, classes),
+    )
+
+
+def compare(first: str, second: str, ours: pd.DataFrame, theirs: pd.DataFrame) -> Difference:
+    """Returns the first's gain over the second, from their predictions for the same memes and groups."""
+    accuracy = paired_difference(first, second, _right(ours) - _right(theirs), _memes(ours)["group"])
+    others = {metric: gain for metric in METRICS if metric != "accuracy" and (gain := gain_of(ours, theirs, metric))}
+    return replace(accuracy, metrics=others)
+
+
+def _memes(predictions: pd.DataFrame) -> pd.DataFrame:
+    return predictions.groupby("meme_id")[["label", "group"]].first()
+
+
+def _right(predictions: pd.DataFrame) -> "pd.Series[float]":
+    """Returns the share of seeds that get each meme right."""
+    return is_right(predictions).groupby(predictions["meme_id"]).mean()
 
 
 def learning_curve(predictions: pd.DataFrame, memes: float) -> LearningCurve:

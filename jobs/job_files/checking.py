@@ -1,5 +1,6 @@
 """Finds what would stop a job half way, before its first step runs."""
 
+import re
 from typing import Any
 
 from ...corpus.sets import names_in
@@ -44,6 +45,7 @@ class _Available:
             "labels": names_in(workspace, "labels"),
             "study": study_names(workspace),
             "model": model_names(workspace),
+            "experiment": workspace.folders("experiments"),
         }
 
     def require(self, kind: NameKind, name: str) -> None:
@@ -53,6 +55,8 @@ class _Available:
             return
         elif kind in ("labels", "set") and name.rpartition(".")[0] in self._made_labels:
             return  # perhaps the labels of one of several classes, whose names are not known yet
+        elif kind == "experiment" and re.search(r"-[0-9a-f]{8}$", name):
+            return  # perhaps the name that `cv` will give one of its own accord
         elif kind == "file" and not (find_file(name) or is_folder(name)):
             raise InputError(f"There is no file or folder {name}. Paths start at the job file's folder.")
         elif kind != "file" and "/" not in name:  # a model may be given by its path

@@ -1,14 +1,13 @@
 """experiments: list the finished cross-validations, and compare their recipes on the memes that they share."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import combinations
 
-import pandas as pd
-
-from ...analysis.humor.diagnostics import per_meme
-from ...analysis.humor.results import Difference, paired_difference
-from ...analysis.humor.scoring import Interval
-from ...results.experiments import Experiment, outdated, read_experiments, read_predictions
+from ...analysis.humor.resampling import Interval
+from ...analysis.humor.scoring import Scores
+from ...results.comparisons import ExperimentDifference, difference_of
+from ...results.experiments import Experiment, outdated, read_experiments, read_predictions, with_leaks
 from ...results.summary import Summary
 from ...storage.errors import InputError, suggest
 from ...storage.workspace import Workspace
@@ -26,6 +25,16 @@ class RecipeRow:
     accuracy: float
     interval: Interval
     verdict: str
+    macro_f1: float | None
+    auroc: float | None
+    method: str
+    without_leaks: Scores | None
+
+    def __str__(self) -> str:
+        low, high = self.interval
+        others = f", macro-F1 {self.macro_f1:.1%}, AUROC {self.auroc:.1%}" if self.macro_f1 and self.auroc else ""
+        unleaked = f"\n    on the {scores.memes:,} not leaked: {scores}" if (scores := self.without_leaks) else ""
+        return f"  {self.accuracy:.1%} ({low:.1%} to {high:.1%}){others}  {self.recipe}: {self.verdict}{unleaked}"
 
 
 @dataclass(frozen=True)
@@ -33,16 +42,13 @@ class Comparison(Summary):
     """The experiments' recipes, and their differences. `pandas.DataFrame` takes either list."""
 
     results: list[RecipeRow]
-    differences: list[Difference]
+    differences: list[ExperimentDifference]
 
     def __str__(self) -> str:
         lines = []
         for name in dict.fromkeys(entry.experiment for entry in self.results):
             own = [entry for entry in self.results if entry.experiment == name]
-            lines.append(f"{name}: {own[0].memes:,} memes")
-            for each in own:
-                low, high = each.interval
-                lines.append(f"  {each.accuracy:.1%} ({low:.1%} to {high:.1%})  {each.recipe}: {each.verdict}")
+            lines += [f"{name}: {own[0].method}", *map(str, own)]
         return "\n".join([*lines, *map(str, self.differences)]) or "There are no experiments yet. Run `memetrics cv`."
 
 
@@ -58,39 +64,27 @@ def compare_experiments(workspace: WorkspaceLike, settings: ExperimentsSettings 
         raise InputError(f"There is no experiment {name!r}. {suggest(name, found)}")
     chosen = [found[name] for name in names or found]
     old = outdated(workspace, chosen)
-    results = [
-        RecipeRow(
-            each.name,
-            each.labels,
-            each.head,
-            recipe,
-            each.memes,
-            result.accuracy,
-            result.interval,
-            _verdict(each, recipe, each.name in old),
+    results = [row for each in chosen for row in _rows(workspace, each, old.get(each.name))]
+    pairs = combinations(chosen, 2) if names else ()
+    return Comparison(results, [difference_of(workspace, later, earlier) for earlier, later in pairs])
+
+
+def _rows(workspace: Workspace, experiment: Experiment, why_outdated: str | None) -> Iterator[RecipeRow]:
+    if experiment.splits and not why_outdated:
+        experiment = with_leaks(workspace, experiment, read_predictions(workspace, experiment))
+    marks = [why_outdated, "SIMULATED labels" * experiment.simulated, "UNTRAINED weights" * bool(experiment.untrained)]
+    for recipe, result in experiment.models.items():
+        yield RecipeRow(
+            experiment=experiment.name,
+            labels=experiment.labels,
+            head=experiment.head,
+            recipe=recipe,
+            memes=experiment.memes,
+            accuracy=result.accuracy,
+            interval=result.interval,
+            verdict="; ".join([result.verdict, *filter(None, marks)]),
+            macro_f1=result.macro_f1,
+            auroc=result.auroc,
+            method=experiment.method,
+            without_leaks=experiment.without_leaks.get(recipe),
         )
-        for each in chosen
-        for recipe, result in each.models.items()
-    ]
-    return Comparison(results, [_difference(workspace, *pair) for pair in combinations(chosen, 2)] if names else [])
-
-
-def _verdict(experiment: Experiment, recipe: str, is_outdated: bool) -> str:
-    marks = {
-        "on labels since REPLACED": is_outdated,
-        "SIMULATED labels": experiment.simulated,
-        "UNTRAINED weights": experiment.untrained,
-    }
-    return "; ".join([experiment.models[recipe].verdict, *(mark for mark, holds in marks.items() if holds)])
-
-
-def _difference(workspace: Workspace, second: Experiment, first: Experiment) -> Difference:
-    def best(experiment: Experiment) -> pd.DataFrame:
-        memes = per_meme(read_predictions(workspace, experiment))
-        return memes[memes["recipe"] == experiment.best]
-
-    shared = best(first).merge(best(second), on=["meme_id", "label"], suffixes=("", "_second"))
-    if shared.empty or first.labels != second.labels:
-        raise InputError(f"{first.name} and {second.name} share no labels. Compare experiments on the same ones.")
-    names = [f"{each.best} in {each.name}" for each in (first, second)]
-    return paired_difference(names[0], names[1], shared["right"] - shared["right_second"], shared["group"])

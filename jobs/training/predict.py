@@ -1,43 +1,40 @@
 """predict: score a workspace's memes on the workers, or rank a few typed captions."""
 
-import math
 from contextlib import nullcontext
-from dataclasses import astuple, dataclass, field, replace
-from functools import lru_cache, partial
+from dataclasses import astuple, dataclass, replace
+from functools import partial
 
 import pyarrow as pa
 
-from ...analysis.humor.predictions import as_columns
-from ...cluster.stage import in_batches
-from ...cluster.worker import all_cores, timed
+from ...cluster.worker import all_cores
 from ...corpus.images import decode, read_image_file
-from ...corpus.memes import Corpus
+from ...corpus.labels import YES_OR_NO
 from ...corpus.sets import within
-from ...features.cache import Cache, Sample
-from ...features.encoders.commits import pin, pinned
+from ...features.cache import Cache
 from ...features.recipes import Recipe
-from ...features.store.layout import Embedding, Vectors, read_embeddings
+from ...features.store.layout import Vectors
 from ...features.typed import TypedSample, typed_memes
 from ...results.models import Model, model_folder, read_model
 from ...results.summary import Summary
 from ...storage.errors import InputError, RowError
 from ...storage.files import find_file
-from ...storage.parquet import parquet_bytes, read_parquet, read_parquets
 from ...storage.tables import csv_text
-from ...storage.workspace import Workspace, digest, write_file
+from ...storage.workspace import Workspace, write_file
 from ..embedding.embed import EmbedSummary, embed_for
-from ..embedding.tasks import identify_weights
 from ..run import ClusterLike, Run, WorkspaceLike
-from .fitting import features_version
+from .applying import apply_model, by_class_name, recipe_of
 from .settings import PredictSettings
-
-_MEMES_PER_UNIT = 20_000
 
 
 @dataclass(frozen=True)
 class RankedCaption:
     caption: str
     probability: float
+    of_class: str
+    """The class that the probability is of: the second of two, or the likeliest of more."""
+
+    def __str__(self) -> str:
+        return f"{self.probability:.3f}{'' if self.of_class == '1' else f' {self.of_class!r}'}  {self.caption}"
 
 
 @dataclass(frozen=True)
@@ -56,7 +53,7 @@ class PredictSummary(Summary):
         return self.embedding.complete
 
     def __str__(self) -> str:
-        lines = [f"{each.probability:.3f}  {each.caption}" for each in self.ranking]
+        lines = list(map(str, self.ranking))
         if self.out:
             lines.append(f"Scored {self.scored:,} memes into {self.out}")
         if self.skipped:
@@ -64,88 +61,47 @@ class PredictSummary(Summary):
         return "\n".join([*lines, *self.warnings])
 
 
-@dataclass(frozen=True)
-class _Scoring:
-    run_id: str
-    ids_key: str
-    workspace: Workspace = field(compare=False)
-    model: Model = field(compare=False)
-
-
 def predict(workspace: WorkspaceLike, settings: PredictSettings, cluster: ClusterLike = None) -> PredictSummary:
-    """Gives each meme its probability of class 1, embedding what is missing.
+    """Gives each meme its probability of class 1, or of each of more than two, embedding what is missing.
 
     >>> predict("my-memes", PredictSettings(model="first", out="scores.csv"), cluster).scored
     24
     """
     with Run("predict", workspace, settings, cluster) as run:
         model = read_model(model_folder(run.workspace, settings.model))
-        recipe = Recipe.parse(model.card.recipe, _same_encoders(run, model))
-        summary = (_rank_captions if settings.captions else _score_memes)(run, settings, model, recipe)
+        summary = (_rank_captions if settings.captions else _score_memes)(run, settings, model)
         return run.finish(replace(summary, warnings=model.card.warnings))
 
 
-def _same_encoders(run: Run, model: Model) -> dict[str, Embedding]:
-    """Returns the model's embeddings. This workspace's record of one comes first, as its weights may have moved."""
-    stored, embeddings = read_embeddings(run.workspace), {}
-    for name, trained in model.card.encoders.items():
-        embedding = embeddings[name] = stored.get(name, trained)
-        commit = model.card.commits.get(name) if embedding.source == trained.source else None
-        spec, found = pinned(run.workspace, replace(embedding.spec, commit=commit)), embedding.fingerprint
-        if name not in stored:
-            found, commit = run.runner(gpu_worth=math.inf).call(identify_weights, spec)
-            spec = replace(spec, commit=commit)
-        if (found, embedding.views) != (trained.fingerprint, trained.views):
-            raise InputError(
-                f"The model learnt from {name!r} with the fingerprint {trained.fingerprint}, and here "
-                f"{embedding.source} gives {found}. Train it again on these vectors, or predict in a workspace with "
-                "the same weights."
-            )
-        pin(run.workspace, spec)
-    return embeddings
-
-
-def _score_memes(run: Run, settings: PredictSettings, model: Model, recipe: Recipe) -> PredictSummary:
+def _score_memes(run: Run, settings: PredictSettings, model: Model) -> PredictSummary:
     memes = within(run.workspace, settings.set, Cache(run.workspace).memes.select(["meme_id", "group"]))
-    embedded = embed_for(run, recipe, memes)
-    usable = memes.filter(recipe.covers(Cache(run.workspace), memes["meme_id"])).sort_by("group").select(["meme_id"])
-    run.take_turn(f"predict-{digest(settings.model)}")
-    staging = run.staging(f"predict-{digest(settings.model_dump())}")
-    features = features_version(run.workspace, model.card.recipe, recipe)
-    inputs = digest(model.card.weights, features, Corpus(run.workspace).files, usable["meme_id"].to_pylist())
-    stem, sizes = f"{staging}/{inputs}", list(map(len, in_batches(range(len(usable)), _MEMES_PER_UNIT)))
-    scoring = _Scoring(run.id, f"{stem}-ids.parquet", run.workspace, model)
-    run.workspace.write(scoring.ids_key, parquet_bytes(usable, row_groups=sizes))
-    units = {f"{stem}-{number}.parquet": number for number in range(len(sizes))}
-    run.stored_stage("predict", partial(_score_row_group, scoring), units, size=lambda number: sizes[number])
-    scores = [table["probability"].to_numpy() for table in read_parquets(run.workspace, list(units))]
-    rows = sorted(zip(usable["meme_id"].to_pylist(), (f"{each:.6f}" for some in scores for each in some), strict=True))
-    write_file(str(settings.out), csv_text(["meme_id", "probability"], rows).encode())
-    return PredictSummary(len(usable), len(memes) - len(usable), embedded, settings.out, [], [])
+    predictions, embedded = apply_model(run, settings.model, model, memes)
+    table = by_class_name(predictions, model.card.classes)
+    table = table.drop_columns("class") if tuple(model.card.classes) == YES_OR_NO else table
+    columns = [
+        map("{:.6f}".format, each.to_numpy()) if each.type != pa.string() else each.to_pylist()
+        for each in table.columns
+    ]
+    write_file(str(settings.out), csv_text(table.column_names, zip(*columns, strict=True)).encode())
+    return PredictSummary(len(table), len(memes) - len(table), embedded, settings.out, [], [])
 
 
-@timed("computing")
-def _score_row_group(scoring: _Scoring, number: int) -> bytes:
-    cache = _cache_of(scoring)
-    ids = read_parquet(scoring.workspace, scoring.ids_key, row_group=number)["meme_id"].combine_chunks()
-    x = Recipe.parse(scoring.model.card.recipe, cache.embeddings).matrix(Sample(cache, ids))
-    return parquet_bytes(pa.table(as_columns(scoring.model.network.probabilities(x))))
-
-
-@lru_cache(maxsize=1)
-def _cache_of(scoring: _Scoring) -> Cache:
-    return Cache(scoring.workspace)
-
-
-def _rank_captions(run: Run, settings: PredictSettings, model: Model, recipe: Recipe) -> PredictSummary:
+def _rank_captions(run: Run, settings: PredictSettings, model: Model) -> PredictSummary:
+    recipe, classes = recipe_of(run, model), model.card.classes
     image = _read_image(settings.image) if settings.image else None
     embedded = embed_for(run, recipe, typed_memes(Cache(run.workspace).memes, settings.captions, image))
     runner = run.runner(memory=max((embedding.spec.kind.memory for embedding in recipe.embeddings.values()), default=0))
     x = runner.call(partial(_typed_features, run.workspace, recipe, settings.captions), image)
-    ranking = map(RankedCaption, settings.captions, model.network.probabilities(x)[:, 1].tolist())
+    probabilities = model.network.probabilities(x)
+    numbers = probabilities.argmax(axis=1) if len(classes) > 2 else [1] * len(x)
+    ranking = [
+        RankedCaption(caption, float(own[number]), classes[number])
+        for caption, own, number in zip(settings.captions, probabilities, numbers, strict=True)
+    ]
     ranked = sorted(ranking, key=lambda each: -each.probability)
     if settings.out:
-        write_file(settings.out, csv_text(["caption", "probability"], map(astuple, ranked)).encode())
+        headers = ["caption", "probability", *["class"] * (tuple(classes) != YES_OR_NO)]
+        write_file(settings.out, csv_text(headers, (astuple(each)[: len(headers)] for each in ranked)).encode())
     return PredictSummary(len(ranked), 0, embedded, settings.out, ranked, [])
 
 

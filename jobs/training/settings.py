@@ -1,58 +1,81 @@
 """The settings of the commands that learn from labels."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, PositiveInt, model_validator
 
 from ...analysis.humor.heads import HEADS
-from ..settings import Flag, Location, Makes, ModelName, Name, OptionalFile, SetName, Settings, Several, Uses
+from ..settings import (
+    Flag,
+    Location,
+    Makes,
+    ModelName,
+    Name,
+    NameKind,
+    OptionalFile,
+    Renaming,
+    SetName,
+    Settings,
+    Several,
+    Uses,
+)
 
 PAPER_RECIPES = ("vilt", "vilt+clip-full", "vilt+clip-incongruity")
 BEST_RECIPE = "plain+context+gpt2+mpnet"
+AUTO = "auto"
 
-
+_ABOUT_HEADS = {AUTO: "chosen from the labels"} | {name: head.about for name, head in HEADS.items()}
 HeadName = Annotated[
-    Literal[*HEADS],  # type: ignore[valid-type]
-    Field(description=" ".join(f"{name}: {head.about}." for name, head in HEADS.items())),
+    Literal[*_ABOUT_HEADS],  # type: ignore[valid-type]
+    Field(description=" ".join(f"{name}: {about}." for name, about in _ABOUT_HEADS.items())),
 ]
 
 
 class FitSettings(Settings):
     labels: Annotated[Name, Uses("labels")]
     """The labels to predict."""
-    head: HeadName = "mlp"
+    head: HeadName = AUTO
     epochs: PositiveInt = 20
-    """Passes of the MLP over its training folds."""
+    """Passes of the mlp or fusion head over its training memes."""
     batch_size: PositiveInt = 64
-    """Memes per step of the MLP."""
+    """Memes per step of those heads."""
     set: SetName = None
     require_both: bool = False
     """Leave out memes without both an upper and a lower caption."""
 
 
 class CrossValidationSettings(FitSettings):
-    """Cross-validate heads on cached features, by the humor paper's protocol."""
+    """Test heads on cached features: on the labels' splits if they have any, and else by the humor paper's folds."""
 
     models: Annotated[Several[str], Field(min_length=1), Flag("--model", "RECIPE"), Uses("recipe")] = PAPER_RECIPES
-    """Feature blocks joined by +. Repeat to compare."""
+    """Feature blocks joined by +. Repeat to compare. For finished memes, the default joins all that are cached."""
     seeds: PositiveInt = 8
-    """Runs of the MLP on each fold. The other heads have no randomness, and run once."""
+    """Runs of the mlp or fusion head on each fold or split. The other heads have no randomness, and run once."""
     folds: Annotated[int, Field(ge=3)] = 10
     """Folds, with no template in two."""
+    inside_train: bool = False
+    """Make folds of the training split, and leave the others unseen. Choose between models this way."""
+    train_set: Annotated[Name | None, Flag("--train-set", "NAME"), Uses("set")] = None
+    """Learn only from the memes in this set, and test on all as before."""
+    name: Annotated[Name | None, Makes("experiment")] = None
+    """What to call the experiment, in place of any of that name."""
     drop_missing: bool = False
     """Leave out memes without a vector, where the default is to stop."""
     learning_curve: bool = True
-    """Also fit the best recipe on an eighth, a quarter and half of the memes."""
+    """With folds, also fit the best recipe on an eighth, a quarter and half of the memes."""
+
+    def uses(self) -> list[tuple[NameKind, Any]]:
+        """Leaves out the default recipes, which are not known until the memes are."""
+        return [(kind, name) for kind, name in super().uses() if kind != "recipe" or "models" in self.model_fields_set]
 
 
 class TrainSettings(FitSettings):
-    """Fit and save one model, embedding what is missing."""
+    """Fit and save one model, embedding what is missing. It never sees a test split."""
 
     name: Annotated[Name, Makes("model")]
     """What to call the model."""
     model: Annotated[str, Flag("--model", "RECIPE"), Makes("recipe")] = BEST_RECIPE
-    """Feature blocks joined by +."""
-    head: HeadName = "ranking"
+    """Feature blocks joined by +. For finished memes, the default joins all that are cached, or else is siglip."""
 
 
 class PredictSettings(Settings):
@@ -61,7 +84,7 @@ class PredictSettings(Settings):
     model: Annotated[ModelName, Flag(None), Uses("model")]
     """A model's name in this workspace, or the path of its folder."""
     out: Annotated[Location | None, Flag("--out", "CSV")] = None
-    """Where to write meme_id,probability."""
+    """Where to write each meme's probabilities."""
     set: SetName = None
     captions: Annotated[Several[str], Flag("--caption", "'UPPER | LOWER'")] = ()
     """Rank this caption, in place of the workspace's memes. Repeat for more."""
@@ -77,8 +100,24 @@ class PredictSettings(Settings):
         return self
 
 
+class EvaluateSettings(Settings):
+    """Score a saved model against labels."""
+
+    model: Annotated[ModelName, Flag(None), Uses("model")]
+    """A model's name in this workspace, or the path of its folder."""
+    labels: Annotated[Name, Uses("labels")]
+    """The labels to score it against. They need not be those that it learnt."""
+    split: str | None = None
+    """The split to score. The default is test, or else validation, or else all the labelled memes."""
+    by: Annotated[str | None, Flag("--by", "COLUMN")] = None
+    """Also score each value of this column apart. It may be any name that `set --where` knows."""
+    map: Renaming = {}
+    """Give one of the model's classes the name that it has in these labels. Classes with one name are merged."""
+    set: SetName = None
+
+
 class ExperimentsSettings(Settings):
     """List the finished cross-validations, or compare some."""
 
-    names: Annotated[Several[str], Flag(None)] = ()
+    names: Annotated[Several[str], Flag(None), Uses("experiment")] = ()
     """The experiments to compare."""

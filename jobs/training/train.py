@@ -1,4 +1,4 @@
-"""train: embed what a recipe lacks, fit one head on all the labels, and keep it under a name."""
+"""train: embed what a recipe lacks, fit one head on all but a test split, and keep it under a name."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -6,9 +6,11 @@ from functools import partial
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ...analysis.humor.heads import HEADS
 from ...cluster.worker import timed
-from ...corpus.labels import are_simulated
+from ...corpus.labels import are_simulated, class_names
 from ...corpus.memes import Corpus
+from ...corpus.splits import Division, in_splits, split_names, with_role
 from ...features.cache import Cache
 from ...features.encoders.commits import pinned
 from ...features.recipes import Recipe, default_embeddings
@@ -20,10 +22,9 @@ from ...storage.parquet import parquet_bytes, read_note, read_parquet
 from ...storage.workspace import Workspace, digest
 from ..embedding.embed import EmbedSummary, embed_for
 from ..run import ClusterLike, Run, WorkspaceLike
-from .fitting import design_of, examples_of, features_version, fit_head, gpu_worth, memes_to_learn_from, with_vectors
+from . import defaults, designs
+from .fitting import features_version, fit_head, gpu_worth, inputs_of, memes_to_learn_from, with_vectors
 from .settings import TrainSettings
-
-_FOLDS = 10  # of which the classifiers validate on one
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,9 @@ class TrainSummary(Summary):
     head: str
     memes: int
     validation_accuracy: float
-    """On held-out templates, which also settled the head's own settings. `cv` gives an unbiased figure."""
+    """On held-out memes, which also settled the head's own settings. `cv` gives an unbiased figure."""
+    majority: float
+    """The largest class's share: the accuracy of always answering it."""
     embedding: EmbedSummary
     left_out: dict[str, int]
     warnings: list[str]
@@ -48,7 +51,8 @@ class TrainSummary(Summary):
             [
                 *str(self.embedding).splitlines(),
                 f"Trained {self.model!r}: {self.recipe} with the {self.head} head, on {self.memes:,} memes. "
-                f"Its validation accuracy is {self.validation_accuracy:.1%}; `memetrics cv` tests it properly.",
+                f"Its validation accuracy is {self.validation_accuracy:.1%}, and the largest class is "
+                f"{self.majority:.1%}; `memetrics cv` tests it properly.",
                 *(f"Left out {count:,} memes {reason}." for reason, count in self.left_out.items() if count),
                 *self.warnings,
                 f"It is in {self.folder}",
@@ -64,25 +68,22 @@ def train(workspace: WorkspaceLike, settings: TrainSettings, cluster: ClusterLik
     """
     with Run("train", workspace, settings, cluster) as run:
         run.take_turn(f"train-{settings.name}")
-        memes, left_out = memes_to_learn_from(run.workspace, settings)
-        if (folds := min(_FOLDS, _templates_in(memes))) < 2:
-            raise InputError(
-                f"A model needs labels on two templates at least, to check itself. Label more as {settings.labels!r}."
-            )
-        design_of(memes, settings, folds)  # refuses unusable labels before any embedding
-        recipe = Recipe.parse(settings.model, default_embeddings() | read_embeddings(run.workspace))
+        cache, classes = Cache(run.workspace), class_names(run.workspace, settings.labels)
+        settings, memes, left_out = _settle(cache, settings, len(classes))
+        _lay_out(settings, memes, classes)  # refuses unusable labels before any embedding
+        recipe = Recipe.parse(settings.model, default_embeddings() | cache.embeddings)
         embedded = embed_for(run, recipe, memes.select(["meme_id", "group"]))
         memes, dropped = with_vectors(Cache(run.workspace), memes, [recipe])
 
-        design = design_of(memes, settings, max(2, min(folds, _templates_in(memes))))
-        card, weights = _make_model(run, settings, design)
+        card, weights = _make_model(run, settings, *_lay_out(settings, memes, classes), classes)
         summary = TrainSummary(
             model=settings.name,
-            folder=save_model(run.workspace, settings.name, card, weights),
+            folder=save_model(run.workspace, settings.name, card, weights, seen=memes),
             recipe=card.recipe,
             head=card.head,
             memes=card.memes,
             validation_accuracy=card.validation_accuracy,
+            majority=float(memes["label"].to_pandas().value_counts(normalize=True).max()),
             embedding=embedded,
             left_out=left_out | dropped,
             warnings=card.warnings,
@@ -90,20 +91,50 @@ def train(workspace: WorkspaceLike, settings: TrainSettings, cluster: ClusterLik
         return run.finish(summary)
 
 
-def _templates_in(memes: pa.Table) -> int:
-    return int(pc.count_distinct(memes["group"].filter(pc.is_valid(memes["label"]))).as_py())
+def _settle(cache: Cache, settings: TrainSettings, classes: int) -> tuple[TrainSettings, pa.Table, dict[str, int]]:
+    """Returns the settings with their defaults chosen, the memes, and how many were left out for what reason."""
+    choose_head = partial(defaults.head_to_train, cache, classes=classes)
+    head, memes, left_out = memes_to_learn_from(cache.workspace, settings, choose_head)
+    if split_names(memes):
+        # A head with folds of its own would learn from the validation split too.
+        unused = with_role(memes, "test") + with_role(memes, "validation") * HEADS[head].on_scores
+        left_out |= {f"of the split {name!r}": int(in_splits(memes, [name]).sum()) for name in unused}
+        memes = memes.filter(~in_splits(memes, unused))
+        if not with_role(memes, "train"):
+            raise InputError(
+                f"None of these memes is in a training split of {settings.labels!r}. Add one, or check --set."
+            )
+    recipe = settings.model
+    if "model" not in settings.model_fields_set and defaults.are_finished(cache, memes):
+        recipe = defaults.recipe_for_finished(cache, memes)
+    return settings.model_copy(update={"head": head, "model": recipe}), memes, left_out
 
 
-def _make_model(run: Run, settings: TrainSettings, design: pa.Table) -> tuple[ModelCard, bytes]:
+def _lay_out(settings: TrainSettings, memes: pa.Table, classes: list[str]) -> tuple[pa.Table, Division | None]:
+    """Returns the memes, each with whether it `tunes` the fit, and the splits that this follows if any."""
+    designs.require_two_classes(memes, settings.labels, classes, in_each_split=True)
+    if settings.head == "ranking":
+        defaults.require_something_to_rank(memes)
+    if not split_names(memes):
+        design = designs.in_folds(memes, designs.tuning_folds(memes))
+        return design.append_column("tunes", pc.equal(design["fold"], 0)), None
+    division = Division(with_role(memes, "train"), with_role(memes, "validation"), [])
+    design = designs.by_splits(memes, division)
+    return design.append_column("tunes", pc.equal(design["fold"], designs.TUNED)), division
+
+
+def _make_model(
+    run: Run, settings: TrainSettings, design: pa.Table, division: Division | None, classes: list[str]
+) -> tuple[ModelCard, bytes]:
     """Has a worker fit the head, unless one did for a run that was cut short. Returns its card and its weights."""
     workspace, corpus = run.workspace, Corpus(run.workspace)
     recipe = Recipe.parse(settings.model, read_embeddings(workspace))
     features = features_version(workspace, settings.model, recipe)
     staging = run.staging(f"train-{settings.name}")
-    key = f"{staging}/{digest(settings.model_dump(), design.to_pydict(), features, corpus.files)}.parquet"
+    key = f"{staging}/{digest(settings.model_dump(), design.to_pydict(), classes, features, corpus.files)}.parquet"
     workspace.write(design_key := f"{key}.design", parquet_bytes(design))
     worth = gpu_worth(settings, len(design), fits=1)
-    fit = partial(_fit, workspace, settings, worth > 0)
+    fit = partial(_fit, workspace, settings, len(classes), worth > 0)
     run.stored_stage("train", fit, {key: design_key}, runner=run.runner(gpu_worth=worth))
 
     weights, memes = read_parquet(workspace, key)["weights"][0].as_py(), corpus.read(["synthetic"])
@@ -113,21 +144,23 @@ def _make_model(run: Run, settings: TrainSettings, design: pa.Table) -> tuple[Mo
         head=settings.head,
         labels=settings.labels,
         memes=len(design),
-        templates=_templates_in(design),
+        templates=designs.count_groups(design),
         encoders=recipe.embeddings,
         simulated=are_simulated(workspace, settings.labels),
         synthetic=bool(pc.any(memes["synthetic"].filter(pc.is_in(memes["meme_id"], design["meme_id"]))).as_py()),
         weights=weights_name(weights),
         commits={name: commit for name, commit in commits.items() if commit},
+        classes=classes,
+        splits=division,
         **read_note(workspace, key),
     )
     return card, weights
 
 
 @timed("computing")
-def _fit(workspace: Workspace, settings: TrainSettings, may_use_gpu: bool, design_key: str) -> bytes:
+def _fit(workspace: Workspace, settings: TrainSettings, classes: int, may_use_gpu: bool, design_key: str) -> bytes:
     design, cache = read_parquet(workspace, design_key), Cache(workspace)
-    data, widths = examples_of(design, cache, Recipe.parse(settings.model, cache.embeddings))
-    fit = fit_head(settings, 0, data, design["fold"].to_numpy() == 0, widths, may_use_gpu)
-    outcome = {"validation_accuracy": fit.validation_accuracy, "chosen": fit.chosen}
+    inputs = inputs_of(design, cache, Recipe.parse(settings.model, cache.embeddings), classes)
+    fit = fit_head(settings, 0, inputs, design["tunes"].to_numpy(), may_use_gpu)
+    outcome = {"validation_accuracy": fit.validation_accuracy, "chosen": fit.chosen, "has_learnt": fit.has_learnt}
     return parquet_bytes(pa.table({"weights": [network_bytes(fit.network)]}), outcome)

@@ -28,16 +28,17 @@ from .settings import VerifySettings
 _OBJECTS_PER_TASK = 50
 _RESTORE = "restore it from a backup"
 _TABLES = {
-    "sets": "run the filter, labels or identify command that made it",
+    "sets": "run the filter, set, labels or identify command that made it",
     "labels": "run the labels or bws analyze command that made it",
     "filters": "run memetrics filter again",
     "identifications": "delete it, and run memetrics identify again with any --corrections",
     "descriptions": "run memetrics identify again",
     "comparisons": "run memetrics identify again",
     "fits": "run memetrics cv again",
+    "predictions": "run memetrics predict again",
     "experiments": "run memetrics cv again",
 }
-_DERIVED = ("sets", "filters", "descriptions", "comparisons", "fits")
+_DERIVED = ("sets", "filters", "descriptions", "comparisons", "fits", "predictions")
 
 
 @dataclass(frozen=True)

@@ -1,13 +1,15 @@
 """Example memes for the report, with their pictures inlined."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from ...analysis.humor.predictions import probabilities_in
 from ...corpus.drawing import meme_jpeg, memes_by_id
+from ...corpus.labels import YES_OR_NO
 from ...corpus.memes import Corpus
 from ...corpus.sets import within
 from ...storage.errors import RowError
@@ -42,12 +44,13 @@ def cards(workspace: Workspace | None, notes: Mapping[str, str]) -> list[Card]:
     ]
 
 
-def predicted(workspace: Workspace, memes: pd.DataFrame) -> list[Card]:
+def predicted(workspace: Workspace, classes: Sequence[str], memes: pd.DataFrame) -> list[Card]:
     """Returns cards for the first few of these memes, one to a template."""
     chosen = memes.drop_duplicates("group").head(PER_ROW)
-    notes = {
-        m["meme_id"]: f"predicted {m['probability']:.2f}, labelled {m['label']}" for m in chosen.to_dict("records")
-    }
+    probabilities, notes = probabilities_in(chosen), {}
+    for meme_id, label, own in zip(chosen["meme_id"], chosen["label"], probabilities, strict=True):
+        answer = f"{own[1]:.2f}" if tuple(classes) == YES_OR_NO else f"{classes[own.argmax()]} ({own.max():.2f})"
+        notes[meme_id] = f"predicted {answer}, labelled {classes[label]}"
     return cards(workspace, notes)
 
 

@@ -2,63 +2,80 @@
 
 from contextlib import suppress
 from dataclasses import asdict
+from functools import partial
 from typing import Any
 
 import pandas as pd
 import pyarrow as pa
+from matplotlib.figure import Figure
 
 from ...analysis import plots
 from ...analysis.humor import diagnostics
 from ...analysis.humor import plots as humor_plots
+from ...analysis.humor.predictions import answers_in
 from ...analysis.humor.scoring import fit_scores
 from ...features.blocks import Stored
 from ...features.cache import Cache
 from ...features.recipes import Recipe
-from ...results.experiments import Experiment, read_predictions
+from ...results.experiments import Experiment, read_predictions, with_leaks
 from ...storage.errors import InputError, MissingVectorsError
 from . import cards
 from .exhibits import Exhibits
 
 _TEMPLATES_SHOWN = 5
 
+Figures = dict[str, tuple[Figure, pd.DataFrame]]
 
-def experiment_section(cache: Cache, experiment: Experiment, exhibits: Exhibits) -> dict[str, Any]:
+
+def experiment_section(cache: Cache, experiment: Experiment, exhibits: Exhibits, is_current: bool) -> dict[str, Any]:
     workspace, predictions = cache.workspace, read_predictions(cache.workspace, experiment)
+    experiment = with_leaks(workspace, experiment, predictions) if is_current else experiment
     every = diagnostics.per_meme(predictions)
     memes = every[every["recipe"] == experiment.best]
-    templates = diagnostics.by_template(memes)
-    first_ids = pa.array(memes.groupby("group")["meme_id"].first()[templates.index], pa.string())
-    templates.insert(0, "template", cache.memes_of(first_ids)["template"].fill_null("").to_pylist())
-    bins, outliers = diagnostics.reliability(memes), _outlier_test(cache, experiment.best, templates, first_ids)
-
-    fits = fit_scores(predictions[~predictions["shuffled"]], "accuracy").rename("accuracy").reset_index()
-    figures = {
-        "accuracy": (plots.accuracies(experiment, predictions), fits),
-        "templates": (humor_plots.templates(templates), templates),
-        "calibration": (humor_plots.reliability(bins), bins),
+    show = partial(cards.predicted, workspace, experiment.classes)
+    alone = diagnostics.only_right(every if len(experiment.models) > 1 else every[:0]).groupby("recipe", sort=False)
+    section = {
+        "result": experiment,
+        "mistakes": show(diagnostics.surest_first(memes[memes["label"] != answers_in(memes)])),
+        "only_right": [(recipe, len(own), show(own)) for recipe, own in alone],
     }
-    if outliers:
-        figures["outliers"] = humor_plots.outliers(outliers.templates), outliers.templates
+    fits = fit_scores(predictions[~predictions["shuffled"]], "accuracy").rename("accuracy").reset_index()
+    figures: Figures = {"accuracy": (plots.accuracies(experiment, predictions), fits)}
     if experiment.curve:
         points = pd.DataFrame(map(asdict, experiment.curve.points))
         figures["learning-curve"] = humor_plots.learning_curve(points, experiment.majority), points
+    if len(experiment.classes) == 2:
+        bins = diagnostics.reliability(memes)
+        figures["calibration"] = humor_plots.reliability(bins, experiment.classes[1]), bins
+        section |= {
+            "highest": show(memes.sort_values("probability", ascending=False)),
+            "lowest": show(memes.sort_values("probability")),
+            "bands": diagnostics.by_score_band(every).to_dict("records"),
+            "calibration_error": diagnostics.calibration_error(bins),
+        }
+        if experiment.is_grouped:
+            section["by_template"] = _by_template(cache, experiment.best, memes, figures)
+    return section | {
+        "plots": {name: exhibits.show(f"{experiment.name}-{name}", *each) for name, each in figures.items()}
+    }
 
+
+def _by_template(cache: Cache, recipe: str, memes: pd.DataFrame, figures: Figures) -> dict[str, Any]:
+    """Returns what there is to say of one recipe's templates, and adds its figures."""
+    templates = diagnostics.by_template(memes)
+    first_ids = pa.array(memes.groupby("group")["meme_id"].first()[templates.index], pa.string())
+    templates.insert(0, "template", cache.memes_of(first_ids)["template"].fill_null("").to_pylist())
+    figures["templates"] = humor_plots.templates(templates), templates
+    if outliers := _outlier_test(cache, recipe, templates, first_ids):
+        figures["outliers"] = humor_plots.outliers(outliers.templates), outliers.templates
     large = templates[templates["memes"] >= diagnostics.ENOUGH_MEMES]
     ends = pd.concat([large.head(_TEMPLATES_SHOWN), large[_TEMPLATES_SHOWN:].tail(_TEMPLATES_SHOWN)])
-    alone = diagnostics.only_right(every if len(experiment.models) > 1 else every[:0]).groupby("recipe", sort=False)
     return {
-        "result": experiment,
-        "plots": {name: exhibits.show(f"{experiment.name}-{name}", *each) for name, each in figures.items()},
-        "highest": cards.predicted(workspace, memes.sort_values("probability", ascending=False)),
-        "lowest": cards.predicted(workspace, memes.sort_values("probability")),
-        "bands": diagnostics.by_score_band(every).to_dict("records"),
         "enough_memes": diagnostics.ENOUGH_MEMES,
-        "large_templates": len(large),
-        "templates": ends.to_dict("records"),
+        "large": len(large),
+        "ends": ends.to_dict("records"),
         "blind": templates[templates["ignores_caption"]].to_dict("records"),
         "outliers": outliers,
-        "calibration_error": diagnostics.calibration_error(bins),
-        "only_right": [(recipe, len(own), cards.predicted(workspace, own)) for recipe, own in alone],
     }
 
 

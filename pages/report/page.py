@@ -18,6 +18,7 @@ from ...results.studies.analyses import Analysis, read_analyses
 from ...storage.workspace import Workspace
 from ..templates import render
 from . import cards
+from .comparison import comparison_sections
 from .exhibits import Exhibits
 from .experiment import experiment_section
 
@@ -25,15 +26,18 @@ _RUNS_SHOWN = 20
 
 
 def render_report(workspace: Workspace, exhibits: Exhibits) -> str:
-    filters, cache = read_filters(workspace), Cache(workspace)
-    experiments = [experiment_section(cache, experiment, exhibits) for experiment in read_experiments(workspace)]
+    filters, cache, status = read_filters(workspace), Cache(workspace), take_inventory(workspace)
+    stored = read_experiments(workspace)
+    experiments = [experiment_section(cache, each, exhibits, each.name not in status.outdated) for each in stored]
+    current = [each["result"] for each in experiments if each["result"].name not in status.outdated]
     studies = [_study(analysis, scores, workspace, exhibits) for analysis, scores in read_analyses(workspace)]
     return render(
         "report/report.html",
-        status=take_inventory(workspace),
+        status=status,
         written=datetime.now(UTC),
         filters=[(each, _funnel(each, exhibits)) for each in filters],
         experiments=experiments,
+        comparisons=comparison_sections(workspace, current),
         studies=studies,
         sample=[] if experiments or studies else cards.sample(workspace, filters[0].name if filters else None),
         runs=latest_runs(workspace, _RUNS_SHOWN),

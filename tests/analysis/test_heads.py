@@ -7,9 +7,9 @@ from sklearn.linear_model import BayesianRidge, LogisticRegression, Ridge
 from sklearn.preprocessing import StandardScaler
 
 from memetrics.analysis.humor.folds import NO_CLASS, Examples
+from memetrics.analysis.humor.heads import HEADS
 from memetrics.analysis.humor.heads.calibration import calibration
 from memetrics.analysis.humor.heads.fitting import Head
-from memetrics.storage.errors import InputError
 
 RNG = np.random.default_rng(0)
 X, UNSEEN = RNG.normal(3, 2, (2, 600, 8)).astype(np.float32)
@@ -127,6 +127,39 @@ def test_the_linear_head_never_answers_a_class_that_it_has_not_seen(seen, classe
     assert np.mean(probabilities.argmax(axis=1) == labels(UNSEEN)) > 0.85
 
 
-def test_the_heads_on_scores_refuse_more_than_two_classes():
-    with pytest.raises(InputError, match="another --head"):
-        Head("ranking").fit(Examples(X, three_classes(X), NOISE, GROUPS, classes=3), VALIDATION, [8])
+@pytest.mark.parametrize("name", HEADS)
+def test_every_head_learns_three_classes_and_admits_to_noise(name):
+    def fit(labels):
+        return Head(name, epochs=4).fit(Examples(X, labels, NOISE, GROUPS, classes=3), VALIDATION, [4, 4])
+
+    learnt = fit(three_classes(X))
+    assert np.mean(learnt.network.probabilities(UNSEEN).argmax(axis=1) == three_classes(UNSEEN)) > 0.8
+    assert (learnt.has_learnt, fit(np.random.default_rng(0).permutation(three_classes(X))).has_learnt) == (True, False)
+
+
+def test_regression_on_three_classes_is_one_ridge_for_each():
+    fit = Head("regression").fit(Examples(X, three_classes(X), NOISE, GROUPS, classes=3), VALIDATION, [8])
+    scaler = StandardScaler().fit(X)
+    model = Ridge(fit.chosen["penalty 0"]).fit(scaler.transform(X), np.eye(3)[three_classes(X)])
+    assert_on_one_line(fit.network.logits(UNSEEN).ravel(), model.predict(scaler.transform(UNSEEN)).ravel())
+
+
+def test_fusion_learns_how_a_picture_changes_what_a_text_means():
+    def agree(x):
+        return (x[:, 0] > 3) == (x[:, 4] > 3)
+
+    data = Examples(X, agree(X).astype(int), NOISE, GROUPS)
+    accuracies = []
+    for pictures in ([True, False, False], [True, True, False]):  # the second puts both numbers on the picture's side
+        fit = Head("fusion").fit(data, VALIDATION, [4, 2, 2], pictures)
+        accuracies.append(np.mean((fit.network.logits(UNSEEN) >= 0) == agree(UNSEEN)))
+    assert accuracies[1] < 0.6 < 0.85 < accuracies[0]
+
+
+def test_fusion_finds_a_rare_class_that_the_linear_head_gives_up_on():
+    data, is_rare = Examples(X, (X[:, 0] + 3 * NOISE > 8).astype(int), NOISE, GROUPS), UNSEEN[:, 0] > 6
+    found = {
+        name: Head(name).fit(data, VALIDATION, [8]).network.logits(UNSEEN[is_rare]) >= 0
+        for name in ("linear", "fusion")
+    }
+    assert found["linear"].mean() < 0.5 < 0.9 < found["fusion"].mean()

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from memetrics.analysis.humor.folds import grouped_folds, subsample
+from memetrics.analysis.humor.resampling import template_interval
 from memetrics.analysis.humor.results import summarize
-from memetrics.analysis.humor.scoring import template_interval
 from memetrics.storage.errors import InputError
 
 

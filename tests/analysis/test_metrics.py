@@ -1,54 +1,114 @@
+"""Every figure against scikit-learn on the plain rows, with a plain bootstrap."""
+
 import sys
 from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy.special import softmax
-from sklearn.metrics import accuracy_score, f1_score, roc_auc_score
+from sklearn import metrics
+from sklearn.dummy import DummyClassifier
 
-from memetrics.analysis.humor import scoring
+from memetrics.analysis.humor import resampling
 from memetrics.analysis.humor.metrics import METRICS, Metric
+from memetrics.analysis.humor.metrics.auroc import aurocs
+from memetrics.analysis.humor.metrics.macro_f1 import macro_f1s
 from memetrics.analysis.humor.predictions import as_columns
 from memetrics.analysis.humor.results import summarize
+from memetrics.analysis.humor.scoring import scores_of
+
+ROWS = np.arange(300)
+RESAMPLES = (10 * np.random.default_rng(0).integers(30, size=(60, 30))[:, :, None] + np.arange(10)).reshape(60, -1)
+REFERENCES = {
+    "accuracy": lambda y, p: metrics.accuracy_score(y, p.argmax(axis=1)),
+    "macro_f1": lambda y, p: metrics.f1_score(y, p.argmax(axis=1), average="macro"),
+    "auroc": lambda y, p: metrics.roc_auc_score(y, p[:, 1] if p.shape[1] == 2 else p, multi_class="ovr"),
+    "added": lambda y, p: metrics.balanced_accuracy_score(y, p.argmax(axis=1)),
+}
 
 
-def macro_f1(labels, answers, weights):
-    return f1_score(labels, answers, average="macro", sample_weight=weights)
+def balanced(labels, answers, weights):
+    return metrics.recall_score(labels, answers, average="macro", sample_weight=weights)
 
 
-def auroc_of_class_0(labels, probabilities, weights):
-    return roc_auc_score(labels == 0, probabilities[:, 0], sample_weight=weights)
+def middle(values):
+    return np.quantile(values, [0.025, 0.975], axis=0)
 
 
-@pytest.mark.parametrize("classes", [2, 3])
-def test_any_metric_in_the_table_gets_a_score_an_interval_and_a_chance_level(monkeypatch, classes):
-    added = SimpleNamespace(macro_f1=macro_f1, auroc=auroc_of_class_0)
-    monkeypatch.setitem(sys.modules, "memetrics.analysis.humor.metrics.added", added)
-    monkeypatch.setitem(METRICS, "macro_f1", Metric("added:macro_f1"))
-    monkeypatch.setitem(METRICS, "auroc", Metric("added:auroc", on_probabilities=True))
-    monkeypatch.setattr(scoring, "RESAMPLES", 60)
-    rng, rows = np.random.default_rng(0), np.arange(300)
-    labels = rng.integers(classes, size=300)
-    probabilities = softmax(np.eye(classes)[labels] + rng.normal(size=(300, classes)), axis=1)
-    real = pd.DataFrame({"meme_id": rows, "group": rows // 10, "fold": rows // 100, "label": labels})
-    real = real.assign(recipe="r", seed=0, shuffled=False, **as_columns(probabilities))
-    shuffled = rng.permutation(labels)
-    result = summarize(pd.concat([real, real.assign(shuffled=True, label=shuffled)], ignore_index=True)).models["r"]
+@pytest.fixture(params=[2, 3])
+def case(request, monkeypatch):
+    monkeypatch.setitem(sys.modules, "memetrics.analysis.humor.metrics.added", SimpleNamespace(balanced=balanced))
+    monkeypatch.setitem(METRICS, "added", Metric("added:balanced"))
+    monkeypatch.setattr(resampling, "RESAMPLES", len(RESAMPLES))
+    rng, classes = np.random.default_rng(0), request.param
+    labels = np.minimum(rng.integers(classes + 1, size=300), classes - 1)
+    good, poor = (softmax(gain * np.eye(classes)[labels] + rng.normal(size=(300, classes)), axis=1) for gain in (2, 1))
+    shuffled, memes = rng.permutation(labels), {"meme_id": ROWS, "group": ROWS // 10, "fold": ROWS // 100, "seed": 0}
+    frames = [
+        pd.DataFrame({**memes, "recipe": name, "label": y, "shuffled": y is shuffled, **as_columns(probabilities)})
+        for name, probabilities in {"poor": poor, "good": good}.items()
+        for y in (labels, shuffled)
+    ]
+    results = summarize(pd.concat(frames, ignore_index=True), list("abc")[:classes])
+    return SimpleNamespace(labels=labels, shuffled=shuffled, good=good, poor=poor, results=results)
 
-    draws = np.random.default_rng(0).integers(30, size=(60, 30))
-    resamples = (10 * draws[:, :, None] + np.arange(10)).reshape(60, -1)
-    references = {
-        "accuracy": lambda y, p: accuracy_score(y, p.argmax(axis=1)),
-        "macro_f1": lambda y, p: f1_score(y, p.argmax(axis=1), average="macro"),
-        "auroc": lambda y, p: roc_auc_score(y == 0, p[:, 0]),
-    }
-    ours = {"accuracy": SimpleNamespace(value=result.accuracy, **vars(result)), **result.metrics}
-    for name, reference in references.items():
-        value, chance = (
-            np.mean([reference(y[fold], probabilities[fold]) for fold in np.split(rows, 3)]) for y in (labels, shuffled)
-        )
-        interval = np.quantile([reference(labels[some], probabilities[some]) for some in resamples], [0.025, 0.975])
-        assert [ours[name].value, ours[name].shuffled, *ours[name].interval] == pytest.approx(
-            [value, chance, *interval]
-        )
+
+def test_any_metric_in_the_table_gets_a_score_an_interval_and_a_paired_difference(case):
+    result, [pair] = case.results.models["good"], case.results.differences
+    scores = {"accuracy": SimpleNamespace(value=result.accuracy, **vars(result)), **result.metrics}
+    gains = {"accuracy": SimpleNamespace(value=pair.difference, interval=pair.interval), **pair.metrics}
+    assert (result.macro_f1, result.auroc) == (scores["macro_f1"].value, scores["auroc"].value)
+    for name, reference in REFERENCES.items():
+
+        def on(rows, y, probabilities, reference=reference):
+            return np.array([reference(y[some], probabilities[some]) for some in rows])
+
+        good, poor = (on(np.split(ROWS, 3), case.labels, each).mean() for each in (case.good, case.poor))
+        on_shuffled = on(np.split(ROWS, 3), case.shuffled, case.good).mean()
+        draws = [on(RESAMPLES, case.labels, each) for each in (case.good, case.poor)]
+        ours = [scores[name].value, scores[name].shuffled, *scores[name].interval]
+        assert ours == pytest.approx([good, on_shuffled, *middle(draws[0])])
+        assert [gains[name].value, *gains[name].interval] == pytest.approx([good - poor, *middle(draws[0] - draws[1])])
+
+
+def test_classes_and_their_confusion(case):
+    result, labels, answers = case.results.models["poor"], case.labels, case.poor.argmax(axis=1)
+    values = metrics.precision_recall_fscore_support(labels, answers)
+    draws = [metrics.precision_recall_fscore_support(labels[some], answers[some])[:3] for some in RESAMPLES]
+    for number, scores in enumerate(result.per_class.values()):
+        assert scores.memes == values[3][number]
+        for kind, ours in enumerate([scores.precision, scores.recall, scores.f1]):
+            theirs = [values[kind][number], *middle(draws)[:, kind, number], np.mean(labels == number)]
+            assert [ours.value, *ours.interval, ours.chance] == pytest.approx(theirs)
+    assert result.confusion.memes == pd.crosstab(labels, answers).to_numpy().tolist()
+    matrices = [metrics.confusion_matrix(labels[some], answers[some]) for some in RESAMPLES]
+    np.testing.assert_allclose(result.confusion.intervals, middle(matrices).transpose(1, 2, 0))
+    dealt = [metrics.confusion_matrix(labels, np.roll(answers, shift)) for shift in ROWS]
+    np.testing.assert_allclose(result.confusion.chance, np.mean(dealt, axis=0))
+
+
+def test_chance_is_what_the_better_of_two_blind_classifiers_scores(case):
+    many = np.tile(case.labels, 100)
+    blind = [DummyClassifier(strategy=each, random_state=0).fit(many, many) for each in ("most_frequent", "stratified")]
+    chance = {name: score.chance for name, score in case.results.models["good"].metrics.items()}
+    for name, ours in (chance | {"accuracy": case.results.majority}).items():
+        assert ours == pytest.approx(max(REFERENCES[name](many, each.predict_proba(many)) for each in blind), abs=0.01)
+
+
+@given(st.lists(st.tuples(st.integers(0, 2), st.integers(0, 2), st.integers(1, 3)), min_size=1, max_size=12))
+def test_the_quick_scores_agree_on_ties_and_absent_classes(rows):
+    labels, answers, weights = map(np.array, zip(*rows, strict=True))
+    y, guesses, present = np.repeat(labels, weights), np.repeat(answers, weights), np.unique(labels)
+    assert macro_f1s(labels, answers, weights[None]) == pytest.approx(metrics.f1_score(y, guesses, average="macro"))
+    area = (
+        np.mean([metrics.roc_auc_score(y == each, guesses == each) for each in present]) if len(present) > 1 else np.nan
+    )
+    assert aurocs(labels, np.eye(3)[answers], weights[None]) == pytest.approx(area, nan_ok=True)
+
+
+def test_memes_of_one_class_have_no_auroc():
+    scores = scores_of(pd.DataFrame({"meme_id": [1, 2], "group": [1, 2], "label": 1, "probability": [0.2, 0.9]}))
+    assert (scores.accuracy, scores.auroc, list(scores.metrics)) == (0.5, None, ["accuracy", "macro_f1"])

@@ -29,7 +29,7 @@ SMALL_UNITS = {
     "identification.protocol.describing._IMAGES_PER_TASK": 1,
     "identification.protocol.matching._IMAGES_PER_UNIT": 1,
     "studies.export._IMAGES_PER_TASK": 4,
-    "training.predict._MEMES_PER_UNIT": 4,
+    "training.applying._MEMES_PER_UNIT": 4,
 }
 
 
@@ -71,6 +71,7 @@ CASES = {
     "cv": Case("cv fits", predictions, {"labels": "humor", "models": "words", "head": "linear", "folds": 6}),
     "train": Case("train", files("models"), {"labels": "humor", "name": "second", "model": "words"}),
     "predict": Case("predict", files("out"), {"model": "first", "out": "{out}/scores.csv"}),
+    "evaluate": Case("predict", files("predictions"), {"model": "first", "labels": "humor"}),
     "bws export": Case("draw", files("out"), {"study": "pilot", "out": "{out}"}),
     "identify": Case("describe images", files("out"), {"folder": "{images}", "out": "{out}/verdicts.csv"}),
     "audit": Case("compare images", files("out"), {"folders": "{images}", "out": "{out}"}),

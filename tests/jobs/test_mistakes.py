@@ -22,6 +22,7 @@ COMMANDS = {
     "cv": "--labels humor",
     "train": "--labels humor --name first",
     "predict": "first --out scores.csv",
+    "evaluate": "first --labels humor",
     "experiments": "",
     "bws design": "--study pilot",
     "bws export": "--study pilot",

@@ -1,13 +1,15 @@
-"""Turns a head's outputs into probabilities that mean what they say. It is fitted on held-out outputs."""
+"""What a head's held-out outputs show: how to make honest probabilities of them, and whether they tell anything."""
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import minimize
 from scipy.special import log_expit, log_softmax
+from scipy.stats import mannwhitneyu
 
 from .network import Floats
 
 _LEAST_SLOPE = 1e-3  # so that calibration never reverses or erases a ranking
+_LEVEL = 0.01  # strict, since the same memes chose the head's settings
 
 
 def calibration(outputs: Floats, labels: NDArray[np.int64], *, shift: bool) -> tuple[float, float]:
@@ -22,6 +24,21 @@ def calibration(outputs: Floats, labels: NDArray[np.int64], *, shift: bool) -> t
 
     found = minimize(loss, [1.0, 0.0], bounds=[(_LEAST_SLOPE, None), (None, None) if shift else (0, 0)]).x
     return float(found[0] / size), float(found[1])
+
+
+def tells_classes_apart(logits: Floats, labels: NDArray[np.int64]) -> bool:
+    """Tests whether a class's memes are rated likelier to be of it than others are.
+
+    A handful of memes can prove nothing, so a ranking without one error passes too.
+    """
+    ratings = {1: logits} if logits.ndim == 1 else dict(enumerate(log_softmax(logits, axis=1).T))
+    for number, rating in ratings.items():
+        own, others = rating[labels == number], rating[labels != number]
+        if not (len(own) and len(others) and np.ptp(rating) > 0):
+            continue
+        if own.min() > others.max() or mannwhitneyu(own, others, alternative="greater").pvalue < _LEVEL / len(ratings):
+            return True
+    return False
 
 
 def temperature(logits: Floats, labels: NDArray[np.int64]) -> float:

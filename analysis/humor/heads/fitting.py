@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from ..folds import Examples
 from . import HEADS
-from .calibration import temperature
+from .calibration import tells_classes_apart, temperature
 from .network import Fit
 
 
@@ -24,18 +24,24 @@ class Head:
     bfloat16: bool = False
     device: str = "cpu"
 
-    def fit(self, data: Examples, is_validation: NDArray[np.bool_], widths: Sequence[int]) -> Fit:
-        """Returns a calibrated network that takes raw features. `widths` are those of the recipe's parts."""
+    def fit(
+        self, data: Examples, is_validation: NDArray[np.bool_], widths: Sequence[int], pictures: Sequence[bool] = ()
+    ) -> Fit:
+        """Returns a calibrated network that takes raw features.
+
+        `widths` are those of the recipe's parts, and `pictures` tells for each whether it is an image's vector.
+        """
         kind = HEADS[self.name]
         learnt = data.x if kind.on_scores else data.x[~is_validation]  # the heads on scores make their own folds
         mean, spread = learnt.mean(axis=0, dtype=np.float64), learnt.std(axis=0, dtype=np.float64)
         spread = np.where(spread > 1e-6, spread, 1)
         data = replace(data, x=(data.x - mean.astype(np.float32)) / spread.astype(np.float32))
-        fit: Fit = resolve_name(f"{__package__}.{kind.path}")(Problem(self, data, is_validation, widths))
-        network = fit.network
+        fit: Fit = resolve_name(f"{__package__}.{kind.path}")(Problem(self, data, is_validation, widths, pictures))
         if not kind.on_scores:
-            network = network.rescaled(temperature(network.logits(data.x[is_validation]), data.label[is_validation]))
-        return replace(fit, network=network.after_standardising(mean, spread))
+            held_out = fit.network.logits(data.x[is_validation]), data.label[is_validation]
+            network = fit.network.rescaled(temperature(*held_out))
+            fit = replace(fit, network=network, has_learnt=tells_classes_apart(*held_out))
+        return replace(fit, network=fit.network.after_standardising(mean, spread))
 
 
 @dataclass(frozen=True)
@@ -46,6 +52,7 @@ class Problem:
     data: Examples
     is_validation: NDArray[np.bool_]
     widths: Sequence[int]
+    pictures: Sequence[bool] = ()
 
     def split(self) -> tuple[Examples, Examples]:
         """Returns the training rows and the validation rows."""

@@ -1,6 +1,6 @@
 """Any trained head, as plain arrays."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +16,8 @@ class Network:
     """Affine layers with a ReLU between each two. A linear head has one. Weights are (inputs, outputs)."""
 
     layers: list[tuple[Floats, Floats]]
+    fuses: bool = False
+    """Whether the first layer gives two projections, which go on beside their product, in place of a ReLU."""
 
     @classmethod
     def linear(cls, weights: Floats, bias: float) -> "Network":
@@ -24,7 +26,11 @@ class Network:
     def logits(self, x: Floats) -> Floats:
         """Returns a column for each class or, with two classes, the one logit of class 1."""
         for place, (weight, bias) in enumerate(self.layers):
-            x = (np.maximum(x, 0) if place else x) @ weight + bias
+            if place == 1 and self.fuses:
+                x = np.hstack([x, np.multiply(*np.hsplit(x, 2))])
+            elif place:
+                x = np.maximum(x, 0)
+            x = x @ weight + bias
         return x[:, 0] if x.shape[1] == 1 else x
 
     def probabilities(self, x: Floats) -> NDArray[np.float32]:
@@ -36,11 +42,11 @@ class Network:
         """Returns the same function, of features that have not been standardised."""
         (weight, bias), *rest = self.layers
         weight = weight.astype(np.float64) / spread[:, None]
-        return Network([(weight, bias - mean @ weight), *rest])
+        return replace(self, layers=[(weight, bias - mean @ weight), *rest])
 
     def rescaled(self, slope: float, shift: float = 0) -> "Network":
         *rest, (weight, bias) = self.layers
-        return Network([*rest, (weight * slope, bias * slope + shift)])
+        return replace(self, layers=[*rest, (weight * slope, bias * slope + shift)])
 
 
 @dataclass(frozen=True)
@@ -49,3 +55,5 @@ class Fit:
     validation_accuracy: float
     chosen: dict[str, float]
     """The settings that the head chose for itself."""
+    has_learnt: bool = True
+    """Whether it tells the classes of held-out memes apart better than chance would."""

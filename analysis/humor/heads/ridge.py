@@ -9,9 +9,8 @@ import numpy as np
 import pandas as pd
 from scipy.linalg import inv, solve
 
-from ....storage.errors import InputError
 from ..folds import Examples, grouped_folds
-from .calibration import calibration
+from .calibration import calibration, tells_classes_apart, temperature
 from .fitting import Problem
 from .network import Fit, Floats, Network
 
@@ -30,28 +29,31 @@ def fit_ranking(problem: Problem) -> Fit:
 
 
 def _fit_ridge(data: Examples, widths: Sequence[int], centred_within: np.ndarray | None) -> Fit:
-    """Returns the ridge fit, calibrated on inner folds to tell high scores from low ones."""
-    if data.classes > 2:
-        raise InputError(f"Scores order two classes, and these labels have {data.classes}. Choose another --head.")
-    x, y = (_centred(values, centred_within) for values in (data.x, data.score[:, None]))
+    """Returns the ridge fit, calibrated on inner folds. With more than two classes, each is a score of 1 or 0."""
+    targets = data.score[:, None] if data.classes == 2 else np.eye(data.classes)[data.label]
+    x, y = (_centred(values, centred_within) for values in (data.x, targets))
     fold_of_row = grouped_folds(data.group, min(_INNER_FOLDS, len(set(data.group))))
     folds = [fold_of_row == fold for fold in np.unique(fold_of_row)]
     grams = [(x[fold].T @ x[fold]).astype(np.float64) for fold in folds]
-    moments = [(x[fold].T @ y[fold, 0]).astype(np.float64) for fold in folds]
+    moments = [(x[fold].T @ y[fold]).astype(np.float64) for fold in folds]
     gram, moment = np.sum(grams, axis=0), np.sum(moments, axis=0)
 
     penalties = _likeliest_penalties(gram, moment, float(np.square(y).sum()), len(y), widths)
     ridge = np.diag(np.repeat(penalties, widths))
-    held_out = np.empty(len(y))
+    held_out = np.empty(y.shape)
     for fold, own_gram, own_moment in zip(folds, grams, moments, strict=True):
         held_out[fold] = data.x[fold] @ solve(gram - own_gram + ridge, moment - own_moment, assume_a="pos")
-    outputs, labels = held_out[data.has_class], data.label[data.has_class]
-    slope, shift = calibration(outputs, labels, shift=True)
-    return Fit(
-        Network.linear(solve(gram + ridge, moment, assume_a="pos"), 0).rescaled(slope, shift),
-        float(np.mean((slope * outputs + shift >= 0) == labels)),
-        {f"penalty {part}": float(penalty) for part, penalty in enumerate(penalties)},
-    )
+    weights, labels = solve(gram + ridge, moment, assume_a="pos"), data.label[data.has_class]
+    if data.classes == 2:
+        outputs = held_out[data.has_class, 0]
+        slope, shift = calibration(outputs, labels, shift=True)
+        network, answers = Network.linear(weights[:, 0], 0).rescaled(slope, shift), slope * outputs + shift >= 0
+    else:
+        outputs = held_out + targets.mean(axis=0)
+        network = Network([(weights, targets.mean(axis=0))]).rescaled(temperature(outputs, labels))
+        answers = outputs.argmax(axis=1)
+    chosen = {f"penalty {part}": float(penalty) for part, penalty in enumerate(penalties)}
+    return Fit(network, float(np.mean(answers == labels)), chosen, tells_classes_apart(outputs, labels))
 
 
 def _centred(values: Floats, groups: np.ndarray | None) -> Floats:
@@ -67,6 +69,7 @@ def _likeliest_penalties(gram: Floats, moment: Floats, squares: float, rows: int
         inverse = inv(gram + np.diag(each), assume_a="pos")
         weights = inverse @ moment
         determined = np.add.reduceat(1 - each * np.diag(inverse), starts)
-        noise = (squares - 2 * weights @ moment + weights @ gram @ weights) / max(rows - determined.sum(), 1)
-        penalties = np.clip(noise * determined / (np.add.reduceat(weights**2, starts) + 1e-30), *_PENALTIES)
+        noise = (squares - np.sum(weights * (2 * moment - gram @ weights))) / max(rows - determined.sum(), 1)
+        sizes = np.add.reduceat(np.square(weights).sum(axis=1), starts)
+        penalties = np.clip(noise * determined / (sizes + 1e-30), *_PENALTIES)
     return np.asarray(penalties)

@@ -1,8 +1,12 @@
 """The share of right answers, which is the humor paper's metric."""
 
 import numpy as np
-from numpy.typing import NDArray
+from sklearn.metrics import accuracy_score
 
 
-def accuracy(labels: NDArray[np.intp], answers: NDArray[np.intp], weights: NDArray[np.float64]) -> float:
-    return float(weights @ (labels == answers) / weights.sum())
+def accuracy(labels: np.ndarray, answers: np.ndarray, weights: np.ndarray) -> float:
+    return float(accuracy_score(labels, answers, sample_weight=weights))
+
+
+def accuracies(labels: np.ndarray, answers: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    return np.asarray(weights @ (labels == answers) / weights.sum(axis=1))

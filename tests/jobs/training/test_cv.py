@@ -5,6 +5,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from memetrics.corpus.memes import Corpus
+from memetrics.corpus.template_links import add_links
 from memetrics.features import MissingVectorsError, TemplateFolds, open_features
 from memetrics.jobs import (
     CrossValidationSettings,
@@ -20,6 +22,7 @@ from memetrics.jobs import (
 )
 from tests.support.cli import memetrics
 from tests.support.data import import_rows, meme_rows, write_csv
+from tests.support.report import Page
 from tests.support.store import fill, new_embedding, vectors_of
 
 ROWS = meme_rows(templates=20, each=15)
@@ -133,6 +136,24 @@ def test_an_experiment_on_labels_that_were_replaced_says_so_wherever_it_shows(wo
     assert f"{name} (on labels since REPLACED)" in str(status(workspace))
     assert "REPLACED" in str(compare_experiments(workspace))
     assert "have been replaced" in Path(write_report(workspace).report).read_text(encoding="utf-8")
+
+
+def test_an_experiment_is_stale_once_its_templates_are_grouped_otherwise(workspace, run):
+    name, templates = run(folds=3).name, Corpus(workspace).read(["template_id"])["template_id"].unique().to_pylist()
+    add_links(workspace, [(templates[0], "0" * 64)])  # which only renames a group
+    assert status(workspace).outdated == []
+    assert "never saw its template" in Page(write_report(workspace).report).text
+    add_links(workspace, [(templates[0], templates[1])])
+    assert f"{name} (on memes since REGROUPED)" in str(status(workspace))
+    assert "REGROUPED" in str(compare_experiments(workspace))
+    assert "have been regrouped" in Page(write_report(workspace).report).text
+
+
+def test_a_comparison_says_when_it_covers_only_some_memes(workspace, run):
+    names = [run(folds=3).name, run(folds=3, require_both=True).name]
+    words = "covers ONLY the 299 memes that they share, of 299 and 300"
+    assert words in memetrics("experiments", *names, "-w", workspace.url, as_json=False).stdout
+    assert words in Page(write_report(workspace).report).text
 
 
 def test_the_splitter_gives_the_folds_that_cv_uses(workspace, run):

@@ -19,7 +19,7 @@ from memetrics.jobs import (
     verify,
 )
 from tests.support.cli import memetrics
-from tests.support.data import import_rows, meme_rows
+from tests.support.data import WORDS, import_rows, meme_rows, write_csv
 
 RECIPE = "plain+context+dinov2"
 ROWS = [row | {"label": int(number % 2)} for number, row in enumerate(meme_rows(templates=5, each=12))]
@@ -119,3 +119,31 @@ def test_damaged_weights_are_never_used(workspace, scores, cluster):
 def test_mistakes_are_named(workspace, cluster, arguments, message):
     outcome = memetrics(*arguments, "-w", workspace.url, "--scheduler", cluster.client.scheduler.address)
     assert (outcome.status, message in outcome.stderr) == (2, True)
+
+
+def test_memes_that_share_no_template_get_a_head_that_can_learn_from_them(cluster, tmp_path):
+    rows = [
+        {
+            "id": f"m{number:02d}",
+            "caption": f"the {thing} {('sits still', 'dances wildly')[number % 2]}",
+            "label": number % 2,
+        }
+        for number, thing in enumerate(2 * [*WORDS, "kettle", "sofa"])
+    ]
+    import_rows(folder := tmp_path / "workspace", cluster, tmp_path, rows)
+    add_labels(folder, LabelsSettings(file=tmp_path / "memes.csv", name="wild"))
+    summary = train(folder, TrainSettings(labels="wild", name="first", model="words"), cluster)
+    predict(folder, PredictSettings(model="first", out=tmp_path / "out.csv"), cluster)
+    assert (summary.head, summary.warnings) == ("linear", [])
+    assert pd.read_csv(tmp_path / "out.csv")["probability"].round().tolist() == [row["label"] for row in rows]
+    with pytest.raises(InputError, match="would learn nothing"):
+        train(folder, TrainSettings(labels="wild", name="second", model="words", head="ranking"), cluster)
+
+
+def test_a_model_that_learnt_nothing_says_so_whenever_it_is_used(workspace, cluster, tmp_path, scores):
+    rows = [{"id": row["meme_id"], "label": label} for row, label in zip(ROWS, [0, 0, 1, 1] * 15, strict=True)]
+    add_labels(workspace, LabelsSettings(file=write_csv(tmp_path / "noise.csv", rows), name="noise"))
+    summary = train(workspace, TrainSettings(labels="noise", name="blind", model="dinov2"), cluster)
+    assert "learnt NOTHING" in str(summary)
+    assert "learnt NOTHING" in str(scores("blind")[0])
+    assert scores("first")[0].warnings == []

@@ -1,0 +1,85 @@
+"""The fusion head: projections of a picture's vectors and of its text's, and their elementwise product.
+
+The product lets a picture change what a caption means. Each class weighs the same in the loss, however rare.
+"""
+
+import math
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from .fitting import Problem
+from .network import Fit, Network
+
+PROJECTED_WIDTH = 128
+INPUT_DROPOUT, DROPOUT = 0.6, 0.3
+WEIGHT_DECAY = 0.1
+RATE_TIMES_WIDTH = 0.1
+"""Adam moves every weight about as far, so a layer learns at a rate that is this, over the width of its input."""
+_LEAST_STEPS_AN_EPOCH = 20
+
+
+def fit_fusion(problem: Problem) -> Fit:
+    """Keeps the epoch with the least loss on the validation memes."""
+    head, device, (train, validation) = problem.head, problem.head.device, problem.split()
+    torch.manual_seed(head.seed)
+    sides = _sides(problem)
+    projections = nn.ModuleList([nn.Linear(int(side.sum()), PROJECTED_WIDTH) for side in sides]).to(device)
+    output = nn.Linear(3 * PROJECTED_WIDTH, train.classes).to(device)
+    layers = [*projections, output]
+    rates = [{"params": layer.parameters(), "lr": RATE_TIMES_WIDTH / layer.in_features} for layer in layers]
+    optimizer = torch.optim.AdamW(rates, weight_decay=WEIGHT_DECAY, fused=True)
+    passes = math.ceil(_LEAST_STEPS_AN_EPOCH * head.batch_size / len(train.x))  # a small set needs as many steps
+    schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0, head.epochs)
+
+    x, held_out_x = ([torch.tensor(rows.x[:, side], device=device) for side in sides] for rows in (train, validation))
+    y, held_out_y = (torch.tensor(rows.label, device=device) for rows in (train, validation))
+    class_weights = 1 / torch.bincount(y, minlength=train.classes).clamp(min=1)
+
+    def network(inputs: list[Tensor], training: bool) -> Tensor:
+        picture, text = (
+            project(_dropout(each, INPUT_DROPOUT * training)) for project, each in zip(projections, inputs, strict=True)
+        )
+        return torch.as_tensor(output(_dropout(torch.cat([picture, text, picture * text], 1), DROPOUT * training)))
+
+    least_loss, best = math.inf, None
+    for epoch in range(1, head.epochs + 1):
+        for batch in (torch.randperm(passes * len(y)) % len(y)).to(device).split(head.batch_size):
+            optimizer.zero_grad()
+            F.cross_entropy(network([each[batch] for each in x], True), y[batch], class_weights).backward()
+            optimizer.step()
+        schedule.step()
+        with torch.no_grad():
+            logits = network(held_out_x, False)
+            loss = float(F.cross_entropy(logits, held_out_y, class_weights))
+            accuracy = float((logits.argmax(dim=1) == held_out_y).float().mean())
+        if best is None or loss < least_loss:
+            least_loss, best = loss, Fit(_as_arrays(layers, sides), accuracy, {"epoch": epoch})
+    assert best is not None  # there is an epoch at least
+    return best
+
+
+def _sides(problem: Problem) -> list[np.ndarray]:
+    """Flags the columns of the picture, then those of the text. With only one kind, both projections get them all."""
+    is_picture = np.repeat(problem.pictures or [False] * len(problem.widths), problem.widths)
+    return [is_picture, ~is_picture] if 0 < is_picture.sum() < len(is_picture) else [np.ones_like(is_picture)] * 2
+
+
+def _dropout(x: Tensor, share: float) -> Tensor:
+    """Drops this share of the values. On a CPU, `F.dropout` draws its mask more slowly."""
+    return x * (torch.rand_like(x) >= share) / (1 - share) if share else x
+
+
+def _as_arrays(layers: list[nn.Linear], sides: list[np.ndarray]) -> Network:
+    *projections, (weight, bias) = (
+        [each.numpy(force=True).T.copy() for each in layer.parameters()] for layer in layers
+    )
+    both = np.zeros((len(sides[0]), 2, PROJECTED_WIDTH), np.float32)
+    for place, (side, (own, _)) in enumerate(zip(sides, projections, strict=True)):
+        both[side, place] = own
+    if len(bias) == 2:  # two classes have one logit
+        weight, bias = np.diff(weight), np.diff(bias)
+    first = both.reshape(len(both), -1), np.concatenate([own for _, own in projections])
+    return Network([first, (weight, bias)], fuses=True)

@@ -1,0 +1,56 @@
+"""The head and the recipe to use when the user names none. They follow from the labels and the memes."""
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ...corpus.splits import split_names
+from ...features.cache import Cache
+from ...storage.errors import InputError
+
+FINISHED_RECIPE = "siglip"
+_WHOLE_MEME_VIEWS = {"template", "caption", "meme"}
+
+
+def are_finished(cache: Cache, memes: pa.Table) -> bool:
+    """Tells whether most of these memes are finished images."""
+    return bool(pc.sum(pc.is_in(memes["meme_id"], cache.finished), min_count=0).as_py() > len(memes) / 2)
+
+
+def head_to_test(cache: Cache, memes: pa.Table, classes: int) -> str:
+    """Returns the humor paper's head for labels like its own, and else the one that `train` would choose."""
+    is_like_the_paper = classes == 2 and not split_names(memes) and not are_finished(cache, memes)
+    return "mlp" if is_like_the_paper else head_to_train(cache, memes, classes)
+
+
+def head_to_train(cache: Cache, memes: pa.Table, classes: int) -> str:
+    if classes == 2 and _rankable_share(memes) >= 0.5:
+        return "ranking"
+    if are_finished(cache, memes):
+        return "fusion"
+    return "linear" if classes > 2 or memes["score"].null_count else "regression"
+
+
+def require_something_to_rank(memes: pa.Table) -> None:
+    if len(memes) and not _rankable_share(memes):
+        raise InputError(
+            "The ranking head learns from memes on one template that differ in class or score, and these "
+            f"{len(memes):,} memes have no such pair, so it would learn nothing. Leave --head out."
+        )
+
+
+def recipe_for_finished(cache: Cache, memes: pa.Table) -> str:
+    """Returns every cached vector of the picture, the caption or both that all these memes have."""
+    names = [
+        name
+        for name, embedding in sorted(cache.embeddings.items())
+        if {*embedding.views} <= _WHOLE_MEME_VIEWS and cache.has_vectors(name, memes["meme_id"]).mean() > 0.9
+    ]
+    return "+".join(names) or FINISHED_RECIPE
+
+
+def _rankable_share(memes: pa.Table) -> float:
+    """Returns the share of memes on templates whose memes differ in what a head would learn."""
+    target = "label" if memes["score"].null_count else "score"
+    groups = memes.group_by("group").aggregate([(target, "count_distinct"), (target, "count")]).to_pandas()
+    counts = groups[f"{target}_count"]
+    return float(counts[groups[f"{target}_count_distinct"] > 1].sum() / max(1, counts.sum()))

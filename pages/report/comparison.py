@@ -1,0 +1,31 @@
+"""Gathers the report's side-by-side view of the experiments on the same labels."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from itertools import combinations
+from typing import Any
+
+from ...results.comparisons import ExperimentDifference, difference_of
+from ...results.experiments import Experiment
+from ...storage.errors import InputError
+from ...storage.workspace import Workspace
+
+_NEWEST_COMPARED = 5
+
+
+def comparison_sections(workspace: Workspace, experiments: Sequence[Experiment]) -> list[dict[str, Any]]:
+    """Returns a section for each name of labels, if there are several experiments. Those come newest first."""
+    by_labels: dict[str, list[Experiment]] = {}
+    for each in reversed(experiments if len(experiments) > 1 else ()):
+        by_labels.setdefault(each.labels, []).append(each)
+    return [
+        {"labels": labels, "experiments": own, "differences": list(_differences(workspace, own[-_NEWEST_COMPARED:]))}
+        for labels, own in by_labels.items()
+    ]
+
+
+def _differences(workspace: Workspace, experiments: Sequence[Experiment]) -> Iterator[ExperimentDifference]:
+    for earlier, later in combinations(experiments, 2):
+        with suppress(InputError):  # they tested other memes
+            yield replace(difference_of(workspace, later, earlier), first=later.name, second=earlier.name)
