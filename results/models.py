@@ -129,7 +129,7 @@ def _seen_key(card: ModelCard) -> str:
 
 
 def _marks(memes: pa.Table) -> pa.Array:
-    """Returns what tells a meme from one that has its id in another workspace, and gives neither it nor its text away."""
+    """Returns a hash of each id and caption, since another workspace may have other memes under the same ids."""
     return pa.array([digest(*meme.values()) for meme in memes.select(["meme_id", "boxes"]).to_pylist()], pa.string())
 
 
