@@ -62,7 +62,7 @@ def missing_package(error: ModuleNotFoundError) -> str:
     package = error.name.partition(".")[0]
     extra = _EXTRAS.get(package, "jobs")
     advice = f"This needs the package {package}. Install the {extra} extra: in a clone, pip install '.[{extra}]'."
-    return f"{advice} To embed or to fit the mlp or fusion head, install models, which includes it." if extra == "jobs" else advice
+    return f"{advice} To embed, or for a head on torch, install models, which has it." if extra == "jobs" else advice
 
 
 @contextmanager

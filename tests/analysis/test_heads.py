@@ -156,10 +156,10 @@ def test_fusion_learns_how_a_picture_changes_what_a_text_means():
     assert accuracies[1] < 0.6 < 0.85 < accuracies[0]
 
 
-def test_fusion_finds_a_rare_class_that_the_linear_head_gives_up_on():
-    data, is_rare = Examples(X, (X[:, 0] + 3 * NOISE > 8).astype(int), NOISE, GROUPS), UNSEEN[:, 0] > 6
-    found = {
-        name: Head(name).fit(data, VALIDATION, [8]).network.logits(UNSEEN[is_rare]) >= 0
-        for name in ("linear", "fusion")
-    }
-    assert found["linear"].mean() < 0.5 < 0.9 < found["fusion"].mean()
+def test_fusion_finds_more_of_a_rare_class_than_the_linear_head():
+    data = Examples(X, (X[:, 0] + 2 * NOISE > 6.5).astype(int), NOISE, GROUPS)
+    linear, fusion = (
+        Head(name).fit(data, VALIDATION, [8]).network.logits(UNSEEN) >= 0 for name in ("linear", "fusion")
+    )
+    is_rare = UNSEEN[:, 0] > 6.5
+    assert linear[is_rare].mean() + 0.2 < fusion[is_rare].mean()

@@ -1,6 +1,7 @@
 """The fusion head: projections of a picture's vectors and of its text's, and their elementwise product.
 
-The product lets a picture change what a caption means. Each class weighs the same in the loss, however rare.
+The product lets a picture change what a caption means. A meme weighs one over the root of its class's size:
+weighing all classes alike made a very rare one be answered too often.
 """
 
 import math
@@ -36,7 +37,7 @@ def fit_fusion(problem: Problem) -> Fit:
 
     x, held_out_x = ([torch.tensor(rows.x[:, side], device=device) for side in sides] for rows in (train, validation))
     y, held_out_y = (torch.tensor(rows.label, device=device) for rows in (train, validation))
-    class_weights = 1 / torch.bincount(y, minlength=train.classes).clamp(min=1)
+    class_weights = torch.bincount(y, minlength=train.classes).clamp(min=1).rsqrt()
 
     def network(inputs: list[Tensor], training: bool) -> Tensor:
         picture, text = (
