@@ -14,6 +14,7 @@ from .embedding.embed import embed as embed
 from .embedding.settings import *  # noqa: F403
 from .identification.audit import audit as audit
 from .identification.identify import identify as identify
+from .identification.leakage import find_leakage as find_leakage
 from .identification.settings import *  # noqa: F403
 from .job_files.run import run_job as run_job
 from .studies.analyze import analyze_judgments as analyze_judgments

@@ -68,6 +68,7 @@ STEPS = {
     "bws analyze": Step(studies.AnalyzeSettings, "studies.analyze:analyze_judgments"),
     "identify": Step(identification.IdentifySettings, "identification.identify:identify"),
     "audit": Step(identification.AuditSettings, "identification.audit:audit"),
+    "leakage": Step(identification.LeakageSettings, "identification.leakage:find_leakage"),
     "report": Step(upkeep.ReportSettings, "upkeep.report:write_report", uses_cluster=False),
     "status": Step(upkeep.StatusSettings, "upkeep.status:status", uses_cluster=False),
     "verify": Step(upkeep.VerifySettings, "upkeep.verify:verify"),

@@ -1,15 +1,71 @@
 """Held-out memes that have a copy or a relative among the training memes, as stored in `leakage/`."""
 
-import pyarrow as pa
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 
-from ..corpus.labels import read_labels
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..corpus.labels import class_names, read_labels
+from ..corpus.splits import in_splits, with_role
 from ..storage.parquet import parquet_bytes, read_note, read_parquet
 from ..storage.workspace import Workspace, digest
 
+PAIRS = pa.schema(
+    {
+        "meme_id": pa.string(),
+        "training_id": pa.string(),
+        "split": pa.string(),
+        "kind": pa.string(),
+        "mirrored": pa.bool_(),
+        "strength": pa.float64(),
+        "share": pa.float64(),
+        "region": pa.list_(pa.float64()),
+        "training_region": pa.list_(pa.float64()),
+    }
+)
+"""A meme's nearest pair comes first, and that is a `copy` if it has one."""
 
-def save_leaks(workspace: Workspace, labels: pa.Table, name: str, pairs: pa.Table) -> None:
-    """Stores the pairs that were found in these labels' splits."""
-    workspace.write(_key(name), parquet_bytes(pairs, {"splits": _splits_digest(labels)}))
+
+@dataclass(frozen=True)
+class SplitLeaks:
+    memes: int
+    unusable: int
+    """Those that could not be compared, and so count as not leaked."""
+    leaked: int
+    copies: int
+    relatives: int
+    """The leaked memes that have no copy."""
+    labelled: int
+    """The leaked memes that have a class, and whose nearest training meme has one."""
+    same_class: int
+    same_class_by_chance: float
+    """What `same_class` would be on average, were each paired with a random training meme."""
+
+    def __str__(self) -> str:
+        text = f"{self.leaked:,} of {self.memes:,} memes leaked ({self.leaked / self.memes:.1%})"
+        if self.leaked:
+            text += f": {self.copies:,} with a copy in training, {self.relatives:,} with only a relative"
+        if self.labelled:
+            text += (
+                f". {self.same_class:,} of {self.labelled:,} have the class of their nearest training meme "
+                f"({self.same_class_by_chance:,.1f} by chance)"
+            )
+        return f"{text}."
+
+
+def held_out_splits(labels: pa.Table) -> list[str]:
+    return [*with_role(labels, "validation"), *with_role(labels, "test")]
+
+
+def save_leaks(
+    workspace: Workspace, labels: pa.Table, name: str, pairs: pa.Table, unusable: Sequence[str] = ()
+) -> None:
+    """Stores the pairs that were found in these labels' splits, and the ids of the memes that were not compared."""
+    note = {"splits": _splits_digest(labels), "unusable": unusable}
+    workspace.write(_key(name), parquet_bytes(pa.Table.from_pylist(pairs.to_pylist(), PAIRS), note))
 
 
 def read_leaks(workspace: Workspace, labels: str) -> pa.Table | None:
@@ -17,10 +73,60 @@ def read_leaks(workspace: Workspace, labels: str) -> pa.Table | None:
 
     Pairs hold for all labels with the same splits. It returns None if `leakage` has not run on those.
     """
+    return read_parquet(workspace, key) if (key := _find(workspace, labels)) else None
+
+
+def read_unusable(workspace: Workspace, labels: str) -> list[str]:
+    """Returns the ids of the memes that `leakage` could not compare."""
+    return list(read_note(workspace, key).get("unusable", [])) if (key := _find(workspace, labels)) else []
+
+
+def nearest_pairs(pairs: pa.Table) -> pa.Table:
+    """Returns the first pair of each leaked meme."""
+    return pairs.take(np.asarray(pc.index_in(pc.unique(pairs["meme_id"]), pairs["meme_id"])))
+
+
+def with_classes(workspace: Workspace, labels: str, pairs: pa.Table) -> pa.Table:
+    """Adds each pair's `class` and `training_class`, by name. They are not stored, as other labels share the pairs."""
+    table, names = read_labels(workspace, labels), pa.array(class_names(workspace, labels), pa.string())
+    for column, ids in (("class", "meme_id"), ("training_class", "training_id")):
+        pairs = pairs.append_column(column, names.take(_labels_of(table, pairs[ids])))
+    return pairs
+
+
+def count_leaks(labels: pa.Table, pairs: pa.Table, unusable: Collection[str]) -> dict[str, SplitLeaks]:
+    """Returns the counts for each held-out split."""
+    trained = Counter(labels["label"].filter(in_splits(labels, with_role(labels, "train"))).drop_null().to_pylist())
+    nearest, unusable, counts = nearest_pairs(pairs), set(unusable), {}
+    for split in held_out_splits(labels):
+        ids = labels["meme_id"].filter(in_splits(labels, [split])).to_pylist()
+        own = nearest.filter(in_splits(nearest, [split]))
+        sides = (_labels_of(labels, own[column]).to_pylist() for column in ("meme_id", "training_id"))
+        classes = [pair for pair in zip(*sides, strict=True) if None not in pair]
+        copies = own["kind"].to_pylist().count("copy")
+        counts[split] = SplitLeaks(
+            memes=len(ids),
+            unusable=len(unusable.intersection(ids)),
+            leaked=len(own),
+            copies=copies,
+            relatives=len(own) - copies,
+            labelled=len(classes),
+            same_class=sum(ours == theirs for ours, theirs in classes),
+            same_class_by_chance=round(sum(trained[ours] for ours, _ in classes) / max(1, trained.total()), 1),
+        )
+    return counts
+
+
+def _labels_of(labels: pa.Table, ids: pa.ChunkedArray) -> pa.ChunkedArray:
+    return labels["label"].take(pc.index_in(ids, labels["meme_id"]))
+
+
+def _find(workspace: Workspace, labels: str) -> str | None:
+    """Returns the key of pairs that were found in these labels' splits, and their own before any other."""
     splits = _splits_digest(read_labels(workspace, labels))
     for key in sorted(workspace.keys("leakage"), key=lambda key: key != _key(labels)):
         if key.endswith(".parquet") and (read_note(workspace, key) or {}).get("splits") == splits:
-            return read_parquet(workspace, key)
+            return key
     return None
 
 

@@ -133,6 +133,7 @@ class Verdict:
             "text": self.text,
             "corrected_from": self.automatic,
             "problem": self.problem,
+            "mirrored": self.comparison.mirrored if self.comparison else None,
         }
 
 

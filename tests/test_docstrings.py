@@ -13,6 +13,7 @@ from tests.release.surface import MODULES
 from tests.support.data import import_rows, meme_rows, write_csv
 from tests.support.scenes import scene
 from tests.support.site import ScriptedSite
+from tests.support.splits import write_splits
 
 PUBLIC = {name: getattr(module, name) for module in map(import_module, MODULES) for name in module.__all__}
 EXAMPLES = [
@@ -30,6 +31,7 @@ def project(tmp_path_factory, cluster):
     workspace, rows = folder / "my-memes", [row | {"label": row["votes"] % 2} for row in meme_rows(6, 4)]
     import_rows(workspace, cluster, folder, rows)
     jobs.add_labels(workspace, jobs.LabelsSettings(file=folder / "memes.csv", name="humor"))
+    write_splits(jobs.Workspace(workspace), "published", {"m0-0": "train", "m0-1": "test", "m0-2": "test"})
     jobs.filter_memes(workspace, jobs.FilterSettings(min_captions=0), cluster)
     jobs.embed(workspace, jobs.EmbedSettings(encoders="minilm"), cluster)
     jobs.train(workspace, jobs.TrainSettings(labels="humor", name="first", model="plain"), cluster)

@@ -1,6 +1,6 @@
 """Whether two images share an element, and whether either adds something to it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from .alignment import Overlay, inverse, moved, placements
 from .layout import Layout
+from .mirroring import mirrored_layout, mirrored_picture
 from .novelty import Novelty, find_novelty
 from .picture import Box, Mask, Picture, closed, grown, opened
 
@@ -17,6 +18,7 @@ Region = tuple[float, float, float, float]
 _MOST_OF_BOTH = 0.45
 _MIN_AGREEMENT = 0.6
 _MIN_AREA = 0.012
+_CLEARLY_MORE = 1.1
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,8 @@ class Comparison:
     strength: float
     """From 0 to 1: how far the match is beyond doubt."""
     novelty: Novelty
+    mirrored: bool = False
+    """Whether theirs shows it with left and right swapped. Each region is still in its own image as that is."""
 
     @classmethod
     def with_itself(cls, layout: Layout) -> "Comparison":
@@ -47,7 +51,23 @@ class Comparison:
 
 
 def compare(ours: Picture, our_layout: Layout, theirs: Picture, their_layout: Layout) -> Comparison | None:
-    """Compares our image with theirs. Returns None if they share nothing."""
+    """Compares our image with theirs and with its mirror image. Returns None if they share nothing."""
+    straight = _compare(ours, our_layout, theirs, their_layout)
+    if straight and _CLEARLY_MORE * _extent(straight) >= 1:
+        return straight
+    mirrored = _compare(ours, our_layout, mirrored_picture(theirs), mirrored_layout(their_layout, theirs.frame.width))
+    # A symmetric subject matches both ways.
+    if not mirrored or (straight and _extent(mirrored) <= _CLEARLY_MORE * _extent(straight)):
+        return straight
+    left, top, right, bottom = mirrored.their_region
+    return replace(mirrored, their_region=(1 - right, top, 1 - left, bottom), mirrored=True)
+
+
+def _extent(comparison: Comparison) -> float:
+    return (comparison.share + comparison.their_share) / 2
+
+
+def _compare(ours: Picture, our_layout: Layout, theirs: Picture, their_layout: Layout) -> Comparison | None:
     overlays: list[Overlay] = []
     shared, inliers = np.zeros((1, 1), bool), 0
     for transform, points in placements(ours.keypoints, theirs.keypoints):

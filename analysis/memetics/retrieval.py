@@ -9,6 +9,8 @@ import faiss
 import numpy as np
 from numpy.typing import NDArray
 
+from .mirroring import mirrored_descriptors
+
 _WIDTH = 128
 _VECTORS_AT_ONCE = 50_000
 _CELLS_PER_HALF = 256
@@ -58,7 +60,7 @@ class ImageIndex:
         self._features.add(vectors)
 
     def shortlist(self, signature: Signature, length: int) -> list[int]:
-        """Returns the numbers of the likest images by either measure, the image's own among them."""
+        """Returns the numbers of the likest images by either measure, mirrored or not, the image's own among them."""
         return list(dict.fromkeys([*self._by_crops(signature, length), *self._by_features(signature, length)]))
 
     def _by_crops(self, signature: Signature, length: int) -> list[int]:
@@ -68,9 +70,16 @@ class ImageIndex:
         return list(dict.fromkeys(np.searchsorted(self._crop_ends, nearest_first, "right").tolist()))[:length]
 
     def _by_features(self, signature: Signature, length: int) -> list[int]:
+        """Looks up the features both ways round. The crops need no such help, as DINOv2 hardly tells the two apart."""
         if not len(signature.descriptors):
             return []
-        distances, rows = self._features.search(signature.descriptors.astype(np.float32), max(_NEIGHBOURS, length))
+        straight = self._votes(signature.descriptors, length)
+        either = straight | self._votes(mirrored_descriptors(signature.descriptors), length)
+        # Mirrored images are rare, so they must outvote a straight one to be listed, and they push none off the list.
+        return [image for votes in (straight, either) for image, _ in votes.most_common(length)]
+
+    def _votes(self, descriptors: NDArray[np.uint8], length: int) -> Counter[int]:
+        distances, rows = self._features.search(descriptors.astype(np.float32), max(_NEIGHBOURS, length))
         # A neighbour counts by how much nearer it is than the last, so a feature that everything has counts little.
         weights = np.minimum(distances[:, -1:], _NEAR) - distances + 0.05 * np.maximum(_NEAR - distances, 0)
         counted = (rows >= 0) & (weights > 0)
@@ -79,4 +88,4 @@ class ImageIndex:
         votes: Counter[int] = Counter()
         for image, weight in zip(images[first].tolist(), weights[counted][first].tolist(), strict=True):
             votes[image] += weight
-        return [image for image, _ in votes.most_common(length)]
+        return votes

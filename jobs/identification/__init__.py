@@ -1,1 +1,1 @@
-"""The commands that tell memes from non-memes: identify and audit."""
+"""The commands that find what images share: identify, audit and leakage."""

@@ -1,4 +1,4 @@
-"""The settings of identify and audit."""
+"""The settings of identify, audit and leakage."""
 
 from typing import Annotated, Any, Self
 
@@ -25,6 +25,9 @@ def _image_encoder(value: str) -> str:
     return value
 
 
+ImageEncoder = Annotated[EncoderName, AfterValidator(_image_encoder), Flag("--encoder", "dinov2=SOURCE")]
+
+
 class ProtocolSettings(Settings):
     references: Annotated[Several[Location], Flag("--references", "DIR"), Uses("file")] = ()
     """Also look for relatives in this folder. Repeat for more."""
@@ -38,7 +41,7 @@ class ProtocolSettings(Settings):
     """Download web results from private and local addresses too."""
     corrections: Annotated[OptionalFile, Flag("--corrections", "FILE")] = None
     """A table of file and verdict, which wins over the automatic verdicts."""
-    encoder: Annotated[EncoderName, AfterValidator(_image_encoder), Flag("--encoder", "dinov2=SOURCE")] = "dinov2"
+    encoder: ImageEncoder = "dinov2"
     """Other weights for retrieval."""
 
 
@@ -80,3 +83,16 @@ class AuditSettings(ProtocolSettings):
     """Settles the sample."""
     out: Annotated[Location | None, Flag("--out", "DIR")] = None
     """Where the table, the verdicts and the gallery go. The default is memetrics-audit."""
+
+
+class LeakageSettings(Settings):
+    """Find validation and test memes that have a copy or a relative in training."""
+
+    labels: Annotated[Name, Flag("--labels", "NAME"), Uses("labels")]
+    """The labels whose splits to check."""
+    out: Annotated[Location | None, Flag("--out", "CSV")] = None
+    """Write the pairs here."""
+    report: Annotated[Location | None, Flag("--report", "FILE")] = None
+    """Write an HTML page of the pairs here."""
+    encoder: ImageEncoder = "dinov2"
+    """Other weights for retrieval."""

@@ -32,12 +32,13 @@ _TABLES = {
     "labels": "run the labels or bws analyze command that made it",
     "filters": "run memetrics filter again",
     "identifications": "delete it, and run memetrics identify again with any --corrections",
+    "leakage": "run memetrics leakage again",
     "descriptions": "run memetrics identify again",
     "comparisons": "run memetrics identify again",
     "fits": "run memetrics cv again",
     "experiments": "run memetrics cv again",
 }
-_DERIVED = ("sets", "filters", "descriptions", "comparisons", "fits")
+_DERIVED = ("sets", "filters", "leakage", "descriptions", "comparisons", "fits")
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,7 @@ from ..templates import render
 from . import cards
 from .exhibits import Exhibits
 from .experiment import experiment_section
+from .leakage import leakage_sections
 
 _RUNS_SHOWN = 20
 
@@ -34,6 +35,7 @@ def render_report(workspace: Workspace, exhibits: Exhibits) -> str:
         written=datetime.now(UTC),
         filters=[(each, _funnel(each, exhibits)) for each in filters],
         experiments=experiments,
+        leakages=leakage_sections(workspace),
         studies=studies,
         sample=[] if experiments or studies else cards.sample(workspace, filters[0].name if filters else None),
         runs=latest_runs(workspace, _RUNS_SHOWN),

@@ -20,6 +20,7 @@ from memetrics.jobs.steps import STEPS
 from tests.support.data import import_rows, meme_rows, write_csv
 from tests.support.scenes import macro, scene
 from tests.support.site import ScriptedSite
+from tests.support.splits import write_splits
 
 ROWS = [row | {"label": row["votes"] % 2} for row in meme_rows(templates=12, each=4)]
 SMALL_UNITS = {
@@ -74,6 +75,7 @@ CASES = {
     "bws export": Case("draw", files("out"), {"study": "pilot", "out": "{out}"}),
     "identify": Case("describe images", files("out"), {"folder": "{images}", "out": "{out}/verdicts.csv"}),
     "audit": Case("compare images", files("out"), {"folders": "{images}", "out": "{out}"}),
+    "leakage": Case("compare images", files("leakage"), {"labels": "published"}),
     # These two store nothing before their end: one checks afresh by design, and the other takes seconds.
     "verify": Case("verify tables", memes, keeps_units=False),
     "bws analyze": Case("splits and shuffles", files("studies"), {"study": "answered"}, keeps_units=False),
@@ -97,6 +99,7 @@ def inputs(tmp_path_factory, cluster, site, tiny_clip):
             workspace, table_of([{"meme_id": name, "boxes": [name], "template_url": f"{site.url}/images/{name}"}])
         )
     jobs.add_labels(workspace, jobs.LabelsSettings(file=write_csv(folder / "labels.csv", ROWS), name="humor"))
+    write_splits(workspace, "published", {"m0-0": "train", "m1-0": "train", "m0-1": "test", "m1-1": "test"})
     jobs.train(workspace, jobs.TrainSettings(labels="humor", name="first", model="plain"), cluster)
     for study in ("pilot", "answered"):
         jobs.design_study(workspace, jobs.DesignSettings(study=study, set="humor"))

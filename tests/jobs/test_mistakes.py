@@ -31,6 +31,7 @@ COMMANDS = {
     "bws serve": "--study pilot --port 0",
     "identify": "",
     "audit": "images",
+    "leakage": "--labels humor",
     "report": "",
     "status": "",
     "verify": "",

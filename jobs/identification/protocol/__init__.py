@@ -1,1 +1,1 @@
-"""What identify and audit share: gather images, describe them, search and compare, and give verdicts."""
+"""What these commands share: gather images, describe them, search and compare, and give verdicts."""

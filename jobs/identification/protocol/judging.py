@@ -88,8 +88,7 @@ class _Inquiry:
         self.entries += entries
         self.outlines |= {entry.image: described[entry.image] for entry in entries if entry.image in described}
         for image, new in matches.items():
-            old = self._matches.get(image, new)
-            self._matches[image] = Matches(old.comparisons | new.comparisons, max(old.nearest, new.nearest))
+            self._matches[image] = self._matches.get(image, new) | new
         self.kinship = Kinship(self.entries, self.outlines, self._matches)
 
     def search_locally(self) -> None:

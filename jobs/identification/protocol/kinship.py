@@ -14,6 +14,7 @@ from ....results.verdicts import Entry
 from .matching import Matches
 
 _RELATIVES_PER_IMAGE = 3
+_COPIES_PER_CAPTION = 5
 _SAME_CAPTION = 0.9
 
 
@@ -51,7 +52,7 @@ class Kinship:
         relatives, copies = {}, -1  # it is no copy of itself
         for image, comparison in self._shared_with(entry.image):
             by_caption = self._on_image[image]
-            same = set() if comparison.novelty.other_imagery else self._same_captions(entry, image, comparison)
+            same = self._copied_captions(entry, image, comparison)
             copies += sum(len(by_caption[caption]) for caption in same)
             for caption in islice((each for each in by_caption if each not in same), _RELATIVES_PER_IMAGE):
                 relatives[by_caption[caption][0]] = comparison
@@ -60,13 +61,25 @@ class Kinship:
                     relatives[by_caption[caption][0]] = replace(comparison, novelty=novelty)
         return Kin(relatives, copies)
 
+    def copies_among(self, entry: Entry, first: int) -> dict[int, Comparison]:
+        """Returns the entry's copies among the `first` entries, by their number. Of many alike, a few."""
+        return {
+            number: comparison
+            for image, comparison in self._shared_with(entry.image)
+            for caption in self._copied_captions(entry, image, comparison)
+            for number in self._on_image[image][caption][:_COPIES_PER_CAPTION]
+            if number < first
+        }
+
     def _shared_with(self, image: str) -> Iterator[tuple[str, Comparison]]:
         yield image, Comparison.with_itself(self._outlines[image].layout)
         if image in self._matches:
             yield from self._matches[image].comparisons.items()
 
-    def _same_captions(self, entry: Entry, image: str, comparison: Comparison) -> set[str | None]:
-        """Returns those captions on the image that are the entry's own."""
+    def _copied_captions(self, entry: Entry, image: str, comparison: Comparison) -> set[str | None]:
+        """Returns those captions with which the image is a copy of the entry."""
+        if comparison.novelty.other_imagery:
+            return set()
         by_caption, ours = self._on_image[image], _on_blank(entry)
         if ours is not None:
             same: set[str | None] = {ours} if ours in by_caption else set()

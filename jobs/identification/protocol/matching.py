@@ -15,7 +15,7 @@ from ...run import Run
 from .search import Search
 
 # Part of every stored comparison's name. Raise it when retrieval, alignment or novelty changes.
-_METHOD = 1
+_METHOD = 2
 _IMAGES_PER_UNIT = 50
 _SHORTLISTS = (8, 64, 512)
 
@@ -27,6 +27,9 @@ class Matches:
     comparisons: dict[str, Comparison]
     nearest: float
     """The cosine to the likest image that shares nothing."""
+
+    def __or__(self, other: "Matches") -> "Matches":
+        return Matches(self.comparisons | other.comparisons, max(self.nearest, other.nearest))
 
 
 def match(run: Run, search: Search, images: Iterable[Stored]) -> dict[str, Matches]:

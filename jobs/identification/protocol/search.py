@@ -44,8 +44,8 @@ class LocalSearch:
 
 
 @dataclass(frozen=True)
-class WebSearch:
-    """Proposes what the web service named for each image, downloaded and described."""
+class ListedSearch:
+    """Proposes a given list for each image, such as what the web service named."""
 
     results: Mapping[str, list[Stored]]
 

@@ -21,14 +21,14 @@ from ...corpus.visiting import Visitor
 from ...run import Run
 from ..settings import ProtocolSettings
 from .describing import Describer
-from .search import WebSearch
+from .search import ListedSearch
 
 _REPLIES = "searches/vision"
 
 
 @dataclass(frozen=True)
 class Found:
-    search: WebSearch
+    search: ListedSearch
     entries: list[Entry]
     notes: list[str]
     retryable: int
@@ -60,7 +60,7 @@ def search_web(run: Run, settings: ProtocolSettings, describer: Describer, image
     if unasked := len(images) - len(urls):
         notes.append(f"{unasked:,} images were not looked up on the web. Each run sends up to --web more.")
     # The web has dead hosts for good, so a failed download does not leave the job incomplete.
-    return Found(WebSearch(results), list(entries.values()), notes, retryable=unanswered)
+    return Found(ListedSearch(results), list(entries.values()), notes, retryable=unanswered)
 
 
 def _ask(run: Run, settings: ProtocolSettings, images: Mapping[str, Outline]) -> tuple[int, int, dict[str, list[str]]]:
