@@ -1,6 +1,6 @@
 """The columns of a meme, and what follows from them."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 import pyarrow as pa
@@ -10,6 +10,11 @@ from ..storage.workspace import digest
 
 FINISHED = "_finished"
 """True for a meme that is known only as a finished image. The `_` keeps it apart from any column of a source."""
+
+FILE = "file"
+"""The further column with the path that a finished image was imported by."""
+INFERRED = "inferred"
+"""The further column that names the fields which a machine filled in: `boxes` for a caption that OCR read."""
 
 MEME = pa.schema(
     {
@@ -34,6 +39,17 @@ def table_of(rows: Sequence[Mapping[str, Any]], schema: pa.Schema = MEME) -> pa.
     return pa.Table.from_pylist(rows, pa.schema([*schema, *((key, pa.string()) for key in sorted(further))]))
 
 
+def making_way(further: Collection[str], taken: Collection[str]) -> dict[str, str]:
+    """Returns sources' further columns by the names that they go by: `source_NAME` where NAME is taken."""
+    shown: dict[str, str] = {}
+    for stored in further:
+        name = stored
+        while name in taken or name in shown or (name != stored and name in further):
+            name = f"source_{name}"
+        shown[name] = stored
+    return shown
+
+
 def with_columns(table: pa.Table, columns: Mapping[str, pa.ChunkedArray]) -> pa.Table:
     """Returns the table with some of its columns replaced."""
     return pa.table({name: columns.get(name, table[name]) for name in table.column_names})
@@ -43,6 +59,15 @@ def look_up(keys: pa.ChunkedArray, values: Mapping[str, str | None]) -> pa.Chunk
     """Returns each key's value, or null where it has none."""
     places = pc.index_in(keys, pa.array(list(values), pa.string()))
     return pc.take(pa.array(values.values(), pa.string()), places)
+
+
+def is_finished(memes: pa.Table) -> pa.ChunkedArray:
+    return memes[FINISHED].fill_null(False)
+
+
+def inferred_too(meme: Mapping[str, Any], fields: Iterable[str]) -> str:
+    """Returns the meme's `INFERRED` cell with these fields added."""
+    return " ".join(dict.fromkeys([*(meme.get(INFERRED) or "").split(), *fields]))
 
 
 def tidy_boxes(boxes: Iterable[str]) -> list[str] | None:

@@ -1,21 +1,39 @@
 """The settings of the commands that build a corpus."""
 
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, FiniteFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import Field, FiniteFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from ...corpus.web.sites import SITES
-from ..settings import Columns, Flag, IdPrefix, Location, Makes, Name, OptionalFile, SetName, Settings, SiteUrl, Uses
+from ..settings import (
+    Columns,
+    Flag,
+    IdPrefix,
+    Locations,
+    Makes,
+    Name,
+    NameKind,
+    OptionalFile,
+    Renaming,
+    SetName,
+    Settings,
+    SiteUrl,
+    Uses,
+)
 
 
 class ImportSettings(Settings):
     """Add memes from a table, an ImgFlip575K dump or a folder of images."""
 
-    source: Annotated[Location, Flag(None), Uses("file")]
-    """The file or folder."""
+    source: Annotated[Locations, Flag(None), Uses("file")]
+    """The file or folder, or several."""
     images: Annotated[OptionalFile, Flag("--images", "DIR")] = None
     """The folder with the images that the table names, or with images named like its templates."""
+    finished: bool = False
+    """The images are whole memes with their captions on them, not blank templates."""
+    read_captions: bool = False
+    """Have OCR read the captions that finished images lack. They are marked as read by machine."""
     columns: Columns = {}
     id_prefix: IdPrefix = ""
     again: bool = False
@@ -102,14 +120,47 @@ class FilterSettings(Settings):
     """Settles ties, and the sample where there are no votes."""
 
 
-class LabelsSettings(Settings):
-    """Add labels or scores by meme id, and a set of the same name."""
+class SetSettings(Settings):
+    """Make a set from columns, labels, verdicts, predictions or other sets."""
 
-    file: Annotated[Location, Flag(None), Uses("file")]
-    """The table."""
+    name: Annotated[Name, Flag(None), Makes("set")]
+    """The set to write."""
+    where: Annotated[str | None, Flag("--where", "EXPRESSION")] = None
+    """An SQL condition, such as "votes > 10 AND labels.humor.split = 'train' AND sets.memes"."""
+    set: SetName = None
+    sample: Annotated[PositiveInt | None, Flag("--sample", "N")] = None
+    """Draw this many of them at random."""
+    sample_like: Annotated[Name | None, Flag("--sample-like", "SET"), Uses("set")] = None
+    """Draw as many as this set has."""
+    seed: NonNegativeInt = 0
+    """Settles the sample."""
+
+    @model_validator(mode="after")
+    def _one_size(self) -> Self:
+        if self.sample and self.sample_like:
+            raise ValueError("Give --sample or --sample-like, not both")
+        return self
+
+    def uses(self) -> list[tuple[NameKind, Any]]:
+        """Adds what the expression names. Reading it also refuses bad syntax before a job starts."""
+        from ...results.expressions.parsing import Expression
+
+        used, expression = super().uses(), Expression("true" if self.where is None else self.where)
+        used += [("labels", name) for name in expression.owners("labels")]
+        used += [("set", name) for name in expression.owners("sets") + expression.owners("verdicts")]
+        return used
+
+
+class LabelsSettings(Settings):
+    """Add classes or scores, with any splits, and a set of the same name."""
+
+    file: Annotated[Locations, Flag(None), Uses("file")]
+    """The table, or one for each split, named like train.csv, val.csv and test.csv."""
     name: Annotated[Name, Makes("labels"), Makes("set")]
     """What to call the labels."""
     columns: Columns = {}
+    map: Renaming = {}
+    """Rename a class. Classes with one name are merged, and one with an empty name is left out."""
     threshold: PositiveFloat | None = None
     """Scores this far above the midpoint, or more, are class 1, and those as far below class 0. The default is 0.5."""
     midpoint: FiniteFloat | None = None
