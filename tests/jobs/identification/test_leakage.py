@@ -198,6 +198,21 @@ def test_the_same_file_is_a_copy_whatever_the_table_says_of_it(judged, cached, c
     assert pairs_of(cached) == [("b", "a", "copy")]
 
 
+def test_a_published_data_set_is_checked_as_it_comes(judged, workspace, cluster, tmp_path):
+    """Finished memes with their text in a table, which is then not read, and a file for each split."""
+    splits = {"train": ["CM-1", "reposts/identical"], "val": ["CM-2", "reposts/shrunk", "MI-1"]}
+
+    def row(name):
+        return {"id": name, "image": f"{name}.png", "text": name, "label": int("CM" in name)}
+
+    files = [write_csv(tmp_path / f"{split}.csv", [row(name) for name in names]) for split, names in splits.items()]
+    where = ["-w", workspace.url, "--scheduler", cluster.client.scheduler.address]
+    assert memetrics("import", *files, "--finished", "--images", judged.folder, *where).status == 0
+    assert memetrics("labels", *files, "--name", "published", *where[:2]).status == 0
+    assert memetrics("leakage", "--labels", "published", *where).json["leaked"] == {"val": 2}
+    assert pairs_of(workspace) == [("CM-2", "CM-1", "relative"), ("reposts/shrunk", "reposts/identical", "copy")]
+
+
 def test_a_copy_that_the_search_misses_is_found_by_its_caption(copied, cluster, monkeypatch):
     write_splits(copied, "crowded", {"viral": "train", "shrunk": "test"})
     monkeypatch.setattr(LocalSearch, "among", lambda *_: ListedSearch(defaultdict(list)))
