@@ -11,7 +11,7 @@ from ...storage.workspace import Workspace
 from ..templates import render
 from .cards import cards
 
-_IN_REPORT, _ON_PAGE = 6, 1000
+_IN_REPORT, _ON_PAGE = 6, 500
 
 
 def leakage_sections(workspace: Workspace) -> list[dict[str, Any]]:
