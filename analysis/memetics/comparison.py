@@ -19,6 +19,8 @@ _MOST_OF_BOTH = 0.45
 _MIN_AGREEMENT = 0.6
 _MIN_AREA = 0.012
 _CLEARLY_MORE = 1.1
+# Few pictures are mirrored, so a weak mirrored match is more likely chance, as between two small faces.
+_MIN_MIRRORED_STRENGTH = 0.5
 
 
 @dataclass(frozen=True)
@@ -56,8 +58,9 @@ def compare(ours: Picture, our_layout: Layout, theirs: Picture, their_layout: La
     if straight and _CLEARLY_MORE * _extent(straight) >= 1:
         return straight
     mirrored = _compare(ours, our_layout, mirrored_picture(theirs), mirrored_layout(their_layout, theirs.frame.width))
-    # A symmetric subject matches both ways.
-    if not mirrored or (straight and _extent(mirrored) <= _CLEARLY_MORE * _extent(straight)):
+    if not mirrored or mirrored.strength < _MIN_MIRRORED_STRENGTH:
+        return straight
+    if straight and _extent(mirrored) <= _CLEARLY_MORE * _extent(straight):  # a symmetric subject matches both ways
         return straight
     left, top, right, bottom = mirrored.their_region
     return replace(mirrored, their_region=(1 - right, top, 1 - left, bottom), mirrored=True)

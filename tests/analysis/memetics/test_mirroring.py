@@ -1,13 +1,16 @@
 """What is derived for a mirror image, against what is found in the image once it is really mirrored."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from PIL import Image, ImageOps
 from sklearn.datasets import load_sample_images
 
+from memetrics.analysis.memetics.comparison import compare
 from memetrics.analysis.memetics.layout import find_layout
 from memetrics.analysis.memetics.mirroring import mirrored_layout, mirrored_picture
-from memetrics.analysis.memetics.picture import Box, Line, Picture
+from memetrics.analysis.memetics.picture import Box, Keypoints, Line, Picture
 from memetrics.analysis.memetics.retrieval import ImageIndex, Signature
 from memetrics.features.descriptions.keypoints import find_keypoints
 from tests.analysis.memetics.test_matching import compared
@@ -69,6 +72,15 @@ def test_a_symmetric_subject_is_mirrored_only_if_the_rest_is():
     image = beside(scene(5, (100, 320)), half, ImageOps.mirror(half), scene(7, (100, 320)))
     straight, mirrored = compared(image, recompressed(image, 40)), compared(image, ImageOps.mirror(image))
     assert (straight.mirrored, mirrored.mirrored, mirrored.share > 0.9) == (False, True, True)
+
+
+@pytest.mark.parametrize(("features", "matches"), [(9, [True, False]), (20, [True, True])])
+def test_a_mirrored_match_needs_more_features_than_a_straight_one(features, matches):
+    ours = described(scene(20))
+    chosen = np.unique(ours.keypoints.places[:200], axis=0, return_index=True)[1][::3][:features]
+    few = replace(ours, keypoints=Keypoints(ours.keypoints.places[chosen], ours.keypoints.descriptors[chosen]))
+    layout = find_layout(ours)
+    assert [bool(compare(few, layout, theirs, layout)) for theirs in (ours, mirrored_picture(ours))] == matches
 
 
 def test_unrelated_pictures_match_neither_way():
