@@ -21,6 +21,7 @@ from . import cards
 from .comparison import comparison_sections
 from .exhibits import Exhibits
 from .experiment import experiment_section
+from .leakage import leakage_sections
 
 _RUNS_SHOWN = 20
 
@@ -37,6 +38,7 @@ def render_report(workspace: Workspace, exhibits: Exhibits) -> str:
         written=datetime.now(UTC),
         filters=[(each, _funnel(each, exhibits)) for each in filters],
         experiments=experiments,
+        leakages=leakage_sections(workspace),
         comparisons=comparison_sections(workspace, current),
         studies=studies,
         sample=[] if experiments or studies else cards.sample(workspace, filters[0].name if filters else None),
