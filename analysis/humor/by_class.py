@@ -5,9 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from sklearn.metrics import confusion_matrix, precision_recall_fscore_support
 
-from .metrics.macro_f1 import precision_recall_f1
 from .predictions import answers_in
 from .resampling import Interval, interval_of, redrawn
 from .scoring import Estimate
@@ -38,6 +36,10 @@ class Confusion:
 
 def per_class(predictions: pd.DataFrame, names: Sequence[str]) -> dict[str, ClassScores]:
     """Returns the scores of each class that occurs. One that is never answered has a precision of 0."""
+    from sklearn.metrics import precision_recall_fscore_support  # which takes a second, and `status` needs none of it
+
+    from .metrics.macro_f1 import precision_recall_f1
+
     labels, answers = predictions["label"].to_numpy(), answers_in(predictions)
     classes = np.unique(labels)
     *values, support = precision_recall_fscore_support(labels, answers, labels=classes, zero_division=0)
@@ -61,6 +63,8 @@ def per_class(predictions: pd.DataFrame, names: Sequence[str]) -> dict[str, Clas
 
 def confusion(predictions: pd.DataFrame, names: Sequence[str]) -> Confusion | None:
     """Returns the confusion matrix, or None if there are too many classes to read one."""
+    from sklearn.metrics import confusion_matrix
+
     if (size := len(names)) > _MOST_CLASSES_IN_A_MATRIX:
         return None
     labels, answers = predictions["label"].to_numpy(), answers_in(predictions)
