@@ -1,13 +1,15 @@
 """What the cells of a label column mean: yes or no, or classes by name."""
 
 import re
+import unicodedata
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 from ..storage.errors import InputError, RowError, quoted, some_of, suggest
+from ..storage.tables import normalize_header
 from ..storage.tables.values import is_blank, parse_flag, parse_number
 from .labels import YES_OR_NO
 
@@ -64,6 +66,13 @@ def find_classes(cells: Counter[str], renaming: Mapping[str, str], *, are_classe
     return Classes([spellings[key] for key in places], {cell: places.get(_key(name)) for cell, name in renamed.items()})
 
 
+def look_alikes(names: Sequence[str]) -> list[str]:
+    """Returns the classes that differ from another only in punctuation, as `not_funny` does from `not funny.`."""
+    letters = {name: normalize_header(name) for name in names if any(map(str.isalpha, name))}
+    counts = Counter(letters.values())
+    return [name for name, own in letters.items() if counts[own] > 1]
+
+
 def _is_yes_or_no(counts: Counter[str], were_renamed: bool) -> bool:
     """Tells whether all values are yes or no, but for strays, which cost only their rows."""
     flags = _parsed(parse_flag, {name: name for name in counts})
@@ -98,7 +107,7 @@ def _parsed(parse: Callable[[str, str], Any], texts: Mapping[str, str]) -> dict[
 
 
 def _tidy(name: str) -> str:
-    return re.sub(r"^(-?\d+)[.,]0$", r"\1", " ".join(name.split()))
+    return re.sub(r"^(-?\d+)[.,]0$", r"\1", " ".join(unicodedata.normalize("NFKC", name).split()))
 
 
 def _key(name: str) -> str:

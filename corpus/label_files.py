@@ -94,6 +94,8 @@ def read_label_files(urls: Sequence[str], chosen: Mapping[str, str], *, prefer_s
             else:
                 split = cells["split"].lower() or splits.get(table.file)
                 rows.append(LabelRow(table.file, row, meme_id, reader.image(row), labels, score, split))
+    if not (rows or rejects):
+        raise InputError(f"{urls[0]} has no rows. Check that it is the right file.")
     return LabelRows(
         _with_known_splits(rows, "split" in chosen), rejects, first["score" if by_score else "label"], by_score
     )

@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from ...cluster.stage import nearly_all
 from ...corpus import labelling
+from ...corpus.classes import look_alikes
 from ...corpus.label_files import ChoiceError, read_label_files
 from ...corpus.label_matching import match_memes
 from ...corpus.labels import YES_OR_NO, write_labels
@@ -105,6 +106,8 @@ def _add_labels(workspace: Workspace, settings: LabelsSettings) -> LabelsSummary
     notes = [f"No meme has the {'file' if matched.by_file else 'id'} {some_of(matched.unknown)}."] * bool(
         matched.unknown
     )
+    if alike := look_alikes(classes):
+        notes.append(f"The classes {some_of(alike)} look alike. If they are one, merge them with --map OLD=NEW.")
     labels = labelling.labels_table(memes)
     counts = Counter(number for each in memes.values() for number in each.classes or ())
     if not counts:

@@ -55,6 +55,7 @@ def pasted(text):
         (["Hate  speech", "hate speech", "hate speech", "none", "N/A"], {"none": 1, "hate speech": 3}),
         ([0, 1, 2, "2.0", 0, 0, 1, 1], {"0": 3, "1": 3, "2": 2}),
         (["yes", "no", "none", "TRUE"], {"0": 1, "1": 2}),
+        (["drôle", "dro\u0302le", "plat"], {"drôle": 2, "plat": 1}),
         (["f", "m", "x", "f"], {"f": 2, "m": 1, "x": 1}),
     ],
 )
@@ -68,6 +69,12 @@ def test_a_field_inside_a_list_or_an_object(workspace, label, file):
     for path in ("labels.0", "meta.harm"):
         label({file: table}, columns={"label": path})
         assert stored(workspace) == dict(zip(IDS, HARM, strict=True))
+
+
+def test_classes_that_differ_only_in_punctuation_get_a_note(label):
+    assert "'not funny', 'not_funny.' look alike" in str(
+        label({"harm.csv": rows(["not funny", "not_funny.", "funny"])})
+    )
 
 
 def test_map_merges_and_drops_classes(workspace, label):
