@@ -33,7 +33,7 @@ class Workspace:
         storage_options: Options for its file system, such as S3's `endpoint_url`.
 
     >>> Workspace("my-memes").keys("labels")
-    ['labels/humor.parquet']
+    ['labels/humor.parquet', ...]
     """
 
     def __init__(self, url: str | Path, storage_options: Mapping[str, Any] | None = None) -> None:
