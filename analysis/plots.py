@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from .humor.results import Results
-from .humor.scoring import fit_scores
+from .humor.scoring import fit_accuracies
 
 INK, BLUE, GREY, ORANGE = "#1f2933", "#2f6db5", "#8a94a0", "#d9730d"
 
@@ -28,7 +28,7 @@ def funnel(stages: Mapping[str, int]) -> Figure:
 def accuracies(results: Results, predictions: pd.DataFrame) -> Figure:
     """Draws every fit's accuracy, with each recipe's interval and its chance levels."""
     figure, axes = _figure(len(results.models) * 0.6 + 1.2)
-    scores = fit_scores(predictions[~predictions["shuffled"]], "accuracy")
+    scores = fit_accuracies(predictions[~predictions["shuffled"]])
     recipes, rows = list(results.models.values()), np.arange(len(results.models))
     jitter = np.random.default_rng(0)
     for row, recipe in enumerate(results.models):

@@ -1,9 +1,10 @@
 """What the cells of a label column mean: yes or no, or classes by name."""
 
+import math
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -14,7 +15,8 @@ from ..storage.tables.values import is_blank, parse_flag, parse_number
 from .labels import YES_OR_NO
 
 MAX_CLASSES = 1000
-_NEGATED = re.compile(r"(not|non|no|none|un)(?![a-z])|non|unfunny", re.IGNORECASE)
+_FEW_ROWS = 20  # in a longer table, a column that never repeats itself holds no classes
+_NEGATED = re.compile(r"non|(not?|un|unfunny|normal|benign|harmless|safe|clean|neither)(?![a-z])|0$", re.IGNORECASE)
 
 
 class RatingsError(Exception):
@@ -49,21 +51,28 @@ def find_classes(cells: Counter[str], renaming: Mapping[str, str], *, are_classe
         if not is_blank(name) or _key(name) == "none":  # beside other names, that one is a class
             counts[name] += cells[cell]
 
-    if _is_yes_or_no(counts, bool(renaming)):
-        flags = _parsed(parse_flag, renamed)
-        return Classes(list(YES_OR_NO), {cell: None if flag is None else int(flag) for cell, flag in flags.items()})
-    if len(numbers := _numbers(counts)) > len(counts) / 2:
-        are_whole = all(number.is_integer() for number in numbers)
-        if not (_count_from_zero(counts) or (are_whole and (are_classes or renaming))):
-            raise RatingsError(numbers)
+    values = _Values(counts, _parsed(parse_flag, counts), _parsed(parse_number, counts))
+    if values.are_yes_or_no() or (not renaming and values.are_yes_or_no_with_strays()):
+        flags = _parsed(parse_flag, renamed.values())
+        number_of = {True: 1, False: 0, None: None}
+        return Classes(
+            list(YES_OR_NO), {cell: number_of[flags[name]] for cell, name in renamed.items() if name in flags}
+        )
+    if values.may_be_ratings(whole_numbers_are_classes=are_classes or bool(renaming)):
+        raise RatingsError(values.distinct_numbers)
     spellings = {_key(name): _tidy(name) for name, _ in reversed(counts.most_common())}  # the commonest wins
-    if len(spellings) > MAX_CLASSES or len(spellings) == counts.total() > 20:
+    if len(spellings) > MAX_CLASSES or len(spellings) == counts.total() > _FEW_ROWS:
         raise InputError(
             f"The labels have {len(spellings):,} different values, such as {some_of(list(counts), 3)}, so they can "
             "hardly be classes. Name the right column with --column label=HEADER."
         )
     places = {key: place for place, key in enumerate(sorted(spellings, key=_order))}
     return Classes([spellings[key] for key in places], {cell: places.get(_key(name)) for cell, name in renamed.items()})
+
+
+def is_negated(name: str) -> bool:
+    """Tells whether a class is the absence of something, as `not harmful`, `normal` and `0` are."""
+    return bool(_NEGATED.match(name))
 
 
 def look_alikes(names: Sequence[str]) -> list[str]:
@@ -73,36 +82,53 @@ def look_alikes(names: Sequence[str]) -> list[str]:
     return [name for name, own in letters.items() if counts[own] > 1]
 
 
-def _is_yes_or_no(counts: Counter[str], were_renamed: bool) -> bool:
-    """Tells whether all values are yes or no, but for strays, which cost only their rows."""
-    flags = _parsed(parse_flag, {name: name for name in counts})
-    others = Counter({name: count for name, count in counts.items() if name not in flags})
-    if not others or were_renamed or _count_from_zero(counts):
-        return not others
-    if sum(others[name] for name in _parsed(parse_number, {name: name for name in others})) > max(
-        1, counts.total() / 10
-    ):
-        return False
-    return {True, False} <= set(flags.values()) and others.total() <= counts.total() / 2
+@dataclass(frozen=True)
+class _Values:
+    """The values of a column with their counts, and those of them that read as yes or no, or as numbers."""
+
+    counts: Counter[str]
+    flags: dict[str, bool | None]
+    numbers: dict[str, float | None]
+
+    @property
+    def distinct_numbers(self) -> list[float]:
+        return sorted({number for number in self.numbers.values() if number is not None})
+
+    def are_yes_or_no(self) -> bool:
+        return len(self.flags) == len(self.counts)
+
+    def are_yes_or_no_with_strays(self) -> bool:
+        """Tells whether most are yes or no. Other words may be up to half, and other numbers one, or a tenth."""
+        strays, rows = self.counts.keys() - self.flags.keys(), self.counts.total()
+        return (
+            {True, False} <= set(self.flags.values())
+            and self._rows(strays) <= rows / 2
+            and self._rows(strays & self.numbers.keys()) <= max(1, rows / 10)
+            and not self._count_from_zero()
+        )
+
+    def may_be_ratings(self, *, whole_numbers_are_classes: bool) -> bool:
+        if len(self.distinct_numbers) <= len(self.counts) / 2 or self._count_from_zero():
+            return False
+        return not (whole_numbers_are_classes and all(number.is_integer() for number in self.distinct_numbers))
+
+    def _count_from_zero(self) -> bool:
+        """Tells whether they are 0, 1, 2 and so on, as classes are numbered, and the last is more than one slip."""
+        numbers = self.distinct_numbers
+        if len(numbers) < 3 or numbers != list(range(len(numbers))):
+            return False
+        return self._rows(text for text, number in self.numbers.items() if number == numbers[-1]) > 1
+
+    def _rows(self, texts: Iterable[str]) -> int:
+        return sum(self.counts[text] for text in texts)
 
 
-def _count_from_zero(counts: Counter[str]) -> bool:
-    """Tells whether the values are 0, 1, 2 and so on, as classes are numbered, and the last is no lone slip."""
-    numbers = _numbers(counts)
-    last = sum(count for name, count in counts.items() if _key(name) == str(len(numbers) - 1))
-    return len(numbers) > 2 and numbers == list(range(len(numbers))) and last > 1
-
-
-def _numbers(counts: Counter[str]) -> list[float]:
-    return sorted(set(_parsed(parse_number, {name: name for name in counts}).values()) - {None})
-
-
-def _parsed(parse: Callable[[str, str], Any], texts: Mapping[str, str]) -> dict[str, Any]:
-    """Returns the value of each text that parses, under the text's key."""
+def _parsed(parse: Callable[[str, str], Any], texts: Iterable[str]) -> dict[str, Any]:
+    """Returns the value of each text that parses."""
     values = {}
-    for key, text in texts.items():
+    for text in texts:
         with suppress(RowError):
-            values[key] = parse(text, "the label")
+            values[text] = parse(text, "the label")
     return values
 
 
@@ -114,5 +140,6 @@ def _key(name: str) -> str:
     return _tidy(name).casefold()
 
 
-def _order(name: str) -> tuple[bool, float, str]:
-    return not _NEGATED.match(name), float(name) if re.fullmatch(r"-?\d+", name) else float("inf"), name
+def _order(name: str) -> tuple[float, bool, str]:
+    number = float(name) if re.fullmatch(r"-?\d+", name) else math.inf
+    return number, not is_negated(name), name

@@ -16,7 +16,7 @@ from .splits import role_of, splits_of_files
 
 _USUAL = {"label": ("label", "class", "target", "is_funny"), "score": ("score", "bws_score", "rating")}
 _LIKELY = {"label": r"labels?$|class$|^target$|^is(funny|humor)", "score": r"score$|rating$"}
-_FIELDS = {**MEME_FIELDS, **_USUAL, "split": ("split", "subset", "partition")}
+_FIELDS = {**MEME_FIELDS, **_USUAL, "split": ("split",)}
 _MOST_CLASSES_SUGGESTED = 20
 _ROLE_ADVICE = "A split's name must have one of the words train, val, dev and test."
 
@@ -34,6 +34,8 @@ class LabelRow:
     file: str
     row: Row
     meme_id: str
+    has_own_id: bool
+    """False if the id was made from the row's content."""
     image: str | None
     labels: tuple[str, ...] | None
     """The label cell's value, or those of its list. None if the cell is empty."""
@@ -52,6 +54,7 @@ class LabelRows:
     """The column that gives the classes."""
     by_score: bool
     """Whether that column holds scores."""
+    notes: list[str]
 
 
 def likely_columns(headers: Sequence[str]) -> dict[str, str]:
@@ -93,22 +96,27 @@ def read_label_files(urls: Sequence[str], chosen: Mapping[str, str], *, prefer_s
                 rejects.append(Reject.of(table.file, row, str(error)))
             else:
                 split = cells["split"].lower() or splits.get(table.file)
-                rows.append(LabelRow(table.file, row, meme_id, reader.image(row), labels, score, split))
+                rows.append(
+                    LabelRow(
+                        table.file, row, meme_id, "meme_id" in table.columns, reader.image(row), labels, score, split
+                    )
+                )
     if not (rows or rejects):
         raise InputError(f"{urls[0]} has no rows. Check that it is the right file.")
-    return LabelRows(
-        _with_known_splits(rows, "split" in chosen), rejects, first["score" if by_score else "label"], by_score
-    )
+    notes = []
+    if unclear := sorted({row.split for row in rows if row.split and not role_of(row.split)}):
+        doubt = f"Cannot tell what the split {some_of(unclear)} is for. {_ROLE_ADVICE}"
+        if splits or "split" in chosen:
+            raise InputError(f"{doubt} Rename it.")
+        rows, notes = [replace(row, split=None) for row in rows], [f"{doubt} So the column was ignored."]
+    return LabelRows(_without_placeholders(rows), rejects, first["score" if by_score else "label"], by_score, notes)
 
 
-def _with_known_splits(rows: list[LabelRow], were_asked_for: bool) -> list[LabelRow]:
-    """Refuses splits of unknown use. A column that only happens to be called `split` or `subset` is ignored."""
-    splits = sorted({row.split for row in rows if row.split})
-    if not were_asked_for and not any(map(role_of, splits)):
-        return [replace(row, split=None) for row in rows] if splits else rows
-    if unclear := [split for split in splits if not role_of(split)]:
-        raise InputError(f"Cannot tell what the split {some_of(unclear)} is for. {_ROLE_ADVICE} Rename it.")
-    return rows
+def _without_placeholders(rows: list[LabelRow]) -> list[LabelRow]:
+    """Takes away the labels of a test split in which all are -1, as Hugging Face's data sets write hidden ones."""
+    tests = {split for split in {row.split for row in rows} if split and role_of(split) == "test"}
+    hidden = tests - {row.split for row in rows if row.labels != ("-1",)}
+    return [replace(row, labels=None) if row.split in hidden else row for row in rows] if hidden else rows
 
 
 def _values(cell: str) -> tuple[str, ...] | None:

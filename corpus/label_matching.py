@@ -1,4 +1,4 @@
-"""Finds the meme that each row of labels is about: by its id or, where no id is known, by its image's file."""
+"""Finds the meme that each row of labels is about: by its id, or else by its image's file."""
 
 import posixpath
 import unicodedata
@@ -31,11 +31,13 @@ def match_memes(rows: Sequence[LabelRow], memes: pa.Table, id_prefix: str) -> Ma
         rows = [replace(row, meme_id=id_prefix + row.meme_id) for row in rows]
     is_known = pc.is_in(pa.array([row.meme_id for row in rows], pa.string()), memes["meme_id"]).to_pylist()
     with_files = memes.drop_null().filter(pc.starts_with(pc.field("meme_id"), id_prefix))
-    if not any(is_known) and len(with_files) and any(row.image for row in rows):
-        return _by_file(rows, with_files)
     known = [row for row, is_there in zip(rows, is_known, strict=True) if is_there]
-    unknown = {row.meme_id: None for row, is_there in zip(rows, is_known, strict=True) if not is_there}
-    return Matched(known, list(unknown), [], by_file=False)
+    others = [row for row, is_there in zip(rows, is_known, strict=True) if not is_there]
+    # Where a table's own ids are in use, an unknown one is no reason to take a meme that happens to have its file name.
+    if len(with_files) and any(row.image for row in others) and not any(row.has_own_id for row in known):
+        found = _by_file(others, with_files)
+        return replace(found, rows=[*known, *found.rows])
+    return Matched(known, list(dict.fromkeys(row.meme_id for row in others)), [], by_file=False)
 
 
 def _by_file(rows: Sequence[LabelRow], memes: pa.Table) -> Matched:

@@ -76,13 +76,10 @@ def _ratings_or_classes(header: str, numbers: list[float]) -> ChoiceError:
 
 def by_meme(rows: Sequence[LabelRow], classify: Classify) -> tuple[dict[str, Labelled], list[Reject]]:
     """Returns what the rows say of each meme. Rows that contradict each other are rejected."""
-    has_splits = any(row.split for row in rows)
     mentions: dict[str, list[tuple[LabelRow, Labelled]]] = defaultdict(list)
     memes, rejects = {}, []
     for row in rows:
         try:
-            if has_splits and not row.split:
-                raise RowError("it has no split, and other rows do")
             labelled = Labelled(classify(row), row.score, row.split)
         except RowError as error:
             rejects.append(row.rejected(str(error)))
@@ -104,7 +101,7 @@ def require_one_split_each(rows: Sequence[LabelRow]) -> None:
         raise InputError(
             f"{len({row.meme_id for row in twice}):,} memes are in two splits: the id {quoted(one.meme_id)} is in "
             f"{one.split!r} ({one.file}, line {one.row.line}) and in {other.split!r} ({other.file}, line "
-            f"{other.row.line}). A meme that is learnt from cannot be tested on. Keep each in one split."
+            f"{other.row.line}). Keep each in one split, or leave one of the files out."
         )
 
 

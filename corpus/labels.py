@@ -26,6 +26,13 @@ def write_labels(
     workspace.write(f"labels/{name}.parquet", parquet_bytes(labels, {"simulated": simulated, "classes": classes}))
 
 
+def delete_labels(workspace: Workspace, name: str) -> None:
+    """Deletes the labels and their set, if there are any."""
+    if workspace.exists(f"labels/{name}.parquet"):
+        workspace.delete(f"sets/{name}.parquet")
+        workspace.delete(f"labels/{name}.parquet")
+
+
 def class_names(workspace: Workspace, name: str) -> list[str]:
     """Returns the name of each class, in the order of their numbers."""
     return list((read_note(workspace, f"labels/{name}.parquet") or {}).get("classes", YES_OR_NO))

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from ..storage.errors import InputError, suggest
 from ..storage.parquet import parquet_bytes, read_note, read_parquet
-from ..storage.workspace import Workspace
+from ..storage.workspace import Workspace, digest
 from .memes import Corpus
 
 
@@ -39,6 +39,10 @@ def read_set(workspace: Workspace, name: str) -> pa.Array:
             f"There is no set {name!r}. {suggest(name, names_in(workspace, 'sets'))} "
             "Sets come from `memetrics set`, `filter`, `labels` and `identify`."
         ) from None
+
+
+def set_digest(workspace: Workspace, name: str) -> str:
+    return digest(read_set(workspace, name).sort().to_pylist())
 
 
 def within(workspace: Workspace, name: str | None, rows: pa.Table) -> pa.Table:

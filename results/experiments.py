@@ -5,22 +5,18 @@ from functools import partial
 
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from ..analysis.humor.by_class import class_lines
 from ..analysis.humor.metrics import title_of
 from ..analysis.humor.results import LearningCurve, Results
 from ..analysis.humor.scoring import Scores, scores_of
-from ..corpus.labels import YES_OR_NO, labels_digest
-from ..corpus.sets import names_in
+from ..corpus.labels import YES_OR_NO
 from ..corpus.splits import Division, role_of
-from ..corpus.template_links import grouped_memes
 from ..storage.parquet import parquet_bytes, read_parquet
 from ..storage.workspace import Workspace, json_bytes
 from .leakage import read_leaks
 from .summary import Summary
 
-REPLACED, REGROUPED = "on labels since REPLACED", "on memes since REGROUPED"
 _UNGROUPED_SHARE = 0.9
 
 
@@ -50,6 +46,7 @@ class Experiment(Results, Summary):
     folds_of: list[str] = field(default_factory=list)
     """The training splits that it made its folds of."""
     train_set: str | None = None
+    train_set_digest: str | None = None
     learnt_from: int | None = None
     """The memes that fits could learn from, a part of which may have tuned them."""
     leaked: int | None = None
@@ -110,9 +107,7 @@ class Experiment(Results, Summary):
                 *(f"  {line}" for line in class_lines(best.per_class, best.confusion)),
             ]
         if self.splits and self.leaked is None:
-            lines.append(
-                f"`memetrics leakage --labels {self.labels}` finds scored memes with a look-alike in training."
-            )
+            lines.append("The leakage command would find the scored memes that have a look-alike in training.")
         lines += map(str, self.differences)
         if self.curve:
             lines.append(self.curve.verdict)
@@ -142,7 +137,7 @@ def save_experiment(workspace: Workspace, experiment: Experiment, predictions: p
     table = pa.Table.from_pandas(predictions, preserve_index=False)
     result = f"experiments/{experiment.name}/result.json"
     workspace.delete(result)  # so that an earlier one of this name is never read with these predictions
-    workspace.write(_predictions_key(experiment), parquet_bytes(table))
+    workspace.write(predictions_key(experiment), parquet_bytes(table))
     workspace.write(result, json_bytes(experiment.as_dict()))
 
 
@@ -153,29 +148,10 @@ def read_experiments(workspace: Workspace) -> list[Experiment]:
     return sorted(experiments, key=lambda experiment: experiment.run, reverse=True)
 
 
-def outdated(workspace: Workspace, experiments: list[Experiment]) -> dict[str, str]:
-    """Returns, by name, why each experiment that would come out differently today would."""
-    names = {each.labels for each in experiments}.intersection(names_in(workspace, "labels"))
-    current = {name: labels_digest(workspace, name) for name in names}
-    reasons = {each.name: REPLACED for each in experiments if each.labels_digest != current.get(each.labels)}
-    if others := [each for each in experiments if each.name not in reasons]:
-        memes = grouped_memes(workspace)
-        reasons |= {each.name: REGROUPED for each in others if _is_regrouped(workspace, each, memes)}
-    return reasons
-
-
-def _is_regrouped(workspace: Workspace, experiment: Experiment, memes: pa.Table) -> bool:
-    """Tells whether its memes now fall into other groups. Groups that only have other names are the same."""
-    then = read_parquet(workspace, _predictions_key(experiment), ["meme_id", "group"])
-    now = memes["group"].take(pc.index_in(then["meme_id"].cast(pa.string()), memes["meme_id"]))
-    pairs = pd.DataFrame({"then": then["group"].to_pandas(), "now": now.to_pandas()}).drop_duplicates()
-    return not (pairs["then"].is_unique and pairs["now"].is_unique)
-
-
 def read_predictions(workspace: Workspace, experiment: Experiment) -> pd.DataFrame:
-    frame: pd.DataFrame = read_parquet(workspace, _predictions_key(experiment)).to_pandas()
+    frame: pd.DataFrame = read_parquet(workspace, predictions_key(experiment)).to_pandas()
     return frame
 
 
-def _predictions_key(experiment: Experiment) -> str:
+def predictions_key(experiment: Experiment) -> str:
     return f"experiments/{experiment.name}/predictions.parquet"

@@ -9,8 +9,9 @@ from ..corpus.schema import template_groups
 from ..corpus.sets import names_in, read_set
 from ..features.store.layout import Embedding, read_embeddings
 from ..features.store.ledger import DONE, FAILED, PENDING, Ledger
-from ..results.experiments import outdated, read_experiments
+from ..results.experiments import read_experiments
 from ..results.models import model_names
+from ..results.staleness import outdated
 from ..results.studies.store import Progress, Study, study_names
 from ..storage.workspace import Workspace
 from .summary import Summary

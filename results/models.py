@@ -45,13 +45,17 @@ class ModelCard:
     classes: list[str] = field(default_factory=lambda: list(YES_OR_NO))
     splits: Division | None = None
     has_learnt: bool = True
+    answers_alike: bool = False
+    """Whether it gives one class to all the memes that it learnt from."""
 
     @property
     def warnings(self) -> list[str]:
         untrained = " and ".join(name for name, embedding in self.encoders.items() if embedding.untrained)
         warnings = {
-            "It seems to have learnt NOTHING: it tells its validation memes apart no better than chance. Try another "
-            "--model or more labels.": not self.has_learnt,
+            "It may have learnt NOTHING: it tells its validation memes apart no better than chance, or they are too "
+            "few to show it. Try another --model or more labels.": not self.has_learnt,
+            "It gives all its memes the SAME class, though its probabilities rank them. --head fusion weighs a rare "
+            "class more.": self.answers_alike and self.has_learnt,
             "It learnt from SYNTHETIC memes.": self.synthetic,
             "Its labels come from SIMULATED annotators.": self.simulated,
             f"It rests on UNTRAINED weights in {untrained}.": untrained,

@@ -20,12 +20,29 @@ Statistic = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
 """Takes labels, outputs and rows of weights, and gives a value or a row of values for each row of weights."""
 
 
-def redrawn(statistic: Statistic, labels: np.ndarray, outputs: np.ndarray, groups: "pd.Series[str]") -> np.ndarray:
-    """Returns the statistic on each redraw. The same groups are always redrawn alike, so two results are paired."""
+def redrawn(
+    statistic: Statistic,
+    labels: np.ndarray,
+    outputs: np.ndarray,
+    groups: "pd.Series[str]",
+    parts: np.ndarray | None = None,
+) -> np.ndarray:
+    """Returns the statistic on each redraw or, given each row's part, its mean over the parts that define it.
+
+    The same groups are always redrawn alike, so two results are paired.
+    """
+    parts = np.zeros(len(labels)) if parts is None else parts
     # Equal rows are scored as one with their total weight, which leaves a handful where only answers count.
-    _, first, kind = np.unique(np.column_stack([labels, outputs]), axis=0, return_index=True, return_inverse=True)
+    rows = np.column_stack([parts, labels, outputs])
+    _, first, kind = np.unique(rows, axis=0, return_index=True, return_inverse=True)
     counts = csr_array((np.ones(len(kind)), (kind, pd.factorize(groups, sort=True)[0])))
-    return _redraw(lambda weights: statistic(labels[first], outputs[first], weights), counts)
+    kinds_of_part = np.split(np.arange(len(first)), np.flatnonzero(np.diff(parts[first])) + 1)
+
+    def mean(weights: np.ndarray) -> np.ndarray:
+        values = [statistic(labels[first[own]], outputs[first[own]], weights[:, own]) for own in kinds_of_part]
+        return np.asarray(np.ma.masked_invalid(values).mean(axis=0).filled(np.nan))
+
+    return _redraw(mean, counts)
 
 
 def template_interval(values: "pd.Series[float]", groups: "pd.Series[str]") -> Interval:

@@ -10,20 +10,29 @@ from .by_class import ClassScores, Confusion, confusion, per_class
 from .metrics import METRICS, title_of
 from .predictions import is_right, probabilities_in
 from .resampling import Interval, template_interval
-from .scoring import Estimate, Score, gain_of, score_of
+from .scoring import Estimate, estimate_of, fit_accuracies, gain_of, value_of
+
+_LEAST_IN_A_CLASS = 5  # with fewer, a bootstrap is sure of what may be luck
+
+
+@dataclass(frozen=True)
+class RecipeEstimate(Estimate):
+    shuffled: float
+    """What the same procedure scores on shuffled labels."""
 
 
 @dataclass(frozen=True)
 class RecipeResult:
-    """The first fields are the `Score` of accuracy, on which the verdict and the comparisons rest."""
+    """The first fields are of accuracy, on which the verdict and the comparisons rest."""
 
     accuracy: float
+    """The mean over fits, as in the paper's Table 2."""
     stderr: float
     fits: int
     interval: Interval
     shuffled: float
     better_than_chance: bool
-    metrics: dict[str, Score] = field(default_factory=dict)
+    metrics: dict[str, RecipeEstimate] = field(default_factory=dict)
     """Every other metric."""
     macro_f1: float | None = None
     auroc: float | None = None
@@ -34,14 +43,15 @@ class RecipeResult:
 
     @property
     def verdict(self) -> str:
-        return verdict_of(self.better_than_chance, self.metrics.get("auroc"))
+        return verdict_of(self.better_than_chance, self.metrics.get("auroc"), self.per_class)
 
 
-def verdict_of(is_more_accurate: bool, auroc: Estimate | None) -> str:
+def verdict_of(is_more_accurate: bool, auroc: Estimate | None, classes: dict[str, ClassScores]) -> str:
     """Says whether a model beats chance. Where one class is large, it may do so only in how it ranks."""
     if is_more_accurate:
         return "better than chance"
-    if auroc and auroc.interval[0] > auroc.chance:
+    are_enough = sum(each.memes >= _LEAST_IN_A_CLASS for each in classes.values()) > 1
+    if auroc and auroc.interval[0] > auroc.chance and are_enough:
         return "above chance by AUROC, but not by accuracy"
     return "no better than chance"
 
@@ -123,17 +133,23 @@ def summarize(predictions: pd.DataFrame, classes: Sequence[str] = ()) -> Results
 
 
 def _recipe_result(predictions: pd.DataFrame, classes: Sequence[str]) -> RecipeResult:
-    real = predictions[~predictions["shuffled"]]
-    scores = {metric: score for metric in METRICS if (score := score_of(predictions, metric))}
-    values, accuracy = {metric: score.value for metric, score in scores.items()}, scores.pop("accuracy")
+    real, shuffled = predictions[~predictions["shuffled"]], predictions[predictions["shuffled"]]
+    estimates = {}
+    for metric in METRICS:
+        if estimate := estimate_of(real, metric):
+            on_shuffled = value_of(shuffled, metric)
+            estimates[metric] = RecipeEstimate(
+                **vars(estimate), shuffled=estimate.chance if on_shuffled is None else on_shuffled
+            )
+    values, fits = {metric: each.value for metric, each in estimates.items()}, fit_accuracies(real)
     return RecipeResult(
-        accuracy=accuracy.value,
-        stderr=accuracy.stderr,
-        fits=real.groupby(["seed", "fold"]).ngroups,
-        interval=accuracy.interval,
-        shuffled=accuracy.shuffled,
+        accuracy=float(fits.mean()),
+        stderr=float(fits.std() / len(fits) ** 0.5) if len(fits) > 1 else 0,
+        fits=len(fits),
+        interval=estimates.pop("accuracy").interval,
+        shuffled=float(fit_accuracies(shuffled).mean()),
         better_than_chance=beats_largest_class(_memes(real), _right(real)),
-        metrics=scores,
+        metrics=estimates,
         macro_f1=values.get("macro_f1"),
         auroc=values.get("auroc"),
         per_class=per_class(real, classes),

@@ -14,10 +14,8 @@ import numpy as np
 import pandas as pd
 
 from .metrics import METRICS, title_of
-from .predictions import answers_in, probabilities_in
+from .predictions import answers_in, is_right, probabilities_in
 from .resampling import Interval, interval_of, redrawn
-
-_FIT = ["recipe", "seed", "fold"]
 
 
 @dataclass(frozen=True)
@@ -30,15 +28,6 @@ class Estimate:
     def __str__(self) -> str:
         low, high = self.interval
         return f"{100 * self.value:.1f} ({100 * low:.1f} to {100 * high:.1f}; chance {100 * self.chance:.1f})"
-
-
-@dataclass(frozen=True)
-class Score(Estimate):
-    """An estimate from `cv`. Its value is the mean over fits, as in the paper's Table 2."""
-
-    stderr: float
-    shuffled: float
-    """What the same procedure scores on shuffled labels."""
 
 
 @dataclass(frozen=True)
@@ -63,55 +52,51 @@ def scores_of(predictions: pd.DataFrame) -> Scores:
     return Scores(memes, values["accuracy"], values.get("macro_f1"), values.get("auroc"), metrics)
 
 
-def score_of(predictions: pd.DataFrame, metric: str) -> Score | None:
-    """Scores one recipe's predictions, which have a row for each seed and meme, and more where `shuffled` is true."""
-    real, shuffled = predictions[~predictions["shuffled"]], predictions[predictions["shuffled"]]
-    if (estimate := estimate_of(real, metric)) is None:
-        return None
-    fits = _scores_by_fit(real, metric)
-    stderr = fits.std() / np.sqrt(len(fits)) if len(fits) > 1 else 0
-    on_shuffled = _scores_by_fit(shuffled, metric)
-    return Score(
-        **vars(estimate),
-        stderr=float(stderr),
-        shuffled=float(on_shuffled.mean() if len(on_shuffled) else estimate.chance),
-    )
-
-
 def estimate_of(predictions: pd.DataFrame, metric: str) -> Estimate | None:
-    if not len(fits := _scores_by_fit(predictions, metric)):
+    if (value := value_of(predictions, metric)) is None:
         return None
-    return Estimate(float(fits.mean()), interval_of(_redrawn(predictions, metric)), _chance(predictions, metric))
+    return Estimate(value, interval_of(_redrawn(predictions, metric)), _chance(predictions, metric))
+
+
+def value_of(predictions: pd.DataFrame, metric: str) -> float | None:
+    """Returns the metric's mean over the parts that define it, or None if none does."""
+    score, (labels, outputs) = _function(METRICS[metric].path), _inputs(predictions, metric)
+    parts = predictions.groupby(_parts(predictions, metric)).indices.values()
+    values = pd.Series([score(labels[rows], outputs[rows], np.ones(len(rows))) for rows in parts]).dropna()
+    return float(values.mean()) if len(values) else None
 
 
 def gain_of(first: pd.DataFrame, second: pd.DataFrame, metric: str) -> Estimate | None:
     """Returns by how much the first predictions beat the second, which are of the same memes and groups."""
-    ours, theirs = (_scores_by_fit(each, metric) for each in (first, second))
-    if not (len(ours) and len(theirs)):
+    ours, theirs = (value_of(each, metric) for each in (first, second))
+    if ours is None or theirs is None:
         return None
     draws = [_redrawn(each, metric) for each in (first, second)]
     paired = min(map(len, draws))
-    return Estimate(float(ours.mean() - theirs.mean()), interval_of(draws[0][:paired] - draws[1][:paired]), 0)
+    return Estimate(ours - theirs, interval_of(draws[0][:paired] - draws[1][:paired]), 0)
 
 
-def fit_scores(predictions: pd.DataFrame, metric: str) -> "pd.Series[float]":
-    """Returns each fit's score on its test fold, by recipe, seed and fold."""
-    score, (labels, outputs) = _function(METRICS[metric].path), _inputs(predictions, metric)
-    fits = pd.Series(np.arange(len(predictions))).groupby([predictions[key].array for key in _FIT], sort=False)
-    return fits.apply(lambda rows: score(labels[rows], outputs[rows], np.ones(len(rows)))).rename_axis(_FIT)
+def fit_accuracies(predictions: pd.DataFrame) -> "pd.Series[float]":
+    """Returns each fit's accuracy on its test fold, by recipe, seed and fold."""
+    return is_right(predictions).groupby([predictions[key] for key in ("recipe", "seed", "fold")], sort=False).mean()
 
 
-def _scores_by_fit(predictions: pd.DataFrame, metric: str) -> "pd.Series[float]":
-    """Returns the scores that are defined. Folds too small to define any are pooled."""
-    predictions = predictions.assign(**{key: 0 for key in _FIT if key not in predictions})
-    scores = fit_scores(predictions, metric).dropna()
-    return scores if len(scores) else fit_scores(predictions.assign(fold=0), metric).dropna()
+def _parts(predictions: pd.DataFrame, metric: str) -> np.ndarray:
+    """Numbers the parts that are scored apart: each seed's predictions, with all folds together.
+
+    Two fits' probabilities are not on one scale, so a metric on those keeps the folds apart too, unless each fold has
+    only one class.
+    """
+    keys = predictions.reindex(columns=["seed", "fold"], fill_value=0)
+    has_classes = predictions["label"].groupby(keys["fold"]).nunique().max() > 1
+    apart = ["seed", "fold"] if METRICS[metric].on_probabilities and has_classes else ["seed"]
+    return keys.groupby(apart).ngroup().to_numpy()
 
 
 def _redrawn(predictions: pd.DataFrame, metric: str) -> np.ndarray:
     path, for_many = METRICS[metric].path, METRICS[metric].for_many
     statistic = _function(f"{path.partition(':')[0]}:{for_many}") if for_many else partial(_one_by_one, _function(path))
-    return redrawn(statistic, *_inputs(predictions, metric), predictions["group"])
+    return redrawn(statistic, *_inputs(predictions, metric), predictions["group"], _parts(predictions, metric))
 
 
 def _one_by_one(

@@ -16,6 +16,7 @@ ENTRY = pa.schema(
         ("_line", pa.int64()),
         ("_template_file", pa.string()),
         ("_rendered_file", pa.string()),
+        ("_has_no_id", pa.bool_()),
         ("_problem", pa.string()),
         ("_row", pa.string()),
     ]

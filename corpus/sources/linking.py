@@ -10,7 +10,7 @@ from ...storage.errors import RowError, quoted, some_of
 from ...storage.files import File
 from ...storage.workspace import Workspace
 from ..images import read_image_file, store_image
-from ..schema import look_up, with_columns
+from ..schema import FILE, captions, look_up, with_columns
 from .finder import ImageFinder
 
 _OUTCOME = pa.schema({"url": pa.string(), "image_id": pa.string(), "problem": pa.string()})
@@ -87,6 +87,21 @@ def link_images(entries: pa.Table, located: Located, stored: Sequence[pa.Table])
         ),
     }
     return with_columns(entries, linked), notes
+
+
+def ids_of_known_files(ids: pa.ChunkedArray, entries: pa.Table, known: pa.Table) -> pa.ChunkedArray:
+    """Returns the entries' ids, or that of a `known` meme which is the same finished file, with that caption or none.
+
+    An id that is made from a row's content changes when its caption is added, and that must not make a second meme.
+    """
+
+    def files(table: pa.Table) -> pa.ChunkedArray:
+        return pc.binary_join_element_wise(table["rendered_id"], table[FILE], " ")
+
+    earlier = known.take(pc.index_in(files(entries), files(known), skip_nulls=True))
+    fits = pc.equal(captions(earlier["boxes"]), captions(entries["boxes"])).fill_null(True)
+    is_new = pc.and_(entries["_has_no_id"].fill_null(False), pc.invert(pc.is_in(ids, known["meme_id"])))
+    return pc.coalesce(pc.if_else(pc.and_(is_new, fits), earlier["meme_id"], None), ids)
 
 
 def _outcome_field(keys: pa.ChunkedArray, outcomes: Mapping[str, Mapping[str, str]], field: str) -> pa.ChunkedArray:

@@ -24,7 +24,8 @@ MEME_FIELDS = {
     "boxes": ("boxes", "captions"),
     "upper": ("upper", "upper_caption", "upper_text", "top", "top_text", "top_caption"),
     "lower": ("lower", "lower_caption", "lower_text", "bottom", "bottom_text", "bottom_caption"),
-    "caption": ("caption", "text", "meme_text", "text_corrected", "sentence", "text_ocr", "ocr_text"),
+    "caption": ("caption", "text", "meme_text", "text_corrected", "sentence", "text_transcription", "text_ocr",
+                "ocr_text"),
     "votes": ("votes", "upvotes", "upvote", "img_votes", "likes", "ups"),
     "views": ("views", "view_count"),
     "synthetic": ("synthetic",),
@@ -104,7 +105,7 @@ class RowReader:
         entry, cells = self.entry(row), self._cells(row)
         if not (image := self.image(row)):
             raise RowError("it names no image")
-        entry = {FILE: image} | entry | {FINISHED: True}
+        entry = {FILE: image} | entry | {FINISHED: True, "_has_no_id": "meme_id" not in cells}
         if "rendered" in cells:  # the other image, if it names one, is a true blank
             return entry
         return entry | {

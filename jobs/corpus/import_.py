@@ -11,13 +11,13 @@ import pyarrow.compute as pc
 
 from ...cluster.stage import in_batches, nearly_all
 from ...cluster.worker import timed
-from ...corpus.memes import add_memes
+from ...corpus.memes import Corpus, add_memes
 from ...corpus.rejects import Reject, keep_rejects
 from ...corpus.schema import FILE, INFERRED, MEME, table_of, with_columns
 from ...corpus.sources.detect import open_source
 from ...corpus.sources.entries import ENTRY, Entry, Reader, Source
 from ...corpus.sources.finder import ImageFinder
-from ...corpus.sources.linking import link_images, locate_images, store_images
+from ...corpus.sources.linking import ids_of_known_files, link_images, locate_images, store_images
 from ...corpus.splits import splits_of_files
 from ...results.summary import Summary
 from ...storage.errors import InputError, quoted, some_of
@@ -93,6 +93,8 @@ def _import(
             notes.append(
                 f"OCR read {read:,} captions, marked in the column {INFERRED!r}. {bare:,} images show no text."
             )
+        elif settings.finished and not pc.count(memes["boxes"]).as_py():
+            notes.append("No row has a caption. Import again with --column caption=HEADER, or with --read-captions.")
         notes += finished_hints(run.workspace.url, asked, entries)
         notes += label_hints(
             run.workspace.url, asked if splits_of_files(one_or_many(asked.source)) else settings, memes
@@ -143,7 +145,11 @@ def _commit(
         raise InputError(f"{len(rejects):,} of {len(entries):,} rows are unusable, so none was imported.\n{details}")
 
     memes = usable.drop_columns([name for name in ENTRY.names if name not in MEME.names])
-    memes = with_columns(memes, {"meme_id": pc.binary_join_element_wise(id_prefix, memes["meme_id"], "")})
+    ids = pc.binary_join_element_wise(id_prefix, memes["meme_id"], "")
+    if pc.any(usable["_has_no_id"]).as_py():
+        known = Corpus(workspace).read(["rendered_id", "boxes", FILE])
+        ids = ids_of_known_files(ids, usable, known.filter(pc.starts_with(known["meme_id"], id_prefix)))
+    memes = with_columns(memes, {"meme_id": ids})
     addition = add_memes(workspace, memes)
     for entry in usable.filter(addition.conflicts).to_pylist():
         reason = f"the id {quoted(entry['meme_id'])} is taken by a meme with other captions or another template"

@@ -14,7 +14,7 @@ from ...corpus import labelling
 from ...corpus.classes import look_alikes
 from ...corpus.label_files import ChoiceError, read_label_files
 from ...corpus.label_matching import match_memes
-from ...corpus.labels import YES_OR_NO, write_labels
+from ...corpus.labels import YES_OR_NO, delete_labels, write_labels
 from ...corpus.rejects import keep_rejects
 from ...corpus.schema import FILE
 from ...corpus.sets import read_set, require_free_name, select_memes
@@ -33,6 +33,8 @@ PAPER_THRESHOLD = 0.5
 @dataclass(frozen=True)
 class LabelsSummary(Summary):
     name: str
+    stored_as: list[str]
+    """That name or, where a meme has several classes, one name for each class."""
     labelled: int
     positive: int
     """Memes of class 1, which is the second of `classes`."""
@@ -44,6 +46,8 @@ class LabelsSummary(Summary):
     outside_set: int
     unclassified: int
     """Memes whose score lies between the thresholds."""
+    empty: int
+    """Memes whose row has no class, score or split."""
     rejected: int
     notes: list[str]
 
@@ -52,11 +56,12 @@ class LabelsSummary(Summary):
             "unknown ids": self.unknown,
             "outside the set": self.outside_set,
             "between the thresholds": self.unclassified,
+            "without a label": self.empty,
             "rejected rows": self.rejected,
         }
         classes = ", ".join(f"{count:,} {name!r}" for name, count in self.classes.items())
         classes = f"{self.positive:,} of them class 1" if tuple(self.classes) == YES_OR_NO else classes
-        lines = [f"Labelled {self.labelled:,} memes as {self.name!r}, {classes}."]
+        lines = [f"Labelled {self.labelled:,} memes as {some_of(self.stored_as, 2)}, {classes}."]
         if self.splits:
             lines.append(f"Splits: {', '.join(f'{count:,} in {name!r}' for name, count in self.splits.items())}.")
         if reasons := [f"{count:,} {reason}" for reason, count in left_out.items() if count]:
@@ -103,9 +108,9 @@ def _add_labels(workspace: Workspace, settings: LabelsSettings) -> LabelsSummary
     outside_set = memes.keys() - read_set(workspace, settings.set).to_pylist() if settings.set else set()
     memes = {meme_id: each for meme_id, each in memes.items() if meme_id not in outside_set}
 
-    notes = [f"No meme has the {'file' if matched.by_file else 'id'} {some_of(matched.unknown)}."] * bool(
-        matched.unknown
-    )
+    notes = list(file.notes)
+    if matched.unknown:
+        notes.append(f"No meme has the {'file' if matched.by_file else 'id'} {some_of(matched.unknown)}.")
     if alike := look_alikes(classes):
         notes.append(f"The classes {some_of(alike)} look alike. If they are one, merge them with --map OLD=NEW.")
     labels = labelling.labels_table(memes)
@@ -114,11 +119,16 @@ def _add_labels(workspace: Workspace, settings: LabelsSettings) -> LabelsSummary
         advice = _scale_advice(labels["score"]) or "Check the ids, --id-prefix and --set."
         raise InputError("\n".join([f"No meme gets a class from {origin}. {advice}", *notes, *record()]))
     if any(len(each.classes or ()) > 1 for each in memes.values()):
-        notes += _write_each_class(workspace, settings, memes, classes, file.header)
+        names, labels = labelling.names_by_class(settings.name, classes), labelling.labels_table(memes, whether=0)
+        notes += _write_each_class(workspace, settings, memes, names, file.header)
     else:
+        names = [settings.name]
         notes += _write(workspace, settings.name, labels, classes)
+    if split_names(labels) and (lacking := labels["split"].null_count):
+        notes.append(f"{lacking:,} memes are in no split, so cv and train leave them out.")
     return LabelsSummary(
         name=settings.name,
+        stored_as=names,
         labelled=len(labels) - labels["label"].null_count,
         positive=counts[1],
         classes={name: counts[number] for number, name in enumerate(classes)},
@@ -126,6 +136,7 @@ def _add_labels(workspace: Workspace, settings: LabelsSettings) -> LabelsSummary
         unknown=len(matched.unknown),
         outside_set=len(outside_set),
         unclassified=sum(not each.classes and each.score is not None for each in memes.values()),
+        empty=len(memes) - len(labels),
         rejected=len(rejects),
         notes=[f"The classes come from {origin}{', matched by image file' * matched.by_file}.", *record(), *notes],
     )
@@ -134,7 +145,8 @@ def _add_labels(workspace: Workspace, settings: LabelsSettings) -> LabelsSummary
 def _write(workspace: Workspace, name: str, labels: pa.Table, classes: list[str]) -> list[str]:
     """Stores labels with one class a meme, and returns notes on them."""
     advice = _scale_advice(labels["score"]) or "Check the column and --map."
-    for split, number in labelling.splits_of_one_class(labels).items():
+    if of_one_class := labelling.splits_of_one_class(labels):
+        split, number = next(iter(of_one_class.items()))
         raise InputError(
             f"The split {split!r} has only one class, {classes[number]!r}, so nothing can be learnt or measured on it. "
             f"{advice} If its labels are only placeholders, leave them empty."
@@ -142,7 +154,7 @@ def _write(workspace: Workspace, name: str, labels: pa.Table, classes: list[str]
     write_labels(workspace, name, labels, classes=classes)
     labelled = labels.filter(labels["label"].is_valid())
     notes = [
-        f"The split {split!r} has no labels. `memetrics predict` can answer for it."
+        f"The split {split!r} has no labels. The predict command can answer for it."
         for split in split_names(labels)
         if split not in split_names(labelled)
     ]
@@ -155,18 +167,22 @@ def _write_each_class(
     workspace: Workspace,
     settings: LabelsSettings,
     memes: Mapping[str, labelling.Labelled],
-    classes: list[str],
+    names: list[str],
     header: str,
 ) -> list[str]:
     """Stores yes-or-no labels for each class, since a meme has several, and returns notes on them."""
-    names = labelling.names_by_class(settings.name, classes)
     for name in names:
         require_free_name(workspace, name, "labels")
+    too_rare = []
     for number, name in enumerate(names):
-        write_labels(workspace, name, labelling.labels_table(memes, whether=number))
+        write_labels(workspace, name, labels := labelling.labels_table(memes, whether=number))
+        if labelling.splits_of_one_class(labels):
+            too_rare.append(name)
+    delete_labels(workspace, settings.name)  # which these replace
     first = _command(workspace, settings.model_copy(update={"map": {}}), {"columns": {"label": f"{header}.0"}})
     return [
         f"A meme has several classes, so each class has yes-or-no labels of its own: {some_of(names, 30)}.",
+        *([f"A split has only yes or only no for {some_of(too_rare)}, so cv cannot use those."] if too_rare else []),
         f"To take the first of each list as the one class: {first}",
     ]
 

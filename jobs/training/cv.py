@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 from functools import lru_cache, partial
 
+import numpy as np
 import pyarrow as pa
 
 from ...analysis.humor.folds import subsample
@@ -10,6 +11,7 @@ from ...analysis.humor.heads import HEADS
 from ...analysis.humor.results import Results, learning_curve, summarize
 from ...cluster.worker import timed
 from ...corpus.labels import are_simulated, class_names, labels_digest
+from ...corpus.sets import set_digest
 from ...corpus.splits import split_names
 from ...features.cache import Cache, Sample
 from ...features.recipes import Recipe
@@ -105,6 +107,7 @@ def cross_validate(
             splits=division,
             folds_of=[] if division else split_names(memes),
             train_set=settings.train_set,
+            train_set_digest=set_digest(run.workspace, settings.train_set) if settings.train_set else None,
             learnt_from=len(learnt),
         )
         experiment = with_leaks(run.workspace, experiment, predictions)
@@ -115,7 +118,7 @@ def cross_validate(
 def _plan_fits(shared: _Shared, recipes: dict[str, Recipe], folds: list[int]) -> list[FitPlan]:
     """Returns a fit for each recipe, seed and fold, and one more for each recipe and fold on shuffled labels."""
     settings, seeds = shared.settings, 1
-    head: list[str | int] = [settings.head, *[shared.classes] * (shared.classes > 2)]
+    head: list[str | int] = [settings.head] if shared.classes == 2 else [settings.head, shared.classes]
     if HEADS[settings.head].uses_torch:
         head, seeds = [*head, settings.epochs, settings.batch_size], settings.seeds
     return [
@@ -152,9 +155,10 @@ def _fit(shared: _Shared, may_use_gpu: bool, plan: FitPlan) -> bytes:
     if plan.shuffled:
         data = replace(data, label=data.label[stand_in], score=data.score[stand_in])
     test = (fold_of_row == plan.fold) & data.has_class
-    known = (fold_of_row != plan.fold) & subsample(fold_of_row, data.has_class, plan.share)
-    if "teaches" in memes.column_names:
-        known &= memes["teaches"].to_numpy()
+    known = fold_of_row != plan.fold
+    teaches = memes["teaches"].to_numpy() if "teaches" in memes.column_names else np.ones_like(known)
+    known[~teaches] = False
+    known[teaches] &= subsample(fold_of_row[teaches], data.has_class[teaches], plan.share)
     with timed("computing"):
         is_validation = fold_of_row[known] == (plan.fold + 1) % shared.settings.folds
         fit = fit_head(shared.settings, plan.seed, replace(inputs, data=data[known]), is_validation, may_use_gpu)

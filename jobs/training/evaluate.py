@@ -12,6 +12,7 @@ from ...analysis.humor.by_class import ClassScores, Confusion, class_lines, conf
 from ...analysis.humor.predictions import as_columns, is_right, probabilities_in
 from ...analysis.humor.results import beats_largest_class, verdict_of
 from ...analysis.humor.scoring import Scores, scores_of
+from ...corpus.classes import is_negated
 from ...corpus.labels import are_simulated, class_names, labelled_memes, read_labels
 from ...corpus.splits import in_splits, split_names, splits_meant, with_role
 from ...results.expressions.names import Names
@@ -77,7 +78,7 @@ def evaluate(workspace: WorkspaceLike, settings: EvaluateSettings, cluster: Clus
         model = read_model(folder := model_folder(run.workspace, settings.model))
         classes = class_names(run.workspace, settings.labels)
         merging, warnings = _match_classes(model.card.classes, classes, settings.map)
-        values = _values(run.workspace, settings.by) if settings.by else None
+        values = _values(run.workspace, settings.by, settings.labels) if settings.by else None
 
         found, embedded = apply_model(run, settings.model, model, memes.select(["meme_id", "group"]))
         if found.empty:
@@ -88,6 +89,10 @@ def evaluate(workspace: WorkspaceLike, settings: EvaluateSettings, cluster: Clus
         predictions = scored.select(["meme_id", "group", "label"]).to_pandas()
         predictions = predictions.assign(**as_columns(probabilities_in(found) @ merging))
         scores, seen = scores_of(predictions), seen_by(folder, model.card, scored)
+        is_more_accurate, by_class = (
+            beats_largest_class(predictions, is_right(predictions)),
+            per_class(predictions, classes),
+        )
         leaked, without_leaks = _without_leaks(run.workspace, settings.labels, predictions)
 
         if seen is not None and seen.any():
@@ -101,8 +106,8 @@ def evaluate(workspace: WorkspaceLike, settings: EvaluateSettings, cluster: Clus
             model=settings.model,
             labels=settings.labels,
             splits=splits,
-            verdict=verdict_of(beats_largest_class(predictions, is_right(predictions)), scores.metrics.get("auroc")),
-            per_class=per_class(predictions, classes),
+            verdict=verdict_of(is_more_accurate, scores.metrics.get("auroc"), by_class),
+            per_class=by_class,
             confusion=confusion(predictions, classes),
             by={} if values is None else _by_value(predictions, values, warnings),
             leaked=leaked,
@@ -125,20 +130,22 @@ def _memes_to_score(workspace: Workspace, settings: EvaluateSettings) -> tuple[p
     if not len(memes := memes.filter(in_splits(memes, splits)) if splits else memes):
         raise InputError(
             f"No meme has a class in {settings.labels!r}{f', in {some_of(splits)}' if splits else ''}. Check --split "
-            "and --set. `memetrics predict` answers for memes without labels."
+            "and --set. The predict command answers for memes without labels."
         )
     return memes, splits
 
 
 def _match_classes(ours: list[str], theirs: list[str], renaming: Mapping[str, str]) -> tuple[np.ndarray, list[str]]:
     """Returns a matrix from the model's classes to the labels', and a note if it had to go by their order."""
-    for old in renaming.keys() - set(ours):
-        raise InputError(f"--map names the class {quoted(old)}, which the model does not have. {suggest(old, ours)}")
+    if unknown := sorted(renaming.keys() - set(ours)):
+        raise InputError(
+            f"--map names {some_of(unknown)}, and the model has no such class. {suggest(unknown[0], ours)}"
+        )
     names = [renaming.get(name, name).casefold() for name in ours]
     merging = np.array([[name == each.casefold() for each in theirs] for name in names], np.float32)
     if merging.any(axis=1).all():
         return merging, []
-    if len(ours) == len(theirs) == 2 and not renaming and not merging[[0, 1], [1, 0]].any():
+    if len(ours) == len(theirs) == 2 and not renaming and is_negated(ours[0]) and is_negated(theirs[0]):
         note = f"The model's class {quoted(ours[1])} was taken for {quoted(theirs[1])}. If that is wrong, use --map."
         return np.eye(2, dtype=np.float32), [note]
     unmatched = [name for name, row in zip(ours, merging, strict=True) if not row.any()]
@@ -148,10 +155,16 @@ def _match_classes(ours: list[str], theirs: list[str], renaming: Mapping[str, st
     )
 
 
-def _values(workspace: Workspace, name: str) -> "pd.Series[str]":
+def _values(workspace: Workspace, name: str, labels: str) -> "pd.Series[str]":
     """Returns each meme's value of a column, as text, by id."""
     names = Names(workspace, None, [name])
-    if (column := names.column(name)) is None or pa.types.is_nested(column.values.type):
+    try:
+        column = names.column(name)
+    except InputError:
+        if name not in ("label", "split", "leaked"):
+            raise
+        column = names.column(f"labels.{labels}.{name}")  # of several labels' own, these are meant
+    if column is None or pa.types.is_nested(column.values.type):
         raise InputError(f"There is no column {quoted(name)} with one value a meme. {names.suggestion(name)}")
     return pd.Series(column.values.cast(pa.string()).fill_null(_NO_VALUE).to_pylist(), names.ids.to_pylist())
 

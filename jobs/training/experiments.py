@@ -7,7 +7,8 @@ from itertools import combinations
 from ...analysis.humor.resampling import Interval
 from ...analysis.humor.scoring import Scores
 from ...results.comparisons import ExperimentDifference, difference_of
-from ...results.experiments import Experiment, outdated, read_experiments, read_predictions, with_leaks
+from ...results.experiments import Experiment, read_experiments, read_predictions, with_leaks
+from ...results.staleness import outdated
 from ...results.summary import Summary
 from ...storage.errors import InputError, suggest
 from ...storage.workspace import Workspace

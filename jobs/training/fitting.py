@@ -19,8 +19,10 @@ from ...corpus import template_links
 from ...corpus.filters.rules import Captions, lacks_upper_or_lower
 from ...corpus.labels import labelled_memes
 from ...corpus.memes import Corpus
+from ...corpus.splits import in_splits, split_names, with_role
 from ...features.cache import Cache, Sample
 from ...features.recipes import Recipe
+from ...storage.errors import InputError, some_of
 from ...storage.workspace import Workspace
 from .settings import AUTO, FitSettings
 
@@ -44,7 +46,9 @@ def memes_to_learn_from(
 ) -> tuple[str, pa.Table, dict[str, int]]:
     """Returns the head, the labelled memes that it can use, and how many were left out for what reason."""
     memes = labelled_memes(workspace, settings.labels, settings.set, unclassified=True)
-    head = choose_head(memes) if settings.head == AUTO else settings.head
+    if (head := settings.head) == AUTO:
+        training = with_role(memes, "train")  # held-out labels have no say
+        head = choose_head(memes.filter(in_splits(memes, training)) if training else memes)
     if not HEADS[head].on_scores or memes["score"].null_count:  # classes must stand in for scores
         memes = memes.filter(pc.is_valid(memes["label"]))
     if not settings.require_both:
@@ -56,6 +60,10 @@ def memes_to_learn_from(
 def with_vectors(cache: Cache, memes: pa.Table, recipes: list[Recipe]) -> tuple[pa.Table, dict[str, int]]:
     """Returns the memes that have every vector of these recipes, and how many were left out."""
     complete = np.all([recipe.covers(cache, memes["meme_id"]) for recipe in recipes], axis=0)
+    if lost := [name for name in split_names(memes) if not complete[in_splits(memes, [name])].any()]:
+        raise InputError(
+            f"No meme of the split {some_of(lost)} has the recipe's vectors. Embed them, or choose another --model."
+        )
     return memes.filter(complete), {"without a vector": int((~complete).sum())}
 
 

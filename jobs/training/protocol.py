@@ -1,5 +1,6 @@
 """Works out what one `cv` is to do: its head, its recipes, and what it learns from and is tested on."""
 
+import logging
 from dataclasses import replace
 from functools import partial
 
@@ -9,13 +10,15 @@ import pyarrow.compute as pc
 
 from ...analysis.humor.heads import HEADS
 from ...corpus.sets import read_set
-from ...corpus.splits import Division, in_splits, split_names, with_role
+from ...corpus.splits import Division, in_splits, role_of, split_names, splits_meant, with_role
 from ...features.cache import Cache
 from ...storage.errors import InputError, some_of
 from ...storage.workspace import Workspace
 from . import defaults, designs
 from .fitting import memes_to_learn_from
 from .settings import CrossValidationSettings
+
+log = logging.getLogger(__name__)
 
 
 def settle(
@@ -24,19 +27,33 @@ def settle(
     """Returns the settings with their defaults chosen, the memes, and how many were left out for what reason."""
     choose_head = partial(defaults.head_to_test, cache, classes=classes)
     head, memes, left_out = memes_to_learn_from(cache.workspace, settings, choose_head)
-    if settings.inside_train:
-        if not (train := with_role(memes, "train")):
-            raise InputError(f"These memes have no training split in {settings.labels!r}. Leave --inside-train out.")
-        memes = memes.filter(in_splits(memes, train))
-    elif split_names(memes) and not with_role(memes, "train"):
-        raise InputError(
-            f"These memes are all in {some_of(split_names(memes))}, so there are none to learn from. Add the training "
-            "split to the labels, check --set, or score a saved model with `memetrics evaluate`."
-        )
+    if settings.inside_train or settings.split:
+        memes = memes.filter(in_splits(memes, _splits_asked_for(memes, settings)))
+    elif split_names(memes):
+        left_out |= {"in no split": lacking} if (lacking := memes["split"].null_count) else {}
+        memes = memes.filter(pc.is_valid(memes["split"]))
+        if len(names := split_names(memes)) > 1 and not with_role(memes, "train"):
+            raise InputError(
+                f"These memes are all in {some_of(names)}, so there are none to learn from. Add the training split to "
+                "the labels, check --set, or score a saved model with evaluate."
+            )
     models = settings.models
     if "models" not in settings.model_fields_set and defaults.are_finished(cache, memes):
         models = (defaults.recipe_for_finished(cache, memes),)
     return settings.model_copy(update={"head": head, "models": models}), memes, left_out
+
+
+def _splits_asked_for(memes: pa.Table, settings: CrossValidationSettings) -> list[str]:
+    if not (training := with_role(memes, "train")):
+        raise InputError(f"--split and --inside-train need a training split, and {settings.labels!r} has none here.")
+    if not settings.split:
+        return training
+    scored = splits_meant(memes, settings.split)
+    if role_of(scored[0]) == "train":
+        raise InputError(
+            "A fit cannot be scored on what it learnt. For folds of the training split, use --inside-train."
+        )
+    return [*training, *(with_role(memes, "validation") if role_of(scored[0]) == "test" else []), *scored]
 
 
 def lay_out(
@@ -48,6 +65,8 @@ def lay_out(
     if settings.train_set:
         teaches = np.array(pc.is_in(memes["meme_id"], read_set(workspace, settings.train_set)))
     if division:
+        if "folds" in settings.model_fields_set:
+            log.warning("These labels have splits, so --folds has no effect without --inside-train.")
         division = replace(division, tuned=[]) if HEADS[settings.head].on_scores else division
         teaches &= (is_training := in_splits(memes, division.learnt))
     learnt = memes.filter(teaches)
@@ -59,9 +78,7 @@ def lay_out(
     design = designs.in_folds(memes, settings.folds)
     if len(learnt) < len(memes):
         design = design.append_column("teaches", [teaches])
-        if (
-            len(set(design["fold"].filter(teaches & np.asarray(pc.is_valid(memes["label"]))).to_pylist()))
-            < settings.folds
-        ):
+        teaching = design.filter(pc.field("teaches") & pc.field("label").is_valid())
+        if len(teaching["fold"].unique()) < settings.folds:
             raise InputError(f"Some folds have no meme of {settings.train_set!r}. Use a larger set, or fewer --folds.")
     return design, None, learnt

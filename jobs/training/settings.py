@@ -53,6 +53,8 @@ class CrossValidationSettings(FitSettings):
     """Runs of the mlp or fusion head on each fold or split. The other heads have no randomness, and run once."""
     folds: Annotated[int, Field(ge=3)] = 10
     """Folds, with no template in two."""
+    split: str | None = None
+    """The split to score. The default is test, or else validation."""
     inside_train: bool = False
     """Make folds of the training split, and leave the others unseen. Choose between models this way."""
     train_set: Annotated[Name | None, Flag("--train-set", "NAME"), Uses("set")] = None
@@ -63,6 +65,12 @@ class CrossValidationSettings(FitSettings):
     """Leave out memes without a vector, where the default is to stop."""
     learning_curve: bool = True
     """With folds, also fit the best recipe on an eighth, a quarter and half of the memes."""
+
+    @model_validator(mode="after")
+    def _scores_one_thing(self) -> Self:
+        if self.split and self.inside_train:
+            raise ValueError("Give --split or --inside-train, not both")
+        return self
 
     def uses(self) -> list[tuple[NameKind, Any]]:
         """Leaves out the default recipes, which are not known until the memes are."""

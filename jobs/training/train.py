@@ -1,8 +1,10 @@
 """train: embed what a recipe lacks, fit one head on all but a test split, and keep it under a name."""
 
+from collections import Counter
 from dataclasses import dataclass
 from functools import partial
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -37,7 +39,7 @@ class TrainSummary(Summary):
     validation_accuracy: float
     """On held-out memes, which also settled the head's own settings. `cv` gives an unbiased figure."""
     majority: float
-    """The largest class's share: the accuracy of always answering it."""
+    """The largest class's share of those memes: the accuracy of always answering it."""
     embedding: EmbedSummary
     left_out: dict[str, int]
     warnings: list[str]
@@ -75,7 +77,9 @@ def train(workspace: WorkspaceLike, settings: TrainSettings, cluster: ClusterLik
         embedded = embed_for(run, recipe, memes.select(["meme_id", "group"]))
         memes, dropped = with_vectors(Cache(run.workspace), memes, [recipe])
 
-        card, weights = _make_model(run, settings, *_lay_out(settings, memes, classes), classes)
+        design, division = _lay_out(settings, memes, classes)
+        card, weights = _make_model(run, settings, design, division, classes)
+        validated = design if HEADS[settings.head].on_scores else design.filter(design["tunes"])
         summary = TrainSummary(
             model=settings.name,
             folder=save_model(run.workspace, settings.name, card, weights, seen=memes),
@@ -83,7 +87,7 @@ def train(workspace: WorkspaceLike, settings: TrainSettings, cluster: ClusterLik
             head=card.head,
             memes=card.memes,
             validation_accuracy=card.validation_accuracy,
-            majority=float(memes["label"].to_pandas().value_counts(normalize=True).max()),
+            majority=float(validated["label"].to_pandas().value_counts(normalize=True).max()),
             embedding=embedded,
             left_out=left_out | dropped,
             warnings=card.warnings,
@@ -96,14 +100,17 @@ def _settle(cache: Cache, settings: TrainSettings, classes: int) -> tuple[TrainS
     choose_head = partial(defaults.head_to_train, cache, classes=classes)
     head, memes, left_out = memes_to_learn_from(cache.workspace, settings, choose_head)
     if split_names(memes):
-        # A head with folds of its own would learn from the validation split too.
-        unused = with_role(memes, "test") + with_role(memes, "validation") * HEADS[head].on_scores
-        left_out |= {f"of the split {name!r}": int(in_splits(memes, [name]).sum()) for name in unused}
-        memes = memes.filter(~in_splits(memes, unused))
-        if not with_role(memes, "train"):
+        if not (used := with_role(memes, "train")):
             raise InputError(
-                f"None of these memes is in a training split of {settings.labels!r}. Add one, or check --set."
+                f"None of these memes is in a training split of {settings.labels!r}. Check --set, or add the labels "
+                "again, with a training split or with --column split= to ignore theirs."
             )
+        if not HEADS[head].on_scores:  # which would learn from them, as it makes folds of its own
+            used += with_role(memes, "validation")
+        is_used = in_splits(memes, used)
+        others = Counter(memes["split"].filter(~is_used).to_pylist())
+        left_out |= {f"of the split {name!r}" if name else "in no split": count for name, count in others.items()}
+        memes = memes.filter(is_used)
     recipe = settings.model
     if "model" not in settings.model_fields_set and defaults.are_finished(cache, memes):
         recipe = defaults.recipe_for_finished(cache, memes)
@@ -162,5 +169,11 @@ def _fit(workspace: Workspace, settings: TrainSettings, classes: int, may_use_gp
     design, cache = read_parquet(workspace, design_key), Cache(workspace)
     inputs = inputs_of(design, cache, Recipe.parse(settings.model, cache.embeddings), classes)
     fit = fit_head(settings, 0, inputs, design["tunes"].to_numpy(), may_use_gpu)
-    outcome = {"validation_accuracy": fit.validation_accuracy, "chosen": fit.chosen, "has_learnt": fit.has_learnt}
+    answers = np.unique(fit.network.probabilities(inputs.data.x).argmax(axis=1))
+    outcome = {
+        "validation_accuracy": fit.validation_accuracy,
+        "chosen": fit.chosen,
+        "has_learnt": fit.has_learnt,
+        "answers_alike": len(answers) == 1,
+    }
     return parquet_bytes(pa.table({"weights": [network_bytes(fit.network)]}), outcome)

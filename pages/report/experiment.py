@@ -13,7 +13,7 @@ from ...analysis import plots
 from ...analysis.humor import diagnostics
 from ...analysis.humor import plots as humor_plots
 from ...analysis.humor.predictions import answers_in
-from ...analysis.humor.scoring import fit_scores
+from ...analysis.humor.scoring import fit_accuracies
 from ...features.blocks import Stored
 from ...features.cache import Cache
 from ...features.recipes import Recipe
@@ -39,7 +39,7 @@ def experiment_section(cache: Cache, experiment: Experiment, exhibits: Exhibits,
         "mistakes": show(diagnostics.surest_first(memes[memes["label"] != answers_in(memes)])),
         "only_right": [(recipe, len(own), show(own)) for recipe, own in alone],
     }
-    fits = fit_scores(predictions[~predictions["shuffled"]], "accuracy").rename("accuracy").reset_index()
+    fits = fit_accuracies(predictions[~predictions["shuffled"]]).rename("accuracy").reset_index()
     figures: Figures = {"accuracy": (plots.accuracies(experiment, predictions), fits)}
     if experiment.curve:
         points = pd.DataFrame(map(asdict, experiment.curve.points))

@@ -14,6 +14,7 @@ from ...results.experiments import read_experiments
 from ...results.filters import FilterSummary, read_filters
 from ...results.inventory import take_inventory
 from ...results.runs import latest_runs
+from ...results.staleness import CAUSES
 from ...results.studies.analyses import Analysis, read_analyses
 from ...storage.workspace import Workspace
 from ..templates import render
@@ -35,6 +36,7 @@ def render_report(workspace: Workspace, exhibits: Exhibits) -> str:
     return render(
         "report/report.html",
         status=status,
+        causes=CAUSES,
         written=datetime.now(UTC),
         filters=[(each, _funnel(each, exhibits)) for each in filters],
         experiments=experiments,

@@ -137,6 +137,13 @@ def test_every_head_learns_three_classes_and_admits_to_noise(name):
     assert (learnt.has_learnt, fit(np.random.default_rng(0).permutation(three_classes(X))).has_learnt) == (True, False)
 
 
+def test_a_class_that_only_validation_has_leaves_the_probabilities_alone():
+    labels = (X[:, 0] + NOISE > 3).astype(int)
+    odd = np.where(np.arange(600) == 0, 2, labels)
+    usual, with_odd = (Head("linear").fit(Examples(X, y, NOISE, GROUPS, 3), VALIDATION, [8]) for y in (labels, odd))
+    np.testing.assert_allclose(with_odd.network.probabilities(UNSEEN), usual.network.probabilities(UNSEEN), atol=0.03)
+
+
 def test_regression_on_three_classes_is_one_ridge_for_each():
     fit = Head("regression").fit(Examples(X, three_classes(X), NOISE, GROUPS, classes=3), VALIDATION, [8])
     scaler = StandardScaler().fit(X)
@@ -156,10 +163,12 @@ def test_fusion_learns_how_a_picture_changes_what_a_text_means():
     assert accuracies[1] < 0.6 < 0.85 < accuracies[0]
 
 
-def test_fusion_finds_more_of_a_rare_class_than_the_linear_head():
-    data = Examples(X, (X[:, 0] + 2 * NOISE > 6.5).astype(int), NOISE, GROUPS)
-    linear, fusion = (
-        Head(name).fit(data, VALIDATION, [8]).network.logits(UNSEEN) >= 0 for name in ("linear", "fusion")
-    )
-    is_rare = UNSEEN[:, 0] > 6.5
-    assert linear[is_rare].mean() + 0.2 < fusion[is_rare].mean()
+def test_fusion_answers_a_rare_class_from_where_its_weight_says():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(3000, 1)).astype("f")
+    labels = (rng.random(3000) < expit(2 * x[:, 0] - 3)).astype(int)
+    data = Examples(np.tile(x, 32), labels, labels, np.arange(3000))
+    line = np.linspace(0, 3, 301)
+    logits = Head("fusion", epochs=5).fit(data, np.arange(3000) < 500, [32]).network.logits(np.tile(line[:, None], 32))
+    weighted_boundary = (3 + logit(labels.mean()) / 2) / 2  # 1.02; without weights 1.5, and with equal classes 0.55
+    assert line[np.argmax(logits >= 0)] == pytest.approx(weighted_boundary, abs=0.2)

@@ -63,12 +63,13 @@ def test_any_metric_in_the_table_gets_a_score_an_interval_and_a_paired_differenc
     assert (result.macro_f1, result.auroc) == (scores["macro_f1"].value, scores["auroc"].value)
     for name, reference in REFERENCES.items():
 
-        def on(rows, y, probabilities, reference=reference):
-            return np.array([reference(y[some], probabilities[some]) for some in rows])
+        def on(rows, y, probabilities, name=name, reference=reference):
+            parts = [rows[rows // 100 == fold] for fold in range(3)] if name == "auroc" else [rows]
+            return np.mean([reference(y[some], probabilities[some]) for some in parts])
 
-        good, poor = (on(np.split(ROWS, 3), case.labels, each).mean() for each in (case.good, case.poor))
-        on_shuffled = on(np.split(ROWS, 3), case.shuffled, case.good).mean()
-        draws = [on(RESAMPLES, case.labels, each) for each in (case.good, case.poor)]
+        good, poor = (on(ROWS, case.labels, each) for each in (case.good, case.poor))
+        on_shuffled = on(ROWS, case.shuffled, case.good)
+        draws = [np.array([on(rows, case.labels, each) for rows in RESAMPLES]) for each in (case.good, case.poor)]
         ours = [scores[name].value, scores[name].shuffled, *scores[name].interval]
         assert ours == pytest.approx([good, on_shuffled, *middle(draws[0])])
         assert [gains[name].value, *gains[name].interval] == pytest.approx([good - poor, *middle(draws[0] - draws[1])])
@@ -107,6 +108,14 @@ def test_the_quick_scores_agree_on_ties_and_absent_classes(rows):
         np.mean([metrics.roc_auc_score(y == each, guesses == each) for each in present]) if len(present) > 1 else np.nan
     )
     assert aurocs(labels, np.eye(3)[answers], weights[None]) == pytest.approx(area, nan_ok=True)
+
+
+def test_folds_on_different_scales_do_not_part_auroc_from_its_interval():
+    fold, label = ROWS // 100, (ROWS % 100 < 20 + 30 * (ROWS // 100)).astype(int)
+    probability = 0.8 - 0.3 * fold + 0.01 * (label + np.random.default_rng(0).normal(size=300))
+    memes = pd.DataFrame({"meme_id": ROWS, "group": ROWS, "fold": fold, "label": label, "probability": probability})
+    auroc = scores_of(memes).metrics["auroc"]
+    assert metrics.roc_auc_score(label, probability) < 0.5 < auroc.interval[0] < auroc.value < auroc.interval[1]
 
 
 def test_memes_of_one_class_have_no_auroc():

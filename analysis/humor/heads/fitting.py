@@ -38,7 +38,10 @@ class Head:
         data = replace(data, x=(data.x - mean.astype(np.float32)) / spread.astype(np.float32))
         fit: Fit = resolve_name(f"{__package__}.{kind.path}")(Problem(self, data, is_validation, widths, pictures))
         if not kind.on_scores:
-            held_out = fit.network.logits(data.x[is_validation]), data.label[is_validation]
+            # A meme of a class that the head never saw would make it doubt all its answers.
+            is_fair = is_validation & np.isin(data.label, data.label[~is_validation])
+            rows = is_fair if is_fair.any() else is_validation
+            held_out = fit.network.logits(data.x[rows]), data.label[rows]
             network = fit.network.rescaled(temperature(*held_out))
             fit = replace(fit, network=network, has_learnt=tells_classes_apart(*held_out))
         return replace(fit, network=fit.network.after_standardising(mean, spread))

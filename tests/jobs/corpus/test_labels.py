@@ -78,5 +78,5 @@ def test_useless_files_are_refused(run, text, message):
 
 def test_a_filter_cannot_take_the_set_of_some_labels(workspace, cluster, run):
     run("id,label\na,1\nb,0\n")
-    with pytest.raises(InputError, match="another --name"):
+    with pytest.raises(InputError, match="another name"):
         filter_memes(workspace, FilterSettings(name="humor", min_captions=0), cluster)

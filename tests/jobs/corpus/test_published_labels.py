@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 from memetrics.corpus.labels import class_names, read_labels
+from memetrics.corpus.sets import names_in
 from memetrics.jobs import ImportSettings, InputError, LabelsSettings, add_labels, import_memes
 from tests.support.cli import memetrics
 from tests.support.data import import_rows, picture, write_csv
@@ -56,6 +57,7 @@ def pasted(text):
         ([0, 1, 2, "2.0", 0, 0, 1, 1], {"0": 3, "1": 3, "2": 2}),
         (["yes", "no", "none", "TRUE"], {"0": 1, "1": 2}),
         (["drôle", "dro\u0302le", "plat"], {"drôle": 2, "plat": 1}),
+        (["hateful", "normal"], {"normal": 1, "hateful": 1}),
         (["f", "m", "x", "f"], {"f": 2, "m": 1, "x": 1}),
     ],
 )
@@ -85,7 +87,9 @@ def test_map_merges_and_drops_classes(workspace, label):
 
 
 def test_a_meme_with_several_classes_gets_yes_or_no_for_each(workspace, label):
+    label({"before.csv": rows(HARM)})
     summary = label({"harm.jsonl": rows([["Smears", "Name calling"], ["Smears"], [], None])})
+    assert (summary.labelled, summary.empty, names_in(workspace, "labels")) == (3, 1, summary.stored_as)
     assert summary.classes == {"Name calling": 1, "Smears": 2}
     assert stored(workspace, "harm.smears") == {"a": "1", "b": "1", "c": "0"}
     assert stored(workspace, "harm.name-calling") == {"a": "1", "b": "0", "c": "0"}
@@ -110,9 +114,15 @@ def test_splits_come_from_file_names_and_the_test_split_needs_no_labels(workspac
 def test_splits_come_from_a_column_unless_it_means_something_else(label):
     table = rows(HARM, "abcd", split="Train") + rows(HARM, "ef", split="test") + rows(HARM, "g")
     summary = label({"harm.csv": table})
-    assert (summary.splits, summary.rejected) == ({"train": 4, "test": 2}, 1)
+    assert (summary.splits, summary.labelled, "1 memes are in no split" in str(summary)) == (
+        {"train": 4, "test": 2},
+        7,
+        True,
+    )
+    assert label({"harm.csv": rows([0, 1], "ab", split="train") + rows([-1, -1], "cd", split="test")}).labelled == 2
     assert label({"harm.csv": table}, columns={"split": ""}).splits == {}
-    assert label({"harm.csv": rows(HARM, split="covid")}).splits == {}
+    other = label({"harm.csv": rows(HARM, "ab", split="pilot") + rows(HARM, "cd", split="test")})
+    assert (other.splits, "the column was ignored" in str(other)) == ({}, True)
     assert label({"one.csv": rows(HARM, "ab"), "two.csv": rows(HARM, "cd")}).labelled == 4
 
 
@@ -177,3 +187,13 @@ def test_without_ids_memes_are_matched_by_their_file_and_never_guessed(workspace
     files = pd.read_parquet(workspace.url_of("memes")).set_index("meme_id")["file"]
     assert {files[name]: value for name, value in stored(workspace).items()} == dict(zip(paths, "100", strict=False))
     assert (summary.rejected, summary.unknown) == (1, 1)
+
+
+def test_captions_that_come_later_join_their_finished_memes_and_so_do_labels(workspace, cluster, tmp_path):
+    table = [{"image": f"{name}.png", "words": f"about {name}", "label": name == "a"} for name in "ab"]
+    assert "No row has a caption" in str(import_rows(workspace, cluster, tmp_path, table, finished=True))
+    settings = {"columns": {"caption": "words"}}
+    again = import_rows(workspace, cluster, tmp_path, table, finished=True, **settings)
+    assert (again.added, again.revised) == (0, 2)
+    assert add_labels(workspace, LabelsSettings(file=tmp_path / "memes.csv", name="harm", **settings)).labelled == 2
+    assert import_rows(workspace, cluster, tmp_path, table, finished=True, again=True, **settings).added == 0

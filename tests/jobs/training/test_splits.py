@@ -141,6 +141,43 @@ def test_the_validation_split_chooses_the_best_recipe(workspace, cv):
     assert (result.models["lucky"].accuracy, result.best) == (1, "signal")
 
 
+def test_one_of_several_splits_can_be_scored_alone(cv, label):
+    label(MEMES.assign(split=[*MEMES["split"][:-30], *["test_unseen"] * 30]))
+    (both, _), (one, kept), (validation, _) = (cv(head="linear", split=each) for each in (None, "test_unseen", "val"))
+    assert (both.memes, sorted(kept["meme_id"])) == (60, IDS[-30:])
+    assert [(each.splits.tuned, each.splits.tested) for each in (one, validation)] == [
+        (["dev"], ["test_unseen"]),
+        ([], ["dev"]),
+    ]
+
+
+def test_dropping_a_whole_split_for_lack_of_vectors_is_refused(workspace, cv):
+    fill(workspace, new_embedding(workspace, "partial"), IDS[:180])
+    with pytest.raises(jobs.InputError, match="No meme of the split 'test' has"):
+        cv(models=["partial"], drop_missing=True)
+
+
+def test_test_labels_have_no_say_in_the_default_head(cluster, tmp_path):
+    def head(test_labels):
+        memes = [{"template": n, "label": n % 2, "split": "train"} for n in range(12)]
+        memes += [{"template": 100 + n // 10, "label": label, "split": "test"} for n, label in enumerate(test_labels)]
+        import_rows(
+            tmp_path / "other", cluster, tmp_path, [{"id": n, "text": n, **each} for n, each in enumerate(memes)]
+        )
+        jobs.add_labels(tmp_path / "other", jobs.LabelsSettings(file=tmp_path / "memes.csv", name="harm"))
+        return jobs.train(
+            tmp_path / "other", jobs.TrainSettings(labels="harm", name="judge", model="plain"), cluster
+        ).head
+
+    assert head([0, 1] * 10) == head([0] * 10 + [1] * 10) == "linear"
+
+
+def test_a_model_that_always_answers_one_class_says_so(train, label):
+    likelier = vectors_of(IDS)[:, 0] > 0.5
+    label(MEMES.assign(label=(likelier & (np.arange(240) % 5 < 2)).astype(int), split=["train", "dev"] * 120))
+    assert "SAME class" in str(train(head="linear"))
+
+
 def test_inside_train_makes_folds_of_the_training_split_alone(cv):
     result, kept = cv(head="linear", inside_train=True, folds=4, learning_curve=False)
     assert (set(MEMES["split"][kept["meme_id"]]), kept["fold"].nunique()) == ({"train"}, 4)
@@ -155,6 +192,10 @@ def test_a_train_set_limits_what_is_learnt_and_not_what_is_scored(workspace, cv,
     assert (result.learnt_from, list(before["meme_id"])) == (70, list(everything["meme_id"]))
     [pair] = jobs.compare_experiments(workspace, jobs.ExperimentsSettings(names=["all", "cats"])).differences
     assert f"Both tested the same {len(before)} memes" in str(pair)
+    cv(**settings | {"learning_curve": True}, name="cats", train_set="cats")
+    jobs.make_set(workspace, jobs.SetSettings(name="cats", set="cats", sample=69))
+    assert jobs.status(workspace).why_outdated == {"cats": "on a set since REPLACED"}
+    jobs.make_set(workspace, jobs.SetSettings(name="cats", where="topic = 'cats' AND labels.harm.split = 'train'"))
     others = MEMES.eval("topic == 'dogs' and split == 'train'")
     label(MEMES.assign(label=MEMES["label"].where(~others, CLASSES[0])))
     np.testing.assert_array_equal(probabilities(cv(**settings, train_set="cats")[1]), probabilities(before))
@@ -163,7 +204,7 @@ def test_a_train_set_limits_what_is_learnt_and_not_what_is_scored(workspace, cv,
 def test_the_report_has_classes_leaks_and_comparisons_and_claims_no_templates(workspace, cv, label):
     label(name="harmful", map=MERGED)
     (three, kept), _, _ = cv(head="linear"), cv(labels="harmful", head="linear"), cv(labels="harmful")
-    assert (three.leaked, "memetrics leakage --labels harm" in str(three)) == (None, True)
+    assert (three.leaked, "The leakage command" in str(three)) == (None, True)
     pairs = pa.table({"meme_id": TEST["id"][:20].tolist(), "training_id": IDS[:20]})
     pairs = pairs.append_column("split", [["test"] * 20]).append_column("kind", [["copy"] * 20])
     save_leaks(workspace, read_labels(workspace, "harm"), "harm", pairs)
@@ -215,6 +256,7 @@ def test_evaluate_on_other_labels_matches_classes_by_name_or_says_how(train, lab
     label(name="harmful", map=MERGED)
     label(name="rude", map=dict(zip(CLASSES.tolist(), "011", strict=True)))
     train(head="linear")
+    assert list(evaluate("--labels", "harm", "--by", "split").json["by"]) == ["test"]
     assert "--map OLD=NEW" in evaluate("--labels", "harmful").json["error"]
     merged = evaluate("--labels", "harmful", *(f"--map={old}={new}" for old, new in MERGED.items())).json
     assert (list(merged["per_class"]), merged["auroc"] > 0.85) == (["not harmful", "harmful"], True)
