@@ -124,7 +124,8 @@ def test_the_example_at_scale_is_valid(tmp_path):
 def test_the_papers_settings_are_the_defaults():
     steps = dict(read_job(ROOT / "examples/paper.toml").steps)
     assert steps["filter"].model_dump(exclude_defaults=True) == {}
-    assert steps["cv"].model_dump(exclude_defaults=True) == {"labels": "humor", "require_both": True}
+    # The default head follows from the labels. test_cv.py shows that labels like the paper's get this one.
+    assert steps["cv"].model_dump(exclude_defaults=True) == {"labels": "humor", "head": "mlp", "require_both": True}
 
 
 @pytest.mark.parametrize(

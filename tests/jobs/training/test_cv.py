@@ -69,6 +69,10 @@ def predictions(workspace, experiment):
     return frame[~frame["shuffled"]]
 
 
+def test_labels_like_the_papers_get_its_head(run):
+    assert run(head="auto", folds=3, seeds=1, epochs=1).head == "mlp"
+
+
 def test_signal_is_told_from_noise_and_every_prediction_is_kept(workspace, run):
     result = run(models=["noise", "signal"], require_both=True)
     signal, noise = result.models["signal"], result.models["noise"]
