@@ -33,7 +33,8 @@ READER = {"key": "local-reader", "secret": "local-reader-secret"}
 def servers(tmp_path_factory):
     require(shutil.which("weed"), "SeaweedFS")
     folder = tmp_path_factory.mktemp("servers")
-    with Process(folder, [ROOT / "infra/local-cluster.sh", folder], PORT=str(free_ports(10))) as script:
+    workers = 1  # each one would import the model libraries anew
+    with Process(folder, [ROOT / "infra/local-cluster.sh", folder, workers], PORT=str(free_ports(10))) as script:
         wait_for(lambda: (folder / "env").exists() or not script.is_running)
         assert script.is_running, script.stderr
         yield (

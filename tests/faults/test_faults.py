@@ -140,8 +140,14 @@ FAULTS = [
     worker_killed, client_killed, scheduler_killed, ctrl_c, suspended_past_its_lease, two_jobs_at_once,
     s3_errors, s3_outage, full_disk,
 ]  # fmt: skip
+SLOW_FAULTS = (client_killed, scheduler_killed, s3_outage)  # each waits out a timeout or a restart
 MATRIX = [
-    pytest.param(kind, fault, id=f"{step}-{fault.__name__}", marks=[] if kind is Toy else pytest.mark.soak)
+    pytest.param(
+        kind,
+        fault,
+        id=f"{step}-{fault.__name__}",
+        marks=[] if kind is Toy and fault not in SLOW_FAULTS else pytest.mark.soak,
+    )
     for step, kind in {"runner": Toy, **STEPS}.items()
     for fault in FAULTS
 ]
