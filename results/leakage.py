@@ -63,9 +63,9 @@ def held_out_splits(labels: pa.Table) -> list[str]:
 def save_leaks(
     workspace: Workspace, labels: pa.Table, name: str, pairs: pa.Table, unusable: Sequence[str] = ()
 ) -> None:
-    """Stores the pairs that were found in these labels' splits, and the ids of the memes that were not compared."""
+    """Stores the `PAIRS` that were found in these labels' splits, and the ids of the memes that were not compared."""
     note = {"splits": _splits_digest(labels), "unusable": unusable}
-    workspace.write(_key(name), parquet_bytes(pa.Table.from_pylist(pairs.to_pylist(), PAIRS), note))
+    workspace.write(_key(name), parquet_bytes(pairs, note))
 
 
 def read_leaks(workspace: Workspace, labels: str) -> pa.Table | None:

@@ -39,7 +39,7 @@ def require_something_to_rank(memes: pa.Table) -> None:
 
 
 def recipe_for_finished(cache: Cache, memes: pa.Table) -> str:
-    """Returns every cached vector of the picture, the caption or both that all these memes have."""
+    """Returns every cached vector of the picture, the caption or both that nearly all these memes have."""
     names = [
         name
         for name, embedding in sorted(cache.embeddings.items())

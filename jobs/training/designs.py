@@ -47,8 +47,9 @@ def count_groups(memes: pa.Table) -> int:
 
 
 def require_two_classes(memes: pa.Table, labels: str, classes: list[str], *, in_each_split: bool = False) -> None:
-    parts = {f" of the split {name!r}": memes.filter(in_splits(memes, [name])) for name in split_names(memes)}
-    for where, some in {"": memes, **(parts if in_each_split else {})}.items():
+    splits = split_names(memes) if in_each_split else []
+    parts = {f" of the split {name!r}": memes.filter(in_splits(memes, [name])) for name in splits}
+    for where, some in {"": memes, **parts}.items():
         if len(found := pc.unique(some["label"]).drop_null().to_pylist()) < 2:
             cause = f"All {len(some):,} usable memes{where} are class {classes[found[0]]}" if found else None
             raise InputError(

@@ -11,7 +11,7 @@ from sklearn import metrics
 from memetrics import jobs
 from memetrics.corpus.labels import read_labels
 from memetrics.corpus.sets import read_set
-from memetrics.results.leakage import save_leaks
+from memetrics.results.leakage import PAIRS, save_leaks
 from tests.support.cli import memetrics
 from tests.support.data import import_rows, write_csv
 from tests.support.report import Page
@@ -207,7 +207,7 @@ def test_the_report_has_classes_leaks_and_comparisons_and_claims_no_templates(wo
     assert (three.leaked, "The leakage command" in str(three)) == (None, True)
     pairs = pa.table({"meme_id": TEST["id"][:20].tolist(), "training_id": IDS[:20]})
     pairs = pairs.append_column("split", [["test"] * 20]).append_column("kind", [["copy"] * 20])
-    save_leaks(workspace, read_labels(workspace, "harm"), "harm", pairs)
+    save_leaks(workspace, read_labels(workspace, "harm"), "harm", pa.Table.from_pylist(pairs.to_pylist(), PAIRS))
 
     others = kept[~kept["meme_id"].isin(TEST["id"][:20])]
     expected = reference(others["label"], probabilities(others))
