@@ -16,8 +16,8 @@ from torch import nn
 
 from benchmarks.measuring import timed
 from memetrics.analysis.humor.folds import grouped_folds
+from memetrics.corpus.changes import add_memes
 from memetrics.corpus.labels import LABELS, write_labels
-from memetrics.corpus.memes import add_memes
 from memetrics.corpus.schema import table_of
 from memetrics.features import open_features
 from memetrics.features.encoders.catalog import EncoderSpec

@@ -18,8 +18,8 @@ from benchmarks.embed_peers import PEERS, ClipPeer, Vectors
 from benchmarks.measuring import min_cosine, timed
 from benchmarks.workloads import Meme, distinct_memes
 from memetrics.cluster.worker import reuse_freed_memory
+from memetrics.corpus.changes import add_memes
 from memetrics.corpus.images import decode, store_image
-from memetrics.corpus.memes import add_memes
 from memetrics.corpus.schema import table_of
 from memetrics.features.encoders.base import Encoder
 from memetrics.features.encoders.catalog import EncoderSpec

@@ -8,7 +8,7 @@ from typing import Any
 
 from benchmarks.corpus import paper_corpus
 from benchmarks.measuring import MEMETRICS, output_of, peer_python, timed
-from memetrics.corpus.memes import add_memes
+from memetrics.corpus.changes import add_memes
 from memetrics.corpus.schema import table_of
 from memetrics.jobs import Workspace
 

@@ -6,13 +6,15 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from benchmarks.measuring import timed
 from benchmarks.s3 import metered_bucket
+from memetrics.corpus.schema import table_of
 from memetrics.features import open_features, planning
 from memetrics.features.encoders.catalog import EncoderSpec
+from memetrics.features.store import merging
 from memetrics.features.store.layout import Embedding, create_embedding
+from memetrics.features.store.ledger import Ledger
 from memetrics.features.store.publish import publish
 from memetrics.features.store.shards import commit_shard
 from memetrics.jobs import Workspace
@@ -58,13 +60,15 @@ def _store(workspace: Workspace, ids: list[str], vectors: np.ndarray) -> Workspa
     """Lays the vectors out as embed does. Each meme's text is its place among them."""
     workspace.initialize()
     group = create_embedding(workspace, replace(Embedding.plan(EncoderSpec.parse("clip"), "upper"), width=WIDTH))
-    places = range(len(ids))
-    memes = pa.table(
-        {"meme_id": ids, "template_id": [str(n // EACH) for n in places], "boxes": [[str(n)] for n in places]}
-    )
-    inputs = planning.meme_inputs(group.rows, memes, np.full(len(ids), -1))
-    for shard in planning.reserve_missing(workspace, group.rows, inputs, workers=2):
-        own = vectors[shard.inputs(workspace)["text"].cast("int64").to_numpy()]
-        commit_shard(workspace, group.rows, shard.number, own, {}, [], "float32")
+    memes = [{"meme_id": ids[n], "template_id": str(n // EACH), "boxes": [str(n)]} for n in range(len(ids))]
+    draft = (ledger := Ledger(workspace, group)).manifest.draft()
+    plan = planning.Survey(ledger, table_of(memes), (0, 0)).plan(draft, workers=2)
+    for shard in planning.reserve(ledger, draft, [plan], workers=2):
+        inputs, seal = shard.inputs(workspace)
+        commit_shard(workspace, seal, vectors[inputs["text"].cast("int64").to_numpy()], {}, [], "float32")
+    draft = ledger.manifest.draft()
+    closed = merging.close(ledger, draft, ledger.book.reservations)
+    draft.commit(merging.with_replaced(ledger.book, [closed], loses_rows=False))
+    ledger.manifest.sweep()
     publish(workspace, group)
     return workspace

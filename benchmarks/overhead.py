@@ -7,22 +7,22 @@ import multiprocessing
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
+from statistics import median
 from typing import Any
 from unittest.mock import patch
 
 import numpy as np
 
 from benchmarks.measuring import peak_megabytes, timed
-from memetrics.corpus.memes import add_memes
+from memetrics.corpus.changes import add_memes
 from memetrics.corpus.schema import table_of
-from memetrics.features.store.ledger import Shard
-from memetrics.features.store.shards import commit_shard
+from memetrics.features.store.shards import Shard, commit_shard
 from memetrics.jobs import Cluster, EmbedSettings, Workspace, embed
 from memetrics.jobs.embedding import filling
 from memetrics.jobs.embedding.tasks import EmbedRequest, ShardReport
 
-SIZES = (400_000, 4_000_000)
-PER_TEMPLATE, PER_FILE, WIDTH = 150, 200_000, 2
+SIZES = (400_000, 4_000_000, 20_000_000)
+PER_TEMPLATE, PER_FILE, WIDTH, REPEATS = 150, 200_000, 2, 5
 
 
 def run(data: Path) -> dict[str, Any]:
@@ -31,6 +31,7 @@ def run(data: Path) -> dict[str, Any]:
         with tempfile.TemporaryDirectory() as folder:
             _apart(_add_memes, folder, memes)
             sizes.append({"memes": memes} | _apart(_measure, folder))
+            print(sizes[-1])
     return {"model": "none", "memes": "synthetic", "sizes": sizes}
 
 
@@ -43,15 +44,12 @@ def _apart(function: Any, *arguments: Any) -> Any:
 def _add_memes(folder: str, count: int) -> None:
     (workspace := Workspace(folder)).initialize()
     for start in range(0, count, PER_FILE):
-        rows = [
-            {
-                "meme_id": f"{n * 7919 % count:08x}",
-                "template_id": f"{n // PER_TEMPLATE:064x}",
-                "boxes": [f"one does not simply embed {n} memes", "with a loop on a laptop"],
-            }
-            for n in range(start, start + PER_FILE)
-        ]
-        add_memes(workspace, table_of(rows))
+        add_memes(workspace, table_of([_meme(f"{n * 7919 % count:08x}", n) for n in range(start, start + PER_FILE)]))
+
+
+def _meme(meme_id: str, n: int) -> dict[str, Any]:
+    boxes = [f"one does not simply embed {n} memes", "with a loop on a laptop"]
+    return {"meme_id": meme_id, "template_id": f"{n // PER_TEMPLATE:064x}", "boxes": boxes}
 
 
 def _measure(folder: str) -> dict[str, Any]:
@@ -61,14 +59,29 @@ def _measure(folder: str) -> dict[str, Any]:
         "inspect_weights": lambda _: (WIDTH, True),
     }
     with patch.multiple(filling, **stand_ins), Cluster() as cluster:
-        seconds = [timed(lambda: embed(folder, EmbedSettings(encoders="clip"), cluster))[0] for _ in range(2)]
+
+        def seconds_to_embed(expected: int | None = None) -> float:
+            seconds, summary = timed(lambda: embed(folder, EmbedSettings(encoders="clip"), cluster))
+            assert expected in (None, summary.embedded)
+            return seconds
+
+        def seconds_for_ten(trial: int) -> float:
+            """Half are on a known template, and half on a new one."""
+            memes = [_meme(f"new-{trial}-{n}", n % 2 * (10**9 + trial * PER_TEMPLATE)) for n in range(10)]
+            _apart(add_memes, Workspace(folder), table_of(memes))
+            return seconds_to_embed(10)
+
+        first = seconds_to_embed()
         tasks = cluster.client.run_on_scheduler(lambda dask_scheduler: dask_scheduler.n_tasks)
-        peak = peak_megabytes(cluster)["client"]
-    return {"seconds": round(seconds[0], 1), "rerun_seconds": round(seconds[1], 1), "tasks": tasks, "client_mb": peak}
+        rerun = median(seconds_to_embed(0) for _ in range(REPEATS))
+        ten_new = median(map(seconds_for_ten, range(REPEATS)))
+        peaks = peak_megabytes(cluster)
+    seconds = {"seconds": round(first, 1), "rerun_seconds": round(rerun, 3), "ten_new_seconds": round(ten_new, 3)}
+    return seconds | {"tasks": tasks, "client_mb": peaks.pop("client"), "others_mb": peaks}
 
 
 def _write_zeros(request: EmbedRequest, shards: list[Shard]) -> ShardReport:
     for shard in shards:
-        vectors = np.zeros((len(shard.inputs(request.workspace)), WIDTH), np.float32)
-        commit_shard(request.workspace, shard.axis, shard.number, vectors, {}, [], "float32")
+        inputs, seal = shard.inputs(request.workspace)
+        commit_shard(request.workspace, seal, np.zeros((len(inputs), WIDTH), np.float32), {}, [], "float32")
     return ShardReport()

@@ -11,8 +11,8 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from memetrics.corpus.changes import add_memes
 from memetrics.corpus.images import image_id_of, image_key
-from memetrics.corpus.memes import add_memes
 from memetrics.corpus.schema import table_of
 from memetrics.jobs import Workspace
 

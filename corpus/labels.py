@@ -5,9 +5,10 @@ from collections.abc import Sequence
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..storage.errors import InputError, suggest
+from ..storage.errors import DamagedError, InputError, suggest
 from ..storage.parquet import parquet_bytes, read_note, read_parquet
 from ..storage.workspace import Workspace, digest
+from .memes import Corpus, without
 from .sets import names_in, within, write_set
 from .template_links import grouped_memes
 
@@ -44,13 +45,15 @@ def are_simulated(workspace: Workspace, name: str) -> bool:
 
 
 def read_labels(workspace: Workspace, name: str) -> pa.Table:
+    """Returns the labels, less those of memes that have been removed."""
     try:
-        return read_parquet(workspace, f"labels/{name}.parquet")
+        labels = read_parquet(workspace, f"labels/{name}.parquet")
     except FileNotFoundError:
         raise InputError(
             f"There are no labels named {name!r}. {suggest(name, names_in(workspace, 'labels'))} "
             "Add some with `memetrics labels FILE --name NAME`."
         ) from None
+    return without(labels, Corpus(workspace).gone())
 
 
 def labels_digest(workspace: Workspace, name: str) -> str:
@@ -70,6 +73,8 @@ def labelled_memes(
     labels = within(workspace, set_name, read_labels(workspace, name)).sort_by("meme_id")
     has_class = pc.field("label").is_valid()
     labels = labels.filter(has_class | pc.field("score").is_valid() if unclassified else has_class)
-    memes = grouped_memes(workspace)
-    memes = memes.take(pc.index_in(labels["meme_id"], memes["meme_id"]))
+    memes = grouped_memes(Corpus(workspace))
+    if (rows := pc.index_in(labels["meme_id"], memes["meme_id"])).null_count:
+        raise DamagedError(f"The corpus has lost {rows.null_count:,} memes of {name!r}. Run `memetrics verify`.")
+    memes = memes.take(rows)
     return labels.append_column("group", memes["group"]).append_column("boxes", memes["boxes"])

@@ -1,80 +1,207 @@
-"""The workspace's memes: numbered Parquet files that are only ever added to."""
+"""The workspace's memes: Parquet files in which an id's last row counts, and the manifest that lists them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from ..storage.errors import InputError
-from ..storage.parquet import column_names, next_in_log, parquet_bytes, read_matching, read_parquet
+from ..storage.errors import InputError, LostError
+from ..storage.log import with_gaps_named
+from ..storage.manifest import Manifest
+from ..storage.parquet import column_names, read_matching, read_parquet, row_group_sizes
 from ..storage.workspace import Workspace
-from .revisions import revise
+from .amendments import Amendments
 from .schema import MEME
+
+FOLDER = "memes"
+AMENDMENTS_FOLDER = f"{FOLDER}/_amendments"  # pandas passes over a name that starts so
+FILE_ROWS = 2**19
+"""The most memes in one file, and so the most that a worker plans at once."""
+
+Item = TypeVar("Item")
+Versions = tuple[int, int]
+"""The first and the last of some versions of the corpus."""
+
+
+@dataclass(frozen=True)
+class MemeFile:
+    key: str
+    rows: int | None = None
+    """None in a file of format 1."""
+    added: Versions = (0, 0)
+    """Its memes first came into the corpus between these versions. That outlasts compaction, which the key does not."""
+    revises: bool = True
+    """Whether an earlier file may have a row for one of its memes."""
+
+
+@dataclass(frozen=True)
+class Contents:
+    memes: list[MemeFile]
+    amendments: str | None = None
+
+    @property
+    def files(self) -> list[str]:
+        return [*(file.key for file in self.memes), *filter(None, [self.amendments])]
+
+
+def _unlisted(keys: list[str]) -> Contents:
+    amendments = [key for key in keys if key.startswith(AMENDMENTS_FOLDER)]
+    memes = with_gaps_named(FOLDER, [key for key in keys if key not in amendments])
+    return Contents([MemeFile(key) for key in memes], max(amendments, default=None))
 
 
 class Corpus:
-    """The memes as they stood when this object was made."""
+    """The memes as they stood when this object was made, or later if compaction has replaced their files since."""
 
     def __init__(self, workspace: Workspace) -> None:
-        self._workspace = workspace
-        self.files = workspace.keys("memes")
+        self.workspace = workspace
+        self.manifest = Manifest(workspace, f"{FOLDER}.manifest", [FOLDER], Contents, _unlisted)
+        self._amendments: dict[str | None, Amendments] = {}
+
+    @property
+    def version(self) -> int:
+        return self.manifest.version
+
+    @property
+    def files(self) -> list[MemeFile]:
+        return self.manifest.content.memes
+
+    @property
+    def stamp(self) -> list[str]:
+        """Changes whenever the memes do."""
+        return self.manifest.content.files
+
+    @property
+    def amendments(self) -> Amendments:
+        def read() -> Amendments:
+            if (key := self.manifest.content.amendments) not in self._amendments:
+                self._amendments = {key: Amendments(read_parquet(self.workspace, key)) if key else Amendments()}
+            return self._amendments[key]
+
+        return self.manifest.following(read)
 
     def require_memes(self) -> "Corpus":
         if not self.files:
-            raise InputError(f"{self._workspace.url} has no memes yet. Add some with `memetrics import`.")
+            raise InputError(f"{self.workspace.url} has no memes yet. Add some with `memetrics import`.")
         return self
+
+    def require_files(self) -> None:
+        """Raises if a file is missing, without reading any."""
+
+        def require() -> None:
+            for key in sorted({*self.stamp}.difference(self.workspace.keys(FOLDER))):
+                raise LostError.at(self.workspace.url_of(key))
+
+        self.manifest.following(require)
 
     def read(self, columns: Sequence[str] | None = None) -> pa.Table:
         """Returns each meme's latest revision, with `meme_id` and these columns, or all."""
-        revisions = self.revisions(columns)
-        latest = is_latest(revisions)
-        return revisions if latest.all() else revisions.filter(latest)
+        return self.manifest.following(lambda: self.read_batch(self.files, columns))
+
+    def read_batch(self, files: Sequence[MemeFile], columns: Sequence[str] | None = None) -> pa.Table:
+        """Returns the memes whose latest revision is in these files, which follow one another."""
+        rows = _joined([read_parquet(self.workspace, file.key, _with_id(columns)) for file in files], columns)
+        if any(file.revises for file in files[1:]):
+            rows = _where(rows, is_latest(rows))
+        for later in self.files[self.files.index(files[-1]) + 1 :] if files else ():
+            if later.revises:
+                rows = without(rows, read_parquet(self.workspace, later.key, ["meme_id"])["meme_id"])
+        return without(rows, self.amendments.removed)
+
+    def batches(self, wanted: Callable[[MemeFile], bool] = lambda _: True) -> list[list[MemeFile]]:
+        """Divides the wanted files into runs that one worker can hold."""
+        sizes = self.workspace.concurrently(lambda file: self._size(file) if wanted(file) else None, self.files)
+        return runs_of(self.files, sizes, FILE_ROWS)
+
+    def _size(self, file: MemeFile) -> int:
+        return sum(row_group_sizes(self.workspace, file.key)) if file.rows is None else file.rows
 
     def further_columns(self) -> list[str]:
         """Returns the names of the columns that sources brought, and reads no rows."""
-        names = self._workspace.concurrently(partial(column_names, self._workspace), self.files)
+        names = self.manifest.following(
+            lambda: self.workspace.concurrently(lambda file: column_names(self.workspace, file.key), self.files)
+        )
         return sorted(set().union(*names).difference(MEME.names))
 
-    def find(self, ids: Iterable[str], columns: Sequence[str]) -> dict[str, dict[str, Any]]:
-        """Returns the latest revision of each known id, in the order stored, without reading the whole corpus."""
-        wanted, newest_first = pa.array(list(ids), pa.string()), []
-        for key in reversed(self.files):  # so that a row which was replaced is never read
-            if len(wanted) and len(rows := read_matching(self._workspace, key, "meme_id", wanted, columns)):
-                newest_first.append(rows)
-                wanted = wanted.filter(pc.invert(pc.is_in(wanted, rows["meme_id"])))
-        return {meme["meme_id"]: meme for rows in reversed(newest_first) for meme in rows.to_pylist()}
+    def look_up(self, ids: pa.Array | pa.ChunkedArray, columns: Sequence[str] | None = None) -> pa.Table:
+        """Returns the latest revision of each known id, in the order stored, without holding the whole corpus."""
 
-    def revisions(self, columns: Sequence[str] | None = None) -> pa.Table:
-        """Returns every stored row, in the order stored. `meme_id` is always among the columns."""
-        wanted = None if columns is None else list(dict.fromkeys(["meme_id", *columns]))
-        tables = [read_parquet(self._workspace, key, wanted) for key in self.files]
-        types = {name: MEME.field(name).type if name in MEME.names else pa.string() for name in wanted or MEME.names}
-        empty = pa.schema(types).empty_table()  # so that a column which no file has is there too
-        return pa.concat_tables([empty, *tables], promote_options="default")
+        def search() -> pa.Table:
+            wanted, newest_first = without(pa.table({"meme_id": ids}), self.amendments.removed), []
+            for file in reversed(self.files):  # so that a row which was replaced is never read
+                if len(wanted) and len(rows := self._matching(wanted["meme_id"], columns, file)):
+                    newest_first.append(rows)
+                    wanted = without(wanted, rows["meme_id"])
+            return _joined(newest_first[::-1], columns)
+
+        return self.manifest.following(search)
+
+    def find(self, ids: Iterable[str], columns: Sequence[str]) -> dict[str, dict[str, Any]]:
+        """Returns what `look_up` does, by id."""
+        return {meme["meme_id"]: meme for meme in self.look_up(pa.array(list(ids), pa.string()), columns).to_pylist()}
+
+    def revisions(self, columns: Sequence[str] | None = None, ids: pa.ChunkedArray | None = None) -> pa.Table:
+        """Returns every stored row of these memes or of all, removed or not, in the order stored."""
+        if ids is not None:
+            matching = map(partial(self._matching, ids, columns), self.files if len(ids) else [])
+            return _joined(list(filter(len, matching)), columns)
+        return _joined([read_parquet(self.workspace, file.key, _with_id(columns)) for file in self.files], columns)
+
+    def gone(self) -> pa.ChunkedArray:
+        """Returns the ids that sets and labels may still list, and the corpus no longer has."""
+        doubtful = pa.table({"meme_id": self.amendments.doubtful})
+        lost = without(doubtful, self.look_up(doubtful["meme_id"], [])["meme_id"])["meme_id"]
+        return pa.chunked_array([*self.amendments.removed.chunks, *lost.chunks], pa.string())
+
+    def _matching(self, ids: pa.ChunkedArray, columns: Sequence[str] | None, file: MemeFile) -> pa.Table:
+        return read_matching(self.workspace, file.key, "meme_id", ids, columns)
 
 
 def is_latest(revisions: pa.Table) -> NDArray[np.bool_]:
     return np.asarray(~revisions["meme_id"].to_pandas().duplicated(keep="last"))
 
 
-@dataclass(frozen=True)
-class Addition:
-    added: int
-    revised: int
-    conflicts: NDArray[np.bool_]
-    """Which of the offered rows were refused, for other captions or another template under a known id."""
+def without(rows: pa.Table, ids: pa.Array | pa.ChunkedArray) -> pa.Table:
+    """Returns the rows whose `meme_id` is not among these."""
+    return _where(rows, ~np.asarray(pc.is_in(rows["meme_id"], ids))) if len(ids) else rows
 
 
-def add_memes(workspace: Workspace, offered: pa.Table) -> Addition:
-    """Stores the new and changed memes in one object. If another writer gets there first, it starts again."""
-    while True:
-        corpus = Corpus(workspace)
-        changes, added, conflicts = revise(corpus.read(), offered)
-        key = next_in_log("memes", corpus.files)
-        if not len(changes) or workspace.create(key, parquet_bytes(changes)):
-            return Addition(added, len(changes) - added, conflicts)
+def spanning(spans: Iterable[Versions]) -> Versions:
+    firsts, lasts = zip(*spans, strict=True)
+    return min(firsts), max(lasts)
+
+
+def runs_of(items: Sequence[Item], sizes: Sequence[int | None], limit: int) -> list[list[Item]]:
+    """Divides items into runs of neighbours whose sizes add up to `limit` at most. One with no size is left out."""
+    runs: list[list[Item]] = []
+    room = -1
+    for item, size in zip(items, sizes, strict=True):
+        if size is None:
+            room = -1
+        elif size <= room:
+            runs[-1].append(item)
+            room -= size
+        else:
+            runs.append([item])
+            room = limit - size
+    return runs
+
+
+def _where(rows: pa.Table, chosen: NDArray[np.bool_]) -> pa.Table:
+    return rows if chosen.all() else rows.filter(chosen)  # which would copy them all
+
+
+def _with_id(columns: Sequence[str] | None) -> list[str] | None:
+    return None if columns is None else list(dict.fromkeys(["meme_id", *columns]))
+
+
+def _joined(tables: Sequence[pa.Table], columns: Sequence[str] | None) -> pa.Table:
+    names = _with_id(columns) or MEME.names
+    types = {name: MEME.field(name).type if name in MEME.names else pa.string() for name in names}
+    empty = pa.schema(types).empty_table()  # so that a column which no file has is there too
+    return pa.concat_tables([empty, *tables], promote_options="default")

@@ -14,9 +14,9 @@ _KEEPS_FIRST = {"template", "rendered_id"}
 def revise(known: pa.Table, offered: pa.Table) -> tuple[pa.Table, int, NDArray[np.bool_]]:
     """Returns the rows to append, how many of them are new memes, and which offered rows conflict.
 
-    A meme's new row has the latest value of each field that any of its rows gives.
+    `known` has the offered memes that are stored, and no others. A meme's new row has the latest value of each field
+    that any of its rows gives.
     """
-    known = known.filter(pc.is_in(known["meme_id"], offered["meme_id"].combine_chunks()))
     rows = pa.concat_tables([known, offered], promote_options="default").combine_chunks()
     # Codes count up in order of appearance, so the known memes are 0 to len(known) - 1.
     meme = rows["meme_id"].to_pandas().factorize()[0]
@@ -27,11 +27,16 @@ def revise(known: pa.Table, offered: pa.Table) -> tuple[pa.Table, int, NDArray[n
     merged = pa.table({name: _pick(rows[name], meme, first=name in _KEEPS_FIRST) for name in rows.column_names})
     changed = np.arange(len(merged)) >= len(known)
     for name in merged.column_names:
-        old, new = (_comparable(table[name][: len(known)]) for table in (rows, merged))
-        changed[: len(known)] |= _true(pc.coalesce(pc.not_equal(old, new), pc.is_valid(new)))
+        changed[: len(known)] |= differ(rows[name][: len(known)], merged[name][: len(known)])
     changes = merged.filter(changed)
     used = [name for name in changes.column_names if name in MEME.names or changes[name].null_count < len(changes)]
     return changes.select(used), len(merged) - len(known), conflicts[len(known) :]
+
+
+def differ(old: pa.ChunkedArray, new: pa.ChunkedArray) -> NDArray[np.bool_]:
+    """Compares two columns. A null differs from any value, and from no other null."""
+    unequal = pc.not_equal(_comparable(old), _comparable(new))
+    return _true(pc.coalesce(unequal, pc.xor(pc.is_valid(old), pc.is_valid(new))))
 
 
 def _settle_finished(rows: pa.Table, meme: NDArray[np.intp], known: int) -> pa.Table:

@@ -10,35 +10,44 @@ import pyarrow.compute as pc
 from ..storage.errors import InputError, suggest
 from ..storage.parquet import parquet_bytes, read_note, read_parquet
 from ..storage.workspace import Workspace, digest
-from .memes import Corpus
+from .memes import Corpus, without
+
+SET_MAKERS = ("filters", "labels", "identifications")
+"""The folders in which each table comes with a set of its name."""
 
 
 def names_in(workspace: Workspace, folder: str) -> list[str]:
     return [PurePosixPath(key).stem for key in workspace.keys(folder) if key.endswith(".parquet")]
 
 
+def set_key(name: str) -> str:
+    return f"sets/{name}.parquet"
+
+
 def require_free_name(workspace: Workspace, name: str, own: str) -> None:
-    """Refuses a name that another kind has taken: filters, labels and identifications all write a set of their name."""
-    for rivals in ("filters", "labels", "identifications"):
+    """Refuses a name that another kind of set has taken."""
+    for rivals in SET_MAKERS:
         if rivals != own and workspace.exists(f"{rivals}/{name}.parquet"):
             raise InputError(f"The set {name!r} belongs to the {rivals} of that name. Choose another name.")
-    if own != "sets" and read_note(workspace, f"sets/{name}.parquet"):
+    if own != "sets" and read_note(workspace, set_key(name)):
         raise InputError(f"The set {name!r} was made by `memetrics set`. Choose another name.")
 
 
 def write_set(workspace: Workspace, name: str, ids: pa.ChunkedArray, note: Any = None) -> None:
     """Stores a set. The note says how it was made, if no filter, labels or identification of its name does."""
-    workspace.write(f"sets/{name}.parquet", parquet_bytes(pa.table({"meme_id": ids}), note))
+    workspace.write(set_key(name), parquet_bytes(pa.table({"meme_id": ids}), note))
 
 
 def read_set(workspace: Workspace, name: str) -> pa.Array:
+    """Returns the ids in a set, less those of memes that have been removed."""
     try:
-        return read_parquet(workspace, f"sets/{name}.parquet")["meme_id"].combine_chunks()
+        listed = read_parquet(workspace, set_key(name))
     except FileNotFoundError:
         raise InputError(
             f"There is no set {name!r}. {suggest(name, names_in(workspace, 'sets'))} "
             "Sets come from `memetrics set`, `filter`, `labels` and `identify`."
         ) from None
+    return without(listed, Corpus(workspace).gone())["meme_id"].combine_chunks()
 
 
 def set_digest(workspace: Workspace, name: str) -> str:

@@ -6,7 +6,8 @@ from typing import Any, TypeVar
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..storage.parquet import append_to_log, parquet_bytes, read_parquets
+from ..storage.log import Log
+from ..storage.parquet import parquet_bytes
 from ..storage.workspace import Workspace
 from .memes import Corpus
 from .schema import look_up, template_groups
@@ -20,14 +21,14 @@ def add_links(workspace: Workspace, links: Iterable[tuple[str, str]]) -> None:
     ordered = {(min(link), max(link)) for link in links if link[0] != link[1]}
     if new := sorted(ordered.difference(_read_links(workspace))):
         table = pa.table(list(map(list, zip(*new, strict=True))), names=["template_id", "twin_id"])
-        append_to_log(workspace, FOLDER, parquet_bytes(table))
+        Log(workspace, FOLDER).append(parquet_bytes(table))
 
 
-def grouped_memes(workspace: Workspace) -> pa.Table:
+def grouped_memes(corpus: Corpus) -> pa.Table:
     """Returns every meme's template and boxes, with the `group` of that template and its twins."""
-    memes = Corpus(workspace).require_memes().read(["template", "template_id", "boxes"])
+    memes = corpus.require_memes().read(["template", "template_id", "boxes"])
     groups = template_groups(memes)
-    if links := _read_links(workspace):  # twins take the id of the first of them
+    if links := _read_links(corpus.workspace):  # twins take the id of the first of them
         groups = pc.coalesce(look_up(groups, first_of_linked(links)), groups)
     return memes.append_column("group", groups)
 
@@ -45,5 +46,5 @@ def first_of_linked(links: Iterable[tuple[Node, Node]]) -> dict[Node, Node]:
 
 
 def _read_links(workspace: Workspace) -> list[tuple[str, str]]:
-    tables = read_parquets(workspace, workspace.keys(FOLDER))
+    tables = Log(workspace, FOLDER).read()
     return [(row["template_id"], row["twin_id"]) for table in tables for row in table.to_pylist()]

@@ -13,8 +13,8 @@ from ..corpus.template_links import grouped_memes
 from ..storage.errors import InputError, MissingVectorsError, some_of
 from ..storage.workspace import Workspace
 from .pools import Pools
-from .store.layout import Vectors
-from .store.published import open_published
+from .store.index import Index
+from .store.layout import Vectors, read_embeddings
 
 
 class Cache:
@@ -22,18 +22,17 @@ class Cache:
 
     def __init__(self, workspace: Workspace, copies: Workspace | None = None) -> None:
         workspace.check()
-        self.workspace = workspace
-        self.published = open_published(workspace, copies)
-        self.embeddings = {name: published.embedding for name, published in self.published.items()}
+        self.workspace, self.corpus, self.embeddings = workspace, Corpus(workspace), read_embeddings(workspace)
+        self.indexes = {name: Index(self.corpus, embedding, copies) for name, embedding in self.embeddings.items()}
 
     @cached_property
     def memes(self) -> pa.Table:
-        return grouped_memes(self.workspace)
+        return grouped_memes(self.corpus)
 
     @cached_property
     def finished(self) -> pa.Array:
         """The ids of the memes that are known only as finished images."""
-        memes = Corpus(self.workspace).read([FINISHED])
+        memes = self.corpus.read([FINISHED])
         return memes["meme_id"].filter(is_finished(memes)).combine_chunks()
 
     @cached_property
@@ -48,17 +47,21 @@ class Cache:
         return self.memes.take(rows)
 
     def has_vectors(self, embedding: str, ids: pa.Array) -> NDArray[np.bool_]:
-        return self.published[embedding].rows_of(ids) >= 0
+        return self.indexes[embedding].places_of(ids) >= 0
 
     def vectors(self, embedding: str, view: str, ids: pa.Array) -> Vectors:
         """Returns a vector for each id. If one is missing it raises, naming the command that fills it."""
-        published = self.published[embedding]
-        command = f"{published.embedding.command} -w {self.workspace.url}"
-        rows = published.rows_of(ids)
-        _require(ids, rows < 0, embedding, f"If they are in this workspace, `{command}` fills them or says why not.")
-        vectors = published.vectors(view, rows)
+        index = self.indexes[embedding]
+        command = f"{index.embedding.command} -w {self.workspace.url}"
+        while True:
+            places = index.places_of(ids)
+            advice = f"If they are in this workspace, `{command}` fills them or says why not."
+            _require(ids, places < 0, embedding, advice)
+            is_lost = np.isnan((vectors := index.vectors(view, places))[:, 0])
+            if not (is_lost.any() and index.catch_up()):  # compaction may have moved them
+                break
         advice = f"A shard is lost or damaged: run `memetrics verify --repair`, then `{command}`."
-        _require(ids, np.isnan(vectors[:, 0]), embedding, advice)
+        _require(ids, is_lost, embedding, advice)
         return vectors
 
 

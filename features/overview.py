@@ -7,7 +7,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..corpus.labels import class_names, read_labels
-from ..corpus.memes import Corpus
 from ..corpus.sets import names_in, read_set
 from ..corpus.splits import split_names
 from ..storage.workspace import Workspace
@@ -39,15 +38,15 @@ def overview_html(cache: Cache) -> str:
 def _contents(cache: Cache) -> tuple[str, list[tuple[str, str, str, str]], dict[str, str]]:
     """Returns a title, a row for each embedding, and the lists of blocks, sets and labels."""
     workspace = cache.workspace
-    memes = len(Corpus(workspace).read([]))
+    memes = len(cache.corpus.read([]))
     embeddings = [
         (
             name,
-            f"{len(published):,} memes ({len(published) / max(memes, 1):.0%})",
-            f"{published.embedding.width} per {' and '.join(published.embedding.views)}",
-            published.embedding.source + " (UNTRAINED weights)" * published.embedding.untrained,
+            f"{len(index):,} memes ({len(index) / max(memes, 1):.0%})",
+            f"{index.embedding.width} per {' and '.join(index.embedding.views)}",
+            index.embedding.source + " (UNTRAINED weights)" * index.embedding.untrained,
         )
-        for name, published in cache.published.items()
+        for name, index in cache.indexes.items()
     ]
     lists = {
         "Blocks": sorted(available_blocks(cache.embeddings)),

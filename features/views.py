@@ -9,11 +9,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..corpus.schema import FINISHED, captions, is_finished, lowers, uppers, with_columns
-from ..corpus.sets import select_memes
-from ..storage.workspace import Workspace
 
+VIEW_COLUMNS = ("template_id", "rendered_id", "boxes", FINISHED)
 _HASHED_AT_ONCE = 2**16
-_LACKS = {
+LACKS = {
     "template_id": "it has no template image (import its source with --images, and --finished for whole memes)",
     "rendered_id": "it has no rendered image",
     "boxes": "it has no caption",
@@ -30,7 +29,7 @@ class View:
     @property
     def needs(self) -> dict[str, str]:
         """The columns that a meme must have filled, each with the reason to give when it has not."""
-        return {column: _LACKS[column] for column in (self.image, self.text and "boxes") if column}
+        return {column: LACKS[column] for column in (self.image, self.text and "boxes") if column}
 
     def inputs(self, ids: pa.ChunkedArray, memes: pa.Table) -> pa.Table:
         """Returns the text and image that the encoder gets for each id, with a hash that tells if they change."""
@@ -46,11 +45,21 @@ class View:
         )
 
 
-def memes_to_embed(workspace: Workspace, set_name: str | None) -> pa.Table:
-    """Returns the columns that views read. A finished meme has no blank, so its own image takes that place."""
-    memes = select_memes(workspace, set_name, ["template_id", "rendered_id", "boxes", FINISHED])
+def as_shown(memes: pa.Table) -> pa.Table:
+    """Returns the memes as views see them. A finished meme has no blank, so its own image takes that place."""
     pictures = pc.if_else(is_finished(memes), memes["rendered_id"], memes["template_id"])
     return with_columns(memes, {"template_id": pictures})
+
+
+def meme_inputs(view: str | None, memes: pa.Table) -> pa.Table:
+    """Returns each meme's input in a view, or an empty one in none, and its `picture`."""
+    inputs = (VIEWS[view] if view else View()).inputs(memes["meme_id"], memes)
+    return inputs.append_column("picture", memes["template_id"])
+
+
+def template_inputs(ids: pa.Array) -> pa.Table:
+    inputs = VIEWS["template"].inputs(ids, pa.table({"template_id": ids}))
+    return inputs.append_column("picture", pa.nulls(len(inputs), pa.string()))
 
 
 def _hashes(images: pa.ChunkedArray, texts: pa.ChunkedArray) -> np.ndarray:

@@ -53,6 +53,7 @@ class Experiment(Results, Summary):
     """The tested memes with a copy or a relative in training. None until `leakage` has looked."""
     without_leaks: dict[str, Scores] = field(default_factory=dict)
     """By recipe: its scores on the other tested memes."""
+    corpus_version: int = 0
 
     @property
     def is_grouped(self) -> bool:

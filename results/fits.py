@@ -7,10 +7,12 @@ from typing import Any
 
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from ..analysis.humor.folds import Examples
 from ..analysis.humor.heads.network import Fit
 from ..analysis.humor.predictions import as_columns
+from ..corpus.memes import Corpus
 from ..storage.parquet import parquet_bytes, read_note, read_parquets
 from ..storage.workspace import Workspace, digest
 
@@ -35,10 +37,12 @@ class FitPlan:
         return f"{self.folder}/{kind}{self.seed}-fold{self.fold}.parquet"
 
 
-def save_design(workspace: Workspace, design: pa.Table, boxes: pa.ChunkedArray) -> str:
-    """Stores the labelled memes with their folds, and returns their key."""
-    key = f"fits/designs/{digest(design.to_pydict(), boxes.to_pylist())}.parquet"
-    workspace.write(key, parquet_bytes(design))
+def save_design(corpus: Corpus, design: pa.Table, boxes: pa.ChunkedArray) -> str:
+    """Stores the labelled memes with their folds, and returns their key, which changes when one is corrected."""
+    amended = corpus.amendments.table.filter(pc.field("meme_id").isin(design["meme_id"]))
+    corrections = amended.sort_by("meme_id").select(["meme_id", "corrected"]).drop_null().to_pylist()
+    key = f"fits/designs/{digest(design.to_pydict(), boxes.to_pylist(), *corrections)}.parquet"
+    corpus.workspace.write(key, parquet_bytes(design))
     return key
 
 

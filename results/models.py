@@ -1,6 +1,7 @@
 """Trained models as they are stored: `model.json`, and weights in safetensors."""
 
 import hashlib
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 
 import numpy as np
@@ -47,6 +48,7 @@ class ModelCard:
     has_learnt: bool = True
     answers_alike: bool = False
     """Whether it gives one class to all the memes that it learnt from."""
+    corpus_version: int = 0
 
     @property
     def warnings(self) -> list[str]:
@@ -102,8 +104,25 @@ def model_folder(workspace: Workspace, model: str) -> Workspace:
     return folder
 
 
-def read_model(folder: Workspace) -> Model:
-    damaged = InputError(f"The model in {folder.url} is damaged or incomplete. Copy it again, or train it again.")
+def expected_files(workspace: Workspace, name: str) -> list[str]:
+    """Returns the keys in a model's folder, with any that it needs and lacks."""
+    if not (keys := workspace.keys(folder := f"{MODELS}/{name}")):
+        return []
+    with suppress(InputError, FileNotFoundError):
+        card = read_card(workspace.below(folder))
+        keys = [f"{folder}/{card.weights}", *(key for key in keys if key.endswith(_seen_key(card)))]
+    return sorted({*keys, f"{folder}/{_CARD}"})
+
+
+def delete_old_weights(workspace: Workspace) -> None:
+    """Deletes what models have left behind when they were trained again."""
+    for name in model_names(workspace):
+        for key in {*workspace.keys(f"{MODELS}/{name}")}.difference(expected_files(workspace, name)):
+            if key.endswith((".safetensors", "-seen.parquet")):
+                workspace.delete(key)
+
+
+def read_card(folder: Workspace) -> ModelCard:
     try:
         card = TypeAdapter(ModelCard).validate_json(folder.read(_CARD))
         # These become paths in the workspace, and the file may be a stranger's.
@@ -111,10 +130,19 @@ def read_model(folder: Workspace) -> Model:
             for name in (embedding.name, *embedding.views):
                 check_name(name)
     except ValueError:
-        raise damaged from None
+        raise _damaged(folder) from None
+    return card
+
+
+def _damaged(folder: Workspace) -> InputError:
+    return InputError(f"The model in {folder.url} is damaged or incomplete. Copy it again, or train it again.")
+
+
+def read_model(folder: Workspace) -> Model:
+    card = read_card(folder)
     data = b"" if "/" in card.weights else folder.read_if_present(card.weights) or b""
     if weights_name(data) != card.weights:
-        raise damaged
+        raise _damaged(folder)
     tensors = safetensors.load(data)
     fuses = f"{_PROJECTIONS}.weight" in tensors
     names = [_PROJECTIONS if fuses else 0, *range(1, len(tensors) // 2)]

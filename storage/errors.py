@@ -36,6 +36,14 @@ class DamagedError(MemetricsError):
         return cls(f"{url} is damaged. Run `memetrics verify` to see what can be done.")
 
 
+class LostError(DamagedError, FileNotFoundError):
+    """An object is not there. Code that can do without it catches `FileNotFoundError`."""
+
+    @classmethod
+    def at(cls, url: str) -> "LostError":
+        return cls(f"{url} is missing. Run `memetrics verify` to see what can be done.")
+
+
 class IncompleteError(MemetricsError):
     """Some work is left. What was finished is kept, and a rerun does the rest."""
 

@@ -16,10 +16,17 @@ from .errors import InputError, StorageError
 # botocore's defaults take minutes to give up on a dead endpoint. Tasks have their own retries.
 _S3_CLIENT = {"connect_timeout": 5, "read_timeout": 30, "retries": {"max_attempts": 1, "mode": "standard"}}
 _S3_ATTEMPTS = 3
+# By operation. s3fs retries a 503 by the words in its body, and the answer to a HEAD has none.
+_PASSING_STATUSES = {"PutObject": (409,), "HeadObject": (500, 502, 503, 504)}
+_PAUSES = (0.1, 0.2, 0.4, 0.8, 1.6)
 
 
 def is_local(url: str) -> bool:
     return "://" not in url
+
+
+def is_s3(url: str) -> bool:
+    return url.startswith(("s3://", "s3a://"))
 
 
 def absolute(url: str | Path, base: str | Path = ".") -> str:
@@ -38,15 +45,15 @@ def absolute(url: str | Path, base: str | Path = ".") -> str:
 def filesystem(url: str, options: Mapping[str, Any] | None = None) -> tuple[Any, str]:
     """Returns an fsspec file system that never answers from a stale listing, and the URL's path in it."""
     settings = dict(options or {})
-    is_s3 = url.startswith(("s3://", "s3a://"))
-    if is_s3:
+    if not is_local(url):
         settings["use_listings_cache"] = False
+    if is_s3(url):
         settings["config_kwargs"] = _S3_CLIENT | settings.get("config_kwargs", {})
     try:
         fs, path = fsspec.url_to_fs(url, **settings)
     except (ImportError, ValueError) as error:
         raise InputError(f"Cannot use {url}: {error}. Give a folder or an s3:// address.") from error
-    if is_s3:
+    if is_s3(url):
         fs.retries = _S3_ATTEMPTS
         _make_client(fs, url)
     return fs, path
@@ -56,12 +63,21 @@ def _make_client(fs: Any, url: str) -> None:
     """Makes the S3 client now. s3fs would wait for the first read, where a bad setting looks like a bad object."""
     try:
         with plain_errors(url):
-            _ = fs.s3
+            fs.s3.meta.events.register("needs-retry.s3", _pause_before_retry, unique_id="memetrics")
     except (TypeError, ValueError) as error:
         raise InputError(
             f"The S3 settings for {url} are wrong ({error}). An endpoint starts with http:// or https://, "
             "and the usual storage_options are key, secret and endpoint_url."
         ) from None
+
+
+def _pause_before_retry(response: Any, operation: Any, attempts: int, **_: Any) -> float | None:
+    """Returns the seconds to wait before a request goes out again, or None to leave that to the libraries.
+
+    A 409 says that another conditional write of the object is under way, and not yet who has won.
+    """
+    is_passing = response is not None and response[0].status_code in _PASSING_STATUSES.get(operation.name, ())
+    return _PAUSES[attempts - 1] if is_passing and attempts <= len(_PAUSES) else None
 
 
 @contextmanager

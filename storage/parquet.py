@@ -1,7 +1,7 @@
 """Parquet objects in a workspace, each able to carry a JSON note."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from .errors import DamagedError, InputError
+from .errors import DamagedError
 from .workspace import Workspace
 
 _NOTE = b"memetrics"
@@ -40,8 +40,10 @@ def read_parquet(
         return parquet.read(columns) if row_group is None else parquet.read_row_group(row_group, columns)
 
 
-def read_matching(workspace: Workspace, key: str, column: str, values: pa.Array, others: Sequence[str]) -> pa.Table:
-    """Returns the rows that have one of `values` in `column`. The `others` are read only of their row groups."""
+def read_matching(
+    workspace: Workspace, key: str, column: str, values: pa.Array, others: Sequence[str] | None
+) -> pa.Table:
+    """Returns the rows that have one of `values` in `column`. The `others`, or all, are read only where those lie."""
     with _open(workspace, key) as parquet:
         searched = parquet.read([column], use_threads=False)
         is_match = np.asarray(pc.is_in(searched[column], values))
@@ -49,7 +51,8 @@ def read_matching(workspace: Workspace, key: str, column: str, values: pa.Array,
             return searched.slice(0, 0)
         row_group = np.repeat(np.arange(parquet.num_row_groups), _sizes(parquet))
         needed = np.unique(row_group[is_match])
-        rows = parquet.read_row_groups(needed.tolist(), others, use_threads=len(needed) > 1)
+        wanted = [name for name in (parquet.schema_arrow.names if others is None else others) if name != column]
+        rows = parquet.read_row_groups(needed.tolist(), wanted, use_threads=len(needed) > 1)
     rows = rows.filter(is_match[np.isin(row_group, needed)])
     return rows.add_column(0, column, searched[column].filter(is_match))
 
@@ -59,22 +62,10 @@ def read_parquets(workspace: Workspace, keys: Sequence[str]) -> list[pa.Table]:
     return workspace.concurrently(partial(read_parquet, workspace), keys)
 
 
-def next_in_log(folder: str, keys: Sequence[str]) -> str:
-    """Returns the key after a folder's numbered files. Creating it exclusively commits one writer's change."""
-    if gap := gap_in_log(folder, keys):
-        raise InputError(f"{gap} is missing from the workspace. Restore it, or remove files that were added by hand.")
-    return f"{folder}/{len(keys):06d}.parquet"
-
-
-def append_to_log(workspace: Workspace, folder: str, data: bytes) -> None:
-    """Stores the next numbered file, retrying on a race. It suits a change that holds whatever others add first."""
-    while not workspace.create(next_in_log(folder, workspace.keys(folder)), data):
-        pass
-
-
-def gap_in_log(folder: str, keys: Sequence[str]) -> str | None:
-    """Returns the first key that is missing among a folder's numbered files, or None."""
-    return min({f"{folder}/{number:06d}.parquet" for number in range(len(keys))}.difference(keys), default=None)
+def edit_parquet(workspace: Workspace, key: str, edit: Callable[[pa.Table], pa.Table]) -> None:
+    """Replaces a table with what `edit` makes of it, if that differs. Its note stays."""
+    if not (edited := edit(table := read_parquet(workspace, key))).equals(table):
+        workspace.write(key, parquet_bytes(edited, read_note(workspace, key)))
 
 
 def read_note(workspace: Workspace, key: str) -> Any:

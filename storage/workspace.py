@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import operator
 import os
 import posixpath
 import re
@@ -14,11 +15,13 @@ from typing import IO, Any, TypeVar
 
 from pydantic import TypeAdapter
 
-from .errors import DamagedError, InputError, MemetricsError
-from .files import absolute, filesystem, is_local, plain_errors
+from .errors import DamagedError, InputError, LostError, MemetricsError
+from .files import absolute, filesystem, is_local, is_s3, plain_errors
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MARKER = "memetrics.json"
+DRAFTS = ".*.tmp"
+_MARKER_BYTES = b'{"format_version": %d}\n' % FORMAT_VERSION
 _FOLDERS_TRIED = 20
 
 Item = TypeVar("Item")
@@ -29,7 +32,7 @@ class Workspace:
     """Where one project's memes, features and results are kept. Each object has a key: its path below `url`.
 
     Args:
-        url: A folder or any fsspec URL.
+        url: A folder or an s3:// prefix. Any other fsspec URL can be read.
         storage_options: Options for its file system, such as S3's `endpoint_url`.
 
     >>> Workspace("my-memes").keys("labels")
@@ -48,10 +51,18 @@ class Workspace:
         return f"Workspace({self.url!r})"
 
     def initialize(self) -> None:
+        self._require_known_storage()
         if not self.exists(MARKER):
             self._require_exclusive_creation()
-            self.create(MARKER, json_bytes({"format_version": FORMAT_VERSION}))
+            self.create(MARKER, _MARKER_BYTES)
         self.check()
+
+    def _require_known_storage(self) -> None:
+        if not (is_local(self.url) or is_s3(self.url) or self.url.startswith("memory://")):
+            raise InputError(
+                f"Jobs cannot run in {self.url}: they commit by conditional writes, which memetrics makes only in a "
+                "folder or on S3. Use one of those. `open_features` can read a copy that is kept here."
+            )
 
     def _require_exclusive_creation(self) -> None:
         probe = f".probe-{uuid.uuid4().hex}"
@@ -66,13 +77,13 @@ class Workspace:
 
     def check(self) -> None:
         """Raises unless this is a workspace that this release can read."""
-        try:
-            is_newer = (version := json.loads(self.read(MARKER))["format_version"]) > FORMAT_VERSION
-        except (ValueError, TypeError, KeyError):
-            raise DamagedError(f"{self.url_of(MARKER)} is damaged. Restore it from a backup.") from None
-        except FileNotFoundError:
-            raise InputError(f"There is no workspace at {self.url}. {self._where_else()}") from None
-        if is_newer:
+        if (version := stored_format(self)) is None:
+            if self.exists(MARKER) or any(
+                key.count("/") == 1 and key.endswith(".parquet") for key in self.keys("memes")
+            ):
+                raise DamagedError(f"{self.url_of(MARKER)} is missing or damaged. Run `memetrics verify --repair`.")
+            raise InputError(f"There is no workspace at {self.url}. {self._where_else()}")
+        if version > FORMAT_VERSION:
             raise InputError(
                 f"{self.url} has format version {version}, and this memetrics reads up to "
                 f"{FORMAT_VERSION}. Upgrade memetrics."
@@ -149,8 +160,9 @@ class Workspace:
 
     def create(self, key: str, data: bytes) -> bool:
         """Writes an object unless one is there. Of several racing writers, one gets True."""
+        self._require_known_storage()
         # The winner's own request may have been retried after a lost reply.
-        return self._put(key, data, replace=False) or self.read(key) == data
+        return self._put(key, data, replace=False) or self.read_if_present(key) == data
 
     def delete(self, key: str) -> None:
         with suppress(FileNotFoundError), self._at(key) as (fs, path):
@@ -164,16 +176,47 @@ class Workspace:
         with self._at(key) as (fs, path):
             if is_local(self.url):
                 return _put_file(Path(path), data, replace=replace)
-            return _put_object(fs, path, data, replace=replace)
+            # On S3, one request however large: the condition is then part of the upload itself.
+            options = {"chunksize": 2**31} if is_s3(self.url) else {}
+            return _put_object(fs, path, data, options | ({} if replace else {"mode": "create"}))
 
     @contextmanager
     def _at(self, key: str) -> Iterator[tuple[Any, str]]:
-        with plain_errors(self.url):
-            fs, root = filesystem(self.url, self.storage_options)
-            yield fs, f"{root}/{key}"
+        try:
+            with plain_errors(self.url):
+                fs, root = filesystem(self.url, self.storage_options)
+                yield fs, f"{root}/{key}"
+        except FileNotFoundError:
+            raise LostError.at(self.url_of(key)) from None
+
+
+def stored_format(workspace: Workspace) -> int | None:
+    """Returns the workspace's format version, or None if its marker is missing or damaged."""
+    with suppress(FileNotFoundError, ValueError, TypeError, KeyError):
+        return operator.index(json.loads(workspace.read(MARKER))["format_version"])
+    return None
+
+
+def upgrade_format(workspace: Workspace) -> None:
+    """Shuts out older releases. It comes before the first write that they would misread."""
+    if (stored_format(workspace) or 0) < FORMAT_VERSION:
+        workspace.write(MARKER, _MARKER_BYTES)
+
+
+def read_mark(workspace: Workspace, key: str, kind: type[Result]) -> Result | None:
+    """Returns a record that only saves work. A damaged one counts as none, so the work is done again."""
+    with suppress(DamagedError):
+        return workspace.read_json(key, kind)
+    return None
 
 
 def _put_file(path: Path, data: bytes, *, replace: bool) -> bool:
+    with suppress(FileNotFoundError):  # compact may take the draft for a dead writer's
+        return _put_by_draft(path, data, replace=replace)
+    return _put_by_draft(path, data, replace=replace)
+
+
+def _put_by_draft(path: Path, data: bytes, *, replace: bool) -> bool:
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
@@ -192,10 +235,9 @@ def _put_file(path: Path, data: bytes, *, replace: bool) -> bool:
     return True
 
 
-def _put_object(fs: Any, path: str, data: bytes, *, replace: bool) -> bool:
+def _put_object(fs: Any, path: str, data: bytes, options: Mapping[str, Any]) -> bool:
     try:
-        # One request, however large: the condition is then part of the upload itself.
-        fs.pipe_file(path, data, mode="overwrite" if replace else "create", chunksize=2**31)
+        fs.pipe_file(path, data, **options)
     except OSError as error:
         # s3fs recognises a lost race only in AWS's exact words, which SeaweedFS does not use.
         code = getattr(error.__cause__, "response", {}).get("Error", {}).get("Code")

@@ -1,6 +1,6 @@
 """Joins a source's entries to their images: find the files, store them, and fill in their hashes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 import pyarrow as pa
@@ -9,12 +9,12 @@ import pyarrow.compute as pc
 from ...storage.errors import RowError, quoted, some_of
 from ...storage.files import File
 from ...storage.workspace import Workspace
-from ..images import read_image_file, store_image
+from ..images import image_id_of, read_image_file, store_image
 from ..schema import FILE, captions, look_up, with_columns
 from .finder import ImageFinder
 
 _OUTCOME = pa.schema({"url": pa.string(), "image_id": pa.string(), "problem": pa.string()})
-_ID_LENGTH = 16
+ID_LENGTH = 16
 
 
 @dataclass(frozen=True)
@@ -46,12 +46,17 @@ def locate_images(entries: pa.Table, finder: ImageFinder) -> Located:
     )
 
 
-def store_images(workspace: Workspace, files: Sequence[File]) -> pa.Table:
-    """Stores the files' images. Returns a row for each file, with its hash or what is wrong with it."""
+def store_images(workspace: Workspace, files: Sequence[File], removed: Collection[str] = ()) -> pa.Table:
+    """Stores the files' images. Returns a row for each file, with its hash or what is wrong with it.
+
+    An image that would give its meme one of the `removed` ids is not stored.
+    """
     outcomes = []
     for file in files:
         try:
-            outcomes.append({"url": file.url, "image_id": store_image(workspace, read_image_file(file))})
+            if (image_id := image_id_of(data := read_image_file(file)))[:ID_LENGTH] not in removed:
+                store_image(workspace, data)
+            outcomes.append({"url": file.url, "image_id": image_id})
         except RowError as error:
             outcomes.append({"url": file.url, "problem": f"{quoted(file.name)}: {error}"})
     return pa.Table.from_pylist(outcomes, _OUTCOME)
@@ -81,7 +86,7 @@ def link_images(entries: pa.Table, located: Located, stored: Sequence[pa.Table])
     linked = {
         "template_id": template("image_id"),
         "rendered_id": rendered_id,
-        "meme_id": pc.coalesce(entries["meme_id"], pc.utf8_slice_codeunits(rendered_id, 0, _ID_LENGTH)),
+        "meme_id": pc.coalesce(entries["meme_id"], pc.utf8_slice_codeunits(rendered_id, 0, ID_LENGTH)),
         "_problem": pc.coalesce(
             entries["_problem"], template("problem"), _outcome_field(entries["_rendered_file"], by_path, "problem")
         ),

@@ -2,13 +2,13 @@
 
 import asyncio
 import gzip
-import json
+import zlib
 from collections.abc import Callable
 from contextlib import suppress
 from typing import TypeVar
 
 from ...storage.errors import RowError
-from ...storage.workspace import Workspace, digest, json_bytes
+from ...storage.workspace import Workspace, digest, json_bytes, read_mark
 from ..images import is_web_page, store_image
 from .client import Response, WebClient
 from .failures import GoneError, MarkupError, OutageError
@@ -29,9 +29,9 @@ class Archive:
     async def page(self, url: str, parse: Callable[[Page], Parsed]) -> Parsed:
         """Returns the parsed page. The site is asked only if no copy is stored, or the copy makes no sense."""
         key = f"{self._folder}/pages/{digest(url)}.html.gz"
-        if stored := await self._read(key):
+        if stored := stored_page(await asyncio.to_thread(self._workspace.read_if_present, key) or b""):
             with suppress(MarkupError):  # it may be a maintenance notice that has since gone
-                return parse(_unpack(stored))
+                return parse(stored)
         response = await self._client.get(url, MAX_PAGE_BYTES)
         packed = gzip.compress(f"<!-- {response.url} -->\n{_text(response)}".encode(), 6, mtime=0)
         await asyncio.to_thread(self._workspace.write, key, packed)
@@ -40,9 +40,7 @@ class Archive:
     async def image(self, url: str) -> str:
         """Returns the id of the image at a URL, downloading it into the workspace the first time."""
         key = f"{self._folder}/images/{digest(url)}.json"
-        if stored := await self._read(key):
-            outcome = json.loads(stored)
-        else:
+        if not (outcome := await asyncio.to_thread(read_mark, self._workspace, key, dict[str, str])):
             outcome = {"url": url} | await self._download(url)
             await asyncio.to_thread(self._workspace.write, key, json_bytes(outcome))
         if "problem" in outcome:
@@ -58,15 +56,19 @@ class Archive:
         except (GoneError, RowError) as error:
             return {"problem": str(error)}
 
-    async def _read(self, key: str) -> bytes | None:
-        return await asyncio.to_thread(self._workspace.read_if_present, key)
-
 
 def _text(response: Response) -> str:
     try:
         return response.body.decode(response.charset or "utf-8", "replace")
     except LookupError:
         return response.body.decode("utf-8", "replace")
+
+
+def stored_page(packed: bytes) -> Page | None:
+    """Returns an archived page, or None if it is damaged."""
+    with suppress(EOFError, gzip.BadGzipFile, zlib.error):
+        return _unpack(packed) if packed else None
+    return None
 
 
 def _unpack(packed: bytes) -> Page:

@@ -1,6 +1,6 @@
 """The Zarr feature store.
 
-Writers keep a ledger of reserved rows and finished shards (`ledger`), and write each shard once
-(`shards`). `publish` turns the ledger into plain Zarr arrays and metadata, which is all that readers
-use (`published`, `reading`). docs/store.md describes the format.
+A ledger says which input owns which row (`ledger`), and each shard is written once, sealed to its inputs (`shards`).
+memetrics reads through the ledger (`index`, `reading`), and `publish` derives plain Zarr arrays from it for other
+programs. `merging` closes and compacts it. docs/store.md describes the format.
 """

@@ -1,8 +1,9 @@
 """What an embedding of the store is, and where its objects lie."""
 
 import json
+import re
 import shlex
-from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
@@ -13,12 +14,10 @@ from ...storage.errors import DamagedError, InputError, some_of
 from ...storage.workspace import Workspace, json_bytes
 from ..encoders.catalog import EncoderSpec
 
-ROOT = "features.zarr"
+ROOT, METADATA = "features.zarr", "zarr.json"
 ROW, TEMPLATE_ROW = "row", "template_row"
 IMAGE_SHARD_ROWS = 256
 CHUNK_ROWS = 64
-CHECKSUM_BYTES = 4
-ABSENT_CHUNK = 2**64 - 1  # in a shard's index, as both offset and length
 
 Vectors = NDArray[np.float32]
 
@@ -81,6 +80,13 @@ class Embedding:
     def axes(self) -> "list[Axis]":
         return [self.rows, *filter(None, [self.templates])]
 
+    def axis(self, dimension: str) -> "Axis":
+        return next(axis for axis in self.axes if axis.dimension == dimension)
+
+    @property
+    def ledger(self) -> str:
+        return f"{ROOT}/{self.name}/_ledger"
+
 
 @dataclass(frozen=True)
 class Axis:
@@ -92,53 +98,62 @@ class Axis:
     shard_rows: int
 
     @property
-    def ledger(self) -> str:
-        return f"{ROOT}/{self.embedding.name}/_ledger/{self.dimension}"
+    def reservations(self) -> str:
+        return f"{self.embedding.ledger}/{self.dimension}/reserved"
+
+    @property
+    def marks(self) -> str:
+        return f"{self.embedding.ledger}/{self.dimension}/done"
+
+    @property
+    def shards(self) -> str:
+        return f"{ROOT}/{self.embedding.name}/{self.view}/c"
 
     def shard_key(self, shard: int) -> str:
-        return f"{ROOT}/{self.embedding.name}/{self.view}/c/{shard}/0"
+        return f"{self.shards}/{shard}/0"
 
     def mark_key(self, shard: int) -> str:
-        return f"{self.ledger}/done/{shard:08d}.json"
+        return f"{self.marks}/{shard:08d}.json"
 
-
-@dataclass(frozen=True)
-class Mark:
-    """The record that a shard is finished, and of what became of its rows, which are given by their offset in it."""
-
-    sha256: str | None
-    """None if no row has a vector, as then there is no object."""
-    failed: dict[str, str]
-    truncated: list[int]
-    precision: str
-
-
-def read_marks(workspace: Workspace, axis: Axis, shards: Sequence[int]) -> list[Mark | None]:
-    try:
-        stored = workspace.read_many([axis.mark_key(shard) for shard in shards])
-        return [None if data is None else Mark(**json.loads(data)) for data in stored]
-    except (ValueError, TypeError):
-        raise DamagedError.at(workspace.url_of(axis.ledger)) from None
+    def stored_shards(self, workspace: Workspace) -> dict[str, int]:
+        """Returns the key of each stored shard and mark, with its shard's number."""
+        keys = [*workspace.keys(self.shards), *workspace.keys(self.marks)]
+        return {key: int(found[1]) for key in keys if (found := re.search(r"/(\d+)(/0|\.json)$", key))}
 
 
 def read_embeddings(workspace: Workspace) -> dict[str, Embedding]:
-    names = [name for name in workspace.folders(ROOT) if workspace.exists(_record_key(name))]
-    return {name: _read_embedding(workspace, name) for name in names}
+    found = {name: _read_embedding(workspace, name) for name in workspace.folders(ROOT)}
+    return {name: embedding for name, embedding in found.items() if embedding}
 
 
-def _read_embedding(workspace: Workspace, name: str) -> Embedding:
-    try:
-        return Embedding.from_json(json.loads(workspace.read(_record_key(name))))
-    except (ValueError, TypeError, KeyError):
+def embedding_names(workspace: Workspace) -> list[str]:
+    """Returns the names of the embeddings, damaged ones included. Any other folder is what a removed one has left."""
+    return [name for name in workspace.folders(ROOT) if any(map(workspace.exists, _record_keys(name)))]
+
+
+def _read_embedding(workspace: Workspace, name: str) -> Embedding | None:
+    """Reads an embedding's record, or else the copy in the attributes of its Zarr group."""
+    is_there = False
+    for key in _record_keys(name):
+        if (data := workspace.read_if_present(key)) is not None:
+            is_there = True
+            with suppress(ValueError, TypeError, KeyError, AttributeError):
+                fields = json.loads(data)
+                return Embedding.from_json(fields.get("attributes", fields))
+    if is_there:
         raise DamagedError(
-            f"{workspace.url_of(_record_key(name))} is damaged. Restore it, or delete {ROOT}/{name} and embed again."
-        ) from None
+            f"{workspace.url_of(record_key(name))} is damaged. Restore it, or run `memetrics remove --encoder {name}` "
+            "and embed again."
+        )
+    return None
 
 
 def create_embedding(workspace: Workspace, embedding: Embedding) -> Embedding:
     """Records the embedding, unless another writer just has. Returns the one on record."""
-    workspace.create(_record_key(embedding.name), json_bytes(asdict(embedding)))
-    return _read_embedding(workspace, embedding.name)
+    if not _read_embedding(workspace, embedding.name):
+        workspace.clear(f"{ROOT}/{embedding.name}")  # what a removed one of this name has left
+        workspace.create(record_key(embedding.name), json_bytes(asdict(embedding)))
+    return _read_embedding(workspace, embedding.name) or embedding
 
 
 def require_same(stored: Embedding, wanted: Embedding) -> None:
@@ -153,5 +168,9 @@ def require_same(stored: Embedding, wanted: Embedding) -> None:
         )
 
 
-def _record_key(name: str) -> str:
+def record_key(name: str) -> str:
     return f"{ROOT}/{name}/_ledger/group.json"
+
+
+def _record_keys(name: str) -> tuple[str, str]:
+    return record_key(name), f"{ROOT}/{name}/{METADATA}"

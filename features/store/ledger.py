@@ -1,118 +1,276 @@
 """Which id owns which row, and what became of it.
 
-A reservation is a numbered Parquet file that gives whole new shards to some inputs. It is created
-exclusively and never changed, so a row means the same to every task that ever writes it.
+A reservation is a Parquet file that gives whole shards to some inputs. While it is open it holds those inputs, and
+each shard's mark tells how far the work is. Once it is closed it holds the outcomes in their place. A row is never
+given out twice, so it means the same to every task and every reader.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
-from ...storage.parquet import next_in_log, parquet_bytes, read_parquet
+from ...corpus.memes import Versions
+from ...storage.errors import DamagedError
+from ...storage.manifest import Manifest
+from ...storage.parquet import column_names, read_parquet, row_group_sizes
 from ...storage.workspace import Workspace
-from .layout import Axis, Mark, read_marks
+from .layout import ROW, Axis, Embedding
+from .shards import Shard, ShardSeal, read_mark_of
 
-ABSENT, PENDING, DONE, FAILED = -1, 0, 1, 2
+ABSENT, FAILED, PENDING, DONE = range(4)
+"""The states of a row. Of several rows for one input, the one with the highest counts."""
 
-# Every task reads its reservation's footer, which grows with the shards in it.
-_SHARDS_PER_RESERVATION = 256
-
-_INDEX = pa.schema({"row": pa.int64(), "id": pa.large_string(), "input_hash": pa.int64(), "template_index": pa.int64()})
+ROWS = pa.schema(
+    {
+        "id": pa.string(),
+        "row": pa.int64(),
+        "input_hash": pa.int64(),
+        "picture": pa.string(),  # the id of the meme's row among the templates, if the embedding has those
+        "state": pa.int8(),
+        "truncated": pa.bool_(),
+        "reason": pa.string(),
+        "precision": pa.string(),
+    }
+)
+RESERVATION_ROWS = 2**17
 
 
 @dataclass(frozen=True)
-class Shard:
-    """One shard's worth of work. Its inputs are one row group of a reservation."""
+class Reservation:
+    key: str
+    dimension: str
+    spans: list[tuple[int, int]]
+    """Its shards' numbers, as ranges."""
+    rows: int
+    added: Versions = (0, 0)
+    """Its memes came into the corpus between these versions, so a search for any others can pass it over."""
+    is_open: bool = True
+    is_sealed: bool = False
+    """Whether all its shards have a seal. Those of format 1 have none."""
 
-    axis: Axis
-    number: int
-    reservation: str
-    row_group: int
-    size: int
+    @property
+    def shards(self) -> list[int]:
+        return [shard for span in self.spans for shard in range(*span)]
 
-    def inputs(self, workspace: Workspace) -> pa.Table:
-        return read_parquet(workspace, self.reservation, ["text", "image_id"], self.row_group)
+    def may_hold(self, added: Versions) -> bool:
+        return self.added[0] <= added[1] and added[0] <= self.added[1]
+
+
+@dataclass(frozen=True)
+class Tally:
+    """Counts of memes."""
+
+    done: int = 0
+    truncated: int = 0
+    unfinished: int = 0
+    lacking: int = 0
+    """Those without the image or the caption that the encoder needs."""
+    reasons: dict[str, int] = field(default_factory=dict)
+
+    def __add__(self, other: "Tally") -> "Tally":
+        counts = {name: count + getattr(other, name) for name, count in vars(self).items() if name != "reasons"}
+        reasons = {why: self.reasons.get(why, 0) + other.reasons.get(why, 0) for why in self.reasons | other.reasons}
+        return Tally(**counts, reasons=reasons)
+
+
+@dataclass(frozen=True)
+class Settled:
+    """The files of memes for which nothing is left to do, so that the next run need not read them."""
+
+    context: str = ""
+    """A digest of what else decides which of their memes count."""
+    meme_files: list[str] = field(default_factory=list)
+    tally: Tally = Tally()
+
+
+@dataclass(frozen=True)
+class Book:
+    """What the ledger's manifest holds."""
+
+    reservations: list[Reservation]
+    extents: dict[str, int]
+    """By dimension: how many rows have ever been given out, counting the unused ones between them."""
+    settled: Settled = Settled()
+    moves: int = 0
+    """How often template rows have been moved or withdrawn."""
+
+    @property
+    def files(self) -> list[str]:
+        return [each.key for each in self.reservations]
+
+    def next_shard(self, axis: Axis) -> int:
+        return -(-self.extents[axis.dimension] // axis.shard_rows)
+
+    def replacing(self, old: Iterable[Reservation], new: Iterable[Reservation]) -> "Book":
+        gone = {each.key for each in old}
+        kept = [*(each for each in self.reservations if each.key not in gone), *new]
+        return replace(self, reservations=sorted(kept, key=lambda each: each.spans[:1]))
+
+
+@dataclass(frozen=True)
+class Outcomes:
+    """What has become of some inputs, in their order."""
+
+    row: NDArray[np.int64]
+    state: NDArray[np.int8]
+    truncated: NDArray[np.bool_]
+    reason: NDArray[np.object_]
+    pending: list[Shard]
 
 
 class Ledger:
-    """One axis's reservations and marks, as they stood when it was read."""
+    """One embedding's reservations, as they stood when it was read."""
 
-    def __init__(self, workspace: Workspace, axis: Axis) -> None:
-        self._workspace = workspace
-        self.axis = axis
-        self._reservations = workspace.keys(f"{axis.ledger}/reserved")
-        tables = [read_parquet(workspace, key, _INDEX.names).cast(_INDEX) for key in self._reservations]
-        self.shards = {
-            shard.number: shard
-            for key, table in zip(self._reservations, tables, strict=True)
-            for shard in self._shards_of(key, table["row"].to_numpy())
-        }
-        self.marks = self._read_marks()
-        self.rows: pd.DataFrame = pa.concat_tables([_INDEX.empty_table(), *tables]).to_pandas().set_index("row")
-        self._add_outcomes()
+    def __init__(self, workspace: Workspace, embedding: Embedding) -> None:
+        self.workspace, self.embedding = workspace, embedding
+        folders = [axis.reservations for axis in embedding.axes]
+        unlisted = partial(_unlisted, workspace, embedding)
+        self.manifest = Manifest(workspace, f"{embedding.ledger}/manifest", folders, Book, unlisted)
 
-    def latest(self) -> pd.DataFrame:
-        """Returns each id's newest row, indexed by id."""
-        return self.rows.reset_index().drop_duplicates("id", keep="last").set_index("id")
+    @property
+    def book(self) -> Book:
+        return self.manifest.content
 
-    def outcomes(self, ids: pa.ChunkedArray) -> pd.DataFrame:
-        """Returns the newest row of each of these ids, in their order. An id without one has the state ABSENT."""
-        newest_first = self.rows.iloc[::-1].reset_index()
-        places = np.asarray(pc.index_in(ids, pa.array(newest_first.pop("id"))).fill_null(-1))
-        absent = {"state": ABSENT, "truncated": False, "reason": None}
-        return pd.DataFrame(
-            {
-                name: column.array.take(places, allow_fill=True, fill_value=absent.get(str(name), -1))
-                for name, column in newest_first.items()
-            },
-            copy=False,
-        )
+    def reservations(self, axis: Axis) -> list[Reservation]:
+        return [each for each in self.book.reservations if each.dimension == axis.dimension]
 
-    def reserve(self, inputs: pa.Table, sizes: Sequence[int]) -> list[Shard]:
-        """Cuts the inputs into new shards of these sizes. Returns those, or none if another writer came first."""
-        shards: list[Shard] = []
-        keys, first = list(self._reservations), max(self.shards, default=-1) + 1
-        while batch := sizes[len(shards) :][:_SHARDS_PER_RESERVATION]:
-            starts = (first + len(shards) + np.arange(len(batch))) * self.axis.shard_rows
-            rows = np.concatenate([start + np.arange(size) for start, size in zip(starts, batch, strict=True)])
-            own, inputs = inputs.slice(0, len(rows)), inputs.slice(len(rows))
-            keys.append(next_in_log(f"{self.axis.ledger}/reserved", keys))
-            if not self._workspace.create(keys[-1], parquet_bytes(own.append_column("row", [rows]), row_groups=batch)):
-                return []
-            shards += self._shards_of(keys[-1], rows)
-        return shards
+    def read(self, reservations: Sequence[Reservation], columns: Sequence[str] = ROWS.names) -> pa.Table:
+        """Returns the rows of some reservations of one axis."""
+        tables = self.workspace.concurrently(partial(self._read, columns), reservations)
+        return pa.concat_tables([ROWS.empty_table().select(columns), *tables])
 
-    def _shards_of(self, reservation: str, rows: np.ndarray) -> list[Shard]:
-        numbers, sizes = np.unique(rows // self.axis.shard_rows, return_counts=True)
-        return [
-            Shard(self.axis, int(number), reservation, row_group, int(size))
-            for row_group, (number, size) in enumerate(zip(numbers, sizes, strict=True))
-        ]
+    def outcomes(self, axis: Axis, inputs: pa.Table, added: Versions) -> Outcomes:
+        """Looks up distinct inputs by `id` and any `input_hash`. They are those of memes that were `added` then."""
+        size = len(inputs)
+        found = Outcomes(np.full(size, -1), np.zeros(size, np.int8), np.zeros(size, bool), np.empty(size, object), [])
+        ids, pending = inputs["id"].cast(pa.string()).combine_chunks(), []
+        near = [each for each in self.reservations(axis) if each.may_hold(added)]
+        # A template may have come with any memes, but most often with these.
+        far = [each for each in self.reservations(axis) if axis.dimension != ROW and not each.may_hold(added)]
+        for reservation in [*near, *far]:
+            if (found.state == DONE).all():
+                break
+            rows = self.read([reservation])
+            pending += self._pending(axis, reservation, rows)
+            _take_in(found, inputs, rows.filter(is_whole(axis, rows)), ids)
+        waited_for = set(np.unique(found.row[found.state == PENDING] // axis.shard_rows).tolist())
+        return replace(found, pending=[shard for shard in pending if shard.number in waited_for])
 
-    def _read_marks(self) -> dict[int, Mark]:
-        listed = set(self._workspace.keys(f"{self.axis.ledger}/done"))
-        finished = [shard for shard in self.shards if self.axis.mark_key(shard) in listed]
-        marks = zip(finished, read_marks(self._workspace, self.axis, finished), strict=True)
-        return {shard: mark for shard, mark in marks if mark}
+    def _pending(self, axis: Axis, reservation: Reservation, rows: pa.Table) -> list[Shard]:
+        waiting = rows["row"].to_numpy()[rows["state"].to_numpy() == PENDING]
+        numbers, sizes = (each.tolist() for each in np.unique(waiting // axis.shard_rows, return_counts=True))
+        return [shard_in(reservation, axis, number, size) for number, size in zip(numbers, sizes, strict=True)]
 
-    def _add_outcomes(self) -> None:
-        per_shard = self.axis.shard_rows
-        shard = self.rows.index.to_numpy() // per_shard
-        # An axis without vectors is complete as soon as its rows are reserved.
-        finished = np.isin(shard, list(self.marks)) | (self.axis.view is None)
-        reasons = {
-            number * per_shard + int(offset): reason
-            for number, mark in self.marks.items()
-            for offset, reason in mark.failed.items()
-        }
-        truncated = [number * per_shard + offset for number, mark in self.marks.items() for offset in mark.truncated]
-        self.rows = self.rows.assign(
-            shard=shard,
-            state=np.select([self.rows.index.isin(reasons), finished], [FAILED, DONE], PENDING).astype(np.int8),
-            truncated=self.rows.index.isin(truncated),
-            reason=pd.Series(reasons, dtype="str"),
-        )
+    def _read(self, columns: Sequence[str], reservation: Reservation) -> pa.Table:
+        if not reservation.is_open:
+            return read_parquet(self.workspace, reservation.key, columns)
+        axis = self.embedding.axis(reservation.dimension)
+        rows = read_parquet(self.workspace, reservation.key, ["id", "input_hash", "picture", "template_index"])
+        sizes = row_group_sizes(self.workspace, reservation.key)
+        if len(sizes) != len(reservation.shards):
+            raise DamagedError.at(self.workspace.url_of(reservation.key))
+        if "picture" in rows.column_names:
+            pictures = rows["picture"]
+        else:  # format 1 names a meme's template by its row
+            templates = self._template_ids if axis.dimension == ROW else ROWS.empty_table()
+            pictures = templates["id"].take(pc.index_in(rows["template_index"], templates["row"]))
+        outcomes = _marked_outcomes(self.workspace, axis, reservation, rows["input_hash"].to_numpy(), sizes)
+        whole = {"id": rows["id"], "input_hash": rows["input_hash"], "picture": pictures, **outcomes}
+        return pa.table(whole).select(ROWS.names).cast(ROWS).select(columns)
+
+    @cached_property
+    def _template_ids(self) -> pa.Table:
+        old = [each for each in self.book.reservations if each.dimension != ROW and not each.is_sealed]
+        schema = pa.schema([ROWS.field("id"), ROWS.field("row")])
+        tables = [read_parquet(self.workspace, each.key, schema.names).cast(schema) for each in old]
+        return pa.concat_tables([schema.empty_table(), *tables])
+
+
+def shard_in(reservation: Reservation, axis: Axis, number: int, size: int) -> Shard:
+    return Shard(axis, number, reservation.key, number - reservation.spans[0][0], size, reservation.is_sealed)
+
+
+def is_whole(axis: Axis, rows: pa.Table) -> NDArray[np.bool_]:
+    """Flags all rows but those of format 1 whose template's reservation is lost."""
+    needs_picture = axis.dimension == ROW and axis.embedding.templates
+    return np.asarray(pc.is_valid(rows["picture"])) if needs_picture else np.ones(len(rows), bool)
+
+
+def spans_of(axis: Axis, rows: NDArray[np.int64]) -> list[tuple[int, int]]:
+    shards = np.unique(rows // axis.shard_rows)
+    runs = np.split(shards, np.flatnonzero(np.diff(shards) > 1) + 1)
+    return [(int(run[0]), int(run[-1]) + 1) for run in runs if len(run)]
+
+
+def _take_in(found: Outcomes, inputs: pa.Table, rows: pa.Table, ids: pa.Array) -> None:
+    """Notes each of these rows that is for one of the inputs, unless a better one has been found."""
+    places = np.asarray(pc.index_in(rows["id"], ids).fill_null(-1))
+    is_match = places >= 0
+    if "input_hash" in inputs.column_names:
+        is_match &= inputs["input_hash"].to_numpy()[places] == rows["input_hash"].to_numpy()
+    for state in (FAILED, PENDING, DONE):
+        chosen = is_match & (rows["state"].to_numpy() == state) & (found.state[places] <= state)
+        for name, values in vars(found).items():
+            if name != "pending":
+                values[places[chosen]] = rows[name].filter(chosen).to_numpy()
+
+
+def _marked_outcomes(
+    workspace: Workspace, axis: Axis, reservation: Reservation, hashes: NDArray[np.int64], sizes: list[int]
+) -> dict[str, Any]:
+    """Returns the columns of an open reservation that follow from its place and its shards' marks."""
+    starts = np.cumsum([0, *sizes])
+    seals = [
+        ShardSeal.of(axis, number, hashes[start:stop], reservation.is_sealed)
+        for number, start, stop in zip(reservation.shards, starts[:-1], starts[1:], strict=True)
+    ]
+    # An axis without vectors is complete as soon as its rows are reserved.
+    state = np.full(len(hashes), PENDING if axis.view else DONE, np.int8)
+    truncated, reason, precision = np.zeros(len(hashes), bool), np.empty(len(hashes), object), [None] * len(sizes)
+    marks = workspace.concurrently(partial(read_mark_of, workspace), seals) if axis.view else []
+    for place, mark in enumerate(marks):
+        if mark:
+            failed = starts[place] + np.array(list(mark.failed), int)
+            state[starts[place] : starts[place + 1]], precision[place] = DONE, mark.precision  # type: ignore[call-overload]
+            state[failed], reason[failed] = FAILED, list(mark.failed.values())
+            truncated[starts[place] + np.array(mark.truncated, int)] = True
+    place_of_row = np.repeat(np.arange(len(sizes)), sizes)
+    return {
+        "row": np.array(reservation.shards)[place_of_row] * axis.shard_rows
+        + np.arange(len(hashes))
+        - starts[place_of_row],
+        "state": state,
+        "truncated": truncated,
+        "reason": pa.array(reason, pa.string()),
+        "precision": pa.array(precision, pa.string()).take(place_of_row),
+    }
+
+
+def _unlisted(workspace: Workspace, embedding: Embedding, keys: list[str]) -> Book:
+    """Returns the listing of a ledger that has only its files, as in format 1."""
+    reservations, extents = [], {}
+    for axis in embedding.axes:
+        own = [key for key in keys if key.startswith(axis.reservations)]
+        described = workspace.concurrently(partial(_describe, workspace, axis), own)
+        reservations += [reservation for reservation, _ in described]
+        # A shard or a mark may have outlived its reservation, and its rows must not be given out again.
+        taken = [shard * axis.shard_rows + 1 for shard in axis.stored_shards(workspace).values()]
+        extents[axis.dimension] = max([0, *taken, *(extent for _, extent in described)])
+    return Book(reservations, extents)
+
+
+def _describe(workspace: Workspace, axis: Axis, key: str) -> tuple[Reservation, int]:
+    """Returns a file's reservation and the end of its rows. A damaged one has no shards, and raises when it is read."""
+    try:
+        names = column_names(workspace, key)
+        rows = read_parquet(workspace, key, ["row"])["row"].to_numpy() if "row" in names else np.empty(0, np.int64)
+    except DamagedError:
+        names, rows = [], np.empty(0, np.int64)
+    reservation = Reservation(key, axis.dimension, spans_of(axis, rows), len(rows), is_open="state" not in names)
+    return reservation, int(rows.max(initial=-1)) + 1

@@ -1,81 +1,71 @@
 """Reads rows straight from the shards' bytes. Zarr's own indexing is several times slower on so many small chunks."""
 
-import hashlib
-from collections.abc import Callable
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import partial
+from itertools import pairwise
 from typing import Any
 
-import google_crc32c
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from ...storage.workspace import Workspace
-from .layout import ABSENT_CHUNK, CHECKSUM_BYTES, CHUNK_ROWS, Axis, Vectors, read_marks
+from .layout import CHUNK_ROWS, Axis, Vectors
+from .ledger import Reservation
+from .shards import ShardSeal, Span, decode_shard, read_chunks
 
 Rows = NDArray[np.integer[Any]]
-Span = Callable[[int, int | None], bytes]
-"""Gives a shard's bytes between two positions, as a slice would."""
 
 
-def read_rows(workspace: Workspace, axis: Axis, rows: Rows, copies: Workspace | None = None) -> Vectors:
-    """Returns the vectors of these rows, with NaN where a shard is lost or fails its checksum."""
+def seals_of(axis: Axis, reservations: Sequence[Reservation], rows: pa.Table) -> dict[int, ShardSeal]:
+    """Returns the seal of each shard by its number, from all the rows of these reservations."""
+    unsealed = {shard for each in reservations if not each.is_sealed for shard in each.shards}
+    shards, hashes = rows["row"].to_numpy() // axis.shard_rows, rows["input_hash"].to_numpy()
+    return {
+        number: ShardSeal.of(axis, number, hashes[start:stop], number not in unsealed)
+        for number, start, stop in _runs(shards)
+    }
+
+
+def read_rows(
+    workspace: Workspace, axis: Axis, seals: Mapping[int, ShardSeal], rows: Rows, copies: Workspace | None = None
+) -> Vectors:
+    """Returns the vectors of these rows, with NaN where a shard is lost, damaged or made of other inputs."""
     vectors = np.empty((len(rows), axis.embedding.width), np.float32)
-
-    def fill(places: Rows) -> None:
-        shard = int(rows[places[0]]) // axis.shard_rows
-        by_chunk = _runs(places, rows[places] // CHUNK_ROWS)
-        numbers = [int(rows[run[0]]) % axis.shard_rows // CHUNK_ROWS for run in by_chunk]
-        chunks: dict[int, Vectors] = {}
-        with suppress(FileNotFoundError):
-            chunks = _read_chunks(_span_of(workspace, axis, shard, copies), axis, numbers)
-        for number, run in zip(numbers, by_chunk, strict=True):
-            vectors[run] = chunks[number][rows[run] % CHUNK_ROWS] if number in chunks else np.nan
-
     order = np.argsort(rows, kind="stable")
-    workspace.concurrently(fill, _runs(order, rows[order] // axis.shard_rows))
+    ordered = rows[order]
+
+    def fill(run: tuple[int, int, int]) -> None:
+        shard, start, stop = run
+        places, offsets = order[start:stop], ordered[start:stop] % axis.shard_rows
+        by_chunk, chunks = _runs(offsets // CHUNK_ROWS), None
+        with suppress(FileNotFoundError):
+            span = _span_of(workspace, seals[shard], copies)
+            chunks = read_chunks(span, seals[shard], [number for number, *_ in by_chunk])
+        are_distinct = bool(np.diff(offsets).all())
+        for number, first, end in by_chunk:
+            if not chunks or number not in chunks:
+                vectors[places[first:end]] = np.nan
+            elif are_distinct and end - first == CHUNK_ROWS:  # which spares a copy
+                vectors[places[first:end]] = chunks[number]
+            else:
+                vectors[places[first:end]] = chunks[number][offsets[first:end] % CHUNK_ROWS]
+
+    workspace.concurrently(fill, _runs(ordered // axis.shard_rows))
     return vectors
 
 
-def _runs(places: Rows, keys: Rows) -> list[Rows]:
-    return np.split(places, np.flatnonzero(np.diff(keys)) + 1) if len(places) else []
+def _runs(values: Rows) -> list[tuple[int, int, int]]:
+    """Returns each run of equal values as the value, its start and its end."""
+    edges = [0, *(np.flatnonzero(np.diff(values)) + 1).tolist(), len(values)]
+    return [(int(values[start]), start, stop) for start, stop in pairwise(edges) if stop > start]
 
 
-def _span_of(workspace: Workspace, axis: Axis, shard: int, copies: Workspace | None) -> Span:
+def _span_of(workspace: Workspace, seal: ShardSeal, copies: Workspace | None) -> Span:
     if copies is None:
-        return partial(workspace.read, axis.shard_key(shard))
-    data = _copied_shard(workspace, copies, axis, shard)
+        return partial(workspace.read, seal.key)
+    name = seal.value.hex()  # of what it was made of, so no copy can be stale
+    if decode_shard(seal, data := copies.read_if_present(name) or b"") is None:
+        copies.write(name, data := workspace.read(seal.key))
     return lambda start, end: data[start:end]
-
-
-def _copied_shard(workspace: Workspace, copies: Workspace, axis: Axis, shard: int) -> bytes:
-    """Returns a shard's bytes by way of a local copy, or no bytes if it is lost or damaged."""
-    [mark] = read_marks(workspace, axis, [shard])
-    if mark and mark.sha256:  # copies are named by content, so none can be stale
-        for place, key in ((copies, mark.sha256), (workspace, axis.shard_key(shard))):
-            data = place.read_if_present(key)
-            if data and hashlib.sha256(data).hexdigest() == mark.sha256:
-                if place is workspace:
-                    copies.write(mark.sha256, data)
-                return data
-    return b""
-
-
-def _read_chunks(span: Span, axis: Axis, numbers: list[int]) -> dict[int, Vectors]:
-    """Returns the sound chunks by number. A shard ends with each one's offset and length; one of only NaN is absent."""
-    index = _checked(span(-(16 * (axis.shard_rows // CHUNK_ROWS) + CHECKSUM_BYTES), None))
-    if index is None:
-        return {}
-    entries = index.view("<u8").reshape(-1, 2).tolist()
-    present = {number: entries[number] for number in numbers if entries[number][0] != ABSENT_CHUNK}
-    if not present:
-        return {}
-    first = min(offset for offset, _ in present.values())
-    data = memoryview(span(first, max(map(sum, present.values()))))
-    chunks = {number: _checked(data[offset - first :][:length]) for number, (offset, length) in present.items()}
-    return {number: each.view("<f4").reshape(CHUNK_ROWS, -1) for number, each in chunks.items() if each is not None}
-
-
-def _checked(data: bytes | memoryview) -> NDArray[np.uint8] | None:
-    content, checksum = np.frombuffer(data[:-CHECKSUM_BYTES], np.uint8), data[-CHECKSUM_BYTES:]
-    return content if len(content) and google_crc32c.value(content) == int.from_bytes(checksum, "little") else None

@@ -8,8 +8,9 @@ import pyarrow.compute as pc
 
 from ...cluster.stage import in_batches
 from ...cluster.worker import timed
+from ...corpus.changes import add_memes
 from ...corpus.images import load_image
-from ...corpus.memes import Corpus, add_memes
+from ...corpus.memes import Corpus
 from ...corpus.schema import INFERRED, inferred_too, table_of, tidy_boxes
 from ...storage.parquet import parquet_bytes, read_parquets
 from ...storage.workspace import Workspace, digest

@@ -3,7 +3,7 @@
 import pyarrow.compute as pc
 
 from ...cluster.stage import nearly_all
-from ...corpus.memes import add_memes
+from ...corpus.changes import add_memes
 from ...corpus.sets import select_memes
 from ...storage.errors import IncompleteError
 from ..run import ClusterLike, Run, WorkspaceLike

@@ -46,12 +46,12 @@ def filter_memes(
         if scope is not None and not len(scope):
             raise InputError(f"The set {settings.set!r} is empty. Choose another with --set.")
         run.take_turn(f"filter-{settings.name}")
-        inputs = digest(settings.model_dump(), words, corpus.files, None if scope is None else scope.to_pylist())
+        inputs = digest(settings.model_dump(), words, corpus.stamp, None if scope is None else scope.to_pylist())
         if summary := finished_filter(run.workspace, settings.name, inputs):
             return run.finish(summary)
 
         memes, reasons = corpus.revisions(["template", "template_id", "votes"]), list(_rules_in_force(settings))
-        in_scope = is_latest(memes)
+        in_scope = is_latest(memes) & ~np.asarray(pc.is_in(memes["meme_id"], corpus.amendments.removed))
         if scope is not None:
             in_scope = in_scope & np.asarray(pc.is_in(memes["meme_id"], scope))
         verdicts = _judge_captions(run, settings, reasons, words, corpus, inputs)
@@ -89,7 +89,9 @@ def _judge_captions(
     """Returns, for each stored row, the first rule that it has `broken`, and its caption's `key` if that is needed."""
     staging = run.staging(f"filter-{settings.name}")
     row_groups = [
-        _RowGroup(file, *each) for file in corpus.files for each in enumerate(row_group_sizes(run.workspace, file))
+        _RowGroup(file.key, *each)
+        for file in corpus.files
+        for each in enumerate(row_group_sizes(run.workspace, file.key))
     ]
     units = {f"{staging}/{inputs}-{place}.parquet": each for place, each in enumerate(row_groups)}
     judge = partial(_judge_row_group, run.workspace, reasons, words, settings.drop_duplicates)

@@ -11,23 +11,25 @@ import pyarrow.compute as pc
 
 from ...cluster.stage import in_batches, nearly_all
 from ...cluster.worker import timed
-from ...corpus.memes import Corpus, add_memes
+from ...corpus.changes import Addition, add_memes
+from ...corpus.memes import Corpus
 from ...corpus.rejects import Reject, keep_rejects
 from ...corpus.schema import FILE, INFERRED, MEME, table_of, with_columns
 from ...corpus.sources.detect import open_source
 from ...corpus.sources.entries import ENTRY, Entry, Reader, Source
 from ...corpus.sources.finder import ImageFinder
-from ...corpus.sources.linking import ids_of_known_files, link_images, locate_images, store_images
+from ...corpus.sources.linking import ID_LENGTH, ids_of_known_files, link_images, locate_images, store_images
 from ...corpus.splits import splits_of_files
 from ...results.summary import Summary
 from ...storage.errors import InputError, quoted, some_of
 from ...storage.files import File
 from ...storage.parquet import parquet_bytes, read_parquets
-from ...storage.workspace import Workspace, digest, json_bytes
+from ...storage.workspace import Workspace, digest
 from ..run import ClusterLike, Run, WorkspaceLike, as_workspace, enter_cluster
 from ..settings import one_or_many
 from .captions import read_captions
 from .hints import finished_hints, label_hints
+from .marks import finished_before, mark_finished, require_whole_corpus
 from .settings import ImportSettings
 
 _IMAGES_PER_UNIT = 100
@@ -73,21 +75,24 @@ def _import(
     """Imports one of the sources, in a run and a commit of its own."""
     settings = asked.model_copy(update={"source": url})
     files = [astuple(file) for file in (*source.files, *finder.files.values())]
-    unused = {flag for flag in ("finished", "read_captions") if not getattr(settings, flag)}  # older marks lack these
-    name = digest(settings.model_dump(exclude={"again", *unused}), files)
+    name = digest(settings.model_dump(exclude={"again"}), files)
     with Run("import", workspace, settings, cluster) as run:
         run.take_turn(f"import-{name}")
-        mark, staging = f"imports/{name}.json", run.staging(f"import-{name}")
+        require_whole_corpus(run.workspace)
+        staging = run.staging(f"import-{name}")
         if settings.again:
             run.workspace.clear(staging)
-        elif run.workspace.exists(mark):
-            return run.finish(replace(run.workspace.read_json(mark, ImportSummary), added=0, revised=0))
+        elif earlier := finished_before(run.workspace, name, ImportSummary):
+            return run.finish(replace(earlier, added=0, revised=0))
 
-        entries = _read_entries(run, source, staging)
+        entries, removed = _read_entries(run, source, staging), _removed_ids(run.workspace, settings.id_prefix)
+        # Their images must not come back either. A row whose id is its image's hash has none yet.
+        is_removed = pc.is_in(entries["meme_id"], removed)
+        passed_over, entries = entries.filter(is_removed), entries.filter(pc.invert(is_removed))
         located = locate_images(entries, finder)
-        stored = _store_images(run, settings.images or url, located.files, staging)
+        stored = _store_images(run, settings.images or url, located.files, removed, staging)
         entries, notes = link_images(entries, located, stored)
-        summary, memes = _commit(run.workspace, url, settings.id_prefix, entries, notes)
+        summary, memes = _commit(run.workspace, settings, entries, len(passed_over), notes)
         if settings.read_captions:
             read, bare = read_captions(run, memes["meme_id"], staging)
             notes.append(
@@ -101,8 +106,9 @@ def _import(
         )
         summary = replace(summary, notes=notes)
         # An image that is missing or bad now may be mended, with no change to what `name` covers.
-        if not (located.missing or summary.rejected):
-            run.workspace.write(mark, json_bytes(summary.as_dict()))
+        # And a correction must hold again after any other.
+        if not (located.missing or summary.rejected or settings.replace):
+            mark_finished(run.workspace, name, summary)
         return run.finish(summary)
 
 
@@ -117,24 +123,36 @@ def _read_rows(reader: Reader) -> bytes:
     return parquet_bytes(table_of(list(reader()), ENTRY))
 
 
-def _store_images(run: Run, folder: str, files: Sequence[File], staging: str) -> list[pa.Table]:
-    batches = in_batches(files, _IMAGES_PER_UNIT)
-    units = {f"{staging}/images-{digest(*map(astuple, batch))}.parquet": batch for batch in batches}
+def _removed_ids(workspace: Workspace, prefix: str) -> pa.ChunkedArray:
+    """Returns the removed memes' ids as a source with this prefix would give them."""
+    removed = Corpus(workspace).amendments.removed
+    return pc.utf8_slice_codeunits(removed.filter(pc.starts_with(removed, prefix)), len(prefix))
+
+
+def _store_images(
+    run: Run, folder: str, files: Sequence[File], removed: pa.ChunkedArray, staging: str
+) -> list[pa.Table]:
+    hashes = sorted(removed.filter(pc.match_substring_regex(removed, f"^[0-9a-f]{{{ID_LENGTH}}}$")).to_pylist())
+    batches, stem = in_batches(files, _IMAGES_PER_UNIT), f"{staging}/images-{digest(hashes)}"
+    units = {f"{stem}-{digest(*map(astuple, batch))}.parquet": batch for batch in batches}
     runner = run.runner(sources=(folder,))
-    run.stored_stage("import images", partial(_copy_images, run.workspace), units, size=len, runner=runner)
+    run.stored_stage(
+        "import images", partial(_copy_images, run.workspace, frozenset(hashes)), units, size=len, runner=runner
+    )
     return read_parquets(run.workspace, list(units))
 
 
 @timed("images")
-def _copy_images(workspace: Workspace, files: Sequence[File]) -> bytes:
-    return parquet_bytes(store_images(workspace, files))
+def _copy_images(workspace: Workspace, removed: frozenset[str], files: Sequence[File]) -> bytes:
+    return parquet_bytes(store_images(workspace, files, removed))
 
 
 def _commit(
-    workspace: Workspace, url: str, id_prefix: str, entries: pa.Table, notes: list[str]
+    workspace: Workspace, settings: ImportSettings, entries: pa.Table, passed_over: int, notes: list[str]
 ) -> tuple[ImportSummary, pa.Table]:
     """Adds the usable entries to the workspace, and what is worth telling to `notes`. Also returns their memes."""
-    if not len(entries):
+    url, id_prefix, rows = str(settings.source), settings.id_prefix, len(entries) + passed_over
+    if not rows:
         raise InputError(f"{url} has no rows. Check that it is the right file.")
     unusable = pc.is_valid(entries["_problem"])
     rejects = [_reject(entry, entry["_problem"]) for entry in entries.filter(unusable).to_pylist()]
@@ -150,20 +168,42 @@ def _commit(
         known = Corpus(workspace).read(["rendered_id", "boxes", FILE])
         ids = ids_of_known_files(ids, usable, known.filter(pc.starts_with(known["meme_id"], id_prefix)))
     memes = with_columns(memes, {"meme_id": ids})
-    addition = add_memes(workspace, memes)
+    addition = add_memes(workspace, memes, replace=settings.replace)
+    other_way = "" if settings.replace else ", and to correct it, with --replace"
     for entry in usable.filter(addition.conflicts).to_pylist():
         reason = f"the id {quoted(entry['meme_id'])} is taken by a meme with other captions or another template"
-        rejects.append(_reject(entry, f"{reason}; to keep both, import with --id-prefix"))
+        rejects.append(_reject(entry, f"{reason}; to keep both, import with --id-prefix{other_way}"))
     notes += keep_rejects(workspace, record, rejects)
     if nearly_all(len(rejects), len(entries)) and not addition.added + addition.revised:
         raise InputError("\n".join([f"{len(rejects):,} of {len(entries):,} rows were refused.", *notes]))
-    accepted = memes["meme_id"].filter(~addition.conflicts)
-    if repeats := len(accepted) - pc.count_distinct(accepted).as_py():
+    accepted = memes.filter(~addition.conflicts & ~addition.removed)
+    if passed_over := passed_over + int(addition.removed.sum()):
+        notes.append(
+            f"Passed over {passed_over:,} rows of removed memes. `memetrics remove --undo --id ID` admits one."
+        )
+    if settings.replace:
+        notes += _after_correcting(workspace, addition)
+    if repeats := len(accepted) - pc.count_distinct(accepted["meme_id"]).as_py():
         notes.append(f"{repeats:,} rows repeat an earlier row's meme. The last one's counts were kept.")
     if further := [name for name in memes.column_names[len(MEME) :] if name != FILE]:
         notes.append(f"Kept as further columns: {some_of(further, 12)}. If one holds a field, name it with --column.")
-    summary = ImportSummary(len(entries), addition.added, addition.revised, len(rejects), notes)
-    return summary, memes.filter(~addition.conflicts)
+    return ImportSummary(rows, addition.added, addition.revised, len(rejects), notes), accepted
+
+
+def _after_correcting(workspace: Workspace, addition: Addition) -> list[str]:
+    """Withdraws the old vectors from other programs too, and returns what is worth telling."""
+    from ...features.store.publish import publish_all
+    from ...results.dependents import dependents_of_memes
+
+    publish_all(workspace)
+    notes = ["A row corrects the meme that has its id. Rows with other ids, or none, were added."] * bool(
+        addition.added
+    )
+    if len(addition.corrected):
+        notes.append(f"{len(addition.corrected):,} memes have another caption, template or image. Embed them again.")
+    if dependents := dependents_of_memes(workspace, addition.corrected):
+        notes.append(f"These were made with the old values: {'; '.join(dependents)}.")
+    return notes
 
 
 def _reject(entry: Entry, reason: str) -> Reject:

@@ -12,7 +12,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...cluster.stage import in_batches, nearly_all
-from ...corpus.memes import add_memes
+from ...corpus.changes import add_memes
+from ...corpus.erasure import Captions
+from ...corpus.memes import Corpus
 from ...corpus.schema import table_of, with_columns
 from ...corpus.web import sites
 from ...corpus.web.archive import Archive
@@ -21,8 +23,10 @@ from ...corpus.web.crawl import Failure, Walk, list_memes, list_templates
 from ...corpus.web.site import Site, TemplateLink
 from ...storage.errors import IncompleteError, InputError
 from ...storage.parquet import parquet_bytes, read_note, read_parquets
-from ...storage.workspace import digest, json_bytes
+from ...storage.workspace import digest
 from ..run import ClusterLike, Run, WorkspaceLike, as_workspace
+from ..upkeep.erasing import erase_pages
+from .marks import finished_before, mark_finished, require_whole_corpus
 from .settings import ScrapeSettings
 from .visiting import Visitor, WebSummary, until_outage
 
@@ -43,14 +47,18 @@ def scrape(workspace: WorkspaceLike, settings: ScrapeSettings, cluster: ClusterL
         run.take_turn(f"scrape-{settings.site}")
         # The parser's source is part of the name, so a fix to it has the stored pages read again.
         name = digest(settings.model_dump(exclude=_ONLY_ABOUT_PACE), inspect.getsource(inspect.getmodule(site) or Site))
-        mark, staging = f"crawls/{settings.crawl}/done/{name}.json", f"staging/scrape-{name}"
-        if run.workspace.exists(mark):
-            return run.finish(replace(run.workspace.read_json(mark, WebSummary), added=0, revised=0))
+        require_whole_corpus(run.workspace)
+        staging = f"staging/scrape-{name}"
+        if earlier := finished_before(run.workspace, name, WebSummary):
+            return run.finish(replace(earlier, added=0, revised=0))
 
         visitor = Visitor(run, settings, settings.base_url)
         visitor.announce(_requests(site, settings))
         templates = _templates(run, visitor, site, settings)
-        memes = _memes(run, visitor, site, settings, templates, staging)
+        listed = _memes(run, visitor, site, settings, templates, staging)
+        is_removed = pc.is_in(listed["meme_id"], Corpus(run.workspace).amendments.removed)
+        erase_pages(run, Captions(listed["boxes"].filter(is_removed).to_pylist()))
+        memes = listed.filter(pc.invert(is_removed))
         images = {"template_id": visitor.download(memes["template_url"], "blank images")}
         if settings.rendered:
             images["rendered_id"] = visitor.download(memes["rendered_url"], "rendered images")
@@ -60,7 +68,7 @@ def scrape(workspace: WorkspaceLike, settings: ScrapeSettings, cluster: ClusterL
             visitor.failures.append(Failure(meme_id, reason, is_temporary=False))
 
         summary = visitor.summarize(f"scrape-{settings.site}", addition.added, addition.revised)
-        if not len(memes):
+        if not len(listed):
             problem = f"No memes were found at {site.base_url}. Its markup may have changed."
             raise IncompleteError("\n".join([problem, *summary.notes]))
         wanted = pc.count_distinct(memes["template_url"]).as_py()
@@ -70,7 +78,7 @@ def scrape(workspace: WorkspaceLike, settings: ScrapeSettings, cluster: ClusterL
             advice = "Once the cause is mended, run again; to ask again for what was not found, use a new --crawl name."
             raise IncompleteError("\n".join([problem, *summary.notes, advice]))
         if summary.complete:
-            run.workspace.write(mark, json_bytes(summary.as_dict()))
+            mark_finished(run.workspace, name, summary)
             run.workspace.clear(staging)  # until then, it spares the reruns the templates that are whole
         return run.finish(summary)
 

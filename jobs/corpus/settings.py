@@ -36,6 +36,8 @@ class ImportSettings(Settings):
     """Have OCR read the captions that finished images lack. They are marked as read by machine."""
     columns: Columns = {}
     id_prefix: IdPrefix = ""
+    replace: bool = False
+    """Correct the captions, templates and images of memes whose ids are known."""
     again: bool = False
     """Read the source and store its images even if that was done before."""
 

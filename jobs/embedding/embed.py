@@ -5,13 +5,14 @@ from dataclasses import dataclass
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ...corpus.memes import Corpus
 from ...features.cache import Cache
 from ...features.naming import require_own_name
 from ...features.recipes import Recipe
 from ...features.store.layout import read_embeddings
-from ...features.views import memes_to_embed
 from ...results.summary import Summary
 from ..run import ClusterLike, Run, WorkspaceLike
+from .batches import Wanted
 from .filling import EncoderSummary, fill
 from .settings import EmbedSettings
 
@@ -58,8 +59,8 @@ def embed(workspace: WorkspaceLike, settings: EmbedSettings, cluster: ClusterLik
     with Run("embed", workspace, settings, cluster) as run:
         for each in embeddings:
             require_own_name(each, read_embeddings(run.workspace))
-        memes = memes_to_embed(run.workspace, settings.set)
-        return run.finish(EmbedSummary.of({embedding.name: fill(run, embedding, memes) for embedding in embeddings}))
+        wanted = Wanted(Corpus(run.workspace).require_memes(), settings.set)
+        return run.finish(EmbedSummary.of({embedding.name: fill(run, embedding, wanted) for embedding in embeddings}))
 
 
 def embed_for(run: Run, recipe: Recipe, memes: pa.Table) -> EmbedSummary:
@@ -70,6 +71,7 @@ def embed_for(run: Run, recipe: Recipe, memes: pa.Table) -> EmbedSummary:
         if name in recipe.context_embeddings:
             ids = pa.chunked_array([*ids.chunks, cache.pools.needed_for(memes["group"].to_pylist())], pa.string())
         if len(ids) and not (name in cache.embeddings and cache.has_vectors(name, ids).all()):
-            corpus = memes_to_embed(run.workspace, None)
-            done[name] = fill(run, embedding, corpus.filter(pc.is_in(corpus["meme_id"], ids)))
+            ids = pc.unique(ids)
+            wanted = Wanted(Corpus(run.workspace), ids=ids if len(ids) < len(cache.memes) else None)
+            done[name] = fill(run, embedding, wanted)
     return EmbedSummary.of(done)

@@ -1,28 +1,33 @@
-"""Fills one embedding: reserves shards for what it lacks, has workers write them, and publishes."""
+"""Fills one embedding: workers plan what it lacks and write the shards, and the client commits."""
 
 import logging
 import math
 import time
 from collections import Counter
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import TypeVar
 
-import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...cluster.stage import Patience
+from ...cluster.stage import Patience, in_batches
 from ...features import planning
 from ...features.encoders.commits import pin, pinned
+from ...features.planning import Plan
+from ...features.store import merging
 from ...features.store.layout import Axis, Embedding, create_embedding, read_embeddings, require_same
-from ...features.store.ledger import DONE, Ledger
+from ...features.store.ledger import Ledger, Settled, Tally
 from ...features.store.publish import publish
-from ...storage.errors import InputError, StorageError
+from ...features.store.shards import Shard
+from ...features.views import LACKS
+from ...storage.errors import DamagedError, StorageError
 from ...storage.lease import lease
-from ...storage.parquet import parquet_bytes
+from ...storage.parquet import parquet_bytes, read_parquet
 from ..run import Run
+from .batches import Batch, Wanted, count_batch, plan_batch, require_usable
 from .tasks import EmbedRequest, ShardReport, embed_shards, identify_weights, inspect_weights
 
 log = logging.getLogger(__name__)
@@ -32,6 +37,10 @@ _PUBLISHING_SHARE = 0.02  # of the time; workers run dry while the client publis
 _TASKS_PER_WORKER = 100  # enough to finish together; more would only load the client and the scheduler
 _SHARDS_PER_GPU_TASK = 24  # a GPU is done with one in milliseconds, about as long as a task takes to arrive
 _ROWS_BEFORE_GIVING_UP = 100
+_BATCHES_PER_COMMIT = 8  # at least; the client holds the ids of their new templates
+
+Unit = TypeVar("Unit")
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -50,43 +59,49 @@ class EncoderSummary:
     """That of the encoder's products, such as `bfloat16`, listed in the same way. Vectors are stored in float32."""
 
 
-def fill(run: Run, embedding: Embedding, memes: pa.Table) -> EncoderSummary:
+def fill(run: Run, embedding: Embedding, wanted: Wanted) -> EncoderSummary:
     """Gives these memes their vectors in one embedding, and counts the outcomes."""
     with lease(run.workspace, f"embed-{embedding.name}"):
-        return _Filler(run, embedding, memes).fill()
+        wanted.corpus.manifest.refresh()  # the wait may have been long
+        return _Filler(run, embedding, wanted).fill()
 
 
 class _Filler:
-    """Embeds templates first, so that a meme's row can point at its template's."""
-
-    def __init__(self, run: Run, planned: Embedding, memes: pa.Table) -> None:
-        self._run = run
-        self._workspace = run.workspace
+    def __init__(self, run: Run, planned: Embedding, wanted: Wanted) -> None:
+        self._run, self._workspace, self._wanted = run, run.workspace, wanted
         self._spec = pinned(run.workspace, planned.spec)
         self._runner = run.runner(memory=self._spec.kind.memory, gpu_worth=math.inf)
-        self._report = ShardReport()
-        unmet = planning.unmet_needs(planned, memes)
-        if len(memes) == len(unmet.drop_null()) > 0:
-            raise InputError(f"{planned.name} cannot embed any of these {len(memes):,} memes: {unmet[0].as_py()}.")
-        self._memes = _where(memes, np.asarray(pc.is_null(unmet)))
-        self._lacking = pa.table({"meme_id": memes["meme_id"], "reason": unmet}).drop_null().to_pandas()
-        self._embedding = self._open_embedding(planned)
+        self._report, self._context = ShardReport(), wanted.context()
+        stored = read_embeddings(run.workspace).get(planned.name)
+        self._settled = self._still_settled(stored)
+        if not self._settled.tally.done:
+            self._runner.call(partial(require_usable, wanted), planned)
+        self._embedding = self._open_embedding(planned, stored)
+        self._ledger = Ledger(run.workspace, self._embedding)
 
     def fill(self) -> EncoderSummary:
-        before = self._outcomes()[["state", "row"]]
+        settled = set(self._settled.meme_files)
+        batches = self._wanted.corpus.batches(lambda file: file.key not in settled)
         try:
-            self._fill_axes()
+            before, shards = self._plan(batches)
+            for axis in reversed(self._embedding.axes):  # a meme's row is of no use before its template's
+                self._fill_axis(axis, [shard for shard in shards if shard.axis.dimension == axis.dimension])
+            after = self._conclude(batches, before) if batches else []
         except BaseException:
-            with suppress(StorageError):  # the first error says more
+            with suppress(StorageError, DamagedError):  # the first error says more
                 publish(self._workspace, self._embedding)
             raise
-        publish(self._workspace, self._embedding)
-        return self._summarize(before)
+        self._publish()
+        return self._summarize(*(sum((plan.tally for plan in plans), self._settled.tally) for plans in (before, after)))
 
-    def _open_embedding(self, planned: Embedding) -> Embedding:
+    def _still_settled(self, stored: Embedding | None) -> Settled:
+        settled = Ledger(self._workspace, stored).book.settled if stored else Settled()
+        holds = settled.context == self._context and {*settled.meme_files} <= {*self._wanted.corpus.stamp}
+        return settled if holds else Settled(self._context)
+
+    def _open_embedding(self, planned: Embedding, embedding: Embedding | None) -> Embedding:
         fingerprint, commit = self._runner.call(identify_weights, self._spec)
         planned, self._spec = replace(planned, fingerprint=fingerprint), replace(self._spec, commit=commit)
-        embedding = read_embeddings(self._workspace).get(planned.name)
         if embedding is None:
             # One answer would do, but this way the workers load the encoder side by side, and not after the first.
             asked = [self._spec] * len(self._runner.workers())
@@ -102,18 +117,24 @@ class _Filler:
             log.warning("%s has untrained weights. Its vectors exercise the pipeline and mean nothing.", embedding.name)
         return embedding
 
-    def _fill_axes(self) -> None:
-        memes, template_index = self._memes, np.full(len(self._memes), -1)
-        if templates := self._embedding.templates:
-            self._fill_axis(templates, planning.template_inputs(memes))
-            own = self._template_outcomes(templates)
-            usable = (own["state"] == DONE).to_numpy()
-            memes, template_index = _where(memes, usable), own["row"].to_numpy()[usable]
-        self._fill_axis(self._embedding.rows, planning.meme_inputs(self._embedding.rows, memes, template_index))
-
-    def _fill_axis(self, axis: Axis, inputs: pa.Table) -> None:
+    def _plan(self, batches: list[Batch]) -> tuple[list[Plan], list[Shard]]:
+        """Makes sure that every meme has a row. Returns how far each batch was, and the shards that are left."""
+        plans: list[Plan] = []
+        shards: dict[str, Shard] = {}
         workers = len(self._runner.workers())
-        shards = planning.reserve_missing(self._workspace, axis, inputs, workers)
+        for some in in_batches(batches, max(workers, _BATCHES_PER_COMMIT)):
+            reserved = None
+            while reserved is None:
+                draft = self._ledger.manifest.draft()
+                task = partial(plan_batch, self._wanted, self._ledger, draft, math.ceil(workers / len(batches)))
+                made = self._spread("planning", task, some)
+                reserved = planning.reserve(self._ledger, draft, made, workers)
+            plans += [Plan(plan.added, plan.tally, plan.failures) for plan in made]
+            shards |= {shard.axis.shard_key(shard.number): shard for shard in reserved}
+        return plans, list(shards.values())
+
+    def _fill_axis(self, axis: Axis, shards: list[Shard]) -> None:
+        workers = len(self._runner.workers())
         least = min(_SHARDS_PER_GPU_TASK, math.ceil(len(shards) / workers)) if self._runner.on_gpus else 1
         self._next_publication = time.monotonic() + _PUBLISH_SECONDS
         self._run.stage(
@@ -134,49 +155,66 @@ class _Filler:
         self._report.add(report)
         if (now := time.monotonic()) > self._next_publication:
             with suppress(StorageError):  # readers can wait for the next one
-                publish(self._workspace, self._embedding)
+                self._publish()
             self._next_publication = now + max(_PUBLISH_SECONDS, (time.monotonic() - now) / _PUBLISHING_SHARE)
 
-    def _template_outcomes(self, templates: Axis) -> pd.DataFrame:
-        return Ledger(self._workspace, templates).outcomes(self._memes["template_id"])
+    def _conclude(self, batches: list[Batch], before: list[Plan]) -> list[Plan]:
+        """Closes the finished reservations, counts the outcomes, and notes which files of memes need no more work."""
+        ledger, draft = self._ledger, self._ledger.manifest.draft()
+        still_open = [each for each in ledger.book.reservations if each.is_open]
+        if closed := self._spread("closing", partial(merging.close, ledger, draft), still_open):
+            draft.commit(merging.with_replaced(ledger.book, closed, loses_rows=False))
+            ledger.manifest.sweep()
 
-    def _outcomes(self) -> pd.DataFrame:
-        """Returns each meme's state in the ledger. A template's failure is that of its memes."""
-        outcomes = Ledger(self._workspace, self._embedding.rows).outcomes(self._memes["meme_id"])
-        if templates := self._embedding.templates:
-            own = self._template_outcomes(templates)
-            for column in ("state", "reason"):
-                outcomes[column] = outcomes[column].where(own["state"] == DONE, own[column])
-        return outcomes
+        draft = ledger.manifest.draft()
+        worked_on = [batch for batch, plan in zip(batches, before, strict=True) if plan.tally.unfinished]
+        counted = iter(self._spread("counting", partial(count_batch, self._wanted, ledger), worked_on))
+        after = [next(counted) if plan.tally.unfinished else plan for plan in before]
+        self._keep_failures(pa.concat_tables(plan.failures for plan in after))
+        files, tally = list(self._settled.meme_files), self._settled.tally
+        for batch, plan in zip(batches, after, strict=True):
+            if not plan.tally.unfinished:
+                files, tally = files + [file.key for file in batch], tally + plan.tally
+        if (settled := Settled(self._context, files, tally)) != ledger.book.settled:
+            draft.commit(replace(ledger.book, settled=settled))  # if another writer comes first, the next run counts
+        return after
 
-    def _summarize(self, before: pd.DataFrame) -> EncoderSummary:
-        outcomes = self._outcomes()
-        is_done = outcomes["state"] == DONE
-        was_done = (before["state"] == DONE) & (before["row"] == outcomes["row"])
-        ids = self._memes["meme_id"].filter(~is_done.to_numpy()).to_pandas()
-        failed = pd.concat(
-            [self._lacking, pd.DataFrame({"meme_id": ids, "reason": outcomes["reason"][~is_done].array})]
-        )
-        key = f"rejected/embed-{self._embedding.name}.parquet"
-        if len(failed):
-            self._workspace.write(key, parquet_bytes(pa.Table.from_pandas(failed, preserve_index=False)))
-            log.warning(
-                "%s: the failed memes and their reasons are in %s", self._embedding.name, self._workspace.url_of(key)
-            )
+    def _keep_failures(self, failures: pa.Table) -> None:
+        if self._settled.tally.lacking:  # these were not looked at again
+            with suppress(DamagedError):
+                earlier = read_parquet(self._workspace, self._failures_key)
+                is_settled = pc.field("reason").isin(list(LACKS.values())) & ~pc.field("meme_id").isin(failures[0])
+                failures = pa.concat_tables([earlier.filter(is_settled), failures])
+        if len(failures):
+            self._workspace.write(self._failures_key, parquet_bytes(failures))
         else:
-            self._workspace.delete(key)
+            self._workspace.delete(self._failures_key)
+
+    @property
+    def _failures_key(self) -> str:
+        return f"rejected/embed-{self._embedding.name}.parquet"
+
+    def _publish(self) -> None:
+        publish(self._workspace, self._embedding, partial(self._spread, "publishing"))
+
+    def _spread(self, doing: str, task: Callable[[Sequence[Unit]], Result], units: Sequence[Unit]) -> list[Result]:
+        """Runs some bookkeeping on the workers. One unit of it needs no progress bar."""
+        if len(units) == 1:
+            return [self._runner.call(task, units)]
+        return self._run.stage(f"{doing} {self._embedding.name}", task, units, runner=self._runner)
+
+    def _summarize(self, before: Tally, after: Tally) -> EncoderSummary:
+        if failed := after.lacking + after.unfinished:
+            where = self._workspace.url_of(self._failures_key)
+            log.warning("%s: the failed memes and their reasons are in %s", self._embedding.name, where)
         return EncoderSummary(
-            embedded=int((is_done & ~was_done).sum()),
-            cached=int((is_done & was_done).sum()),
-            failed=len(failed),
-            retryable=int((~is_done).sum()),
-            truncated=int(outcomes["truncated"][is_done].sum()),
+            embedded=after.done - before.done,
+            cached=before.done,
+            failed=failed,
+            retryable=after.unfinished,
+            truncated=after.truncated,
             untrained=self._embedding.untrained,
-            reasons=dict(Counter(failed["reason"]).most_common(5)),
+            reasons=dict(Counter(after.reasons).most_common(5)),
             device=", ".join(sorted(self._report.devices)) or None,
             precision=", ".join(sorted(self._report.precisions)) or None,
         )
-
-
-def _where(memes: pa.Table, chosen: np.ndarray) -> pa.Table:
-    return memes if chosen.all() else memes.filter(chosen)  # which would copy them all

@@ -13,8 +13,7 @@ from ...corpus.images import load_image
 from ...features.encoders.catalog import EncoderSpec
 from ...features.encoders.weights import locate
 from ...features.store.layout import Embedding
-from ...features.store.ledger import Shard
-from ...features.store.shards import commit_shard
+from ...features.store.shards import Shard, commit_shard, read_mark_of
 from ...storage.errors import InputError
 from ...storage.workspace import Workspace
 
@@ -95,16 +94,18 @@ def _load(spec: EncoderSpec, embedding: Embedding, device: str) -> "Encoder":
 def _embed_shard(workspace: Workspace, team: str, encoder: "Encoder", decoders: Executor, shard: Shard) -> ShardReport:
     from ...features.encoding import embed_inputs
 
-    axis = shard.axis
     with timed("reading"):
-        if workspace.exists(axis.mark_key(shard.number)):
+        try:
+            table, seal = shard.inputs(workspace)
+        except FileNotFoundError:  # another run has finished and closed its reservation
             return ShardReport()
-        table = shard.inputs(workspace)
+        if read_mark_of(workspace, seal):
+            return ShardReport()
         inputs = list(zip(table["text"].to_pylist(), table["image_id"].to_pylist(), strict=True))
     with timed("computing"):
         done = embed_inputs(encoder, inputs, partial(load_image, workspace), team, decoders)
     with timed("writing"):
-        commit_shard(workspace, axis, shard.number, done.vectors, done.reasons, done.truncated, encoder.precision)
+        commit_shard(workspace, seal, done.vectors, done.reasons, done.truncated, encoder.precision)
     report = ShardReport(Counter(done.reasons.values()), set(done.warnings))
     if len(done.reasons) < len(inputs):
         report.devices, report.precisions = {encoder.device.type}, {encoder.precision}

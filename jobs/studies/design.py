@@ -13,6 +13,7 @@ from ...analysis.bws.adaptive import FIRST_ROUND_TUPLES_PER_ITEM, next_tuples
 from ...analysis.bws.judgments import judgments_of
 from ...analysis.bws.rules import called_not_english
 from ...analysis.bws.tuples import PAPER_TUPLES_PER_ITEM, TUPLE_SIZE, TUPLES_PER_TASK, design_tuples
+from ...corpus.memes import Corpus
 from ...corpus.schema import template_groups
 from ...corpus.sets import select_memes
 from ...results.studies.store import Plan, Record, Study, start_study, study_names
@@ -155,7 +156,7 @@ def add_adaptive_round(study: Study, plan: Plan, records: Sequence[Record]) -> S
         judgments.shown,
         judgments.best,
         judgments.worst,
-        ~called_not_english(judgments),
+        ~called_not_english(judgments) & ~judgments.items.isin(Corpus(study.workspace).gone().to_pylist()),
         min(plan.per_round, plan.budget - len(study.tuples)),
         plan.tail,
         np.random.default_rng([plan.seed, len(study.rounds)]),

@@ -13,11 +13,13 @@ from pathlib import Path
 
 import uvicorn
 
+from ...corpus.memes import Corpus
 from ...pages.study.app import Site, make_app
 from ...results.studies.desk import Desk, Terms
 from ...results.studies.store import Progress, Study
 from ...results.summary import Summary
 from ...storage.errors import InputError, MemetricsError
+from ...storage.log import Log
 from ...storage.tables import read_text
 from ...storage.workspace import json_bytes
 from ..run import Run, WorkspaceLike
@@ -105,15 +107,16 @@ def _kept_in_step(desk: Desk, study: Study) -> Iterator[None]:
 
 
 def _keep_in_step(desk: Desk, study: Study, stop: threading.Event) -> None:
-    """Copies answers out, and takes in new rounds and imported answers."""
-    was_failing, files = False, 0
+    """Copies answers out, and takes in new rounds, imported answers and removals."""
+    was_failing, stocked = False, None
     while not stop.wait(_COPY_SECONDS):
         try:
-            files += desk.copy_finished(study)
-            stored = sum(len(study.workspace.keys(f"{study.folder}/{part}")) for part in ("rounds", "answers"))
-            if stored != files:
+            copied = desk.copy_finished(study)
+            logs = (Log(study.workspace, f"{study.folder}/{part}") for part in ("rounds", "answers"))
+            versions = Corpus(study.workspace).version + sum(each.manifest.version for each in logs)
+            if stocked is None or versions != stocked + copied:
                 desk.stock(study.reread())
-                files = stored
+            stocked = versions
         except (MemetricsError, OSError, sqlite3.Error) as error:
             if not was_failing:
                 log.warning("%s Answers are safe in %s, and will be copied later.", error, desk.path)

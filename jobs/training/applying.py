@@ -1,6 +1,9 @@
 """What predict and evaluate share: a saved model, applied to a workspace's memes on the workers."""
 
+import logging
 import math
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import lru_cache, partial
 
@@ -9,22 +12,21 @@ import pandas as pd
 import pyarrow as pa
 
 from ...analysis.humor.predictions import answers_in, as_columns, probabilities_in
-from ...cluster.stage import in_batches
 from ...cluster.worker import timed
-from ...corpus.memes import Corpus
 from ...corpus.predictions import keep_predictions
 from ...features.cache import Cache, Sample
 from ...features.encoders.commits import pin, pinned
 from ...features.recipes import Recipe
 from ...features.store.layout import Embedding, read_embeddings
 from ...results.models import Model
-from ...storage.errors import InputError
-from ...storage.parquet import parquet_bytes, read_parquet, read_parquets
+from ...results.staleness import outdated_models
+from ...storage.errors import InputError, StorageError
 from ...storage.workspace import Workspace, digest
 from ..embedding.embed import EmbedSummary, embed_for
 from ..embedding.tasks import identify_weights
 from ..run import Run
-from .fitting import features_version
+
+log = logging.getLogger(__name__)
 
 _MEMES_PER_UNIT = 20_000
 
@@ -32,7 +34,6 @@ _MEMES_PER_UNIT = 20_000
 @dataclass(frozen=True)
 class _Scoring:
     run_id: str
-    ids_key: str
     workspace: Workspace = field(compare=False)
     model: Model = field(compare=False)
 
@@ -57,7 +58,8 @@ def _same_encoders(run: Run, model: Model) -> dict[str, Embedding]:
                 f"{embedding.source} gives {found}. Train it again on these vectors, or predict in a workspace with "
                 "the same weights."
             )
-        pin(run.workspace, spec)
+        with suppress(StorageError):  # where nothing can be written, nothing can be embedded either
+            pin(run.workspace, spec)
     return embeddings
 
 
@@ -68,24 +70,27 @@ def apply_model(run: Run, name: str, model: Model, memes: pa.Table) -> tuple[pd.
     """
     recipe = recipe_of(run, model)
     embedded = embed_for(run, recipe, memes)
-    usable = memes.filter(recipe.covers(Cache(run.workspace), memes["meme_id"])).sort_by("group").select(["meme_id"])
-    run.take_turn(f"predict-{digest(name)}")
-    staging = run.staging(f"predict-{digest(name, memes['meme_id'].to_pylist())}")
-    features = features_version(run.workspace, model.card.recipe, recipe)
-    inputs = digest(model.card.weights, features, Corpus(run.workspace).files, usable["meme_id"].to_pylist())
-    stem, sizes = f"{staging}/{inputs}", list(map(len, in_batches(range(len(usable)), _MEMES_PER_UNIT)))
-    scoring = _Scoring(run.id, f"{stem}-ids.parquet", run.workspace, model)
-    run.workspace.write(scoring.ids_key, parquet_bytes(usable, row_groups=sizes))
-    units = {f"{stem}-{number}.parquet": number for number in range(len(sizes))}
-    run.stored_stage("predict", partial(_score_row_group, scoring), units, size=lambda number: sizes[number])
-    none = pa.table(as_columns(np.empty((0, len(model.card.classes)), np.float32)))
-    scored = pa.concat_tables([none, *read_parquets(run.workspace, list(units))]).add_column(
-        0, "meme_id", usable["meme_id"]
-    )
-    predictions: pd.DataFrame = scored.sort_by("meme_id").to_pandas()
+    cache = Cache(run.workspace)
+    ids = memes.filter(recipe.covers(cache, memes["meme_id"])).sort_by("group")["meme_id"]
+    # Nothing is staged, so that it needs no write access. Only embedding takes long enough to be worth resuming.
+    units = [
+        pa.array(ids[start : start + _MEMES_PER_UNIT].to_pylist()) for start in range(0, len(ids), _MEMES_PER_UNIT)
+    ]
+    scored = run.stage("predict", partial(_score, _Scoring(run.id, run.workspace, model)), units, size=len)
+    probabilities = np.concatenate([np.empty((0, len(model.card.classes)), np.float32), *scored])
+    predictions: pd.DataFrame = pa.table({"meme_id": ids, **as_columns(probabilities)}).sort_by("meme_id").to_pandas()
     if "/" not in name and len(predictions):
-        keep_predictions(run.workspace, name, model.card.weights, by_class_name(predictions, model.card.classes))
+        try:
+            run.take_turn(f"predict-{digest(name)}")
+            keep_predictions(cache.corpus, name, model.card.weights, by_class_name(predictions, model.card.classes))
+        except StorageError as error:
+            log.warning("The workspace keeps no copy of these predictions. %s", error)
     return predictions, embedded
+
+
+def model_warnings(workspace: Workspace, name: str, model: Model) -> list[str]:
+    mark = outdated_models(workspace).get(name)
+    return [*model.card.warnings, *([f"It was trained {mark}. Train it again."] if mark else [])]
 
 
 def by_class_name(predictions: pd.DataFrame, classes: list[str]) -> pa.Table:
@@ -97,11 +102,10 @@ def by_class_name(predictions: pd.DataFrame, classes: list[str]) -> pa.Table:
 
 
 @timed("computing")
-def _score_row_group(scoring: _Scoring, number: int) -> bytes:
+def _score(scoring: _Scoring, units: Sequence[pa.Array]) -> np.ndarray:
     cache = _cache_of(scoring)
-    ids = read_parquet(scoring.workspace, scoring.ids_key, row_group=number)["meme_id"].combine_chunks()
-    x = Recipe.parse(scoring.model.card.recipe, cache.embeddings).matrix(Sample(cache, ids))
-    return parquet_bytes(pa.table(as_columns(scoring.model.network.probabilities(x))))
+    x = Recipe.parse(scoring.model.card.recipe, cache.embeddings).matrix(Sample(cache, *units))
+    return scoring.model.network.probabilities(x)
 
 
 @lru_cache(maxsize=1)

@@ -59,7 +59,7 @@ def cross_validate(
             memes, dropped = with_vectors(cache, memes, list(recipes.values()))
             left_out |= dropped
         design, division, learnt = lay_out(run.workspace, settings, memes, classes)
-        design_key = save_design(run.workspace, design, memes["boxes"])
+        design_key = save_design(cache.corpus, design, memes["boxes"])
         shared = _Shared(run.workspace.url, run.workspace, design_key, len(classes), settings)
 
         def fit(stage: str, plans: list[FitPlan]) -> int:
@@ -109,6 +109,7 @@ def cross_validate(
             train_set=settings.train_set,
             train_set_digest=set_digest(run.workspace, settings.train_set) if settings.train_set else None,
             learnt_from=len(learnt),
+            corpus_version=cache.corpus.version,
         )
         experiment = with_leaks(run.workspace, experiment, predictions)
         save_experiment(run.workspace, experiment, predictions.drop(columns="share"))

@@ -23,7 +23,7 @@ from ...storage.errors import InputError, quoted, some_of, suggest
 from ...storage.workspace import Workspace
 from ..embedding.embed import EmbedSummary
 from ..run import ClusterLike, Run, WorkspaceLike
-from .applying import apply_model
+from .applying import apply_model, model_warnings
 from .settings import EvaluateSettings
 
 _MOST_VALUES = 100
@@ -115,7 +115,7 @@ def evaluate(workspace: WorkspaceLike, settings: EvaluateSettings, cluster: Clus
             seen=None if seen is None else int(seen.sum()),
             skipped=len(memes) - len(scored),
             embedding=embedded,
-            warnings=[*warnings, *model.card.warnings],
+            warnings=[*warnings, *model_warnings(run.workspace, settings.model, model)],
         )
         return run.finish(evaluation)
 

@@ -23,6 +23,7 @@ from ...corpus.splits import in_splits, split_names, with_role
 from ...features.cache import Cache, Sample
 from ...features.recipes import Recipe
 from ...storage.errors import InputError, some_of
+from ...storage.log import Log
 from ...storage.workspace import Workspace
 from .settings import AUTO, FitSettings
 
@@ -82,7 +83,7 @@ def features_version(workspace: Workspace, text: str, recipe: Recipe) -> list[An
     # A fingerprint leaves out the view, and only a name that the user chose can come to stand for another view.
     version += [each.views for each in recipe.embeddings.values() if {"--view", "--as"} <= {*each.command.split()}]
     if recipe.context_embeddings:  # a template's other captions grow as memes are added, and as templates are linked
-        version.append(Corpus(workspace).files + workspace.keys(template_links.FOLDER))
+        version.append(Corpus(workspace).stamp + Log(workspace, template_links.FOLDER).files)
     return version
 
 

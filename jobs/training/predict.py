@@ -22,7 +22,7 @@ from ...storage.tables import csv_text
 from ...storage.workspace import Workspace, write_file
 from ..embedding.embed import EmbedSummary, embed_for
 from ..run import ClusterLike, Run, WorkspaceLike
-from .applying import apply_model, by_class_name, recipe_of
+from .applying import apply_model, by_class_name, model_warnings, recipe_of
 from .settings import PredictSettings
 
 
@@ -70,7 +70,7 @@ def predict(workspace: WorkspaceLike, settings: PredictSettings, cluster: Cluste
     with Run("predict", workspace, settings, cluster) as run:
         model = read_model(model_folder(run.workspace, settings.model))
         summary = (_rank_captions if settings.captions else _score_memes)(run, settings, model)
-        return run.finish(replace(summary, warnings=model.card.warnings))
+        return run.finish(replace(summary, warnings=model_warnings(run.workspace, settings.model, model)))
 
 
 def _score_memes(run: Run, settings: PredictSettings, model: Model) -> PredictSummary:

@@ -138,7 +138,7 @@ def _make_model(
     recipe = Recipe.parse(settings.model, read_embeddings(workspace))
     features = features_version(workspace, settings.model, recipe)
     staging = run.staging(f"train-{settings.name}")
-    key = f"{staging}/{digest(settings.model_dump(), design.to_pydict(), classes, features, corpus.files)}.parquet"
+    key = f"{staging}/{digest(settings.model_dump(), design.to_pydict(), classes, features, corpus.stamp)}.parquet"
     workspace.write(design_key := f"{key}.design", parquet_bytes(design))
     worth = gpu_worth(settings, len(design), fits=1)
     fit = partial(_fit, workspace, settings, len(classes), worth > 0)
@@ -159,6 +159,7 @@ def _make_model(
         commits={name: commit for name, commit in commits.items() if commit},
         classes=classes,
         splits=division,
+        corpus_version=corpus.version,
         **read_note(workspace, key),
     )
     return card, weights

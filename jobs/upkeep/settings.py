@@ -1,8 +1,10 @@
 """The settings of the commands that look after a workspace."""
 
-from typing import Annotated
+from typing import Annotated, Self
 
-from ..settings import Flag, Location, Settings
+from pydantic import model_validator
+
+from ..settings import Flag, Location, Name, Settings, Several
 
 
 class ReportSettings(Settings):
@@ -19,6 +21,51 @@ class VerifySettings(Settings):
 
     repair: bool = False
     """Withdraw damaged shards and fits, so that the next run redoes just those."""
+    accept_loss: bool = False
+    """Repair, and also go on without lost files of memes or answers, where there is no backup."""
+
+
+class RemoveSettings(Settings):
+    """Take memes, sets, labels, encoders, experiments or models out of use."""
+
+    ids: Annotated[Several[str], Flag("--id", "ID...")] = ()
+    """The memes with these ids."""
+    more_ids: Annotated[Several[str], Flag(None)] = ()
+    """Further ids, after --id."""
+    where: Annotated[str | None, Flag("--where", "EXPRESSION")] = None
+    """The memes that meet a condition, as in the set command. "sets.NAME" gives those of a set."""
+    set: Annotated[Several[Name], Flag("--set", "NAME")] = ()
+    """A set, with the filter or verdicts that made it. Its memes stay."""
+    labels: Annotated[Several[Name], Flag("--labels", "NAME")] = ()
+    """Labels, with their set."""
+    encoder: Annotated[Several[Name], Flag("--encoder", "NAME")] = ()
+    """All the vectors under this name."""
+    experiment: Annotated[Several[Name], Flag("--experiment", "NAME")] = ()
+    """An experiment."""
+    model: Annotated[Several[Name], Flag("--model", "NAME")] = ()
+    """A model, with its predictions."""
+    dry_run: bool = False
+    """Only show what would go, and what depends on it."""
+    undo: bool = False
+    """Bring these back. Alone, bring back all that compact has not erased."""
+
+    @model_validator(mode="after")
+    def _something_to_remove(self) -> Self:
+        if self.more_ids and not self.ids:
+            raise ValueError(f"It is not clear what {self.more_ids[0]!r} is. Put --id, --set or the like before it")
+        if self.undo and self.where is not None:
+            raise ValueError("An expression sees no removed memes. Give --undo alone, or with --id")
+        if not (self.undo or self.ids or self.where is not None or self.named()):
+            raise ValueError("Say what to remove: --id, --where, --set, --labels, --encoder, --experiment or --model")
+        return self
+
+    def named(self) -> list[tuple[str, str]]:
+        kinds = ("set", "labels", "encoder", "experiment", "model")
+        return [(kind, name) for kind in kinds for name in dict.fromkeys(getattr(self, kind))]
+
+
+class CompactSettings(Settings):
+    """Erase what was removed or replaced for good, and merge small objects."""
 
 
 class StatusSettings(Settings):

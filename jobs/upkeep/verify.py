@@ -1,68 +1,46 @@
 """verify: workers read back what is stored. Repair withdraws what a rerun can make again."""
 
-import hashlib
-import json
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import partial
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
 import pyarrow.compute as pc
 
-from ...corpus import template_links
+from ...corpus import memes, template_links
+from ...corpus.changes import give_up_files
 from ...corpus.images import image_key
 from ...corpus.memes import Corpus
-from ...corpus.sets import names_in, read_set
-from ...features.store.layout import ROOT, Embedding, read_embeddings
-from ...features.store.ledger import Ledger
-from ...features.store.publish import is_published, publish
-from ...results.models import MODELS, weights_name
-from ...results.studies.store import study_names
+from ...corpus.sets import SET_MAKERS, names_in, set_key
+from ...features.store.layout import read_embeddings
+from ...results.losses import has_lost_memes, memes_in_use
+from ...results.models import MODELS, expected_files
 from ...results.summary import Summary
 from ...storage.errors import DamagedError
-from ...storage.lease import lease
-from ...storage.parquet import gap_in_log, read_parquet
-from ...storage.workspace import Workspace
-from ..run import ClusterLike, Run, WorkspaceLike
+from ...storage.log import Log
+from ...storage.parquet import read_note
+from ...storage.workspace import MARKER, Workspace, upgrade_format
+from ..corpus.marks import forget_marks
+from ..run import ClusterLike, Run, WorkspaceLike, as_workspace
+from .cache_checks import verify_embedding
+from .checks import NOTHING, Check, Examiner, Problem, dispensable
 from .settings import VerifySettings
 
-_OBJECTS_PER_TASK = 50
-_RESTORE = "restore it from a backup"
-_TABLES = {
-    "sets": "run the filter, set, labels or identify command that made it",
-    "labels": "run the labels or bws analyze command that made it",
+_RESTORE = "restore it from a backup, or else run memetrics verify --accept-loss"
+_REMAKE_SET = "run the filter, set, labels or identify command that made it"
+_DISPENSABLE = {
+    "sets": _REMAKE_SET,
     "filters": "run memetrics filter again",
-    "identifications": "delete it, and run memetrics identify again with any --corrections",
     "leakage": "run memetrics leakage again",
-    "descriptions": "run memetrics identify again",
-    "comparisons": "run memetrics identify again",
+    **dict.fromkeys(["descriptions", "comparisons", "searches"], "run memetrics identify again"),
     "fits": "run memetrics cv again",
     "predictions": "run memetrics predict again",
-    "experiments": "run memetrics cv again",
+    "rejected": NOTHING,
+    "hub": "run the command that stopped again",
+    "staging": "run the command that stopped again",
 }
-_DERIVED = ("sets", "filters", "leakage", "descriptions", "comparisons", "fits", "predictions")
-
-
-@dataclass(frozen=True)
-class _Check:
-    key: str
-    remedy: str
-    sha256: str | None = None
-    """If there is none, the object is Parquet or JSON and must parse."""
-    withdraw: tuple[str, ...] = ()
-    """What repair deletes, in this order."""
-
-
-@dataclass(frozen=True)
-class Problem:
-    key: str
-    fault: str
-    remedy: str
-    repairable: bool
-    repaired: bool = False
-
-    def __str__(self) -> str:
-        first = "run memetrics verify --repair, then " if self.repairable and not self.repaired else ""
-        return f"{self.key} is {self.fault}{' (repaired)' * self.repaired}. Next: {first}{self.remedy}."
+_PRECIOUS = {
+    "labels": "run the labels or bws analyze command that made it",
+    "identifications": "run memetrics remove --set with its name, and memetrics identify again with any --corrections",
+}
 
 
 @dataclass(frozen=True)
@@ -84,122 +62,108 @@ class VerifySummary(Summary):
 def verify(
     workspace: WorkspaceLike, settings: VerifySettings | None = None, cluster: ClusterLike = None
 ) -> VerifySummary:
-    """Checks every table, image and shard against its checksum.
+    """Checks that every table, image and shard is there, and against its checksum. Only a repair needs write access.
 
     >>> verify("my-memes", cluster=cluster).problems
     []
     """
-    settings = settings or VerifySettings()
+    workspace, settings = as_workspace(workspace), settings or VerifySettings()
+    repairs = settings.repair or settings.accept_loss
+    if (problems := _verify_marker(workspace, repairs=repairs)) and not repairs:
+        return VerifySummary(False, 1, problems)
     with Run("verify", workspace, settings, cluster) as run:
-        checked: list[str] = []
-
-        def examine(checks: Sequence[_Check], label: str) -> list[Problem]:
-            checked.extend(check.key for check in checks)
-            return _examine(run, checks, label, repair=settings.repair)
-
-        problems = examine(_table_checks(run.workspace), "verify tables")
-        if not any(problem.key.startswith("memes/") for problem in problems):
-            problems += examine(_image_checks(run.workspace), "verify images")
-        if not problems:
-            problems += _lost_memes(run.workspace)
-        for embedding in read_embeddings(run.workspace).values():
-            problems += _verify_embedding(run.workspace, embedding, examine, repair=settings.repair)
-        return run.finish(VerifySummary(all(problem.repaired for problem in problems), len(checked), problems))
+        examine = Examiner(run, repairs=repairs)
+        problems += examine(_table_checks(workspace), "verify tables")
+        problems += _verify_logs(examine, accepts_loss=settings.accept_loss)
+        problems += (own := _verify_corpus(examine, accepts_loss=settings.accept_loss))
+        if has_corpus := all(each.repaired or each.repairable for each in own):
+            problems += examine(_image_checks(workspace), "verify images")
+        for embedding in read_embeddings(workspace).values():
+            problems += verify_embedding(examine, embedding, has_corpus=has_corpus)
+        return run.finish(VerifySummary(all(problem.repaired for problem in problems), examine.checked, problems))
 
 
-def _table_checks(workspace: Workspace) -> list[_Check]:
-    others = [
-        _Check(key, remedy, withdraw=(key,) if folder in _DERIVED else ())
-        for folder, remedy in _TABLES.items()
-        for key in workspace.keys(folder)
-    ]
-    others += [_Check(key, "run memetrics train again") for key in workspace.keys(MODELS)]
-    logs = ["memes", template_links.FOLDER]
-    for name in study_names(workspace):
-        logs += [f"studies/{name}/rounds", f"studies/{name}/answers"]
-        others += [_Check(key, "run memetrics bws analyze again") for key in workspace.keys(f"studies/{name}/analysis")]
-    return [check for folder in logs for check in _log_checks(workspace, folder)] + others
+def _verify_marker(workspace: Workspace, *, repairs: bool) -> list[Problem]:
+    with suppress(DamagedError):
+        workspace.check()
+        return []
+    fault = "damaged" if workspace.exists(MARKER) else "missing"
+    if repairs:
+        upgrade_format(workspace)
+    return [Problem(MARKER, fault, NOTHING, True, repairs)]
 
 
-def _log_checks(workspace: Workspace, folder: str) -> list[_Check]:
-    keys = workspace.keys(folder)
-    return [_Check(key, _RESTORE) for key in filter(None, [*keys, gap_in_log(folder, keys)])]
+def _table_checks(workspace: Workspace) -> list[Check]:
+    """Returns a check for each table that is there, and for each that another one implies."""
+    checks = [check for folder, remedy in _DISPENSABLE.items() for check in dispensable(workspace, folder, remedy)]
+    checks += [Check(key, remedy) for folder, remedy in _PRECIOUS.items() for key in workspace.keys(folder)]
+    sets, made = set(names_in(workspace, "sets")), {name for each in SET_MAKERS for name in names_in(workspace, each)}
+    checks += [Check(set_key(name), _REMAKE_SET) for name in sorted(made - sets)]
+    for name in sorted(sets - made):
+        with suppress(DamagedError):
+            if not read_note(workspace, set_key(name)):  # which only the set command writes
+                remedy = f"run the labels, filter or identify command that made it, or memetrics remove --set {name}"
+                checks.append(Check(f"{_maker_of(workspace, name)}/{name}.parquet", remedy))
+    for name in workspace.folders(MODELS):
+        remedy = f"run memetrics train again, or memetrics remove --model {name}"
+        checks += [Check(key, remedy) for key in expected_files(workspace, name)]
+    pairs = {"experiments": ("", "predictions", "cv"), "studies": ("/analysis", "scores", "bws analyze")}
+    for parent, (inner, table, command) in pairs.items():
+        for folder in filter(workspace.keys, (f"{parent}/{name}{inner}" for name in workspace.folders(parent))):
+            remedy = f"run memetrics {command} again"
+            checks += [Check(f"{folder}/{name}", remedy) for name in ("result.json", f"{table}.parquet")]
+    return checks
 
 
-def _lost_memes(workspace: Workspace) -> list[Problem]:
-    """Finds memes that a set has and the corpus lacks, since the loss of its newest file leaves no gap to notice."""
-    known = Corpus(workspace).read([])["meme_id"].combine_chunks()
-    return [
-        Problem("memes/", f"missing memes of the set {name!r}", _RESTORE, repairable=False)
-        for name in names_in(workspace, "sets")
-        if not pc.all(pc.is_in(read_set(workspace, name), known), min_count=0).as_py()
-    ]
+def _maker_of(workspace: Workspace, name: str) -> str:
+    """Returns the folder in which a set's lost table would have been, going by the last run that had its name."""
+    folders = {"filter": "filters", "identify": "identifications"}
+    for key in reversed(workspace.keys("runs")):
+        with suppress(DamagedError):
+            run = workspace.read_json(key, dict)
+            if run.get("step") in (*folders, "labels") and run["settings"].get("name") == name:
+                return folders.get(run["step"], "labels")
+    return "labels"
 
 
-def _image_checks(workspace: Workspace) -> list[_Check]:
-    memes = Corpus(workspace).read(["template_id", "rendered_id"])
-    ids = {each for name in ("template_id", "rendered_id") for each in pc.unique(memes[name]).drop_null().to_pylist()}
-    remedy = "import its source with --again, or run memetrics fetch --again with a new --crawl name"
-    return [_Check(image_key(image_id), remedy, image_id) for image_id in sorted(ids)]
-
-
-def _verify_embedding(
-    workspace: Workspace,
-    embedding: Embedding,
-    examine: Callable[[Sequence[_Check], str], list[Problem]],
-    *,
-    repair: bool,
-) -> list[Problem]:
-    rerun = f"run {embedding.command}"
-    with lease(workspace, f"embed-{embedding.name}"):
-        checks = []
-        for axis in embedding.axes:
-            checks += _log_checks(workspace, f"{axis.ledger}/reserved")
-            checks += [_Check(key, rerun, withdraw=(key,)) for key in workspace.keys(f"{axis.ledger}/done")]
-        problems = examine(checks, f"verify {embedding.name} ledger")
-        if not all(problem.repaired for problem in problems):
-            return problems
-        # The shard goes before its mark: a repair that is cut short then leaves a fault that verify finds.
-        checks = [
-            _Check(axis.shard_key(shard), rerun, mark.sha256, (axis.shard_key(shard), axis.mark_key(shard)))
-            for axis in embedding.axes
-            for shard, mark in Ledger(workspace, axis).marks.items()
-            if mark.sha256
-        ]
-        problems += examine(checks, f"verify {embedding.name} shards")
-        if not problems and not is_published(workspace, embedding):
-            problems.append(Problem(f"{ROOT}/{embedding.name}", "out of step with its ledger", rerun, True, repair))
-        if repair:
-            publish(workspace, embedding)
+def _verify_logs(examine: Examiner, *, accepts_loss: bool) -> list[Problem]:
+    workspace, problems = examine.run.workspace, []
+    folders = [f"studies/{name}/{part}" for name in workspace.folders("studies") for part in ("rounds", "answers")]
+    for folder in [template_links.FOLDER, *folders]:
+        log = Log(workspace, folder)
+        checks = [*dispensable(workspace, log.manifest.folder, NOTHING), *(Check(key, _RESTORE) for key in log.files)]
+        found = examine(checks, f"verify {folder}")
+        if accepts_loss and (lost := [each.key for each in found if not each.repairable]):
+            log.drop(lost)
+            found = _accepted(found, "import or collect what it held again")
+        problems += found
     return problems
 
 
-def _examine(run: Run, checks: Sequence[_Check], stage: str, *, repair: bool) -> list[Problem]:
-    found = run.stage(stage, partial(_faults, run.workspace), checks, per_task=_OBJECTS_PER_TASK)
-    problems = []
-    for check, fault in (pair for some in found for pair in some):
-        for key in check.withdraw if repair else ():
-            run.workspace.delete(key)
-        problems.append(Problem(check.key, fault, check.remedy, bool(check.withdraw), repair and bool(check.withdraw)))
-    return sorted(problems, key=lambda problem: problem.key)
+def _verify_corpus(examine: Examiner, *, accepts_loss: bool) -> list[Problem]:
+    corpus = Corpus(workspace := examine.run.workspace)
+    checks = [*dispensable(workspace, corpus.manifest.folder, NOTHING), *(Check(key, _RESTORE) for key in corpus.stamp)]
+    found = examine(checks, "verify memes")
+    corpus.manifest.refresh()  # another job may have replaced a file since
+    found = [each for each in found if each.repairable or each.key in corpus.stamp]
+    lost = [each.key for each in found if not each.repairable]
+    if not lost and has_lost_memes(corpus):
+        found.append(Problem(f"{memes.FOLDER}/", "missing memes that sets or vectors have", _RESTORE, repairable=False))
+    if accepts_loss and not all(each.repairable for each in found):
+        forget_marks(workspace)
+        give_up_files(workspace, lost, memes_in_use(workspace)["meme_id"])
+        return _accepted(found, "run your imports and scrapes again, and then any corrections and removals")
+    return found
 
 
-def _faults(workspace: Workspace, checks: Sequence[_Check]) -> list[tuple[_Check, str]]:
-    return [(check, fault) for check in checks if (fault := _fault(workspace, check))]
+def _accepted(problems: list[Problem], remedy: str) -> list[Problem]:
+    return [each if each.repaired else replace(each, remedy=remedy, repaired=True) for each in problems]
 
 
-def _fault(workspace: Workspace, check: _Check) -> str | None:
-    try:
-        if check.sha256:
-            return None if hashlib.sha256(workspace.read(check.key)).hexdigest() == check.sha256 else "damaged"
-        if check.key.endswith(".parquet"):
-            read_parquet(workspace, check.key)
-        elif check.key.endswith(".safetensors"):
-            return None if check.key.endswith(weights_name(workspace.read(check.key))) else "damaged"
-        elif check.key.endswith(".json"):
-            json.loads(workspace.read(check.key))
-    except FileNotFoundError:
-        return "missing"
-    except (DamagedError, ValueError):
-        return "damaged"
-    return None
+def _image_checks(workspace: Workspace) -> list[Check]:
+    corpus, ids = Corpus(workspace), set()
+    for batch in corpus.batches():
+        for column in corpus.read_batch(batch, ["template_id", "rendered_id"]).columns[1:]:
+            ids.update(pc.unique(column).drop_null().to_pylist())
+    remedy = "import its source with --again, or run memetrics fetch --again with a new --crawl name"
+    return [Check(image_key(image_id), remedy, image_id) for image_id in sorted(ids)]

@@ -40,6 +40,8 @@ def cards(workspace: Workspace | None, notes: Mapping[str, str]) -> list[Card]:
             _picture(workspace, memes[item]),
             note or memes[item]["template"] or "",
         )
+        if item in memes
+        else Card(item, "(removed)", None, note)
         for item, note in notes.items()
     ]
 

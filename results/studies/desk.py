@@ -117,6 +117,7 @@ class Desk:
             ours = {each for (each,) in database.execute("SELECT assignment FROM assignments")}
             lost = ours - {record.assignment for record in records}
             database.executemany("UPDATE assignments SET copied = 0 WHERE assignment = ?", zip(lost))
+            database.executemany("DELETE FROM assignments WHERE task = ? AND NOT finished", zip(study.withdrawn))
             wanted = study.wanted(record for record in records if record.assignment not in ours)
             rows = ((task, wanted[task], _json(tuples)) for task, tuples in study.tasks().items())
             database.executemany("REPLACE INTO tasks VALUES (?, ?, ?)", rows)

@@ -1,4 +1,4 @@
-"""A study in the workspace: two numbered logs, one of rounds of tuples and one of answers."""
+"""A study in the workspace: two logs, one of rounds of tuples and one of answers."""
 
 import secrets
 from collections import Counter
@@ -11,8 +11,10 @@ import pyarrow as pa
 
 from ...analysis.bws.judgments import Answer
 from ...analysis.bws.tuples import TUPLES_PER_TASK
+from ...corpus.memes import Corpus
 from ...storage.errors import InputError, suggest
-from ...storage.parquet import append_to_log, next_in_log, parquet_bytes, read_note, read_parquets
+from ...storage.log import Log
+from ...storage.parquet import parquet_bytes, read_note
 from ...storage.workspace import Workspace
 
 _WORDS = pa.list_(pa.string())
@@ -91,12 +93,13 @@ class Progress:
 
 
 def study_names(workspace: Workspace) -> list[str]:
-    return [name for name in workspace.folders("studies") if workspace.keys(f"studies/{name}/rounds")]
+    return [name for name in workspace.folders("studies") if Log(workspace, f"studies/{name}/rounds").files]
 
 
 def start_study(workspace: Workspace, name: str, plan: Plan, tuples: Sequence[Sequence[str]]) -> bool:
     """Stores a new study's first round. Returns False if another study has that name."""
-    return workspace.create(next_in_log(f"studies/{name}/rounds", []), _round_bytes(plan, tuples, []))
+    rounds = Log(workspace, f"studies/{name}/rounds")
+    return not rounds.files and rounds.add(_round_bytes(plan, tuples, []))
 
 
 def _round_bytes(plan: Plan, tuples: Sequence[Sequence[str]], earlier: Sequence[Tuple]) -> bytes:
@@ -113,15 +116,19 @@ class Study:
 
     def __init__(self, workspace: Workspace, name: str) -> None:
         self.workspace, self.name, self.folder = workspace, name, f"studies/{name}"
-        self.rounds = workspace.keys(f"{self.folder}/rounds")
+        self._rounds = Log(workspace, f"{self.folder}/rounds")
+        self.rounds = self._rounds.files
         if not self.rounds:
             raise InputError(
                 f"There is no study {name!r}. {suggest(name, study_names(workspace))} "
                 "Start one with `memetrics bws design --study NAME`."
             )
+        self.tuples = [Tuple(**row) for table in self._rounds.read() for row in table.to_pylist()]
         self.plan = Plan(**read_note(workspace, self.rounds[-1]))
-        self.tuples = [Tuple(**row) for table in read_parquets(workspace, self.rounds) for row in table.to_pylist()]
         self.items = sorted({item for each in self.tuples for item in each.items})
+        gone = set(Corpus(workspace).gone().to_pylist())
+        self.withdrawn = {each.task for each in self.tuples if gone.intersection(each.items)}
+        """The tasks that would show a meme which has been removed."""
 
     def reread(self) -> "Study":
         return Study(self.workspace, self.name)
@@ -130,19 +137,20 @@ class Study:
         """Stores the next round, and returns the study read again. If another writer came first, theirs stands."""
         if not len(tuples):
             plan = replace(plan, budget=len(self.tuples))
-        key = next_in_log(f"{self.folder}/rounds", self.rounds)
-        self.workspace.create(key, _round_bytes(plan, tuples, self.tuples))
+        if self._rounds.files == self.rounds:
+            self._rounds.add(_round_bytes(plan, tuples, self.tuples))
         return self.reread()
 
     def add_records(self, records: Sequence[Record]) -> None:
         columns = {each.name: [getattr(record, each.name) for record in records] for each in fields(Record)}
-        append_to_log(self.workspace, f"{self.folder}/answers", parquet_bytes(pa.table(columns, schema=_RECORD)))
+        self.answers().append(parquet_bytes(pa.table(columns, schema=_RECORD)))
+
+    def answers(self) -> Log:
+        return Log(self.workspace, f"{self.folder}/answers")
 
     def records(self) -> list[Record]:
         """Returns the answers that count, sorted by id, so that results do not depend on when they came."""
-        keys = self.workspace.keys(f"{self.folder}/answers")
-        next_in_log(f"{self.folder}/answers", keys)  # a lost file must not pass for fewer answers
-        rows = (row for table in read_parquets(self.workspace, keys) for row in table.to_pylist())
+        rows = (row for table in self.answers().read() for row in table.to_pylist())
         latest = {row["judgment_id"]: row for row in rows}
         return [Record(**row) for _, row in sorted(latest.items()) if not row["rejected"]]
 
@@ -160,6 +168,7 @@ class Study:
         answered = Counter(record.tuple_id for record in records)
         return {
             task: max(0, self.plan.repeats - min(answered[each.tuple_id] for each in tuples))
+            * (task not in self.withdrawn)
             for task, tuples in self.tasks().items()
         }
 

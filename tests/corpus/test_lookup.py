@@ -6,9 +6,10 @@ from contextlib import contextmanager
 
 import pytest
 
+from memetrics.corpus.changes import add_memes
 from memetrics.corpus.drawing import memes_by_id
 from memetrics.corpus.images import store_image
-from memetrics.corpus.memes import Corpus, add_memes
+from memetrics.corpus.memes import Corpus
 from memetrics.corpus.schema import table_of
 from memetrics.features import open_features
 from memetrics.storage.errors import InputError
@@ -34,7 +35,7 @@ def revised(workspace, monkeypatch):
 @pytest.fixture
 def share_read(workspace, revised, monkeypatch):
     """Tells what share of the corpus's bytes has been read."""
-    counts, total = [], sum(len(workspace.read(key)) for key in Corpus(workspace).files)
+    counts, total = [], sum(len(workspace.read(key)) for key in Corpus(workspace).stamp)
 
     class Counting(io.BytesIO):
         def read(self, size=-1):

@@ -3,7 +3,8 @@ from concurrent.futures import ThreadPoolExecutor
 from hypothesis import given
 from hypothesis import strategies as st
 
-from memetrics.corpus.memes import Corpus, add_memes
+from memetrics.corpus.changes import add_memes
+from memetrics.corpus.memes import Corpus
 from memetrics.corpus.schema import table_of, template_groups
 from memetrics.storage.workspace import Workspace
 

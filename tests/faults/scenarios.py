@@ -14,13 +14,12 @@ from PIL import Image
 from memetrics.corpus.memes import Corpus
 from memetrics.features import open_features
 from memetrics.features.store.layout import read_embeddings
-from memetrics.features.store.ledger import Ledger
 from memetrics.jobs import CrossValidationSettings, LabelsSettings, Workspace, add_labels, cross_validate
 from tests.faults import toy_job
 from tests.support import references
 from tests.support.data import import_rows, meme_rows, write_csv
 from tests.support.site import ScriptedSite
-from tests.support.store import fill, new_embedding, vectors_of
+from tests.support.store import fill, ledger_rows, new_embedding, vectors_of
 
 _TASKS_IN_FLIGHT = 4
 
@@ -41,7 +40,7 @@ class Scenario:
 
     def vectors(self, name, ids):
         [group] = read_embeddings(self.workspace).values()
-        assert sorted(Ledger(self.workspace, group.rows).rows["id"]) == sorted(ids), "a row was lost or doubled"
+        assert sorted(ledger_rows(self.workspace, group)["id"]) == sorted(ids), "a row was lost or doubled"
         return open_features(self.workspace.url, self.workspace.storage_options).matrix(name, ids)
 
 

@@ -13,7 +13,8 @@ import pytest
 
 from memetrics import jobs
 from memetrics.cluster import stage
-from memetrics.corpus.memes import Corpus, add_memes
+from memetrics.corpus.changes import add_memes
+from memetrics.corpus.memes import Corpus
 from memetrics.corpus.schema import table_of
 from memetrics.features import open_features
 from memetrics.jobs.steps import STEPS
@@ -71,8 +72,10 @@ CASES = {
     "embed": Case("clip templates", vectors, {"encoders": "clip={clip}", "set": "humor"}),
     "cv": Case("cv fits", predictions, {"labels": "humor", "models": "words", "head": "linear", "folds": 6}),
     "train": Case("train", files("models"), {"labels": "humor", "name": "second", "model": "words"}),
-    "predict": Case("predict", files("out"), {"model": "first", "out": "{out}/scores.csv"}),
-    "evaluate": Case("predict", files("predictions"), {"model": "first", "labels": "humor"}),
+    # These two keep their vectors, and score again, so that they can run where nothing can be written.
+    "predict": Case("predict", files("out"), {"model": "first", "out": "{out}/scores.csv"}, keeps_units=False),
+    "evaluate": Case("predict", files("predictions"), {"model": "first", "labels": "humor"}, keeps_units=False),
+    "compact": Case("merging memes", memes, keeps_units=False),
     "bws export": Case("draw", files("out"), {"study": "pilot", "out": "{out}"}),
     "identify": Case("describe images", files("out"), {"folder": "{images}", "out": "{out}/verdicts.csv"}),
     "audit": Case("compare images", files("out"), {"folders": "{images}", "out": "{out}"}),

@@ -3,7 +3,7 @@ import pytest
 from sklearn.metrics.pairwise import cosine_similarity
 
 from memetrics.analysis.humor.context import FEW
-from memetrics.corpus.memes import add_memes
+from memetrics.corpus.changes import add_memes
 from memetrics.corpus.schema import table_of
 from memetrics.features import MemetricsError, MissingVectorsError, open_features
 from memetrics.jobs import Workspace

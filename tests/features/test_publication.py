@@ -4,8 +4,9 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
+from memetrics.corpus.changes import add_memes
 from memetrics.corpus.labels import write_labels
-from memetrics.corpus.memes import add_memes
+from memetrics.corpus.memes import Corpus
 from memetrics.corpus.predictions import keep_predictions
 from memetrics.corpus.schema import FINISHED, table_of
 from memetrics.features import MemetricsError, open_features
@@ -29,8 +30,8 @@ def features(workspace):
     write_labels(workspace, "topic", table.append_column("split", pa.array(list(T.split))), classes=CLASSES)
     write_labels(workspace, "stars", table, classes=["1", "2", "3"])
     predicted = {"meme_id": ["003", "001"], "class": ["dog", "cat"], "probability": [0.75, 0.25]}
-    keep_predictions(workspace, "first", "w", pa.table(predicted))
-    keep_predictions(workspace, "unrelated", "w", pa.table({"meme_id": ["other"], "class": ["cat"]}))
+    keep_predictions(Corpus(workspace), "first", "w", pa.table(predicted))
+    keep_predictions(Corpus(workspace), "unrelated", "w", pa.table({"meme_id": ["other"], "class": ["cat"]}))
     return open_features(workspace.url)
 
 

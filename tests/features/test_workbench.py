@@ -11,9 +11,9 @@ from PIL import Image
 from sklearn.metrics.pairwise import cosine_similarity
 from torch.utils.data import DataLoader
 
+from memetrics.corpus.changes import add_memes
 from memetrics.corpus.images import store_image
 from memetrics.corpus.labels import write_labels
-from memetrics.corpus.memes import add_memes
 from memetrics.corpus.schema import table_of
 from memetrics.features import MemetricsError, MissingVectorsError, TemplateFolds, open_features
 from tests.support.data import ROOT

@@ -37,9 +37,11 @@ COMMANDS = {
     "report": "",
     "status": "",
     "verify": "",
+    "remove": "--id 1",
+    "compact": "",
 }
 MAKE_A_WORKSPACE = {"import", "scrape", "audit"}
-NEED_NO_MEMES = {"experiments", "report", "status", "verify"}
+NEED_NO_MEMES = {"experiments", "report", "status", "verify", "compact"}
 
 
 @pytest.fixture

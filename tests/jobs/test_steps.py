@@ -50,7 +50,7 @@ def test_settings_say_what_they_use_and_make():
     assert jobs.IdentifySettings(folder="/images").makes() == []
 
 
-@pytest.mark.parametrize("name", STEPS)
+@pytest.mark.parametrize("name", sorted(STEPS.keys() - {"remove"}))  # whose names are gone when its job is resumed
 def test_no_setting_that_names_something_escapes_the_job_check(name):
     for key, field in STEPS[name].settings.model_fields.items():
         if key in ("set", "labels", "study", "file", "source", "folder", "model", "models"):

@@ -75,5 +75,5 @@ def test_the_local_cache_spares_downloads_and_is_never_stale(s3_workspace, tmp_p
     np.testing.assert_array_equal(load(), vectors_of(IDS))
 
     s3_workspace.clear("features.zarr")
-    fill(s3_workspace, new_embedding(s3_workspace), IDS, make=lambda ids: -vectors_of(ids))
+    fill(s3_workspace, new_embedding(s3_workspace, fingerprint="other"), IDS, make=lambda ids: -vectors_of(ids))
     np.testing.assert_array_equal(load(), -vectors_of(IDS))

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pytest
 
 from memetrics.storage.errors import DamagedError, InputError, StorageError
-from memetrics.storage.parquet import append_to_log, next_in_log, parquet_bytes, read_parquet
+from memetrics.storage.parquet import parquet_bytes, read_parquet
 from memetrics.storage.workspace import Workspace, check_name, digest
 
 
@@ -52,7 +52,7 @@ def test_keys_are_those_below_the_folder_less_hidden_drafts(workspace):
 
 
 def test_a_newer_format_and_a_missing_workspace_are_refused(workspace, tmp_path):
-    workspace.write("memetrics.json", b'{"format_version": 2}')
+    workspace.write("memetrics.json", b'{"format_version": 3}')
     with pytest.raises(InputError, match="Upgrade memetrics"):
         workspace.initialize()
     with pytest.raises(InputError, match="no workspace at"):
@@ -77,12 +77,6 @@ def test_names_cannot_leave_their_folder(name):
         check_name(name)
 
 
-def test_a_log_with_a_gap_is_not_added_to():
-    assert next_in_log("log", ["log/000000.parquet"]) == "log/000001.parquet"
-    with pytest.raises(InputError, match="000000"):
-        next_in_log("log", ["log/000001.parquet"])
-
-
 def test_a_creator_that_repeats_itself_still_wins_and_none_leaves_a_draft(workspace):
     assert [workspace.create("a/prize", data) for data in (b"mine", b"mine", b"theirs")] == [True, True, False]
     assert [path.name for path in Path(workspace.url_of("a")).iterdir()] == ["prize"]
@@ -90,17 +84,6 @@ def test_a_creator_that_repeats_itself_still_wins_and_none_leaves_a_draft(worksp
 
 def test_a_digest_follows_values_and_not_the_order_of_keys():
     assert digest({"a": 1, "b": 2}) == digest({"b": 2, "a": 1}) != digest({"a": 2, "b": 1})
-
-
-def test_an_addition_to_a_log_that_loses_its_place_takes_the_next(workspace, monkeypatch):
-    def create_after_a_rival(key, data):
-        monkeypatch.undo()
-        workspace.create(key, b"theirs")
-        return workspace.create(key, data)
-
-    monkeypatch.setattr(workspace, "create", create_after_a_rival)
-    append_to_log(workspace, "log", b"mine")
-    assert workspace.read_many(workspace.keys("log")) == [b"theirs", b"mine"]
 
 
 def test_a_flipped_bit_in_a_parquet_value_is_damage(workspace):

@@ -4,8 +4,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from memetrics.corpus.changes import add_memes
 from memetrics.corpus.labels import read_labels, write_labels
-from memetrics.corpus.memes import add_memes
+from memetrics.corpus.memes import Corpus
 from memetrics.corpus.predictions import keep_predictions
 from memetrics.corpus.schema import FINISHED, table_of
 from memetrics.corpus.sets import write_set
@@ -75,9 +76,9 @@ def build(workspace, frame=T):
     save_verdicts(workspace, "memes", rows_of(verdicts))
     known = frame[["meme_id", "probability"]].dropna()
     binary = known.assign(**{"class": np.where(known["probability"] > 0.5, "1", "0")})
-    keep_predictions(workspace, "first", "w", pa.Table.from_pylist(rows_of(binary)))
+    keep_predictions(Corpus(workspace), "first", "w", pa.Table.from_pylist(rows_of(binary)))
     many = known.rename(columns={"probability": "probability_sea-lion"}).assign(probability_cat=0, **{"class": "cat"})
-    keep_predictions(workspace, "second", "w", pa.Table.from_pylist(rows_of(many)))
+    keep_predictions(Corpus(workspace), "second", "w", pa.Table.from_pylist(rows_of(many)))
     write_set(workspace, "best-1", pa.array(frame["meme_id"][frame["best"]].tolist()))
     return workspace
 

@@ -7,8 +7,9 @@ import cv2
 import numpy as np
 from PIL import Image
 
+from ....corpus.changes import add_memes
 from ....corpus.images import jpeg_bytes, store_image
-from ....corpus.memes import Corpus, add_memes
+from ....corpus.memes import Corpus
 from ....corpus.schema import INFERRED, inferred_too, table_of, tidy_boxes
 from ....corpus.template_links import add_links
 from ....features.descriptions.store import read_description

@@ -5,37 +5,53 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
-import pyarrow as pa
 import pytest
 import zarr
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
+from zarr.core.buffer import cpu
 
+from memetrics.corpus.changes import add_memes
+from memetrics.corpus.schema import table_of
 from memetrics.features import MissingVectorsError, open_features
 from memetrics.features.encoders.catalog import EncoderSpec
-from memetrics.features.planning import meme_inputs, reserve_missing, shard_sizes
+from memetrics.features.planning import shard_sizes
 from memetrics.features.store.layout import Embedding, create_embedding
 from memetrics.features.store.ledger import Ledger
-from memetrics.features.store.publish import publish
-from memetrics.features.store.reading import read_rows
-from memetrics.features.store.shards import decode_shard, encode_shard, vector_array
+from memetrics.features.store.publish import publish, vector_array
+from memetrics.features.store.reading import read_rows, seals_of
+from memetrics.features.store.shards import ShardSeal, decode_shard, encode_shard
 from memetrics.storage.errors import InputError
 from memetrics.storage.workspace import Workspace
 from tests.support.references import by_id
-from tests.support.store import WIDTH, complete, fill, new_embedding, reserve, vectors_of
+from tests.support.store import WIDTH, complete, fill, ledger_rows, new_embedding, reserve, vectors_of
 
 IDS = [f"{number:03d}" for number in range(12)]
 
 
 @given(rows=st.integers(1, 256), empty=st.sets(st.integers(0, 3), max_size=3), seed=st.integers(0, 9))
-def test_a_shard_has_the_bytes_that_zarr_would_write(rows, empty, seed):
+def test_zarr_reads_our_shards_and_we_read_those_of_zarr_only_where_no_seal_is_due(rows, empty, seed):
     axis = replace(Embedding.plan(EncoderSpec.parse("minilm")), width=WIDTH, shard_rows=256).rows
     vectors = np.random.default_rng(seed).standard_normal((rows, WIDTH), np.float32)
     vectors[1:][np.isin(np.arange(1, rows) // 64, list(empty)) | (np.arange(1, rows) % 7 == seed)] = np.nan
-    vector_array(zarr.storage.MemoryStore(objects := {}), axis, 256)[:rows] = vectors
-    assert encode_shard(axis, vectors) == objects["c/0/0"].to_bytes()
-    np.testing.assert_array_equal(decode_shard(axis, encode_shard(axis, vectors))[:rows], vectors)
+    array = vector_array(zarr.storage.MemoryStore(objects := {}), axis, 256)
+    array[:rows], seal = vectors, ShardSeal.of(axis, 0, np.arange(rows))
+    unsealed = objects["c/0/0"].to_bytes()
+    np.testing.assert_array_equal(decode_shard(replace(seal, is_required=False), unsealed)[:rows], vectors)
+    assert decode_shard(seal, unsealed) is None
+
+    objects["c/0/0"] = cpu.Buffer.from_bytes(encode_shard(seal, -vectors))
+    np.testing.assert_array_equal(array[:][:rows], -vectors)
+    np.testing.assert_array_equal(array[:1], -vectors[:1])
+    np.testing.assert_array_equal(decode_shard(seal, encode_shard(seal, vectors))[:rows], vectors)
+
+
+def test_a_shard_in_the_place_of_another_is_an_error_and_never_a_vector(workspace):
+    fill(workspace, group := new_embedding(workspace), IDS)
+    workspace.write(group.rows.shard_key(0), workspace.read(group.rows.shard_key(1)))
+    with pytest.raises(MissingVectorsError, match=r"6 of 12 .*verify --repair"):
+        open_features(workspace.url).matrix("minilm", IDS)
 
 
 class StoreMachine(RuleBasedStateMachine):
@@ -48,7 +64,7 @@ class StoreMachine(RuleBasedStateMachine):
         self.workspace.initialize()
         self.group = new_embedding(self.workspace)
         publish(self.workspace, self.group)
-        self.tasks, self.finished, self.done, self.visible, self.objects = [], set(), set(), set(), {}
+        self.tasks, self.finished, self.done, self.objects = [], set(), set(), {}
 
     def teardown(self):
         self.folder.cleanup()
@@ -56,7 +72,7 @@ class StoreMachine(RuleBasedStateMachine):
     @rule(ids=st.lists(st.sampled_from(IDS), min_size=1, unique=True), workers=st.integers(1, 3))
     def plan(self, ids, workers):
         shards = reserve(self.workspace, self.group, ids, workers)
-        planned = [text for shard in shards for text in shard.inputs(self.workspace)["text"].to_pylist()]
+        planned = [text for shard in shards for text in shard.inputs(self.workspace)[0]["text"].to_pylist()]
         assert len(planned) == len(set(planned))
         assert set(ids) - self.done <= set(planned) <= set(IDS) - self.done
         self.tasks += shards
@@ -73,13 +89,13 @@ class StoreMachine(RuleBasedStateMachine):
     @rule()
     def publish(self):
         publish(self.workspace, self.group)
-        self.visible = set(self.done)
+        assert set(by_id(self.workspace.url, "minilm").meme_id.values) == self.done
 
     @invariant()
     def readers_get_the_right_vector_or_an_error(self):
-        features, visible = open_features(self.workspace.url), sorted(self.visible, reverse=True)
+        features, visible = open_features(self.workspace.url), sorted(self.done, reverse=True)
         np.testing.assert_array_equal(features.matrix("minilm", visible), vectors_of(visible))
-        for meme_id in set(IDS) - self.visible:
+        for meme_id in set(IDS) - self.done:
             with pytest.raises(MissingVectorsError):
                 features.matrix("minilm", [meme_id])
 
@@ -131,11 +147,11 @@ def test_plain_xarray_reads_whole_rows_by_id_after_each_write_of_an_append(works
     assert list(dict.fromkeys(sizes)) == [12, 21, 30]
 
 
-def test_an_id_that_was_embedded_again_has_one_ready_row(workspace):
+def test_an_id_that_was_corrected_has_one_ready_row(workspace):
+    add_memes(workspace, table_of([{"meme_id": each, "boxes": [each]} for each in IDS]))
     fill(workspace, group := new_embedding(workspace), IDS)
-    changed = pa.table({"meme_id": ["007"], "template_id": ["t"], "boxes": [["rewritten"]]})
-    [shard] = reserve_missing(workspace, group.rows, meme_inputs(group.rows, changed, np.full(1, -1)), 1)
-    complete(workspace, shard)
+    add_memes(workspace, table_of([{"meme_id": "007", "boxes": ["rewritten"]}]), replace=True)
+    complete(workspace, *reserve(workspace, group, ["007"], texts=["rewritten"]))
     publish(workspace, group)
     memes = by_id(workspace.url, "minilm")
     assert sorted(memes.meme_id.values) == IDS
@@ -163,32 +179,33 @@ def test_a_mark_describes_the_vectors_of_the_attempt_that_stored_them(workspace)
     complete(workspace, shard, failing={"003"})
     workspace.delete(group.rows.mark_key(shard.number))  # as if killed between the two writes
     complete(workspace, shard)
-    assert Ledger(workspace, group.rows).latest()["reason"].dropna().index.tolist() == ["003"]
+    assert ledger_rows(workspace, group).dropna(subset="reason")["id"].tolist() == ["003"]
 
 
 def test_a_reservation_that_loses_a_race_takes_no_rows(workspace):
     group = new_embedding(workspace)
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda n: reserve(workspace, group, [f"own{n}", "shared"]), range(4)))
-    assert sorted(Ledger(workspace, group.rows).rows["id"]) == ["own0", "own1", "own2", "own3", "shared"]
+    assert sorted(ledger_rows(workspace, group)["id"]) == ["own0", "own1", "own2", "own3", "shared"]
 
 
-def test_a_large_job_is_reserved_in_parts_and_outlives_a_rival_between_them(workspace, monkeypatch):
-    monkeypatch.setattr("memetrics.features.store.ledger._SHARDS_PER_RESERVATION", 2)
+def test_a_large_job_is_reserved_in_several_files_and_outlives_a_rival(workspace, monkeypatch):
+    monkeypatch.setattr("memetrics.features.store.ledger.RESERVATION_ROWS", 128)
     monkeypatch.setattr("memetrics.features.store.publish._INDEX_CHUNK_ROWS", 100)
     group, ids, create = new_embedding(workspace), [f"{n:03}" for n in range(300)], workspace.create
 
     def create_after_a_rival(key, data):
-        if key.endswith("reserved/000001.parquet"):
+        if key.endswith("manifest/000001.json"):
             monkeypatch.setattr(workspace, "create", create)
             fill(workspace, group, ["rival"])
         return create(key, data)
 
     monkeypatch.setattr(workspace, "create", create_after_a_rival)
     fill(workspace, group, ids)
-    assert len(workspace.keys(f"{group.rows.ledger}/reserved")) == 4
-    assert sorted(Ledger(workspace, group.rows).rows["id"]) == [*ids, "rival"]
+    assert len(workspace.keys(group.rows.reservations)) == 4
+    assert sorted(ledger_rows(workspace, group)["id"]) == [*ids, "rival"]
     np.testing.assert_array_equal(open_features(workspace.url).matrix("minilm", ids), vectors_of(ids))
+    np.testing.assert_array_equal(by_id(workspace.url, "minilm").caption.sel(meme_id=ids), vectors_of(ids))
 
 
 def test_groups_published_at_once_all_reach_the_root(workspace):
@@ -252,21 +269,19 @@ print(status({workspace.url!r}).encoders["minilm"].embedded)
 
 @given(st.lists(st.integers(0, 699), max_size=40))
 def test_rows_read_as_zarr_reads_them(chunked, rows):
-    workspace, axis = chunked
+    workspace, axis, seals = chunked
     expected = zarr.open_array(workspace.url_of("features.zarr/minilm/caption"))[:][rows]
-    np.testing.assert_array_equal(read_rows(workspace, axis, np.array(rows, int)), expected)
+    np.testing.assert_array_equal(read_rows(workspace, axis, seals, np.array(rows, int)), expected)
 
 
-@pytest.mark.parametrize("place", [0, 3000, -30, -1])
-def test_a_flipped_bit_in_a_chunk_or_a_shards_index_never_gives_a_wrong_vector(chunked, workspace, place):
-    source, axis = chunked
+@pytest.mark.parametrize("place", [0, 3000, -70, -30, -1])
+def test_a_flipped_bit_in_a_chunk_a_seal_or_an_index_never_gives_a_wrong_vector(chunked, workspace, place):
+    source, axis, seals = chunked
     data = bytearray(source.read(axis.shard_key(0)))
     data[place] ^= 1
     workspace.write(axis.shard_key(0), bytes(data))
-    sound, read = (read_rows(each, axis, np.arange(192)) for each in (source, workspace))
-    lost = np.isnan(read).all(axis=1)
-    assert lost.sum() == (64 if place >= 0 else 192)
-    np.testing.assert_array_equal(read[~lost], sound[~lost])
+    assert not np.isnan(read_rows(source, axis, seals, np.arange(192))).any()
+    assert np.isnan(read_rows(workspace, axis, seals, np.arange(192))).all()
 
 
 @pytest.fixture(scope="module")
@@ -280,4 +295,6 @@ def chunked(tmp_path_factory):
     for shard in reserve(workspace, group, ids, workers=1):
         complete(workspace, shard, failing=ids[264:328])
     publish(workspace, group)
-    return workspace, group.rows
+    ledger = Ledger(workspace, group)
+    own = ledger.reservations(group.rows)
+    return workspace, group.rows, seals_of(group.rows, own, ledger.read(own))

@@ -53,7 +53,7 @@ def test_a_crawl_gets_every_meme_and_blank_and_a_rerun_asks_for_nothing(workspac
 def test_stored_pages_are_read_again_without_the_site(workspace, site, run):
     run()
     assert b"base-unit" in b"".join(gzip.decompress(workspace.read(key)) for key in workspace.keys("crawls/main/pages"))
-    for folder in ("memes", "crawls/main/done"):  # a change to the parser renames the mark, to the same effect
+    for folder in ("memes", "memes.manifest", "imports"):  # a change to the parser renames the mark, to the same effect
         workspace.clear(folder)
     site.log.clear()
     assert (run().added, site.log) == (60, [])

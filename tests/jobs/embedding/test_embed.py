@@ -11,6 +11,8 @@ from memetrics.corpus.memes import Corpus
 from memetrics.features import MissingVectorsError, open_features
 from memetrics.features.encoders.kernels import cpu_has_bfloat16
 from memetrics.jobs import EmbedSettings, IncompleteError, InputError, embed, status
+from memetrics.jobs.embedding import filling
+from memetrics.jobs.embedding.batches import plan_batch
 from tests.support import references
 from tests.support.checkpoints import write_clip
 from tests.support.data import import_rows, meme_rows, picture
@@ -23,7 +25,7 @@ def run(workspace, cluster):
 
 @pytest.fixture
 def add(workspace, cluster, tmp_path):
-    return lambda rows: import_rows(workspace, cluster, tmp_path / "source", rows)
+    return lambda rows, **settings: import_rows(workspace, cluster, tmp_path / "source", rows, **settings)
 
 
 def snapshot(workspace, folder="features.zarr"):
@@ -106,8 +108,12 @@ def test_broken_devices_stop_the_job_with_the_cause_and_cost_no_row(workspace, r
     assert run(f"clip={tiny_clip}").embedded == 15
 
 
+def plan_for_15_workers(wanted, ledger, draft, _, batches):
+    return plan_batch(wanted, ledger, draft, 15, batches)
+
+
 def test_tasks_of_several_shards_fill_each_of_them(workspace, run, add, tiny_clip, monkeypatch):
-    monkeypatch.setattr("memetrics.features.planning.shard_sizes", lambda runs, *_: [1] * sum(runs))
+    monkeypatch.setattr(filling, "plan_batch", plan_for_15_workers)
     monkeypatch.setattr("memetrics.jobs.embedding.filling._TASKS_PER_WORKER", 1)
     add(rows := meme_rows())
     assert run(f"clip={tiny_clip}").embedded == len(workspace.keys("features.zarr/clip/caption/c")) == 15
@@ -196,11 +202,10 @@ def test_other_views_get_groups_of_their_own(workspace, run, add, tmp_path, tiny
     references.assert_matches(found.reshape(3, -1), expected)
 
 
-def test_a_caption_that_changed_behind_the_caches_back_is_embedded_again(workspace, run, add, tiny_clip):
+def test_a_corrected_caption_is_embedded_again(workspace, run, add, tiny_clip):
     add(meme_rows())
     run(f"clip={tiny_clip}")
     before = open_features(workspace.url).matrix("clip-caption", ["m0-0"])
-    workspace.clear("memes")
-    add([meme_rows()[0] | {"upper": "rewritten"}, *meme_rows()[1:]])
+    add([meme_rows()[0] | {"upper": "rewritten"}, *meme_rows()[1:]], replace=True)
     assert run(f"clip={tiny_clip}").embedded == 1
     assert not np.allclose(open_features(workspace.url).matrix("clip-caption", ["m0-0"]), before)

@@ -7,7 +7,7 @@ import pytest
 from PIL import Image, ImageOps
 
 from memetrics import jobs
-from memetrics.corpus.memes import add_memes
+from memetrics.corpus.changes import add_memes
 from memetrics.corpus.schema import table_of
 from memetrics.jobs import InputError, LeakageSettings, ReportSettings, Workspace, find_leakage
 from memetrics.jobs.identification.protocol.search import ListedSearch, LocalSearch
@@ -85,7 +85,7 @@ def test_copies_and_relatives_in_training_leak_and_nothing_else_does(found):
         ("same-bytes", "viral", "copy"),
         ("shrunk", "viral", "copy"),
     ]
-    assert "memes/000000.parquet" in found.before
+    assert any(key.startswith("memes/") for key in found.before)
     assert found.after == found.before
 
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from memetrics import jobs
-from memetrics.corpus.memes import add_memes
+from memetrics.corpus.changes import add_memes
 from memetrics.corpus.schema import table_of
 from memetrics.corpus.template_links import add_links
 from memetrics.features.encoders.catalog import EncoderSpec

@@ -3,10 +3,12 @@ import shutil
 import numpy as np
 import pytest
 
+from memetrics.corpus.memes import Corpus
 from memetrics.features import MemetricsError, MissingVectorsError, open_features
-from memetrics.jobs import EmbedSettings, FilterSettings, VerifySettings, Workspace, embed, filter_memes, status, verify
+from memetrics.jobs import EmbedSettings, VerifySettings, Workspace, embed, verify
 from tests.support.cli import memetrics
 from tests.support.data import import_rows, meme_rows
+from tests.support.references import by_id
 
 ROWS = meme_rows(templates=4, each=6)
 IDS = [row["meme_id"] for row in ROWS]
@@ -56,7 +58,7 @@ def test_a_deleted_and_a_corrupted_shard_are_found_and_only_they_are_redone(work
         open_features(workspace.url).matrix("clip", IDS)
     summary = fill()
     assert (summary.embedded, summary.cached) == (12, 12)
-    assert workspace.keys("features.zarr/clip/caption/c") == shards
+    assert set(workspace.keys("features.zarr/clip/caption/c")).intersection(shards) == {shards[1], shards[3]}
     np.testing.assert_allclose(open_features(workspace.url).matrix("clip", IDS), before, atol=0.01)
     assert memetrics(*command).json["ok"]
 
@@ -68,12 +70,13 @@ def test_a_deleted_and_a_corrupted_shard_are_found_and_only_they_are_redone(work
 def test_any_part_of_the_cache_can_be_mended(workspace, cluster, fill, key):
     before = open_features(workspace.url).matrix("clip", IDS)
     corrupt(workspace, f"features.zarr/{key}")
-    with pytest.raises(MemetricsError, match="memetrics verify"):
-        (open_features(workspace.url).matrix("clip", IDS), status(workspace))
     assert not verify(workspace, cluster=cluster).ok
     assert verify(workspace, VerifySettings(repair=True), cluster).ok
     fill()
     np.testing.assert_allclose(open_features(workspace.url).matrix("clip", IDS), before, atol=0.01)
+    np.testing.assert_allclose(
+        by_id(workspace.url, "clip").caption.sel(meme_id=IDS), before[:, -before.shape[1] // 2 :], atol=0.01
+    )
 
 
 def test_what_cannot_be_made_again_is_reported_and_kept(workspace, cluster, filled):
@@ -84,22 +87,25 @@ def test_what_cannot_be_made_again_is_reported_and_kept(workspace, cluster, fill
     import_rows(workspace, cluster, filled / "source", ROWS, again=True)
     assert verify(workspace, cluster=cluster).ok
 
-    corrupt(workspace, "memes/000000.parquet", place=40)
-    assert [problem.key for problem in verify(workspace, VerifySettings(repair=True), cluster).problems] == [
-        "memes/000000.parquet"
-    ]
-    assert workspace.exists("memes/000000.parquet")
+    corrupt(workspace, first := Corpus(workspace).stamp[0], place=40)
+    assert [problem.key for problem in verify(workspace, VerifySettings(repair=True), cluster).problems] == [first]
+    assert workspace.exists(first)
 
 
-def test_a_lost_template_index_is_an_error_and_not_another_templates_vector(workspace):
+def test_a_lost_chunk_of_the_zarr_index_is_found_and_misleads_no_reader_of_ours(workspace, cluster):
+    before = open_features(workspace.url).matrix("clip", IDS)
     workspace.delete("features.zarr/clip/template_index/c/0")
-    with pytest.raises(MissingVectorsError, match="verify --repair"):
+    np.testing.assert_array_equal(open_features(workspace.url).matrix("clip", IDS), before)
+    assert not verify(workspace, cluster=cluster).ok
+
+
+def test_importing_again_does_not_hide_a_lost_file_of_memes(workspace, cluster, filled, fill):
+    workspace.delete(Corpus(workspace).stamp[-1])
+    with pytest.raises(MemetricsError, match=r"is missing. Run `memetrics verify`"):
+        import_rows(workspace, cluster, filled / "source", ROWS[12:])
+    assert verify(workspace, VerifySettings(accept_loss=True), cluster).ok
+    rows = [ROWS[12] | {"upper": "since changed"}, *ROWS[13:]]
+    assert import_rows(workspace, cluster, filled / "source", rows).added == 12
+    with pytest.raises(MissingVectorsError, match="1 of 24"):
         open_features(workspace.url).matrix("clip", IDS)
-
-
-@pytest.mark.parametrize("number", [0, 1])
-def test_a_lost_file_of_memes_is_found(workspace, cluster, number):
-    filter_memes(workspace, FilterSettings(min_captions=0), cluster)
-    workspace.delete(f"memes/{number:06d}.parquet")
-    [problem] = verify(workspace, cluster=cluster).problems
-    assert problem.key.startswith("memes/")
+    assert fill().embedded == 1

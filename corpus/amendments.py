@@ -1,0 +1,43 @@
+"""Which memes were removed or corrected, and in which version of the corpus. It holds none of their content."""
+
+from dataclasses import dataclass, field
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+Ids = pa.Array | pa.ChunkedArray
+
+_SCHEMA = pa.schema({"meme_id": pa.string(), "removed": pa.int64(), "corrected": pa.int64()})
+
+
+@dataclass(frozen=True)
+class Amendments:
+    """A row for each meme whose stored vectors must be checked against the corpus before use."""
+
+    table: pa.Table = field(default_factory=_SCHEMA.empty_table)
+
+    @property
+    def ids(self) -> pa.ChunkedArray:
+        return self.table["meme_id"]
+
+    @property
+    def removed(self) -> pa.ChunkedArray:
+        return self.since("removed", -1)
+
+    @property
+    def doubtful(self) -> pa.ChunkedArray:
+        """The memes that are not removed, though they may have been erased or lost."""
+        return self.table.filter(pc.field("removed").is_null())["meme_id"]
+
+    def since(self, change: str, version: int) -> pa.ChunkedArray:
+        """Returns the ids of the memes that were `removed` or `corrected` after a version."""
+        return self.table.filter(pc.field(change) > version)["meme_id"]
+
+    def marking(self, ids: Ids, **versions: int | None) -> "Amendments":
+        """Returns these amendments with a row for each id, and its `removed` or `corrected` set as given."""
+        ids = pc.unique(ids).cast(pa.string())
+        old = self.table.take(pc.index_in(ids, self.ids))
+        columns = {name: old[name] for name in ("removed", "corrected")}
+        columns |= {name: pa.repeat(pa.scalar(version, pa.int64()), len(ids)) for name, version in versions.items()}
+        others = self.table.filter(pc.invert(pc.is_in(self.ids, ids)))
+        return Amendments(pa.concat_tables([others, pa.table({"meme_id": ids, **columns})]))

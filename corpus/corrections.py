@@ -1,0 +1,53 @@
+"""Lets offered rows overrule the captions, templates and images of known memes, as `import --replace` asks."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from .memes import Corpus
+from .revisions import differ, revise
+from .schema import FINISHED, INFERRED, MEME, look_up, with_columns
+
+_CONTENT = ("boxes", "template", "template_id", "rendered_id")
+_URLS = {"template_id": "template_url", "rendered_id": "rendered_url"}
+
+
+def correct(
+    corpus: Corpus, known: pa.Table, offered: pa.Table
+) -> tuple[pa.Table, int, NDArray[np.bool_], pa.ChunkedArray]:
+    """Returns what `revise` does, and the ids of the memes whose content changes. An empty cell changes nothing."""
+    given, _, conflicts = revise(MEME.empty_table(), offered)  # rows that contradict each other are still refused
+    new = _with_templates_named(corpus, known, given.take(pc.index_in(known["meme_id"], given["meme_id"])))
+    settled = {name: pc.coalesce(new[name], known[name]) for name in _CONTENT}
+    changed = {name: differ(known[name], settled[name]) & np.asarray(pc.is_valid(known[name])) for name in _CONTENT}
+    for image, url in _URLS.items():  # `fetch --again` would go for the old image
+        settled[url] = pc.if_else(changed[image], None, known[url])
+    if INFERRED in known.column_names:
+        settled[INFERRED] = _still_inferred(known[INFERRED], new)
+    overruled = with_columns(known, settled)
+
+    changes, added, _ = revise(overruled, given)
+    is_changed = np.any([differ(known[name], values) for name, values in settled.items()], axis=0)
+    others = overruled.filter(is_changed & ~np.asarray(pc.is_in(known["meme_id"], changes["meme_id"])))
+    changes = pa.concat_tables([others, changes], promote_options="default")
+    return changes, added, conflicts, known["meme_id"].filter(np.any(list(changed.values()), axis=0))
+
+
+def _with_templates_named(corpus: Corpus, known: pa.Table, new: pa.Table) -> pa.Table:
+    """Gives a meme that moves to another template by name alone that template's image. An unknown name only renames."""
+    moves = differ(known["template"], new["template"]) & np.asarray(pc.is_null(new["template_id"]))
+    moves &= np.asarray(pc.and_(pc.is_valid(new["template"]), pc.is_null(new[FINISHED])))
+    if not moves.any():
+        return new
+    pairs = corpus.read(["template", "template_id"]).drop_null()
+    images = pairs.group_by("template").aggregate([("template_id", "distinct")]).to_pydict()
+    by_name = {name: ids[0] for name, ids in zip(*images.values(), strict=True) if len(ids) == 1}
+    return with_columns(new, {"template_id": pc.if_else(moves, look_up(new["template"], by_name), new["template_id"])})
+
+
+def _still_inferred(cells: pa.ChunkedArray, new: pa.Table) -> pa.ChunkedArray:
+    for name in _CONTENT:
+        given = pc.replace_substring_regex(cells, rf"\b{name}\b ?", "")
+        cells = pc.if_else(pc.is_valid(new[name]), pc.utf8_trim_whitespace(given), cells)
+    return pc.if_else(pc.equal(cells, ""), None, cells)

@@ -1,0 +1,41 @@
+"""Which rows of a ledger may be used today: those that are finished, and whose meme still has that input."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from ...corpus.memes import Corpus, Versions
+from ..views import VIEW_COLUMNS, as_shown, meme_inputs
+from .layout import Axis
+from .ledger import DONE, Ledger, is_whole
+
+
+def against_corpus(corpus: Corpus, axis: Axis, rows: pa.Table) -> tuple[NDArray[np.bool_], pa.Table]:
+    """Flags the meme rows that no removal or correction has outdated. Also returns them with today's `picture`."""
+    is_current = is_whole(axis, rows)
+    amended = corpus.amendments.ids
+    if not len(amended) or not (is_amended := np.asarray(pc.is_in(rows["id"], amended))).any():
+        return is_current, rows
+    today = meme_inputs(axis.view, as_shown(corpus.look_up(rows["id"].filter(is_amended), VIEW_COLUMNS)))
+    today = today.take(pc.index_in(rows["id"], today["id"]))
+    is_same = np.asarray(pc.equal(today["input_hash"], rows["input_hash"]).fill_null(False))
+    if axis.embedding.templates:
+        pictures = pc.if_else(is_current & is_same, today["picture"], rows["picture"])
+        rows = rows.set_column(rows.column_names.index("picture"), "picture", pictures)
+    return is_current & (is_same | ~is_amended), rows
+
+
+def ready_rows(
+    ledger: Ledger, corpus: Corpus, rows: pa.Table, added: Versions
+) -> tuple[NDArray[np.bool_], NDArray[np.int64]]:
+    """Flags the meme rows that can be read, and gives the row of each one's template, or -1 if that has no vector."""
+    is_current, rows = against_corpus(corpus, ledger.embedding.rows, rows)
+    is_ready = is_current & (rows["state"].to_numpy() == DONE)
+    if not (templates := ledger.embedding.templates):
+        return is_ready, np.full(len(rows), -1)
+    pictures = pc.unique(rows["picture"].filter(is_current)).drop_null()
+    found = ledger.outcomes(templates, pa.table({"id": pictures}), added)
+    template_rows = np.append(np.where(found.state == DONE, found.row, -1), -1)
+    template_rows = template_rows[np.asarray(pc.index_in(rows["picture"], pictures).fill_null(-1))]
+    return is_ready & (template_rows >= 0), np.where(is_current, template_rows, -1)

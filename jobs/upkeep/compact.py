@@ -1,0 +1,126 @@
+"""compact: erase what was removed or replaced, and merge small objects.
+
+The corpus is rewritten last. Until then its old rows tell what is left to erase, so a rerun finishes a run that died.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import chain
+
+import pyarrow as pa
+
+from ...corpus import memes, template_links
+from ...corpus.changes import write_memes
+from ...corpus.erasure import due_for_erasure
+from ...corpus.memes import Corpus, MemeFile, spanning
+from ...features.store import merging
+from ...features.store.layout import Axis, Embedding, read_embeddings
+from ...features.store.ledger import Ledger
+from ...features.store.publish import publish
+from ...results.models import delete_old_weights
+from ...results.removal import erase_removed
+from ...results.studies.store import Study, study_names
+from ...results.summary import Summary
+from ...storage.errors import IncompleteError
+from ...storage.lease import lease
+from ...storage.log import Log
+from ...storage.manifest import Draft, Listing
+from ...storage.parquet import row_group_sizes
+from ...storage.space import bytes_used, delete_drafts
+from ..run import ClusterLike, Run, WorkspaceLike
+from .erasing import erase_copies
+from .settings import CompactSettings
+
+_OWN_TRACES = ("leases", "runs", "jobs")
+
+
+@dataclass(frozen=True)
+class CompactSummary(Summary):
+    bytes_freed: int
+    memes_erased: int
+    images_erased: int
+
+    def __str__(self) -> str:
+        erased = f"Erased {self.memes_erased:,} memes and {self.images_erased:,} images"
+        return f"{erased}, and freed {self.bytes_freed / 1e6:,.1f} MB."
+
+
+def compact(
+    workspace: WorkspaceLike, settings: CompactSettings | None = None, cluster: ClusterLike = None
+) -> CompactSummary:
+    """Erases for good what `remove` took out of use and what corrections replaced, and merges small objects.
+
+    It waits for the steps that are running, and new ones wait for it. Readers go on as before.
+
+    >>> compact("my-memes", cluster=cluster).memes_erased
+    0
+    """
+    with Run("compact", workspace, settings or CompactSettings(), cluster) as run:
+        workspace, corpus = run.workspace, Corpus(run.workspace)
+        before, draft = bytes_used(workspace, _OWN_TRACES), corpus.manifest.draft()
+        erase_removed(workspace)
+        if erasure := due_for_erasure(corpus):
+            erase_copies(run, erasure)
+        for embedding in read_embeddings(workspace).values():
+            _compact_embedding(run, corpus, embedding, erasure.images)
+        _compact_corpus(run, corpus, draft)
+
+        for log in [
+            Log(workspace, template_links.FOLDER),
+            *(Study(workspace, n).answers() for n in study_names(workspace)),
+        ]:
+            log.merge()
+        delete_old_weights(workspace)
+        workspace.clear("staging")
+        delete_drafts(workspace)
+        freed = max(0, before - bytes_used(workspace, _OWN_TRACES))
+        return run.finish(CompactSummary(freed, len(erasure.ids), len(erasure.images)))
+
+
+def _compact_embedding(run: Run, corpus: Corpus, embedding: Embedding, erased_images: pa.Array) -> None:
+    with lease(run.workspace, f"embed-{embedding.name}"):
+        ledger = Ledger(run.workspace, embedding)
+        # The memes' rows go first, because in format 1 they name their templates by rows that may move.
+        for axis in embedding.axes:
+            _compact_axis(run, merging.Merger(ledger, corpus, axis, erased_images), axis)
+        publish(run.workspace, embedding, lambda task, chunks: run.stage(f"publishing {embedding.name}", task, chunks))
+        merging.sweep(ledger)
+
+
+def _compact_axis(run: Run, merger: merging.Merger, axis: Axis) -> None:
+    ledger, name = merger.ledger, f"{axis.embedding.name} {axis.dimension}s".replace("_", " ")
+    draft, book, merges = ledger.manifest.draft(), ledger.book, []
+    for merge in chain(*run.stage(f"examining {name}", merger.plan, merger.neighbours())):
+        merges.append(replace(merge, first_shard=book.next_shard(axis)))
+        if merge.rows:
+            book = replace(
+                book, extents=book.extents | {axis.dimension: merges[-1].first_shard * axis.shard_rows + merge.rows}
+            )
+    _commit(draft, book)  # the new rows are taken before they are written, and files of failed commits become unused
+    ledger.manifest.refresh()
+    if merges:
+        draft = replace(draft, version=draft.version + 1)
+        replacements = list(chain(*run.stage(f"merging {name}", partial(merger.apply, draft), merges)))
+        _commit(draft, merging.with_replaced(book, replacements, loses_rows=True))
+        ledger.manifest.refresh()
+
+
+def _compact_corpus(run: Run, corpus: Corpus, draft: Draft) -> None:
+    merged = run.stage("merging memes", partial(_merge_memes, corpus, draft), corpus.batches())
+    _commit(draft, replace(corpus.manifest.content, memes=list(chain(*merged))))
+    corpus.manifest.sweep()
+
+
+def _merge_memes(corpus: Corpus, draft: Draft, batches: Sequence[list[MemeFile]]) -> list[MemeFile]:
+    """Returns files with just the batch's memes that are in use. One file that has no others stays."""
+    [batch] = batches
+    stored = sum(row_group_sizes(corpus.workspace, batch[0].key))
+    if len(batch) == 1 and len(corpus.read_batch(batch, [])) == stored <= memes.FILE_ROWS:
+        return [replace(batch[0], rows=stored, revises=False)]
+    return write_memes(draft, corpus.read_batch(batch), spanning(file.added for file in batch), revises=False)
+
+
+def _commit(draft: Draft, content: Listing) -> None:
+    if not draft.commit(content):
+        raise IncompleteError("Another job changed the workspace while it was compacted. Run the command again.")

@@ -1,0 +1,91 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import pyarrow as pa
+import pytest
+
+from memetrics.storage.errors import DamagedError
+from memetrics.storage.log import Files, Log
+from memetrics.storage.parquet import parquet_bytes
+from memetrics.storage.workspace import MARKER, stored_format
+
+
+def row(value):
+    return parquet_bytes(pa.table({"value": [value]}))
+
+
+def values(workspace):
+    return [value for table in Log(workspace, "log").read() for value in table["value"].to_pylist()]
+
+
+def filled(workspace, count=3):
+    for value in range(count):
+        Log(workspace, "log").append(row(value))
+    return Log(workspace, "log")
+
+
+def test_writers_at_once_lose_nothing_and_leave_nothing(workspace):
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda value: Log(workspace, "log").append(row(value)), range(12)))
+    assert set(values(workspace)) == set(range(12))
+    assert workspace.keys("log") == Log(workspace, "log").files
+
+
+@pytest.mark.parametrize("overtaken_by", [1, 2, 5])
+def test_a_writer_that_slept_cannot_commit_whatever_became_of_its_version(workspace, overtaken_by):
+    sleeper = filled(workspace, 1)
+    filled(workspace, overtaken_by)
+    assert not sleeper.add(row(99))
+    assert values(workspace) == [0, *range(overtaken_by)]
+
+
+@pytest.mark.parametrize("key", ["log.manifest/000003.json", "log.manifest/000003.copy.json"])
+@pytest.mark.parametrize("harm", ["delete", "change"])
+def test_either_copy_of_the_newest_version_is_enough(workspace, key, harm):
+    filled(workspace)
+    changed = workspace.read(key).replace(b"log/000003", b"log/000002")
+    workspace.delete(key) if harm == "delete" else workspace.write(key, changed)
+    Log(workspace, "log").append(row(3))
+    assert values(workspace) == [0, 1, 2, 3]
+
+
+def test_the_advice_for_two_damaged_copies_works(workspace):
+    filled(workspace)
+    for key in workspace.keys("log.manifest")[-2:]:
+        workspace.write(key, b"{")
+    with pytest.raises(DamagedError, match=r"delete the folder log\.manifest"):
+        values(workspace)
+    workspace.clear("log.manifest")
+    Log(workspace, "log").append(row(3))
+    assert values(workspace) == [0, 1, 2, 3]
+
+
+def test_the_loss_of_the_newest_file_is_noticed(workspace):
+    workspace.delete(filled(workspace).files[-1])
+    with pytest.raises(DamagedError, match=r"is missing. Run `memetrics verify`"):
+        values(workspace)
+
+
+def test_a_reader_follows_a_merge_and_a_commit_under_way_keeps_its_file(workspace):
+    reader = filled(workspace)
+    Log(workspace, "log").merge()
+    draft = (writer := Log(workspace, "log")).manifest.draft()
+    key = draft.write("log", row(3))
+    Log(workspace, "log").manifest.sweep()
+    assert draft.commit(Files([*writer.files, key]))
+    assert [table["value"].to_pylist() for table in reader.read()] == [[0, 1, 2], [3]]
+
+
+def test_format_1_is_read_as_it_is_and_upgraded_by_the_first_commit(workspace):
+    workspace.write(MARKER, b'{"format_version": 1}')
+    for number in range(3):
+        workspace.write(f"log/{number:06d}.parquet", row(number))
+    assert (values(workspace), stored_format(workspace)) == ([0, 1, 2], 1)
+    Log(workspace, "log").append(row(3))
+    assert (values(workspace), stored_format(workspace)) == ([0, 1, 2, 3], 2)
+    assert Log(workspace, "log").files == workspace.keys("log")  # pandas goes by the names
+
+
+def test_a_gap_in_format_1_is_an_error(workspace):
+    workspace.write("log/000001.parquet", row(1))
+    with pytest.raises(DamagedError, match=r"000000\.parquet is missing"):
+        values(workspace)
