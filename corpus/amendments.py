@@ -1,11 +1,12 @@
 """Which memes were removed or corrected, and in which version of the corpus. It holds none of their content."""
 
 from dataclasses import dataclass, field
+from typing import TypeAlias
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-Ids = pa.Array | pa.ChunkedArray
+Ids: TypeAlias = pa.Array | pa.ChunkedArray
 
 _SCHEMA = pa.schema({"meme_id": pa.string(), "removed": pa.int64(), "corrected": pa.int64()})
 
@@ -27,11 +28,11 @@ class Amendments:
     @property
     def doubtful(self) -> pa.ChunkedArray:
         """The memes that are not removed, though they may have been erased or lost."""
-        return self.table.filter(pc.field("removed").is_null())["meme_id"]
+        return self.ids.filter(pc.is_null(self.table["removed"]))
 
     def since(self, change: str, version: int) -> pa.ChunkedArray:
         """Returns the ids of the memes that were `removed` or `corrected` after a version."""
-        return self.table.filter(pc.field(change) > version)["meme_id"]
+        return self.ids.filter(pc.greater(self.table[change], version))
 
     def marking(self, ids: Ids, **versions: int | None) -> "Amendments":
         """Returns these amendments with a row for each id, and its `removed` or `corrected` set as given."""

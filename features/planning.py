@@ -164,4 +164,4 @@ def _runs(inputs: pa.Table) -> list[int]:
     """Returns the lengths of the runs of inputs that share an image."""
     if inputs["image_id"].null_count:
         return [len(inputs)]
-    return np.diff(pc.run_end_encode(inputs["image_id"].combine_chunks()).run_ends, prepend=0).tolist()
+    return list(map(int, np.diff(pc.run_end_encode(inputs["image_id"].combine_chunks()).run_ends, prepend=0)))

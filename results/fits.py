@@ -39,7 +39,7 @@ class FitPlan:
 
 def save_design(corpus: Corpus, design: pa.Table, boxes: pa.ChunkedArray) -> str:
     """Stores the labelled memes with their folds, and returns their key, which changes when one is corrected."""
-    amended = corpus.amendments.table.filter(pc.field("meme_id").isin(design["meme_id"]))
+    amended = corpus.amendments.table.filter(pc.is_in(corpus.amendments.ids, design["meme_id"]))
     corrections = amended.sort_by("meme_id").select(["meme_id", "corrected"]).drop_null().to_pylist()
     key = f"fits/designs/{digest(design.to_pydict(), boxes.to_pylist(), *corrections)}.parquet"
     corpus.workspace.write(key, parquet_bytes(design))

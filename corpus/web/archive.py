@@ -29,7 +29,8 @@ class Archive:
     async def page(self, url: str, parse: Callable[[Page], Parsed]) -> Parsed:
         """Returns the parsed page. The site is asked only if no copy is stored, or the copy makes no sense."""
         key = f"{self._folder}/pages/{digest(url)}.html.gz"
-        if stored := stored_page(await asyncio.to_thread(self._workspace.read_if_present, key) or b""):
+        earlier = await asyncio.to_thread(self._workspace.read_if_present, key)
+        if stored := stored_page(earlier or b""):
             with suppress(MarkupError):  # it may be a maintenance notice that has since gone
                 return parse(stored)
         response = await self._client.get(url, MAX_PAGE_BYTES)

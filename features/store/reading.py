@@ -1,6 +1,8 @@
 """Reads rows straight from the shards' bytes. Zarr's own indexing is several times slower on so many small chunks."""
 
+import os
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 from itertools import pairwise
@@ -10,10 +12,13 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from ...storage.files import is_local
 from ...storage.workspace import Workspace
 from .layout import CHUNK_ROWS, Axis, Vectors
 from .ledger import Reservation
 from .shards import ShardSeal, Span, decode_shard, read_chunks
+
+_THREADS_ON_DISK, _THREADS_ON_A_SERVER = min(4, os.cpu_count() or 1), 16
 
 Rows = NDArray[np.integer[Any]]
 
@@ -52,7 +57,9 @@ def read_rows(
             else:
                 vectors[places[first:end]] = chunks[number][offsets[first:end] % CHUNK_ROWS]
 
-    workspace.concurrently(fill, _runs(ordered // axis.shard_rows))
+    # On a disk too, since reading and copying leave Python's lock free.
+    with ThreadPoolExecutor(_THREADS_ON_DISK if is_local(workspace.url) else _THREADS_ON_A_SERVER) as threads:
+        list(threads.map(fill, _runs(ordered // axis.shard_rows)))
     return vectors
 
 

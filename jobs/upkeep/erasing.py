@@ -15,11 +15,12 @@ from ...corpus.erasure import Captions, Erasure
 from ...corpus.images import image_key
 from ...corpus.memes import without
 from ...corpus.schema import with_columns
+from ...corpus.sets import names_in, set_key
 from ...corpus.web.archive import stored_page
 from ...features.descriptions.store import ROOT as DESCRIPTIONS
 from ...results.studies.store import Study, study_names
 from ...storage.errors import DamagedError
-from ...storage.parquet import edit_parquet, read_note
+from ...storage.parquet import edit_parquet, parquet_bytes, read_note, read_parquet
 from ...storage.workspace import Workspace
 from ..run import Run
 
@@ -43,6 +44,9 @@ def erase_copies(run: Run, erasure: Erasure) -> None:
     for folder, edit in edits.items():
         for key in workspace.keys(folder):
             edit_parquet(workspace, key, edit)
+    for key in map(set_key, names_in(workspace, "sets")):  # whose note has the expression that made it
+        if any(map(erasure.captions.are_in, _strings(read_note(workspace, key)))):
+            workspace.write(key, parquet_bytes(read_parquet(workspace, key), {"settings": "erased"}))
     for name in study_names(workspace):
         _erase_from_study(Study(workspace, name), erasure)
     for key in _MADE_AGAIN_BY_THEIR_COMMAND:
@@ -106,7 +110,7 @@ def _erase_from_study(study: Study, erasure: Erasure) -> None:
     ids = set(erasure.ids.to_pylist())
 
     def without_words(answers: pa.Table) -> pa.Table:
-        anchors = [
+        anchors: list[list[list[str]]] = [
             [[] if item in ids else words for item, words in zip(items, marked, strict=False)]
             for items, marked in zip(answers["items"].to_pylist(), answers["anchors"].to_pylist(), strict=True)
         ]

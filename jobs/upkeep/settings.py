@@ -51,7 +51,7 @@ class RemoveSettings(Settings):
 
     @model_validator(mode="after")
     def _something_to_remove(self) -> Self:
-        if self.more_ids and not self.ids:
+        if self.more_ids and (self.named() or not self.ids):
             raise ValueError(f"It is not clear what {self.more_ids[0]!r} is. Put --id, --set or the like before it")
         if self.undo and self.where is not None:
             raise ValueError("An expression sees no removed memes. Give --undo alone, or with --id")

@@ -3,7 +3,8 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from memetrics.storage.lease import lease
+from memetrics.storage.lease import lease, shared_lease, sole_lease
+from tests.support.servers import wait_for
 
 
 def test_holders_take_turns(workspace):
@@ -60,3 +61,33 @@ def test_a_claim_that_was_overtaken_while_it_was_made_does_not_count(workspace, 
     monkeypatch.setattr(workspace, "create", create_after_others)
     with lease(workspace, "slow"):
         assert workspace.keys("leases/slow") == ["leases/slow/000000000006.json"]
+
+
+def test_a_damaged_lease_counts_as_free(workspace):
+    workspace.write("leases/turn/000000000000.json", b'{"holder": "proc')
+    with lease(workspace, "turn"):
+        assert workspace.keys("leases") == ["leases/turn/000000000001.json"]
+
+
+def test_sharers_overlap_and_a_sole_holder_comes_between_none(workspace, caplog):
+    events = []
+
+    def hold(kind, name):
+        with kind(workspace, "all"):
+            events.append(name)
+
+    with caplog.at_level("INFO"), ThreadPoolExecutor(2) as pool:
+        with shared_lease(workspace, "all"):
+            sole = pool.submit(hold, sole_lease, "sole")
+            wait_for(lambda: "Waiting for" in caplog.text)
+            pool.submit(hold, shared_lease, "second sharer").result()
+            events.append("first sharer")
+        sole.result()
+        with sole_lease(workspace, "all"):
+            caplog.clear()
+            late = pool.submit(hold, shared_lease, "late sharer")
+            wait_for(lambda: "Waiting for" in caplog.text)
+            events.append("sole again")
+        late.result()
+    assert events == ["second sharer", "first sharer", "sole", "sole again", "late sharer"]
+    assert workspace.keys("leases/all-shared") == []

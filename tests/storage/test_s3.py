@@ -6,7 +6,7 @@ from memetrics.features import open_features
 from memetrics.storage.errors import InputError, StorageError
 from memetrics.storage.lease import lease
 from memetrics.storage.workspace import Workspace
-from tests.support.servers import free_ports
+from tests.support.servers import FaultyProxy, free_ports
 from tests.support.store import fill, new_embedding, vectors_of
 
 IDS = [str(number) for number in range(100)]
@@ -24,6 +24,20 @@ def test_objects_behave_as_in_a_folder(s3_workspace):
     for _ in range(2):
         with lease(s3_workspace, "turn"):
             assert len(s3_workspace.keys("leases")) == 1
+
+
+@pytest.mark.parametrize(("verb", "refusal"), [(b"PUT", (409, "ConditionalRequestConflict")), (b"HEAD", (503, ""))])
+def test_a_conflict_and_a_busy_head_are_tried_again(s3_workspace, moto_port, verb, refusal):
+    with FaultyProxy(moto_port).running() as proxy:
+        proxy.refusal = lambda request: refusal if request.startswith(verb) and proxy.faults < 3 else None
+        workspace = Workspace(s3_workspace.url, {"endpoint_url": proxy.url})
+        assert (workspace.create("prize", b"mine"), workspace.exists("prize"), proxy.faults) == (True, True, 3)
+
+
+@pytest.mark.parametrize("url", ["gs://memes/x", "az://memes/x", "abfs://memes/x"])
+def test_jobs_refuse_other_clouds_before_any_request(url):
+    with pytest.raises(InputError, match="only in a folder or on S3"):
+        Workspace(url).initialize()
 
 
 def test_a_missing_bucket_and_a_dead_endpoint_get_plain_messages(s3_workspace):

@@ -158,6 +158,8 @@ class FaultyProxy(InThread, socketserver.ThreadingTCPServer):
         super().__init__(("127.0.0.1", 0), None)
         self.url = f"http://127.0.0.1:{self.server_address[1]}"
         self.error_share, self.is_down, self.faults = 0, False, 0
+        self.refusal = lambda request: None
+        """Given a request's first bytes, returns the status and code to answer it with, if any."""
         self._port, self._random = port, random.Random(0)
 
     def finish_request(self, client, _):
@@ -165,15 +167,19 @@ class FaultyProxy(InThread, socketserver.ThreadingTCPServer):
             threading.Thread(target=_relay, args=(upstream, client), daemon=True).start()
             while data := client.recv(2**16):
                 is_request = data.startswith((b"GET /", b"PUT /", b"HEAD /", b"POST /", b"DELETE /"))
-                if self.is_down or (is_request and self._random.random() < self.error_share):
+                refusal = self.refusal(data) if is_request else None
+                if self.is_down or refusal or (is_request and self._random.random() < self.error_share):
                     self.faults += 1
                     if not self.is_down:
-                        body = b"<Error><Code>SlowDown</Code><Message>scripted</Message></Error>"
-                        head = b"HTTP/1.1 503 Slow Down\r\nConnection: close\r\nContent-Length: %d\r\n\r\n" % len(body)
-                        client.sendall(head + body)
+                        client.sendall(_error_reply(*refusal or (503, "SlowDown"), has_body=data[:4] != b"HEAD"))
                     break
                 upstream.sendall(data)
             upstream.shutdown(socket.SHUT_RDWR)
+
+
+def _error_reply(status, code, has_body):
+    body = f"<Error><Code>{code}</Code><Message>scripted</Message></Error>" * has_body
+    return f"HTTP/1.1 {status} Scripted\r\nConnection: close\r\nContent-Length: {len(body)}\r\n\r\n{body}".encode()
 
 
 def _relay(source, target):
