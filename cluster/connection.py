@@ -54,6 +54,16 @@ class Cluster:
         return self._scheduler is not None or self._workers is not None
 
     @property
+    def has_scheduler(self) -> bool:
+        """Whether its workers are those of a scheduler that runs already."""
+        return self._scheduler is not None
+
+    @property
+    def workers(self) -> int | None:
+        """How many CPU workers to start here, if the user said."""
+        return self._workers
+
+    @property
     def client(self) -> "Client":
         if self._client is None:
             self._client = self._connect()

@@ -1,9 +1,10 @@
-"""Progress on stderr: a bar in a terminal, and a line now and then in a log."""
+"""Progress: a bar in a terminal, a line now and then in a log, and numbers for whoever listens."""
 
 import logging
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from datetime import timedelta
 
 from rich.console import Console
@@ -12,6 +13,20 @@ from rich.progress import BarColumn, Progress, TextColumn
 log = logging.getLogger(__name__)
 
 _LINE_SECONDS = 15
+
+Listener = Callable[[str, int, int, float], None]
+"""Takes a bar's label, the amount done, the total, and the seconds so far."""
+_listener: ContextVar[Listener] = ContextVar("listener", default=lambda *_: None)
+
+
+@contextmanager
+def listening(listener: Listener) -> Iterator[None]:
+    """Tells the listener of each move of the bars that this thread opens."""
+    token = _listener.set(listener)
+    try:
+        yield
+    finally:
+        _listener.reset(token)
 
 
 @contextmanager
@@ -30,6 +45,8 @@ def progress_bar(label: str, total: int) -> Iterator[Callable[[int], None]]:
         redirect_stdout=False,
     )
     task = bar.add_task(label, total=total, pace=f"0/{total:,}")
+    tell = _listener.get()
+    tell(label, 0, total, 0)
 
     def advance(amount: int) -> None:
         nonlocal done, last_line
@@ -37,6 +54,7 @@ def progress_bar(label: str, total: int) -> Iterator[Callable[[int], None]]:
         now = time.monotonic()
         pace = describe_pace(done, total, now - started)
         bar.update(task, completed=done, pace=pace)
+        tell(label, done, total, now - started)
         if not is_live and (done >= total or now - last_line >= _LINE_SECONDS):
             last_line = now
             log.info("%s: %s", label, pace)

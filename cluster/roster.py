@@ -80,6 +80,11 @@ class Roster:
             )
         return {address: answer.threads for address, answer in self._choose(sound).items()}
 
+    @property
+    def fit(self) -> list[str]:
+        """The addresses of all that passed the last `refresh`, of either kind."""
+        return [address for address, answer in self._answers.items() if not answer.objection]
+
     def exclude(self, address: str, fault: str) -> None:
         """Gives no more tasks to a worker whose device failed."""
         if address not in self._faults:

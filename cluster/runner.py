@@ -37,7 +37,7 @@ class Runner:
     def workers(self) -> dict[str, int]:
         """Returns the threads of each fit worker. It waits for the first, as batch queues start workers late."""
         client, deadline = self._cluster.client, time.monotonic() + WORKERLESS_SECONDS
-        with _scheduler_errors():
+        with scheduler_errors():
             self._roster = self._roster or Roster(client, self._needs)
             if not (workers := self._roster.refresh()):
                 log.info("Waiting for a worker to join the cluster.")
@@ -88,7 +88,7 @@ class _Pass(Generic[Batch, Result]):
         total, failures, in_a_row, cause = len(self._waiting), 0, 0, ""
         try:
             for batch, future in self._finished():
-                with _scheduler_errors():
+                with scheduler_errors():
                     error = future.exception()
                     result = None if error else future.result()
                 if isinstance(result, _DeviceFault):
@@ -133,7 +133,7 @@ class _Pass(Generic[Batch, Result]):
 
     def _submit(self, batch: Batch, workers: set[str]) -> None:
         key = f"{self._label}-{uuid.uuid4().hex}"
-        with _scheduler_errors():
+        with scheduler_errors():
             future = self._client.submit(_Attempts(self._task, batch), key=key, workers=list(workers))
         self._flying[future] = (batch, workers)
         future.add_done_callback(self._landed.put)
@@ -190,7 +190,7 @@ def _describe(error: BaseException) -> str:
 
 
 @contextmanager
-def _scheduler_errors() -> Iterator[None]:
+def scheduler_errors() -> Iterator[None]:
     from concurrent.futures import CancelledError
 
     from distributed.client import ClosedClientError

@@ -6,8 +6,13 @@ from typing import Any
 _OTHER_NAMES = {
     "Cluster": "cluster.connection",
     "Workspace": "storage.workspace",
+    "cancel_job": "jobs.background.cancel",
+    "job_log": "jobs.background.logs",
+    "job_status": "jobs.background.jobs",
+    "list_jobs": "jobs.background.jobs",
     "read_judgments": "results.studies.files",
     "run_job": "jobs.job_files.run",
+    "submit_job": "jobs.background.submit",
     **dict.fromkeys(["IncompleteError", "InputError", "MemetricsError"], "storage.errors"),
 }
 

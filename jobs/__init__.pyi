@@ -4,6 +4,11 @@ from ..storage.errors import IncompleteError as IncompleteError
 from ..storage.errors import InputError as InputError
 from ..storage.errors import MemetricsError as MemetricsError
 from ..storage.workspace import Workspace as Workspace
+from .background.cancel import cancel_job as cancel_job
+from .background.jobs import job_status as job_status
+from .background.jobs import list_jobs as list_jobs
+from .background.logs import job_log as job_log
+from .background.submit import submit_job as submit_job
 from .corpus.fetch import fetch_images as fetch_images
 from .corpus.filter import filter_memes as filter_memes
 from .corpus.import_ import import_memes as import_memes

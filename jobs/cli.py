@@ -70,6 +70,75 @@ def run(
     _conclude(action, as_json, scheduler, workers)
 
 
+JobArgument = Annotated[str, typer.Argument(metavar="ID", help="The job's id, as `submit` and `jobs` print it.")]
+
+
+@app.command()
+def submit(
+    job: Annotated[str, typer.Argument(help="The job file.")],
+    workspace: WorkspaceOption = None,
+    scheduler: SchedulerOption = None,
+    workers: WorkersOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Start a job file that goes on without this command."""
+
+    def action(cluster: Cluster) -> Summary:
+        from .background.submit import submit_job
+
+        return submit_job(job, workspace, cluster if cluster.is_chosen else None)
+
+    _conclude(action, as_json, scheduler, workers)
+
+
+@app.command()
+def jobs(
+    job: Annotated[str | None, typer.Argument(metavar="[ID]", help="Show this job's steps.")] = None,
+    everything: Annotated[bool, typer.Option("--all", help="List every job, not only the latest.")] = False,
+    workspace: WorkspaceOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """List the workspace's jobs, or show how far one is."""
+
+    def action(_: Cluster) -> Summary:
+        from .background.jobs import job_status, list_jobs
+
+        where = as_workspace(workspace)
+        return list_jobs(where, everything=everything) if job is None else job_status(where, job)
+
+    _conclude(action, as_json, None, None)
+
+
+@app.command()
+def logs(
+    job: JobArgument,
+    follow: Annotated[bool, typer.Option("--follow", "-f", help="Go on until the job ends.")] = False,
+    workspace: WorkspaceOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Print a job's log."""
+    stdout = sys.stdout
+
+    def action(_: Cluster) -> Summary:
+        from .background.logs import show_log
+
+        return show_log(as_workspace(workspace), job, follow, None if as_json else stdout)
+
+    _conclude(action, as_json, None, None)
+
+
+@app.command()
+def cancel(job: JobArgument, workspace: WorkspaceOption = None, as_json: JsonOption = False) -> None:
+    """Stop a job, and keep its finished work."""
+
+    def action(_: Cluster) -> Summary:
+        from .background.cancel import cancel_job
+
+        return cancel_job(as_workspace(workspace), job)
+
+    _conclude(action, as_json, None, None)
+
+
 def _add_step(name: str, step: Step) -> None:
     def command(context: typer.Context, workspace: str | None, as_json: bool, **values: Any) -> None:
         def action(cluster: Cluster) -> Summary:

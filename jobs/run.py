@@ -1,5 +1,6 @@
 """One run of a step: its workspace, its cluster, its turn, and the record that it leaves."""
 
+import time
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Self, TypeAlias, TypeVar
@@ -7,12 +8,13 @@ from typing import TYPE_CHECKING, Self, TypeAlias, TypeVar
 from ..cluster.connection import Cluster
 from ..cluster.roster import source_hash
 from ..cluster.stage import Work
-from ..results.runs import RunRecord
+from ..results.runs import Record, record_key
 from ..results.summary import Summary
 from ..storage.errors import IncompleteError, InputError, StorageError
 from ..storage.lease import lease
 from ..storage.workspace import Workspace
 from .settings import Settings
+from .tracking import Tracker, outcome_of
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -42,16 +44,22 @@ def open_workspace(workspace: WorkspaceLike | None) -> Workspace:
 
 
 class Run(Work):
-    """One run of a step, for a `with` statement. However it ends, it leaves a record in `runs/`."""
+    """One run of a step, for a `with` statement. However it ends, it leaves a record in `runs/` if it can.
+
+    On its own it is a job that others can watch and cancel. As a step of a job file, it is part of that job.
+    """
 
     def __init__(
         self, step: str, workspace: WorkspaceLike | None, settings: Settings, cluster: ClusterLike = None
     ) -> None:
         self.workspace, self._opened = open_workspace(workspace), ExitStack()
         super().__init__(enter_cluster(cluster, self._opened), self.workspace)
-        self._record = RunRecord(step, settings.model_dump(mode="json"))
-        self.id = self._record.id
+        self.id, self._record = Record.begin(step, settings.model_dump(mode="json"), [step])
+        self._record.claim()
+        self._started = time.monotonic()
+        self._tracker: Tracker | None = None
         self._staging: str | None = None
+        self._is_complete = True
 
     def take_turn(self, name: str) -> None:
         """Waits until no other run holds the lease of this name, and holds it until this run ends."""
@@ -66,18 +74,40 @@ class Run(Work):
         """Notes the summary in the run's record, and returns it."""
         if self._staging:
             self.workspace.clear(self._staging)
-        self._record.add_summary(summary)
+        self._record.summary = summary.as_dict()
+        self._is_complete = summary.complete
+        if self._tracker:
+            self._tracker.end_step(summary)
         return summary
 
     def __enter__(self) -> Self:
+        if job := Tracker.current():
+            job.add_run(self.id)
+            self._record.job, self._record.steps = job.id, []
+        else:
+            self._tracker = Tracker(self.workspace, self.id, self._record)
+            self._tracker.begin_step(0)
+            self._tracker.__enter__()
         return self
 
     def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
-        with self._opened, suppress(StorageError):  # the work itself is already safe, or its error is on its way
-            if not isinstance(error, InputError):
-                self._record.save(self.workspace, error, self.seconds, source_hash())
+        with self._opened:
+            try:
+                self._record.add_timings(self.seconds, source_hash())
+            finally:
+                if self._tracker:
+                    self._tracker.__exit__(None, error, None)
+                else:
+                    self._save(error)
         if isinstance(error, FileNotFoundError):
             raise IncompleteError(
                 f"A file vanished while this step ran ({error}). Another job may have finished the same work. "
                 "Run the command again, and if that fails, run `memetrics verify`."
             ) from error
+
+    def _save(self, error: BaseException | None) -> None:
+        record = self._record
+        record.state, record.error = outcome_of(error) if self._is_complete else ("failed", None)
+        record.seconds = round(time.monotonic() - self._started, 3)
+        with suppress(StorageError):  # the work itself is already safe, or its error is on its way
+            self.workspace.write(record_key(self.id), record.as_bytes())

@@ -4,10 +4,11 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, TypeVar, get_args
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, ValidationInfo
+from pydantic.fields import FieldInfo
 
 from ..features.encoders.catalog import EncoderSpec
 from ..storage.errors import InputError, suggest
@@ -28,6 +29,7 @@ JOB_ONLY = Flag("")
 
 
 NameKind = Literal["file", "set", "labels", "study", "model", "experiment", "embedding", "recipe"]
+PathKind = Literal["input", "output", "checkpoint"]
 
 
 @dataclass(frozen=True)
@@ -130,6 +132,16 @@ class Settings(BaseModel):
         """Returns what the step leaves for later ones. Override it where `Makes` cannot say that."""
         return self._marked(Makes)
 
+    def paths(self, kind: PathKind) -> dict[str, list[str]]:
+        """Returns, by setting, the files and folders that the step reads, writes, or loads weights from."""
+        found = {}
+        for name, field in type(self).model_fields.items():
+            if _path_kind(field) == kind and (values := one_or_many(getattr(self, name))):
+                if kind == "checkpoint":
+                    values = [spec.source for spec in map(EncoderSpec.parse, values) if spec.is_folder]
+                found[name] = [value for value in values if "/" in value or "\\" in value]  # a model may be just a name
+        return {name: values for name, values in found.items() if values}
+
     def _marked(self, mark: type[Uses | Makes]) -> list[tuple[NameKind, Any]]:
         return [
             (note.kind, value)
@@ -138,6 +150,20 @@ class Settings(BaseModel):
             if isinstance(note, mark)
             for value in one_or_many(getattr(self, name)) or ()
         ]
+
+
+def _path_kind(field: FieldInfo) -> PathKind | None:
+    """Tells it from the field's type, so that no step has to say it twice. A path that is not used is written."""
+    checks = {getattr(note, "func", None) for each in (*field.metadata, field.annotation) for note in _within(each)}
+    if _encoder in checks:
+        return "checkpoint"
+    if checks.isdisjoint({_location, _locations, _model}):
+        return None
+    return "input" if any(isinstance(note, Uses) for note in field.metadata) else "output"
+
+
+def _within(annotation: Any) -> list[Any]:
+    return [annotation, *(inner for each in get_args(annotation) for inner in _within(each))]
 
 
 Parsed = TypeVar("Parsed", bound=Settings)

@@ -1,44 +1,202 @@
-"""The record that each run of a step leaves in `runs/`."""
+"""The record of each run and job in `runs/`: what it was asked, how far it is, its log, and how it ended.
 
+Whoever does the work rewrites the record every few seconds, so one small object is also its heartbeat.
+"""
+
+import json
+import os
+import re
+import socket
 import time
 import uuid
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
+from functools import cache
 from importlib.metadata import PackageNotFoundError, version
-from typing import Any
+from typing import Any, Literal, Self, TypeVar
+
+from pydantic import NonNegativeInt, TypeAdapter
 
 from ..storage.workspace import Workspace, json_bytes
-from .summary import Summary
+
+State = Literal["running", "done", "failed", "cancelled", "lost"]
+Stored = TypeVar("Stored")
+
+RUN, SUBMIT = "run", "submit"
+"""What stands for the step in the record of a whole job file."""
+PAGE_LINES = 100
+BEATS_PER_TERM = 6
 
 _LIBRARIES = ("memetrics", "distributed", "zarr", "pyarrow", "torch", "transformers", "open_clip_torch")
+_SHORTEST_TERM = 4.0  # a busy process can keep a thread waiting for a second or two
 
 
-class RunRecord:
-    def __init__(self, step: str, settings: dict[str, Any]) -> None:
-        started, self._clock = datetime.now(UTC), time.monotonic()
-        self.id = f"{started:%Y%m%dT%H%M%S.%f}-{step}-{uuid.uuid4().hex[:4]}"
-        self._fields = {"step": step, "started": started.isoformat(), "settings": settings}
+@dataclass(frozen=True)
+class Beat:
+    """A sign of life."""
 
-    def add_summary(self, summary: Summary) -> None:
-        self._fields["summary"] = summary.as_dict()
+    time: float
+    """By its writer's clock."""
+    term: float
+    """The seconds of silence after which its writer counts as dead."""
 
-    def save(
-        self, workspace: Workspace, error: BaseException | None, timings: Mapping[str, float], source: str
-    ) -> None:
-        """Stores the record, with how the run ended, its tasks' seconds by activity, and the hash of our source."""
-        versions = {"source": source}
-        for library in _LIBRARIES:
-            with suppress(PackageNotFoundError):
-                versions[library] = version(library)
-        outcome = {
-            "error": error and (str(error) or type(error).__name__),
-            "seconds": round(time.monotonic() - self._clock, 3),
-            "task_seconds": {activity: round(seconds, 3) for activity, seconds in timings.items()},
-            "versions": versions,
-        }
-        workspace.write(f"runs/{self.id}.json", json_bytes(self._fields | outcome))
+    @classmethod
+    def now(cls, grace: float = 0) -> Self:
+        return cls(time.time(), max(_SHORTEST_TERM, float(os.environ.get("MEMETRICS_LEASE_SECONDS", 15))) + grace)
+
+
+@dataclass(frozen=True)
+class Hold:
+    """A scheduler's word that it has a job's task, and so will start the job or start it again."""
+
+    beat: Beat
+    has_worker: bool
+
+
+@dataclass(frozen=True)
+class StageProgress:
+    done: int
+    total: int
+    seconds: float
+    rate: float
+    """Rows or units a second."""
+    seconds_left: float | None
+
+
+@dataclass
+class StepProgress:
+    step: str
+    state: Literal[State, "waiting"] = "waiting"
+    stages: dict[str, StageProgress] = field(default_factory=dict)
+    runs: list[str] = field(default_factory=list)
+    """In a job file, the ids of the step's own records, which have its settings and summary."""
+
+
+@dataclass
+class Record:
+    """A run of one step, or a whole job file. Those of the first release end at `versions`."""
+
+    step: str
+    started: str
+    settings: dict[str, Any]
+    summary: dict[str, Any] | None = None
+    error: str | None = None
+    seconds: float = 0
+    task_seconds: dict[str, float] = field(default_factory=dict)
+    versions: dict[str, str] = field(default_factory=dict)
+    state: State | None = None
+    job: str | None = None
+    """The job that this run is a step of."""
+    file: str | None = None
+    host: str | None = None
+    """Where its driver runs. None until a submitted job has one."""
+    pid: int | None = None
+    beat: Beat | None = None
+    note: str | None = None
+    """What it waits for, or why it ended with work left."""
+    steps: list[StepProgress] = field(default_factory=list)
+    uploads: list[str] = field(default_factory=list)
+    """The folders of `uploads/` that it reads."""
+    log_pages: NonNegativeInt = 0
+    log: list[str] = field(default_factory=list)
+    """The lines that follow those in its full pages."""
+
+    def __post_init__(self) -> None:
+        self.state = self.state or ("failed" if self.error else "done")
+
+    @classmethod
+    def begin(cls, step: str, settings: dict[str, Any], steps: list[str], file: str | None = None) -> tuple[str, Self]:
+        """Returns a new id, and a record of work that starts now."""
+        now = datetime.now(UTC)
+        record = cls(step, now.isoformat(), settings, state="running", file=file, steps=list(map(StepProgress, steps)))
+        return f"{now:%Y%m%dT%H%M%S.%f}-{step}-{uuid.uuid4().hex[:4]}", record
+
+    def claim(self) -> None:
+        """Names this process as the one that does the work."""
+        self.host, self.pid = socket.gethostname(), os.getpid()
+
+    def add_timings(self, timings: Mapping[str, float], source: str) -> None:
+        """Notes its tasks' seconds by activity, and the versions that they hold for. `source` is the hash of ours."""
+        self.task_seconds = {activity: round(seconds, 3) for activity, seconds in timings.items()}
+        self.versions = {"source": source} | _library_versions()
+
+    def as_bytes(self) -> bytes:
+        return json_bytes(asdict(self))
+
+
+@cache
+def _library_versions() -> dict[str, str]:
+    versions = {}
+    for library in _LIBRARIES:
+        with suppress(PackageNotFoundError):
+            versions[library] = version(library)
+    return versions
+
+
+def record_key(run: str) -> str:
+    return f"runs/{run}.json"
+
+
+def cancel_key(run: str) -> str:
+    return f"runs/{run}-cancel"
+
+
+def hold_key(run: str) -> str:
+    return f"runs/{run}-hold"
+
+
+def page_key(run: str, number: int) -> str:
+    return f"runs/{run}-log/{number:06d}.json"
+
+
+def run_ids(workspace: Workspace) -> list[str]:
+    """Returns the id of every record, oldest first."""
+    return [match[1] for key in workspace.keys("runs") if (match := re.fullmatch(r"runs/(\d[\w.-]+)\.json", key))]
+
+
+def step_of(run: str) -> str:
+    return run.partition("-")[2].rpartition("-")[0]
+
+
+def read_record(workspace: Workspace, run: str) -> Record | None:
+    """Returns the record, or None if it is missing or damaged. No work depends on one, so neither is an error."""
+    return _read(workspace, record_key(run), Record)
+
+
+def read_hold(workspace: Workspace, run: str) -> Hold | None:
+    return _read(workspace, hold_key(run), Hold)
+
+
+def write_hold(workspace: Workspace, run: str, has_worker: bool) -> None:
+    workspace.write(hold_key(run), json_bytes(asdict(Hold(Beat.now(), has_worker))))
+
+
+def read_log(workspace: Workspace, run: str, record: Record, start: int = 0) -> list[str]:
+    """Returns the log's lines from number `start` on. One line of explanation stands for a page that is gone."""
+    lines = []
+    for number in range(start // PAGE_LINES, record.log_pages):
+        page = _read(workspace, key := page_key(run, number), list[str])
+        lines += page[max(0, start - number * PAGE_LINES) :] if page else [f"({key} is missing or damaged.)"]
+    return lines + record.log[max(0, start - record.log_pages * PAGE_LINES) :]
 
 
 def latest_runs(workspace: Workspace, count: int) -> list[dict[str, Any]]:
-    return [workspace.read_json(key, dict) for key in workspace.keys("runs")[-count:]]
+    """Returns the latest runs of single steps that have ended."""
+    ids = [run for run in run_ids(workspace) if step_of(run) not in (RUN, SUBMIT)][-2 * count :]
+    records = workspace.concurrently(lambda run: read_record(workspace, run), ids)
+    return [asdict(record) for record in records if record and record.state != "running"][-count:]
+
+
+def _read(workspace: Workspace, key: str, kind: type[Stored]) -> Stored | None:
+    try:
+        stored: Stored = _adapter(kind).validate_python(json.loads(workspace.read(key)))  # type: ignore[arg-type]
+    except (FileNotFoundError, ValueError, RecursionError):
+        return None
+    return stored
+
+
+@cache
+def _adapter(kind: type) -> TypeAdapter[Any]:
+    return TypeAdapter(kind)

@@ -44,6 +44,7 @@ def project(tmp_path_factory, cluster):
     ]
     write_csv(folder / "judgments.csv", answers)
     (folder / "job.toml").write_text(JOB)
+    (folder / "status.toml").write_text('[[steps]]\nrun = "status"')
     (folder / "images").mkdir()
     for seed in (1, 2):
         scene(seed, (160, 120)).save(folder / f"images/{seed}.png")

@@ -29,6 +29,7 @@ class Job:
     workspace: str | None = None
     scheduler: str | None = None
     workers: int | None = None
+    file: str | None = None
 
 
 def read_job(path: str | Path) -> Job:
@@ -49,7 +50,7 @@ def read_job(path: str | Path) -> Job:
     scheduler = layout.scheduler
     if scheduler and is_scheduler_file(scheduler):
         scheduler = absolute(scheduler, base)
-    return Job(steps, layout.workspace, scheduler, layout.workers)
+    return Job(steps, layout.workspace, scheduler, layout.workers, url)
 
 
 def _read_step(number: int, values: dict[str, Any], base: str) -> tuple[str, Settings]:

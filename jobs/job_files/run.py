@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ...cluster.connection import Cluster
+from ...results.runs import RUN, Record
 from ...results.studies.store import Study
 from ...results.summary import Summary
 from ...storage.errors import InputError
@@ -15,6 +16,7 @@ from ..run import ClusterLike, WorkspaceLike, as_workspace, enter_cluster
 from ..settings import Settings
 from ..steps import STEPS
 from ..studies.settings import JudgmentsSettings
+from ..tracking import Tracker
 from .checking import check_job
 from .reading import Job, read_job
 
@@ -71,29 +73,57 @@ def run_job(
     ['import', 'filter']
     """
     job = read_job(path)
-    if (workspace := workspace or job.workspace) is None:
-        raise InputError(f'{path} names no workspace. Add workspace = "..." at its top, or give --workspace.')
-    workspace = as_workspace(workspace)
+    workspace = workspace_of(job, workspace)
+    with ExitStack() as stack:
+        return run_steps(job, workspace, cluster_of(job, cluster, stack), dry_run=dry_run)
+
+
+def workspace_of(job: Job, given: WorkspaceLike | None) -> Workspace:
+    """Returns the workspace that was given, or else the job file's."""
+    if not (given or job.workspace):
+        raise InputError(f'{job.file} names no workspace. Add workspace = "..." at its top, or give --workspace.')
+    workspace = as_workspace(given or job.workspace)
     if job.workspace and job.workspace != workspace.url:
         log.warning("Using the workspace %s, in place of the job file's %s.", workspace.url, job.workspace)
-    with ExitStack() as stack:
-        cluster = cluster or stack.enter_context(Cluster(job.scheduler, job.workers))
-        return run_steps(job, workspace, enter_cluster(cluster, stack), dry_run=dry_run)
+    return workspace
+
+
+def cluster_of(job: Job, given: ClusterLike, stack: ExitStack) -> Cluster:
+    """Returns the cluster that was given, or else the job file's, which lasts as long as `stack`."""
+    return enter_cluster(given or stack.enter_context(Cluster(job.scheduler, job.workers)), stack)
 
 
 def run_steps(job: Job, workspace: Workspace, cluster: Cluster, *, dry_run: bool = False) -> JobSummary:
+    """Checks a job, and runs it in the foreground."""
     check_job(job, workspace)
+    if dry_run:
+        return JobSummary(workspace.url, [_outcome(name, settings, None) for name, settings in job.steps], None)
+    job_id, record = Record.begin(RUN, {}, [name for name, _ in job.steps], job.file)
+    record.claim()
+    with Tracker(workspace, job_id, record) as tracker:
+        return take_steps(job, workspace, cluster, tracker)
+
+
+def take_steps(job: Job, workspace: Workspace, cluster: Cluster, tracker: Tracker) -> JobSummary:
+    """Runs the steps that the job's record does not show as done."""
     outcomes, paused = [], None
-    for number, (name, settings) in enumerate(job.steps, 1):
-        summary = None
-        if not dry_run:
-            if paused := _awaited(workspace, settings):
-                break
-            log.info("Step %d of %d: %s", number, len(job.steps), name)
-            summary = STEPS[name](workspace, settings, cluster)
-        outcomes.append(StepOutcome(name, settings.model_dump(mode="json", exclude_defaults=True), summary))
+    for place, (name, settings) in enumerate(job.steps):
+        if tracker.record.steps[place].state == "done":
+            continue
+        if paused := _awaited(workspace, settings):
+            tracker.record.note = f"Paused. {paused} Then run the job again."
+            tracker.say(tracker.record.note)
+            break
+        tracker.begin_step(place)
+        log.info("Step %d of %d: %s", place + 1, len(job.steps), name)
+        tracker.end_step(summary := STEPS[name](workspace, settings, cluster))
+        outcomes.append(_outcome(name, settings, summary))
     reports = [getattr(outcome.summary, "report", None) for outcome in outcomes]
     return JobSummary(workspace.url, outcomes, next(filter(None, reversed(reports)), None), paused)
+
+
+def _outcome(name: str, settings: Settings, summary: Summary | None) -> StepOutcome:
+    return StepOutcome(name, settings.model_dump(mode="json", exclude_defaults=True), summary)
 
 
 def _awaited(workspace: Workspace, settings: Settings) -> str | None:

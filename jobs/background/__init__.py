@@ -1,0 +1,1 @@
+"""Jobs that go on without their user: submit, jobs, logs and cancel."""

@@ -1,0 +1,104 @@
+"""Tells what state a job is in, from the workspace alone and without writing to it.
+
+A heartbeat that is recent by our clock shows life. An old one may come from a machine whose clock is off, so it is
+watched for a while: only one that also stays the same shows death.
+"""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from ..storage.workspace import Workspace
+from .runs import BEATS_PER_TERM, Beat, Hold, Record, State, cancel_key, read_hold, read_record
+
+_BEATS_WATCHED = 2
+_WORST_SKEW_SECONDS = 24 * 3600
+_LONGEST_WATCH_SECONDS = 60
+_PAUSE_SECONDS = 0.25
+
+
+@dataclass(frozen=True)
+class JobState:
+    id: str
+    record: Record | None
+    """None if it is missing or damaged."""
+    state: State
+    note: str | None = None
+    may_go_on: bool = False
+    """It runs, or a scheduler will start it again."""
+
+
+@dataclass(frozen=True)
+class _Look:
+    """What the workspace held of a job at one moment."""
+
+    record: Record | None
+    hold: Hold | None = None
+    is_cancelled: bool = False
+
+    @property
+    def beats(self) -> tuple[Beat | None, Beat | None]:
+        """The driver's and the scheduler's."""
+        return self.record.beat if self.record else None, self.hold.beat if self.hold else None
+
+
+def job_states(workspace: Workspace, jobs: Sequence[str]) -> list[JobState]:
+    """Returns each job's state. It takes two beats' time if one of them has fallen silent in the last day."""
+    look, started = partial(_look, workspace), time.monotonic()
+    first = dict(zip(jobs, workspace.concurrently(look, jobs), strict=True))
+    states = {job: _judge(job, first[job], first[job]) for job in jobs}
+
+    def in_doubt(job: str) -> bool:
+        record = states[job].record
+        if states[job].state == "running" or (record and record.state != "running"):
+            return False
+        beats = [beat for beat in first[job].beats if beat and time.time() - beat.time < _WORST_SKEW_SECONDS]
+        watch = max((_BEATS_WATCHED * beat.term / BEATS_PER_TERM for beat in beats if not _is_recent(beat)), default=0)
+        return time.monotonic() - started < min(watch, _LONGEST_WATCH_SECONDS)
+
+    while doubtful := list(filter(in_doubt, jobs)):
+        time.sleep(_PAUSE_SECONDS)
+        for job, latest in zip(doubtful, workspace.concurrently(look, doubtful), strict=True):
+            states[job] = _judge(job, first[job], latest)
+    return list(states.values())
+
+
+def _look(workspace: Workspace, job: str) -> _Look:
+    record = read_record(workspace, job)
+    if record and record.state != "running":
+        return _Look(record)
+    return _Look(record, read_hold(workspace, job), workspace.exists(cancel_key(job)))
+
+
+def _is_recent(beat: Beat) -> bool:
+    return abs(time.time() - beat.time) < beat.term
+
+
+def _judge(job: str, first: _Look, latest: _Look) -> JobState:
+    record, hold = latest.record, latest.hold
+    state = partial(JobState, job, record)
+    if record and record.state and record.state != "running":
+        return state(record.state, record.error or record.note)
+    is_beating, is_held = (
+        now is not None and (now != then or _is_recent(now))
+        for then, now in zip(first.beats, latest.beats, strict=True)
+    )
+    has_started = bool(record and record.host)
+    if record and is_beating and has_started:
+        return state("running", "It was cancelled, and is stopping." if latest.is_cancelled else record.note, True)
+    if latest.is_cancelled:
+        return state("cancelled")
+    if hold and is_held and hold.has_worker:
+        return state("running", "A worker is starting it.", True)
+    if is_held and has_started:
+        return state("lost", "Its worker died. The scheduler starts it again when another joins.", True)
+    if is_held:
+        return state("running", "Waiting for a worker to join the cluster.", True)
+    if record is None:
+        return state("lost", "Its record is damaged. No stored work depends on that.")
+    if is_beating:
+        return state("running", record.note, True)
+    if not has_started:
+        return state("lost", "It never started. If it was handed to a cluster, see the workers' logs. Submit it again.")
+    return state("lost", "Its driver died. Finished work is kept: submit or run it again to do the rest.")

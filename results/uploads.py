@@ -1,0 +1,76 @@
+"""Copies of a submitter's files in `uploads/`, for a cluster that cannot see them."""
+
+import hashlib
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from ..storage.errors import IncompleteError
+from ..storage.files import File, filesystem, open_file, plain_errors
+from ..storage.workspace import Workspace, digest
+from .job_states import job_states
+from .runs import SUBMIT, run_ids, step_of
+
+_UPLOADS = "uploads"
+_FILES_AT_ONCE = 64
+
+
+@dataclass(frozen=True)
+class Upload:
+    """Some files that keep their places relative to each other, in a folder that is named by their content."""
+
+    files: Mapping[str, File]
+    """By their paths in that folder."""
+    hashes: Mapping[str, str]
+
+    @classmethod
+    def of(cls, files: Mapping[str, File]) -> Self:
+        return cls(files, {name: _hash(file) for name, file in files.items()})
+
+    @property
+    def folder(self) -> str:
+        return f"{_UPLOADS}/{digest(self.hashes)}"
+
+    def missing(self, workspace: Workspace) -> list[str]:
+        """Returns the paths of the files that are not stored whole."""
+        sizes = _sizes(workspace, folder := self.folder)
+        return [name for name, file in self.files.items() if sizes.get(f"{folder}/{name}") != file.size]
+
+    def store(self, workspace: Workspace, names: list[str], advance: Callable[[int], None]) -> None:
+        folder = self.folder
+
+        def store_one(name: str) -> None:
+            with open_file(self.files[name].url) as file:
+                data = file.read()
+            if hashlib.sha256(data).hexdigest() != self.hashes[name]:
+                raise IncompleteError(f"{self.files[name].url} changed while it was uploaded. Submit the job again.")
+            workspace.write(f"{folder}/{name}", data)
+
+        for start in range(0, len(names), _FILES_AT_ONCE):
+            advance(len(workspace.concurrently(store_one, names[start : start + _FILES_AT_ONCE])))
+
+
+def unneeded_uploads(workspace: Workspace) -> list[str]:
+    """Returns the keys under `uploads/` that no running or waiting job needs."""
+    keys = sorted(_sizes(workspace, _UPLOADS))  # listed first, as a job is on record before it uploads
+    submitted = [run for run in run_ids(workspace) if step_of(run) == SUBMIT] if keys else []
+    needed: list[str] = []
+    for job in job_states(workspace, submitted):
+        if job.may_go_on:
+            needed += job.record.uploads if job.record else [_UPLOADS]
+    folders = tuple(f"{folder}/" for folder in needed)
+    return [key for key in keys if not key.startswith(folders)]
+
+
+def _hash(file: File) -> str:
+    with plain_errors(file.url), Path(file.url).open("rb") as opened:
+        return hashlib.file_digest(opened, "sha256").hexdigest()
+
+
+def _sizes(workspace: Workspace, folder: str) -> dict[str, int]:
+    """Returns each object's size by its key. Unlike `Workspace.keys`, it sees names that start with a dot."""
+    with plain_errors(workspace.url):
+        fs, root = filesystem(workspace.url_of(folder), workspace.storage_options)
+        found = fs.find(root, detail=True)
+    return {folder + path[len(root) :]: info["size"] for path, info in found.items() if path.startswith(f"{root}/")}
