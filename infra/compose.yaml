@@ -1,6 +1,8 @@
 # A scheduler, workers and S3 on one machine. Only the dashboard and S3 are published, on loopback.
 #     docker compose -f infra/compose.yaml up --detach       # with --profile gpu for a GPU worker too
 #     docker compose -f infra/compose.yaml run --rm client demo --scheduler tcp://scheduler:8786
+#     docker compose -f infra/compose.yaml run --rm -v "$PWD:/job" client submit /job/JOB.toml --scheduler scheduler:8786
+#     docker compose -f infra/compose.yaml run --rm client jobs
 name: memetrics
 
 x-credentials: &credentials

@@ -2,6 +2,7 @@
 #     kubectl create secret generic memetrics-s3 --from-env-file=aws.env
 #     kubectl apply -f infra/kubernetes.yaml
 #     kubectl port-forward service/memetrics-scheduler 8786 8787
+#     memetrics submit JOB.toml --scheduler tcp://127.0.0.1:8786      # after which the forward can end
 apiVersion: kubernetes.dask.org/v1
 kind: DaskCluster
 metadata:
@@ -13,6 +14,8 @@ spec:
         - name: scheduler
           image: memetrics:cpu
           args: [dask, scheduler]
+          envFrom:  # to note in the workspace that a submitted job waits for a worker
+            - secretRef: { name: memetrics-s3 }
           ports:
             - { name: tcp-comm, containerPort: 8786, protocol: TCP }
             - { name: http-dashboard, containerPort: 8787, protocol: TCP }
@@ -36,7 +39,7 @@ spec:
           envFrom:
             - secretRef: { name: memetrics-s3 }
           resources:
-            limits: { cpu: "2", memory: 5Gi }
+            limits: { cpu: "2", memory: 6Gi }  # a submitted job's driver runs beside one worker
 ---
 apiVersion: kubernetes.dask.org/v1
 kind: DaskWorkerGroup

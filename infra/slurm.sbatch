@@ -2,6 +2,7 @@
 # Runs a job file on GPU nodes. Submit it from a shared folder, with memetrics[gpu] on the PATH:
 #     sbatch infra/slurm.sbatch JOB.toml
 # If the time runs out, submit it again: finished work is skipped.
+# `memetrics jobs`, `logs` and `cancel` work from the login node.
 #SBATCH --job-name=memetrics
 #SBATCH --nodes=2
 #SBATCH --ntasks-per-node=1
@@ -25,4 +26,5 @@ done
 srun --cpus-per-task="$SLURM_CPUS_PER_TASK" \
     dask cuda worker --scheduler-file "$scheduler_file" --nthreads 2 --resources GPU=1 &
 
+# Not `memetrics submit`: the allocation ends when this script does.
 memetrics run "$job" --scheduler "$scheduler_file"

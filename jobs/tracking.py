@@ -61,14 +61,17 @@ class Tracker:
         return self
 
     def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
-        with self._opened, self._lock:
+        try:
+            with self._lock:
+                self._is_over = True
+                if error or not self._is_handed_over:
+                    self._end(error)
+        finally:  # an interrupt can land here too, and must not leave the thread beating
             self._is_over = True
-            if self._is_handed_over and error is None:
-                return
-            self._end(error)
-        if self._is_handed_over:
+            self._wake.set()
+            self._opened.close()
+        if error and self._is_handed_over:
             self._try_to_save()
-        self._wake.set()
         self._keeper.join(self._insist_seconds + _LAST_WRITE_SECONDS)
         if isinstance(error, _Cancelled):
             raise IncompleteError(CANCELLED) from None
@@ -126,7 +129,7 @@ class Tracker:
             state, record.note = "failed", record.note or WORK_LEFT
         record.state = state
 
-    def _keep(self, worker: int) -> None:
+    def _keep(self, thread: int) -> None:
         interrupt_at = 0.0
         while not self._is_over:
             self._try_to_save()
@@ -136,14 +139,14 @@ class Tracker:
                 interrupt_at = time.monotonic() + _INTERRUPT_AGAIN_SECONDS  # a library may swallow the first
                 with self._lock:
                     if not self._is_over:
-                        _raise_in(worker, _Cancelled)
+                        _raise_in(thread, _Cancelled)
         deadline = time.monotonic() + self._insist_seconds
         while not (self._is_handed_over or self._try_to_save()) and time.monotonic() < deadline:
             time.sleep(1)
 
     def _is_cancelled(self) -> bool:
         with suppress(MemetricsError, OSError):
-            return self._workspace.exists(runs.cancel_key(self.id))
+            return runs.is_cancelled(self._workspace, self.id)
         return False
 
     def _try_to_save(self) -> bool:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from ..storage.workspace import Workspace
-from .runs import BEATS_PER_TERM, Beat, Hold, Record, State, cancel_key, read_hold, read_record
+from .runs import BEATS_PER_TERM, Beat, Hold, Record, State, is_cancelled, read_hold, read_record
 
 _BEATS_WATCHED = 2
 _WORST_SKEW_SECONDS = 24 * 3600
@@ -68,7 +68,7 @@ def _look(workspace: Workspace, job: str) -> _Look:
     record = read_record(workspace, job)
     if record and record.state != "running":
         return _Look(record)
-    return _Look(record, read_hold(workspace, job), workspace.exists(cancel_key(job)))
+    return _Look(record, read_hold(workspace, job), is_cancelled(workspace, job))
 
 
 def _is_recent(beat: Beat) -> bool:

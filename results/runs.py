@@ -76,7 +76,7 @@ class StepProgress:
 
 @dataclass
 class Record:
-    """A run of one step, or a whole job file. Those of the first release end at `versions`."""
+    """A run of one step, or a whole job file. Older records end at `versions`."""
 
     step: str
     started: str
@@ -163,6 +163,10 @@ def step_of(run: str) -> str:
 def read_record(workspace: Workspace, run: str) -> Record | None:
     """Returns the record, or None if it is missing or damaged. No work depends on one, so neither is an error."""
     return _read(workspace, record_key(run), Record)
+
+
+def is_cancelled(workspace: Workspace, run: str) -> bool:
+    return workspace.read_if_present(cancel_key(run)) is not None  # on S3, `exists` would also list
 
 
 def read_hold(workspace: Workspace, run: str) -> Hold | None:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from ...cluster.detached import Connect
 from ...cluster.roster import source_hash
 from ...results.job_states import job_states
-from ...results.runs import SUBMIT, Record, cancel_key, read_record, run_ids, step_of
+from ...results.runs import SUBMIT, Record, is_cancelled, read_record, run_ids, step_of
 from ...storage.errors import InputError, StorageError, naming_extras
 from ...storage.lease import lease
 from ...storage.workspace import Workspace
@@ -40,12 +40,12 @@ class Driver:
         if record.state != "running":
             return  # its worker died before it could tell the scheduler
         again, record.note = record.host is not None, None
-        is_cancelled = self.workspace.exists(cancel_key(self.id))
-        if not is_cancelled:
+        is_wanted = not is_cancelled(self.workspace, self.id)
+        if is_wanted:
             record.claim()
         # The record has the error, and a driver that ends well is not started again.
         with suppress(Exception, KeyboardInterrupt), Tracker(self.workspace, self.id, record, _INSIST_SECONDS) as job:
-            if is_cancelled:
+            if not is_wanted:
                 raise KeyboardInterrupt
             log.info("Started%s on %s, as process %s.", " again" * again, record.host, record.pid)
             self._drive(job, connect)
