@@ -37,7 +37,7 @@ def start_here(program: Program, workers: int | None) -> None:
 
 
 def start_on_cluster(client: "Client", key: str, program: Program, workers: Collection[str]) -> None:
-    """Hands the scheduler a task that runs the program, on one of these workers while any of them is left."""
+    """Hands the scheduler a task that runs the program, at first on one of these workers, if any are given."""
     from distributed import fire_and_forget
 
     preferred = {"workers": list(workers), "allow_other_workers": True} if workers else {}
@@ -49,6 +49,8 @@ def start_on_cluster(client: "Client", key: str, program: Program, workers: Coll
         if time.monotonic() > deadline:
             raise MemetricsError("The scheduler did not take the job. See its log, and submit the job again.")
         time.sleep(0.05)
+    # Were its workers all to die, Dask would offer the task to none that joins later, `allow_other_workers` or not.
+    client.run_on_scheduler(_allow_any_worker, key)
 
 
 def report_while_held(client: "Client", key: str, report: Callable[[bool], None], seconds: float) -> None:
@@ -58,6 +60,10 @@ def report_while_held(client: "Client", key: str, report: Callable[[bool], None]
 
 def _is_kept(key: str, dask_scheduler: "Scheduler") -> bool:
     return dask_scheduler.tasks.get(key) in dask_scheduler.clients["fire-and-forget"].wants_what
+
+
+def _allow_any_worker(key: str, dask_scheduler: "Scheduler") -> None:
+    dask_scheduler.set_restrictions({key: None})
 
 
 def _start_reporting(key: str, report: Callable[[bool], None], seconds: float, dask_scheduler: "Scheduler") -> None:

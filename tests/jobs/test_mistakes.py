@@ -86,6 +86,18 @@ def test_a_typo_or_a_file_for_a_workspace_is_explained(run, command, workspace):
     assert (file.status > 0, "memes.csv" in file.json["error"]) == (True, True)
 
 
+@pytest.mark.parametrize("command", ["submit job.toml", "jobs", "jobs 1-cv-0", "logs 1-cv-0", "cancel 1-cv-0"])
+def test_the_commands_for_jobs_need_a_workspace_that_they_can_read(command, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "job.toml").write_text('steps = [{ run = "status" }]')
+    Workspace("newer").write("memetrics.json", b'{"format_version": 99}')
+    before = set(tmp_path.rglob("*"))
+    for workspace, advice in {"nowhere": "memetrics import", "newer": "Upgrade", "job.toml": "job.toml"}.items():
+        outcome = memetrics(*command.split(), "-w", workspace)
+        assert (outcome.status > 0, advice in outcome.json["error"]) == (True, True)
+    assert set(tmp_path.rglob("*")) == before
+
+
 @pytest.mark.parametrize("marker", [b"", b"[]", b"{}", b'{"format_version": "1"}'])
 def test_a_spoilt_marker_is_named(run, workspace, marker):
     workspace.write("memetrics.json", marker)

@@ -197,7 +197,7 @@ def test_a_shared_workspace_gets_what_the_worker_lacks_and_a_shared_folder_the_r
 
 
 @pytest.mark.soak
-def test_a_job_is_lost_with_its_cluster_and_another_cluster_finishes_it(cluster, deployment, workspace, tmp_path):
+def test_a_job_goes_on_with_a_new_worker_and_is_lost_with_its_cluster(cluster, deployment, workspace, tmp_path):
     write_source(tmp_path / "source", meme_rows())
     path = job_file(tmp_path, IMPORT, EMBED)
     with lease(workspace, "embed-gated"):
@@ -207,6 +207,8 @@ def test_a_job_is_lost_with_its_cluster_and_another_cluster_finishes_it(cluster,
         deployment.workers[-1].kill()
         wait_for(lambda: "starts it again" in (jobs.job_status(workspace, job).note or ""))
         assert jobs.job_status(workspace, job).state == "lost"
+        deployment.add_worker()
+        wait_for(lambda: "Started again" in "".join(jobs.job_log(workspace, job)))
         deployment.stop()
         log_at_the_end(workspace, job, "lost")
     deployment.restore()
