@@ -47,7 +47,7 @@ WITH_MODELS = (
     "tests/test_docs.py",
 )
 # The longest start first, so that short files fill the end.
-FIRST = ("models", "tests/faults/", "tests/features/encoders/")
+FIRST = ("models", "tests/faults/", "tests/features/encoders/", "tests/jobs/background/")
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -185,6 +185,7 @@ def test_what_the_cluster_could_not_do_is_refused(cluster, workspace, other_disk
     assert (workspace.folders(""), sorted(other_disk.rglob("*"))) == ([], sorted([*before, path]))
 
 
+@pytest.mark.soak
 def test_a_shared_workspace_gets_what_the_worker_lacks_and_a_shared_folder_the_results(
     cluster, workspace, other_disk, tmp_path
 ):
