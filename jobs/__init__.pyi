@@ -36,6 +36,8 @@ from .training.experiments import compare_experiments as compare_experiments
 from .training.predict import predict as predict
 from .training.settings import *  # noqa: F403
 from .training.train import train as train
+from .upkeep.compact import compact as compact
+from .upkeep.remove import remove as remove
 from .upkeep.report import write_report as write_report
 from .upkeep.settings import *  # noqa: F403
 from .upkeep.status import status as status

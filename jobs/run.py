@@ -11,7 +11,7 @@ from ..cluster.stage import Work
 from ..results.runs import Record, record_key
 from ..results.summary import Summary
 from ..storage.errors import IncompleteError, InputError, StorageError
-from ..storage.lease import lease
+from ..storage.lease import lease, shared_lease, sole_lease
 from ..storage.workspace import Workspace
 from .settings import Settings
 from .tracking import Tracker, outcome_of
@@ -88,7 +88,20 @@ class Run(Work):
             self._tracker = Tracker(self.workspace, self.id, self._record)
             self._tracker.begin_step(0)
             self._tracker.__enter__()
+        try:
+            self._keep_apart_from_compaction()
+        except BaseException as error:
+            self.__exit__(None, error, None)
+            raise
         return self
+
+    def _keep_apart_from_compaction(self) -> None:
+        """Compaction deletes what looks unused, such as the images of an import that has yet to commit."""
+        if self._record.step == "compact":
+            self._opened.enter_context(sole_lease(self.workspace, "compact"))
+        elif self._record.step != "bws-serve":  # which never ends, and only adds answers
+            with suppress(StorageError):  # a step that only reads can do without
+                self._opened.enter_context(shared_lease(self.workspace, "compact"))
 
     def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
         with self._opened:
@@ -101,8 +114,7 @@ class Run(Work):
                     self._save(error)
         if isinstance(error, FileNotFoundError):
             raise IncompleteError(
-                f"A file vanished while this step ran ({error}). Another job may have finished the same work. "
-                "Run the command again, and if that fails, run `memetrics verify`."
+                f"{error} If another job was doing the same work, just run the command again."
             ) from error
 
     def _save(self, error: BaseException | None) -> None:

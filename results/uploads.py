@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Self
 
 from ..storage.errors import IncompleteError
-from ..storage.files import File, filesystem, open_file, plain_errors
+from ..storage.files import File, open_file, plain_errors
+from ..storage.space import sizes_of
 from ..storage.workspace import Workspace, digest
 from .job_states import job_states
 from .runs import SUBMIT, run_ids, step_of
@@ -34,7 +35,7 @@ class Upload:
 
     def missing(self, workspace: Workspace) -> list[str]:
         """Returns the paths of the files that are not stored whole."""
-        sizes = _sizes(workspace, folder := self.folder)
+        sizes = sizes_of(workspace, folder := self.folder)
         return [name for name, file in self.files.items() if sizes.get(f"{folder}/{name}") != file.size]
 
     def store(self, workspace: Workspace, names: list[str], advance: Callable[[int], None]) -> None:
@@ -53,7 +54,7 @@ class Upload:
 
 def unneeded_uploads(workspace: Workspace) -> list[str]:
     """Returns the keys under `uploads/` that no running or waiting job needs."""
-    keys = sorted(_sizes(workspace, _UPLOADS))  # listed first, as a job is on record before it uploads
+    keys = sorted(sizes_of(workspace, _UPLOADS))  # listed first, as a job is on record before it uploads
     submitted = [run for run in run_ids(workspace) if step_of(run) == SUBMIT] if keys else []
     needed: list[str] = []
     for job in job_states(workspace, submitted):
@@ -66,11 +67,3 @@ def unneeded_uploads(workspace: Workspace) -> list[str]:
 def _hash(file: File) -> str:
     with plain_errors(file.url), Path(file.url).open("rb") as opened:
         return hashlib.file_digest(opened, "sha256").hexdigest()
-
-
-def _sizes(workspace: Workspace, folder: str) -> dict[str, int]:
-    """Returns each object's size by its key. Unlike `Workspace.keys`, it sees names that start with a dot."""
-    with plain_errors(workspace.url):
-        fs, root = filesystem(workspace.url_of(folder), workspace.storage_options)
-        found = fs.find(root, detail=True)
-    return {folder + path[len(root) :]: info["size"] for path, info in found.items() if path.startswith(f"{root}/")}

@@ -1,6 +1,6 @@
 """Leases make writers take turns.
 
-Nothing stored depends on a lease for its correctness: commits are exclusive creations, so a writer
+No meme or vector depends on a lease for its correctness: commits are exclusive creations, so a writer
 that was suspended past its lease can waste work but cannot undo another's.
 """
 
@@ -11,15 +11,16 @@ import threading
 import time
 import uuid
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, dataclass
 from pathlib import PurePosixPath
 
 from .errors import StorageError
 from .workspace import Workspace, json_bytes, read_mark
 
 log = logging.getLogger(__name__)
+
+_POLL_SECONDS = 0.2
 
 
 @dataclass(frozen=True)
@@ -32,85 +33,116 @@ class _Claim:
 @contextmanager
 def lease(workspace: Workspace, name: str) -> Iterator[None]:
     """Waits until the holder lets go or falls silent, then holds the lease until the `with` ends."""
-    seconds = float(os.environ.get("MEMETRICS_LEASE_SECONDS", 15))
-    claim = {"holder": f"process {os.getpid()} on {socket.gethostname()}", "seconds": seconds}
-
-    def heartbeat() -> bytes:
-        return json_bytes(claim | {"beat": uuid.uuid4().hex})
-
-    key = _acquire(workspace, f"leases/{name}", heartbeat())
-    finished = threading.Event()
-
-    def keep_alive() -> None:
-        while not finished.wait(seconds / 4):
-            with suppress(StorageError):
-                workspace.write(key, heartbeat())
-
-    keeper = threading.Thread(target=keep_alive, daemon=True)
-    keeper.start()
+    key = _acquire(workspace, f"leases/{name}")
     try:
-        yield
+        with _kept_alive(workspace, key):
+            yield
     finally:
-        finished.set()
-        keeper.join()
         with suppress(StorageError):  # then it expires instead
-            workspace.write(key, json_bytes(claim | {"seconds": 0}))
+            workspace.write(key, json_bytes(asdict(_Claim())))
 
 
 @contextmanager
 def shared_lease(workspace: Workspace, name: str) -> Iterator[None]:
-    """Holds a lease that any number can hold together, but none beside the holder of `sole_lease`."""
-    own = f"{name}-shared/{uuid.uuid4().hex}"
-    with ExitStack() as stack:
-        with lease(workspace, name):
-            stack.callback(_forget, workspace, own)
-            stack.enter_context(lease(workspace, own))
-        yield
+    """Holds a lease that any number can hold together, but none beside the holder of its `sole_lease`."""
+    key = f"leases/{name}-shared/{uuid.uuid4().hex}.json"
+    # Each side makes its claim before it looks for the other's, so at least one of them sees the other.
+    workspace.write(key, _heartbeat())
+    try:
+        if _newest(workspace, f"leases/{name}")[1].seconds:
+            workspace.delete(key)
+            with lease(workspace, name):
+                workspace.write(key, _heartbeat())
+        with _kept_alive(workspace, key):
+            yield
+    finally:
+        with suppress(StorageError):
+            workspace.delete(key)
 
 
 @contextmanager
 def sole_lease(workspace: Workspace, name: str) -> Iterator[None]:
     """Waits until nobody holds the `shared_lease` of this name, and keeps it from all until the `with` ends."""
-
-    def outwait(sharer: str) -> None:
-        with lease(workspace, sharer):
-            pass
-        _forget(workspace, sharer)
-
-    def outwait_all() -> None:
-        with ThreadPoolExecutor(32) as threads:  # so that the terms of several dead holders run out together
-            list(threads.map(outwait, [f"{name}-shared/{each}" for each in workspace.folders(f"leases/{name}-shared")]))
-
-    outwait_all()  # first without the lease, which would hold up newcomers for as long as the longest job runs
+    _outwait(workspace, sharers := f"leases/{name}-shared")  # first without the lease, which would hold up newcomers
     with lease(workspace, name):
-        outwait_all()
+        _outwait(workspace, sharers)
         yield
 
 
-def _forget(workspace: Workspace, name: str) -> None:
-    with suppress(StorageError):
-        workspace.clear(f"leases/{name}")
+def _term() -> float:
+    return float(os.environ.get("MEMETRICS_LEASE_SECONDS", 15))
 
 
-def _acquire(workspace: Workspace, folder: str, claim: bytes) -> str:
-    """Creates the next numbered claim. Expiry is judged by our own clock, so skew does not matter."""
-    last_seen, unchanged_since, announced = None, 0.0, False
+def _heartbeat() -> bytes:
+    return json_bytes(asdict(_Claim(f"process {os.getpid()} on {socket.gethostname()}", _term(), uuid.uuid4().hex)))
+
+
+@contextmanager
+def _kept_alive(workspace: Workspace, key: str) -> Iterator[None]:
+    finished, pause = threading.Event(), _term() / 4
+
+    def keep_alive() -> None:
+        while not finished.wait(pause):
+            with suppress(StorageError):
+                workspace.write(key, _heartbeat())
+
+    (keeper := threading.Thread(target=keep_alive, daemon=True)).start()
+    try:
+        yield
+    finally:
+        finished.set()
+        keeper.join()
+
+
+class _Watch:
+    """Tells when claims have run out. That is judged by our own clock, so skew does not matter."""
+
+    def __init__(self, folder: str) -> None:
+        self._folder, self._has_spoken = folder, False
+        self._first_seen: dict[_Claim, float] = {}
+
+    def is_over(self, claim: _Claim) -> bool:
+        if time.monotonic() - self._first_seen.setdefault(claim, time.monotonic()) >= claim.seconds:
+            return True
+        if not self._has_spoken:
+            self._has_spoken = True
+            log.info(
+                "Waiting for %s, which holds %s. If it has died, its lease ends in %g s.",
+                claim.holder, self._folder, claim.seconds,
+            )  # fmt: skip
+        return False
+
+
+def _read(workspace: Workspace, key: str) -> _Claim:
+    return read_mark(workspace, key, _Claim) or _Claim()
+
+
+def _newest(workspace: Workspace, folder: str) -> tuple[list[str], _Claim]:
+    """Returns the keys of a lease's claims, and the one that counts."""
+    while keys := workspace.keys(folder):
+        if (claim := _read(workspace, keys[-1])).seconds or workspace.keys(folder) == keys:  # or it was just replaced
+            return keys, claim
+    return [], _Claim()
+
+
+def _acquire(workspace: Workspace, folder: str) -> str:
+    """Creates the next numbered claim."""
+    watch, ours = _Watch(folder), _heartbeat()
     while True:
-        claims = workspace.keys(folder)
-        current = (read_mark(workspace, claims[-1], _Claim) if claims else None) or _Claim()
-        if current != last_seen:
-            last_seen, unchanged_since = current, time.monotonic()
-        if time.monotonic() - unchanged_since >= current.seconds:
+        claims, current = _newest(workspace, folder)
+        if watch.is_over(current):
             number = int(PurePosixPath(claims[-1]).stem) + 1 if claims else 0
             key = f"{folder}/{number:012d}.json"
-            if workspace.create(key, claim) and workspace.keys(folder)[-1:] == [key]:
+            if workspace.create(key, ours) and workspace.keys(folder)[-1:] == [key]:
                 for old in claims:
                     workspace.delete(old)
                 return key
-        elif not announced:
-            announced = True
-            log.info(
-                "Waiting for %s, which holds %s. If it has died, its lease ends in %g s.",
-                current.holder, folder, current.seconds,
-            )  # fmt: skip
-        time.sleep(0.2)
+        time.sleep(_POLL_SECONDS)
+
+
+def _outwait(workspace: Workspace, folder: str) -> None:
+    watch = _Watch(folder)
+    while keys := workspace.keys(folder):
+        for key in (over := [key for key in keys if watch.is_over(_read(workspace, key))]):
+            workspace.delete(key)
+        time.sleep(_POLL_SECONDS * (over != keys))

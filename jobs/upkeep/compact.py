@@ -22,17 +22,17 @@ from ...results.models import delete_old_weights
 from ...results.removal import erase_removed
 from ...results.studies.store import Study, study_names
 from ...results.summary import Summary
+from ...results.uploads import unneeded_uploads
 from ...storage.errors import IncompleteError
 from ...storage.lease import lease
 from ...storage.log import Log
 from ...storage.manifest import Draft, Listing
 from ...storage.parquet import row_group_sizes
-from ...storage.space import bytes_used, delete_drafts
+from ...storage.space import delete_drafts, sizes_of
+from ...storage.workspace import Workspace
 from ..run import ClusterLike, Run, WorkspaceLike
 from .erasing import erase_copies
 from .settings import CompactSettings
-
-_OWN_TRACES = ("leases", "runs", "jobs")
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ def compact(
     """
     with Run("compact", workspace, settings or CompactSettings(), cluster) as run:
         workspace, corpus = run.workspace, Corpus(run.workspace)
-        before, draft = bytes_used(workspace, _OWN_TRACES), corpus.manifest.draft()
+        before, draft = _bytes_used(workspace), corpus.manifest.draft()
         erase_removed(workspace)
         if erasure := due_for_erasure(corpus):
             erase_copies(run, erasure)
@@ -73,8 +73,9 @@ def compact(
             log.merge()
         delete_old_weights(workspace)
         workspace.clear("staging")
+        workspace.concurrently(workspace.delete, unneeded_uploads(workspace))
         delete_drafts(workspace)
-        freed = max(0, before - bytes_used(workspace, _OWN_TRACES))
+        freed = max(0, before - _bytes_used(workspace))
         return run.finish(CompactSummary(freed, len(erasure.ids), len(erasure.images)))
 
 
@@ -124,3 +125,8 @@ def _merge_memes(corpus: Corpus, draft: Draft, batches: Sequence[list[MemeFile]]
 def _commit(draft: Draft, content: Listing) -> None:
     if not draft.commit(content):
         raise IncompleteError("Another job changed the workspace while it was compacted. Run the command again.")
+
+
+def _bytes_used(workspace: Workspace) -> int:
+    """Adds up the objects' sizes, but for those that this very run writes."""
+    return sum(size for key, size in sizes_of(workspace).items() if not key.startswith(("leases/", "runs/")))

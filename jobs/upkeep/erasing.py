@@ -3,7 +3,7 @@
 import html
 import json
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -21,10 +21,11 @@ from ...features.descriptions.store import ROOT as DESCRIPTIONS
 from ...results.studies.store import Study, study_names
 from ...storage.errors import DamagedError
 from ...storage.parquet import edit_parquet, parquet_bytes, read_note, read_parquet
-from ...storage.workspace import Workspace
+from ...storage.workspace import Workspace, json_bytes, read_mark
 from ..run import Run
 
 _OBJECTS_PER_TASK = 200
+_FREE_TEXT = {"settings", "summary", "error", "note", "log"}
 _MADE_AGAIN_BY_THEIR_COMMAND = ("report.html", "demo-source")
 
 
@@ -32,7 +33,8 @@ def erase_copies(run: Run, erasure: Erasure) -> None:
     """Deletes what can be fetched or made again, and edits the rest. The images themselves go last."""
     workspace, images = run.workspace, frozenset(erasure.images.to_pylist())
     erase_pages(run, erasure.captions)
-    _delete_where(run, "run records", partial(_quotes, erasure.captions), workspace.keys("runs"))
+    redact = partial(_redact_records, workspace, erasure.captions)
+    run.stage("searching run records", redact, workspace.keys("runs"), per_task=_OBJECTS_PER_TASK)
     if images:
         keys = [key for folder in (DESCRIPTIONS, "comparisons", "searches") for key in workspace.keys(folder)]
         keys += [key for crawl in workspace.folders("crawls") for key in workspace.keys(f"crawls/{crawl}/images")]
@@ -45,8 +47,8 @@ def erase_copies(run: Run, erasure: Erasure) -> None:
         for key in workspace.keys(folder):
             edit_parquet(workspace, key, edit)
     for key in map(set_key, names_in(workspace, "sets")):  # whose note has the expression that made it
-        if any(map(erasure.captions.are_in, _strings(read_note(workspace, key)))):
-            workspace.write(key, parquet_bytes(read_parquet(workspace, key), {"settings": "erased"}))
+        if (blanked := _redacted(erasure.captions, note := read_note(workspace, key))) != note:
+            workspace.write(key, parquet_bytes(read_parquet(workspace, key), blanked))
     for name in study_names(workspace):
         _erase_from_study(Study(workspace, name), erasure)
     for key in _MADE_AGAIN_BY_THEIR_COMMAND:
@@ -80,17 +82,24 @@ def _shows(captions: Captions, workspace: Workspace, key: str) -> bool:
     return page is None or captions.are_in(html.unescape(page.tree.html or ""))
 
 
-def _quotes(captions: Captions, workspace: Workspace, key: str) -> bool:
-    record = workspace.read_json(key, dict)
-    return any(map(captions.are_in, _strings([record.get(part) for part in ("settings", "summary", "error")])))
+def _redact_records(workspace: Workspace, captions: Captions, keys: Sequence[str]) -> None:
+    """Blanks the settings, results and log lines that quote a caption."""
+    for key in keys:
+        stored = read_mark(workspace, key, object)
+        if isinstance(stored, dict):
+            blanked: Any = stored | {part: _redacted(captions, stored[part]) for part in _FREE_TEXT & stored.keys()}
+        else:
+            blanked = _redacted(captions, stored)
+        if blanked != stored:
+            workspace.write(key, json_bytes(blanked))
 
 
-def _strings(value: Any) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict | list):
-        for each in value.values() if isinstance(value, dict) else value:
-            yield from _strings(each)
+def _redacted(captions: Captions, value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _redacted(captions, each) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_redacted(captions, each) for each in value]
+    return "(erased)" if isinstance(value, str) and captions.are_in(value) else value
 
 
 def _names_image(images: frozenset[str], workspace: Workspace, key: str) -> bool:

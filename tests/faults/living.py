@@ -54,7 +54,7 @@ def dying_at(write, die):
 
     def guarded(method):
         def call(workspace, key, *arguments):
-            if not key.startswith(("leases", "runs", "jobs")) and next(count) >= write:
+            if not key.startswith(("leases", "runs")) and next(count) >= write:
                 die()
             return method(workspace, key, *arguments)
 

@@ -117,7 +117,7 @@ def test_a_removed_meme_is_out_of_use_at_once_and_can_return(workspace, remove, 
     jobs.export_study(workspace, jobs.ExportSettings(study="pilot", images=False), cluster)
     assert b"secret" not in workspace.read("studies/pilot/export/tasks.csv")
     jobs.write_report(workspace)
-    assert SECRET.encode() not in workspace.read("report.html").partition(b"<h2>Runs")[0]
+    assert f">{SECRET}<".encode() not in workspace.read("report.html")
 
     assert remove("--undo").json["restored"] == 1
     np.testing.assert_array_equal(matrix(workspace), before)
