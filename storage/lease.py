@@ -102,7 +102,8 @@ class _Watch:
         self._first_seen: dict[_Claim, float] = {}
 
     def is_over(self, claim: _Claim) -> bool:
-        if time.monotonic() - self._first_seen.setdefault(claim, time.monotonic()) >= claim.seconds:
+        now = time.monotonic()
+        if now - self._first_seen.setdefault(claim, now) >= claim.seconds:
             return True
         if not self._has_spoken:
             self._has_spoken = True

@@ -40,9 +40,10 @@ WITH_MODELS = (
     "tests/jobs/job_files/",
     "tests/jobs/test_mistakes.py",
     "tests/jobs/training/",
-    "tests/jobs/upkeep/",
+    "tests/jobs/upkeep/test_verify.py",
     "tests/cluster/test_real_deployment.py",
     "tests/pages/study/test_in_browser.py",
+    "tests/release/test_upgrade.py",
     "tests/release/test_workspace.py",
     "tests/test_docs.py",
 )

@@ -13,6 +13,7 @@ from ...corpus.sets import SET_MAKERS, names_in, set_key
 from ...features.store.layout import read_embeddings
 from ...results.losses import has_lost_memes, memes_in_use
 from ...results.models import MODELS, expected_files
+from ...results.runs import read_record, run_ids, step_of
 from ...results.summary import Summary
 from ...storage.errors import DamagedError
 from ...storage.log import Log
@@ -117,12 +118,11 @@ def _table_checks(workspace: Workspace) -> list[Check]:
 
 def _maker_of(workspace: Workspace, name: str) -> str:
     """Returns the folder in which a set's lost table would have been, going by the last run that had its name."""
-    folders = {"filter": "filters", "identify": "identifications"}
-    for key in reversed(workspace.keys("runs")):
-        with suppress(DamagedError):
-            run = workspace.read_json(key, dict)
-            if run.get("step") in (*folders, "labels") and run["settings"].get("name") == name:
-                return folders.get(run["step"], "labels")
+    folders = {"labels": "labels", "filter": "filters", "identify": "identifications"}
+    for run in reversed(run_ids(workspace)):
+        record = read_record(workspace, run) if step_of(run) in folders else None
+        if record and record.state == "done" and record.settings.get("name") == name:
+            return folders[record.step]
     return "labels"
 
 

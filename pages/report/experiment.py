@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 from matplotlib.figure import Figure
 
 from ...analysis import plots
@@ -64,7 +65,8 @@ def _by_template(cache: Cache, recipe: str, memes: pd.DataFrame, figures: Figure
     """Returns what there is to say of one recipe's templates, and adds its figures."""
     templates = diagnostics.by_template(memes)
     first_ids = pa.array(memes.groupby("group")["meme_id"].first()[templates.index], pa.string())
-    templates.insert(0, "template", cache.memes_of(first_ids)["template"].fill_null("").to_pylist())
+    names = cache.memes["template"].take(pc.index_in(first_ids, cache.memes["meme_id"]))  # some may have been removed
+    templates.insert(0, "template", names.fill_null("").to_pylist())
     figures["templates"] = humor_plots.templates(templates), templates
     if outliers := _outlier_test(cache, recipe, templates, first_ids):
         figures["outliers"] = humor_plots.outliers(outliers.templates), outliers.templates

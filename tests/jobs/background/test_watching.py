@@ -205,20 +205,22 @@ def test_a_full_disk_fails_neither_a_step_nor_its_watchers(workspace, monkeypatc
         wait_for(lambda: tried)
 
 
-def test_a_step_does_not_wait_for_storage_that_hangs(workspace, monkeypatch):
+def test_a_step_does_not_wait_for_its_record(workspace, monkeypatch):
     answer = threading.Event()
     monkeypatch.setattr(tracking, "_LAST_WRITE_SECONDS", 0.1)
-    monkeypatch.setattr(workspace, "write", lambda *_: answer.wait(60) or pytest.fail("the step waited"))
+    monkeypatch.setattr(
+        workspace, "write", lambda key, _: "runs/" not in key or answer.wait(60) or pytest.fail("it waited")
+    )
     with Run("toy", workspace, Settings()):
         pass
     answer.set()
 
 
-def test_a_short_step_costs_two_writes_at_most(workspace, monkeypatch):
+def test_a_short_step_costs_a_lease_and_two_records(workspace, monkeypatch):
     written = []
     monkeypatch.setenv("MEMETRICS_LEASE_SECONDS", "600")
     monkeypatch.setattr(workspace, "write", lambda key, _: written.append(key))
     with Run("toy", workspace, Settings()) as run:
         log.warning("a line")
-        wait_for(lambda: written)
-    assert written == [runs.record_key(run.id)] * 2
+        wait_for(lambda: runs.record_key(run.id) in written)
+    assert sorted(key.partition("/")[0] for key in written) == ["leases", "runs", "runs"]
