@@ -44,18 +44,17 @@ def read_rows(
     def fill(run: tuple[int, int, int]) -> None:
         shard, start, stop = run
         places, offsets = order[start:stop], ordered[start:stop] % axis.shard_rows
-        by_chunk, chunks = _runs(offsets // CHUNK_ROWS), None
+        first, last, chunks = offsets[0] // CHUNK_ROWS, offsets[-1] // CHUNK_ROWS, None
         with suppress(FileNotFoundError):
-            span = _span_of(workspace, seals[shard], copies)
-            chunks = read_chunks(span, seals[shard], [number for number, *_ in by_chunk])
-        are_distinct = bool(np.diff(offsets).all())
-        for number, first, end in by_chunk:
-            if not chunks or number not in chunks:
-                vectors[places[first:end]] = np.nan
-            elif are_distinct and end - first == CHUNK_ROWS:  # which spares a copy
-                vectors[places[first:end]] = chunks[number]
-            else:
-                vectors[places[first:end]] = chunks[number][offsets[first:end] % CHUNK_ROWS]
+            chunks = read_chunks(_span_of(workspace, seals[shard], copies), seals[shard], first, last + 1)
+        if chunks is None:
+            vectors[places] = np.nan
+            return
+        offsets -= first * CHUNK_ROWS
+        # Chunks that are wanted whole are copied once, and not twice.
+        whole = len(offsets) // CHUNK_ROWS if np.array_equal(offsets, np.arange(len(offsets))) else 0
+        vectors[places[: whole * CHUNK_ROWS].reshape(whole, CHUNK_ROWS)] = chunks[:whole]
+        vectors[places[whole * CHUNK_ROWS :]] = chunks[np.divmod(offsets[whole * CHUNK_ROWS :], CHUNK_ROWS)]
 
     # On a disk too, since reading and copying leave Python's lock free.
     with ThreadPoolExecutor(_THREADS_ON_DISK if is_local(workspace.url) else _THREADS_ON_A_SERVER) as threads:

@@ -5,7 +5,8 @@ chunk and its index, where Zarr does not look, lies a seal: a hash of the weight
 """
 
 import hashlib
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import math
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 
 import google_crc32c
@@ -95,34 +96,35 @@ def encode_shard(seal: ShardSeal, vectors: Vectors) -> bytes:
     return b"".join([*chunks, _SEAL_START, seal.value, _with_checksum(index.tobytes())])
 
 
-def read_chunks(span: Span, seal: ShardSeal, numbers: Iterable[int]) -> dict[int, Vectors] | None:
-    """Returns chunks by number, but none that is all NaN. None means that the shard is damaged, or is another's."""
+def read_chunks(span: Span, seal: ShardSeal, first: int, stop: int) -> Vectors | None:
+    """Returns a range of chunks, each `CHUNK_ROWS` by width. None means that the shard is damaged, or is another's."""
     index_bytes = 16 * (seal.axis.shard_rows // CHUNK_ROWS) + _CHECKSUM_BYTES
     tail = span(-(len(_SEAL_START) + _SEAL_BYTES + index_bytes), None)
     found = tail[len(_SEAL_START) : -index_bytes] if tail.startswith(_SEAL_START) else None
-    if (index := _checked(tail[-index_bytes:])) is None or not seal.accepts(found):
+    if not (_is_sound(np.frombuffer(tail[-index_bytes:], np.uint8)) and seal.accepts(found)):
         return None
-    entries = index.view("<u8").reshape(-1, 2).tolist()
-    present = {number: entries[number] for number in numbers if entries[number][0] != _ABSENT_CHUNK}
-    if not present:
-        return {}
-    first = min(offset for offset, _ in present.values())
-    data, chunks = memoryview(span(first, max(map(sum, present.values())))), {}
-    for number, (offset, length) in present.items():
-        if (chunk := _checked(data[offset - first :][:length])) is None:
-            return None
-        chunks[number] = chunk.view("<f4").reshape(CHUNK_ROWS, -1)
-    return chunks
+    offsets = np.frombuffer(tail[-index_bytes:-_CHECKSUM_BYTES], "<u8")[::2][first:stop]
+    present, shape = offsets != _ABSENT_CHUNK, (CHUNK_ROWS, seal.axis.embedding.width)
+    # Those that are present have one length, and follow one another.
+    start, length = int(offsets.min()), 4 * math.prod(shape) + _CHECKSUM_BYTES
+    data = span(start, start + int(present.sum()) * length) if present.any() else b""
+    if len(data) != present.sum() * length or (np.diff(offsets[present]) != length).any():
+        return None
+    stored = np.frombuffer(data, np.uint8).reshape(-1, length)
+    if not all(map(_is_sound, stored)):
+        return None
+    chunks = stored[:, :-_CHECKSUM_BYTES].view("<f4").reshape(-1, *shape)
+    if present.all():
+        return chunks
+    padded = np.full((len(offsets), *shape), np.nan, np.float32)
+    padded[present] = chunks
+    return padded
 
 
 def decode_shard(seal: ShardSeal, data: bytes) -> Vectors | None:
     """Returns all of a shard's rows, with NaN where one is unused. None means what it does for `read_chunks`."""
-    vectors = np.full((seal.axis.shard_rows // CHUNK_ROWS, CHUNK_ROWS, seal.axis.embedding.width), np.nan, np.float32)
-    if (chunks := read_chunks(lambda start, end: data[start:end], seal, range(len(vectors)))) is None:
-        return None
-    for number, chunk in chunks.items():
-        vectors[number] = chunk
-    return vectors.reshape(seal.axis.shard_rows, -1)
+    chunks = read_chunks(lambda start, end: data[start:end], seal, 0, seal.axis.shard_rows // CHUNK_ROWS)
+    return None if chunks is None else chunks.reshape(seal.axis.shard_rows, -1)
 
 
 def commit_shard(
@@ -151,6 +153,6 @@ def _with_checksum(data: bytes) -> bytes:
     return data + int(google_crc32c.value(data)).to_bytes(_CHECKSUM_BYTES, "little")
 
 
-def _checked(data: bytes | memoryview) -> NDArray[np.uint8] | None:
-    content, checksum = np.frombuffer(data[:-_CHECKSUM_BYTES], np.uint8), data[-_CHECKSUM_BYTES:]
-    return content if len(content) and google_crc32c.value(content) == int.from_bytes(checksum, "little") else None
+def _is_sound(data: NDArray[np.uint8]) -> bool:
+    content, checksum = data[:-_CHECKSUM_BYTES], data[-_CHECKSUM_BYTES:].tobytes()
+    return len(content) > 0 and google_crc32c.value(content) == int.from_bytes(checksum, "little")
