@@ -97,7 +97,7 @@ class Survey:
         if not self._embedding.templates:
             fresh = fresh.set_column(fresh.column_names.index("picture"), "picture", pa.nulls(len(fresh), pa.string()))
         drafted = _draft(draft, self._embedding.rows, fresh, self._added, workers)
-        plan = replace(plan, failures=plan.failures[:0], pending=self._rows.pending, drafted=drafted)
+        plan = replace(plan, failures=plan.failures.schema.empty_table(), pending=self._rows.pending, drafted=drafted)
         if self._templates:
             missing = self._pictures.filter(self._templates.state < PENDING)
             plan = replace(plan, pending=self._templates.pending + plan.pending, templates=missing)

@@ -16,6 +16,7 @@ from .errors import InputError, StorageError
 # botocore's defaults take minutes to give up on a dead endpoint. Tasks have their own retries.
 _S3_CLIENT = {"connect_timeout": 5, "read_timeout": 30, "retries": {"max_attempts": 1, "mode": "standard"}}
 _S3_ATTEMPTS = 3
+_DISK = fsspec.filesystem("file")
 # By operation. s3fs retries a 503 by the words in its body, and the answer to a HEAD has none.
 _PASSING_STATUSES = {"PutObject": (409,), "HeadObject": (500, 502, 503, 504)}
 _PAUSES = (0.1, 0.2, 0.4, 0.8, 1.6)
@@ -44,9 +45,9 @@ def absolute(url: str | Path, base: str | Path = ".") -> str:
 
 def filesystem(url: str, options: Mapping[str, Any] | None = None) -> tuple[Any, str]:
     """Returns an fsspec file system that never answers from a stale listing, and the URL's path in it."""
-    settings = dict(options or {})
-    if not is_local(url):
-        settings["use_listings_cache"] = False
+    if is_local(url):  # parsing the address would take longer than reading a small file
+        return _DISK, Path(url).absolute().as_posix()
+    settings = {**(options or {}), "use_listings_cache": False}
     if is_s3(url):
         settings["config_kwargs"] = _S3_CLIENT | settings.get("config_kwargs", {})
     try:

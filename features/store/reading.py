@@ -38,7 +38,7 @@ def read_rows(
 ) -> Vectors:
     """Returns the vectors of these rows, with NaN where a shard is lost, damaged or made of other inputs."""
     vectors = np.empty((len(rows), axis.embedding.width), np.float32)
-    order = np.argsort(rows, kind="stable")
+    order = np.argsort(rows)
     ordered = rows[order]
 
     def fill(run: tuple[int, int, int]) -> None:
