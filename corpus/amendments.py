@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 Ids: TypeAlias = pa.Array | pa.ChunkedArray
 
-_SCHEMA = pa.schema({"meme_id": pa.string(), "removed": pa.int64(), "corrected": pa.int64()})
+_SCHEMA = pa.schema({"meme_id": pa.string(), "removed": pa.int64(), "corrected": pa.int64(), "doubted": pa.int64()})
 
 
 @dataclass(frozen=True)
@@ -27,18 +27,18 @@ class Amendments:
 
     @property
     def doubtful(self) -> pa.ChunkedArray:
-        """The memes that are not removed, though they may have been erased or lost."""
-        return self.ids.filter(pc.is_null(self.table["removed"]))
+        """The memes that may be absent without being removed: admitted again after erasure, or in a lost file."""
+        return self.since("doubted", -1)
 
     def since(self, change: str, version: int) -> pa.ChunkedArray:
-        """Returns the ids of the memes that were `removed` or `corrected` after a version."""
+        """Returns the ids of the memes that were `removed`, `corrected` or `doubted` after a version."""
         return self.ids.filter(pc.greater(self.table[change], version))
 
     def marking(self, ids: Ids, **versions: int | None) -> "Amendments":
-        """Returns these amendments with a row for each id, and its `removed` or `corrected` set as given."""
+        """Returns these amendments with a row for each id, and the versions of its changes set as given."""
         ids = pc.unique(ids).cast(pa.string())
         old = self.table.take(pc.index_in(ids, self.ids))
-        columns = {name: old[name] for name in ("removed", "corrected")}
+        columns = {name: old[name] for name in _SCHEMA.names[1:]}
         columns |= {name: pa.repeat(pa.scalar(version, pa.int64()), len(ids)) for name, version in versions.items()}
         others = self.table.filter(pc.invert(pc.is_in(self.ids, ids)))
         return Amendments(pa.concat_tables([others, pa.table({"meme_id": ids, **columns})]))

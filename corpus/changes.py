@@ -67,7 +67,7 @@ def remove_memes(workspace: Workspace, ids: Ids) -> None:
 
 def restore_memes(workspace: Workspace, ids: Ids) -> None:
     """Undoes `remove_memes`. A meme that has been erased can then be imported again."""
-    _amend(workspace, lambda amendments, _: amendments.marking(ids, removed=None))
+    _amend(workspace, lambda amendments, version: amendments.marking(ids, removed=None, doubted=version))
 
 
 def give_up_files(workspace: Workspace, lost: Sequence[str], used: Ids) -> None:
@@ -77,10 +77,11 @@ def give_up_files(workspace: Workspace, lost: Sequence[str], used: Ids) -> None:
         draft, amendments = corpus.manifest.draft(), corpus.manifest.content.amendments
         files = [file for file in corpus.files if file.key not in lost]
         if amendments in lost:
-            marked = Amendments().marking(used)
+            corpus.manifest.content, affected = Contents(files), used
         else:
             corpus.manifest.content = Contents(files, amendments)
-            marked = corpus.amendments.marking(memes.without(pa.table({"meme_id": used}), corpus.read([])[0])[0])
+            affected = memes.without(pa.table({"meme_id": used}), corpus.look_up(used, [])["meme_id"])["meme_id"]
+        marked = corpus.amendments.marking(affected, doubted=draft.version)
         if _commit(corpus, draft, files, marked):
             return
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from ..storage.errors import InputError, LostError
 from ..storage.log import with_gaps_named
-from ..storage.manifest import Manifest
+from ..storage.manifest import Manifest, is_from_format_1, number_of
 from ..storage.parquet import column_names, read_matching, read_parquet, row_group_sizes
 from ..storage.workspace import Workspace
 from .amendments import Amendments
@@ -52,7 +52,8 @@ class Contents:
 def _unlisted(keys: list[str]) -> Contents:
     amendments = [key for key in keys if key.startswith(AMENDMENTS_FOLDER)]
     memes = with_gaps_named(FOLDER, [key for key in keys if key not in amendments])
-    return Contents([MemeFile(key) for key in memes], max(amendments, default=None))
+    files = [MemeFile(key, added=(0, 0 if is_from_format_1(key) else number_of(key) or 0)) for key in memes]
+    return Contents(files, max(amendments, default=None))
 
 
 class Corpus:

@@ -10,6 +10,7 @@ import uuid
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass
+from functools import cache
 from typing import Any, ClassVar, Generic, Protocol, TypeVar
 
 from pydantic import TypeAdapter
@@ -17,7 +18,7 @@ from pydantic import TypeAdapter
 from .errors import DamagedError
 from .workspace import Workspace, digest, upgrade_format
 
-_VERSIONS_KEPT = 2
+_VERSIONS_KEPT, _COMMITS_NAMED = 2, 32
 _NUMBERED = re.compile(r"/(\d{6,})(-[0-9a-f]+)?\.(parquet|json|copy\.json)$")
 
 
@@ -63,12 +64,16 @@ class Manifest(Generic[Content]):
     ) -> None:
         self.workspace, self.folder, self._data_folders = workspace, folder, data_folders
         self._kind, self._unlisted = kind, unlisted
-        self.version, self.content, self.is_stored = self._load()
+        self._load()
+
+    @property
+    def is_stored(self) -> bool:
+        return bool(self._commits)
 
     def refresh(self) -> bool:
         """Moves on to the newest version, and tells whether that is another."""
         before = self.version
-        self.version, self.content, self.is_stored = self._load()
+        self._load()
         return self.version != before
 
     def following(self, read: Callable[[], Result]) -> Result:
@@ -84,8 +89,10 @@ class Manifest(Generic[Content]):
         """Starts the next version. Take it before reading what the change depends on."""
         if not self.is_stored:  # so that files of a commit that fails are never taken for part of the table
             upgrade_format(self.workspace)
-            self.is_stored = Draft(self.workspace, self.folder, self.version).commit(self.content)
-        return Draft(self.workspace, self.folder, self.version + 1)
+            Draft(self.workspace, self.folder, self.version).commit(self.content)
+            first = parse_version(self.workspace.read_if_present(_keys(self.folder, self.version)[0]))
+            self._commits = first["commits"] if first else []
+        return Draft(self.workspace, self.folder, self.version + 1, tuple(self._commits))
 
     def sweep(self) -> None:
         """Deletes the files that were replaced, and those of commits that failed. One that may yet come keeps its."""
@@ -97,21 +104,16 @@ class Manifest(Generic[Content]):
     def _numbered(self) -> list[str]:
         return [key for folder in self._data_folders for key in self.workspace.keys(folder) if _NUMBERED.search(key)]
 
-    def _load(self) -> tuple[int, Content, bool]:
-        while True:
-            if (newest := _newest(self.workspace, self.folder)) is None:
-                files = self._numbered()
-                if _newest(self.workspace, self.folder) is not None:  # so one of them may not be committed
-                    continue
-                return max((number_of(key) or 0 for key in files), default=0), self._unlisted(files), False
-            for key in reversed(_keys(self.folder, newest)):  # the copy is written only for a commit that holds
-                if (stored := parse_version(self.workspace.read_if_present(key))) is not None:
-                    return newest, TypeAdapter(self._kind).validate_python(stored), True
-            if _newest(self.workspace, self.folder) == newest:
-                raise DamagedError(
-                    f"Both copies of {self.workspace.url_of(_keys(self.folder, newest)[0])} are damaged. Restore one "
-                    f"from a backup, or delete the folder {self.folder}, so that the files are taken as they are."
-                )
+    def _load(self) -> None:
+        while not (newest := _read_newest(self.workspace, self.folder)):
+            files = self._numbered()
+            if _newest(self.workspace, self.folder) is None:  # or else one of those files may not be committed
+                self.version = max((number_of(key) or 0 for key in files), default=0)
+                self.content = self._unlisted(files)
+                self._commits: list[str] = []
+                return
+        self.version, self._commits = newest[0], newest[1]["commits"]
+        self.content = _adapter(self._kind).validate_python(newest[1]["content"])
 
 
 @dataclass(frozen=True)
@@ -121,6 +123,8 @@ class Draft:
     workspace: Workspace
     folder: str
     version: int
+    earlier: tuple[str, ...] = ()
+    """The names of the commits that it builds on."""
 
     def write(self, folder: str, data: bytes) -> str:
         """Stores a new Parquet file in one of the table's folders, and returns its key."""
@@ -128,31 +132,51 @@ class Draft:
         return key
 
     def commit(self, content: Listing) -> bool:
-        """Makes this the table's listing. False means that another writer came between: read again, and retry."""
-        fields, (key, copy) = json.loads(json.dumps(asdict(content))), _keys(self.folder, self.version)
-        data = json.dumps({"checksum": digest(fields), "writer": uuid.uuid4().hex, "content": fields}).encode()
-        if not self.workspace.create(key, data):
+        """Makes this the table's listing. False means that another writer came first: read again, and retry."""
+        commit, (key, copy) = uuid.uuid4().hex[:12], _keys(self.folder, self.version)
+        fields = json.loads(
+            json.dumps({"commits": [*self.earlier, commit][-_COMMITS_NAMED:], "content": asdict(content)})
+        )
+        if not self.workspace.create(key, data := json.dumps(fields | {"checksum": digest(fields)}).encode()):
             return False
         stored = {each: number for each in self.workspace.keys(self.folder) if (number := number_of(each)) is not None}
-        # Old versions are deleted, so a writer that slept through several can create a number a second time.
-        if max(stored.values(), default=0) >= self.version + _VERSIONS_KEPT or copy in stored:
-            return False
+        if max(stored.values(), default=-1) != self.version or copy in stored:
+            # Others have built on it. Or else we slept, and created a version that had come and been deleted.
+            return bool((newest := _read_newest(self.workspace, self.folder)) and commit in newest[1]["commits"])
         self.workspace.write(copy, data)
         for old in (each for each, number in stored.items() if number <= self.version - _VERSIONS_KEPT):
             self.workspace.delete(old)
         return True
 
 
-def parse_version(data: bytes | None) -> Any:
-    """Returns the listing in a stored version as plain values, or None if that is lost or damaged."""
-    with suppress(ValueError, TypeError, KeyError):
-        stored = json.loads(data or b"")
-        return stored["content"] if digest(stored["content"]) == stored["checksum"] else None
+def parse_version(data: bytes | None) -> dict[str, Any] | None:
+    """Returns a stored version as plain values, or None if it is lost or damaged."""
+    with suppress(ValueError, TypeError, KeyError, AttributeError):
+        stored: dict[str, Any] = json.loads(data or b"")
+        return stored if stored.pop("checksum") == digest(stored) else None
+    return None
+
+
+def _read_newest(workspace: Workspace, folder: str) -> tuple[int, dict[str, Any]] | None:
+    while (newest := _newest(workspace, folder)) is not None:
+        for key in reversed(_keys(folder, newest)):  # the copy is written only for a commit that holds
+            if stored := parse_version(workspace.read_if_present(key)):
+                return newest, stored
+        if _newest(workspace, folder) == newest:
+            raise DamagedError(
+                f"Both copies of {workspace.url_of(_keys(folder, newest)[0])} are damaged. Restore one from a backup, "
+                f"or delete the folder {folder}, so that the files are taken as they are."
+            )
     return None
 
 
 def _newest(workspace: Workspace, folder: str) -> int | None:
     return max((number for key in workspace.keys(folder) if (number := number_of(key)) is not None), default=None)
+
+
+@cache
+def _adapter(kind: type) -> TypeAdapter[Any]:
+    return TypeAdapter(kind)
 
 
 def _keys(folder: str, version: int) -> tuple[str, str]:

@@ -1,5 +1,7 @@
 """Which rows of a ledger may be used today: those that are finished, and whose meme still has that input."""
 
+from dataclasses import dataclass
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -26,16 +28,23 @@ def against_corpus(corpus: Corpus, axis: Axis, rows: pa.Table) -> tuple[NDArray[
     return is_current & (is_same | ~is_amended), rows
 
 
-def ready_rows(
-    ledger: Ledger, corpus: Corpus, rows: pa.Table, added: Versions
-) -> tuple[NDArray[np.bool_], NDArray[np.int64]]:
-    """Flags the meme rows that can be read, and gives the row of each one's template, or -1 if that has no vector."""
+@dataclass(frozen=True)
+class Readiness:
+    is_ready: NDArray[np.bool_]
+    template_rows: NDArray[np.int64]
+    """-1 where there is none."""
+    waits: bool = False
+    """Whether a row lacks only its template's vector."""
+
+
+def readiness_of(ledger: Ledger, corpus: Corpus, rows: pa.Table, added: Versions) -> Readiness:
+    """Tells which of some meme rows can be read, and where their templates' vectors are."""
     is_current, rows = against_corpus(corpus, ledger.embedding.rows, rows)
     is_ready = is_current & (rows["state"].to_numpy() == DONE)
     if not (templates := ledger.embedding.templates):
-        return is_ready, np.full(len(rows), -1)
+        return Readiness(is_ready, np.full(len(rows), -1))
     pictures = pc.unique(rows["picture"].filter(is_current)).drop_null()
     found = ledger.outcomes(templates, pa.table({"id": pictures}), added)
-    template_rows = np.append(np.where(found.state == DONE, found.row, -1), -1)
-    template_rows = template_rows[np.asarray(pc.index_in(rows["picture"], pictures).fill_null(-1))]
-    return is_ready & (template_rows >= 0), np.where(is_current, template_rows, -1)
+    places = np.where(is_current, pc.index_in(rows["picture"], pictures).fill_null(-1), -1)
+    template_rows = np.append(np.where(found.state == DONE, found.row, -1), -1)[places]
+    return Readiness(is_ready & (template_rows >= 0), template_rows, bool((found.state != DONE).any()))

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from ...corpus.memes import Corpus
 from ...storage.workspace import Workspace
-from .currency import ready_rows
+from .currency import readiness_of
 from .layout import Embedding, Vectors
 from .ledger import Ledger
 from .reading import Rows, read_rows, seals_of
@@ -78,8 +78,8 @@ class Index:
             own = ledger.reservations(axis)
             rows = ledger.read(own, [*_COLUMNS, *["picture"] * bool(self.embedding.templates)])
             seals[axis.dimension] = seals_of(axis, own, rows)
-        is_ready, template_rows = ready_rows(ledger, self._corpus, rows, (0, self._corpus.version))
-        chosen = np.flatnonzero(is_ready)[::-1].copy()
+        readiness = readiness_of(ledger, self._corpus, rows, (0, self._corpus.version))
+        chosen = np.flatnonzero(readiness.is_ready)[::-1].copy()
         truncated = int(rows["truncated"].to_numpy()[chosen].sum())
         ids = rows["id"].cast(pa.large_string()).take(chosen)  # a plain string array ends at 2 GiB
-        return _Ready(ids, rows["row"].to_numpy()[chosen], template_rows[chosen], truncated, seals)
+        return _Ready(ids, rows["row"].to_numpy()[chosen], readiness.template_rows[chosen], truncated, seals)

@@ -5,6 +5,7 @@ each shard's mark tells how far the work is. Once it is closed it holds the outc
 given out twice, so it means the same to every task and every reader.
 """
 
+import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
@@ -17,7 +18,7 @@ from numpy.typing import NDArray
 
 from ...corpus.memes import Versions
 from ...storage.errors import DamagedError
-from ...storage.manifest import Manifest
+from ...storage.manifest import Manifest, is_from_format_1
 from ...storage.parquet import column_names, read_parquet, row_group_sizes
 from ...storage.workspace import Workspace
 from .layout import ROW, Axis, Embedding
@@ -272,5 +273,6 @@ def _describe(workspace: Workspace, axis: Axis, key: str) -> tuple[Reservation, 
         rows = read_parquet(workspace, key, ["row"])["row"].to_numpy() if "row" in names else np.empty(0, np.int64)
     except DamagedError:
         names, rows = [], np.empty(0, np.int64)
-    reservation = Reservation(key, axis.dimension, spans_of(axis, rows), len(rows), is_open="state" not in names)
+    added = (0, 0 if is_from_format_1(key) else sys.maxsize)
+    reservation = Reservation(key, axis.dimension, spans_of(axis, rows), len(rows), added, "state" not in names)
     return reservation, int(rows.max(initial=-1)) + 1

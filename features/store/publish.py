@@ -17,7 +17,7 @@ from ...corpus.memes import Corpus, spanning
 from ...storage.errors import DamagedError
 from ...storage.lease import lease
 from ...storage.workspace import Workspace, digest, json_bytes, read_mark
-from .currency import ready_rows
+from .currency import readiness_of
 from .layout import CHUNK_ROWS, METADATA, ROOT, ROW, TEMPLATE_ROW, Axis, Embedding, read_embeddings
 from .ledger import DONE, Ledger, Reservation
 
@@ -131,9 +131,9 @@ class Publication:
         if chunk.axis.dimension == TEMPLATE_ROW:
             return {"template_id": ids, "template_ready": rows["state"].to_numpy() == DONE}, False
         added = spanning(each.added for each in chunk.reservations)
-        ready, template_rows = ready_rows(self._ledger, self._corpus, rows, added)
-        values = {"meme_id": ids, "truncated": rows["truncated"], "template_index": template_rows, "ready": ready}
-        return values, bool(self._embedding.templates and (template_rows < 0).any())
+        readiness = readiness_of(self._ledger, self._corpus, rows, added)
+        flags = {"template_index": readiness.template_rows, "ready": readiness.is_ready}
+        return {"meme_id": ids, "truncated": rows["truncated"], **flags}, readiness.waits
 
 
 Spread = Callable[[Callable[[Sequence[Chunk]], Digests], Sequence[Chunk]], Iterable[Digests]]

@@ -34,6 +34,8 @@ from ..run import ClusterLike, Run, WorkspaceLike
 from .erasing import erase_copies
 from .settings import CompactSettings
 
+_OVERTAKEN = "Another job changed the workspace while it was compacted. Run the command again."
+
 
 @dataclass(frozen=True)
 class CompactSummary(Summary):
@@ -101,7 +103,9 @@ def _compact_axis(run: Run, merger: merging.Merger, axis: Axis) -> None:
     _commit(draft, book)  # the new rows are taken before they are written, and files of failed commits become unused
     ledger.manifest.refresh()
     if merges:
-        draft = replace(draft, version=draft.version + 1)
+        if ledger.book != book:
+            raise IncompleteError(_OVERTAKEN)
+        draft = ledger.manifest.draft()
         replacements = list(chain(*run.stage(f"merging {name}", partial(merger.apply, draft), merges)))
         _commit(draft, merging.with_replaced(book, replacements, loses_rows=True))
         ledger.manifest.refresh()
@@ -124,7 +128,7 @@ def _merge_memes(corpus: Corpus, draft: Draft, batches: Sequence[list[MemeFile]]
 
 def _commit(draft: Draft, content: Listing) -> None:
     if not draft.commit(content):
-        raise IncompleteError("Another job changed the workspace while it was compacted. Run the command again.")
+        raise IncompleteError(_OVERTAKEN)
 
 
 def _bytes_used(workspace: Workspace) -> int:

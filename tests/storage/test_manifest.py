@@ -26,7 +26,7 @@ def filled(workspace, count=3):
 def test_writers_at_once_lose_nothing_and_leave_nothing(workspace):
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda value: Log(workspace, "log").append(row(value)), range(12)))
-    assert set(values(workspace)) == set(range(12))
+    assert sorted(values(workspace)) == list(range(12))
     assert workspace.keys("log") == Log(workspace, "log").files
 
 
@@ -36,6 +36,17 @@ def test_a_writer_that_slept_cannot_commit_whatever_became_of_its_version(worksp
     filled(workspace, overtaken_by)
     assert not sleeper.add(row(99))
     assert values(workspace) == [0, *range(overtaken_by)]
+
+
+def test_a_commit_that_others_build_on_at_once_still_counts(workspace, monkeypatch):
+    def create_and_be_overtaken(key, data):
+        monkeypatch.undo()
+        return workspace.create(key, data) and bool(filled(workspace, 4))
+
+    log = filled(workspace, 1)
+    monkeypatch.setattr(workspace, "create", create_and_be_overtaken)
+    assert log.add(row(99))
+    assert values(workspace) == [0, 99, 0, 1, 2, 3]
 
 
 @pytest.mark.parametrize("key", ["log.manifest/000003.json", "log.manifest/000003.copy.json"])
