@@ -9,12 +9,12 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from ..storage.manifest import Draft
-from ..storage.parquet import parquet_bytes
+from ..storage.parquet import parquet_bytes, read_parquet
 from ..storage.workspace import Workspace
 from . import memes
 from .amendments import Amendments, Ids
-from .corrections import correct
-from .memes import AMENDMENTS_FOLDER, FOLDER, Contents, Corpus, MemeFile, Versions
+from .corrections import correct, corrected_by
+from .memes import AMENDMENTS_FOLDER, FOLDER, Contents, Corpus, MemeFile, Versions, without
 from .revisions import revise
 
 
@@ -37,22 +37,25 @@ def add_memes(workspace: Workspace, offered: pa.Table, *, replace: bool = False)
         version, amendments = corpus.version, corpus.amendments
         removed = np.asarray(pc.is_in(offered["meme_id"], amendments.removed))
         allowed = offered.filter(~removed) if removed.any() else offered
-        known, conflicts = corpus.look_up(allowed["meme_id"]), np.zeros(len(offered), bool)
-        changes, added, conflicts[~removed], corrected = (
-            correct(corpus, known, allowed) if replace else (*revise(known, allowed), known["meme_id"][:0])
-        )
-        addition = Addition(added, len(changes) - added, conflicts, removed, corrected)
+        known = corpus.look_up(allowed["meme_id"])
+        changes, added, refused = correct(corpus, known, allowed) if replace else revise(known, allowed)
+        conflicts = np.zeros(len(offered), bool)
+        conflicts[~removed] = refused
+        addition = Addition(added, len(changes) - added, conflicts, removed, corrected_by(known, changes))
         if not len(changes):
             return addition
-        if (draft := corpus.manifest.draft()).version != version + 1:  # it has been read again since
-            continue
-        # A meme that comes back after its erasure or loss may still have a row among the vectors.
-        is_known = addition.revised or pc.any(pc.is_in(changes["meme_id"], amendments.ids)).as_py()
-        span = (0 if is_known else draft.version, draft.version)
-        files = [*corpus.files, *write_memes(draft, changes, span, revises=addition.revised > 0)]
-        marked = amendments.marking(corrected, corrected=draft.version) if len(corrected) else None
-        if _commit(corpus, draft, files, marked):
+        draft = corpus.manifest.draft()
+        if draft.version == version + 1 and _commit_addition(corpus, draft, changes, addition):  # or it was read again
             return addition
+
+
+def _commit_addition(corpus: Corpus, draft: Draft, changes: pa.Table, addition: Addition) -> bool:
+    # A meme that comes back after its erasure or loss may still have a row among the vectors.
+    returning = changes["meme_id"].filter(pc.is_in(changes["meme_id"], corpus.amendments.doubtful))
+    span = (0 if addition.revised or len(returning) else draft.version, draft.version)
+    files = [*corpus.files, *write_memes(draft, changes, span, revises=addition.revised > 0)]
+    amendments = corpus.amendments.marking(returning, doubted=None).marking(addition.corrected, corrected=draft.version)
+    return _commit(corpus, draft, files, amendments if len(returning) or len(addition.corrected) else None)
 
 
 def write_memes(draft: Draft, rows: pa.Table, added: Versions, *, revises: bool) -> list[MemeFile]:
@@ -65,24 +68,28 @@ def remove_memes(workspace: Workspace, ids: Ids) -> None:
     _amend(workspace, lambda amendments, version: amendments.marking(ids, removed=version))
 
 
-def restore_memes(workspace: Workspace, ids: Ids) -> None:
-    """Undoes `remove_memes`. A meme that has been erased can then be imported again."""
-    _amend(workspace, lambda amendments, version: amendments.marking(ids, removed=None, doubted=version))
+def restore_memes(workspace: Workspace, ids: Ids, erased: Ids) -> None:
+    """Undoes `remove_memes`. Those that are `erased` can then be imported again, and count as corrected."""
+
+    def restore(amendments: Amendments, version: int) -> Amendments:
+        return amendments.marking(ids, removed=None).marking(erased, removed=None, doubted=version, corrected=version)
+
+    _amend(workspace, restore)
 
 
 def give_up_files(workspace: Workspace, lost: Sequence[str], used: Ids) -> None:
     """Goes on without some lost files. Of the `used` memes, those that this may affect are put in doubt."""
     while True:
-        corpus = Corpus(workspace)
-        draft, amendments = corpus.manifest.draft(), corpus.manifest.content.amendments
+        draft = (corpus := Corpus(workspace)).manifest.draft()
         files = [file for file in corpus.files if file.key not in lost]
-        if amendments in lost:
-            corpus.manifest.content, affected = Contents(files), used
+        if corpus.manifest.content.amendments in lost:
+            amendments = Amendments().marking(used, doubted=draft.version)
         else:
-            corpus.manifest.content = Contents(files, amendments)
-            affected = memes.without(pa.table({"meme_id": used}), corpus.look_up(used, [])["meme_id"])["meme_id"]
-        marked = corpus.amendments.marking(affected, doubted=draft.version)
-        if _commit(corpus, draft, files, marked):
+            absent = pa.table({"meme_id": used})
+            for file in files:
+                absent = without(absent, read_parquet(workspace, file.key, ["meme_id"])["meme_id"])
+            amendments = corpus.amendments.marking(absent["meme_id"], doubted=draft.version)
+        if _commit(corpus, draft, files, amendments):
             return
 
 

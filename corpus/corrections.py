@@ -7,22 +7,19 @@ from numpy.typing import NDArray
 
 from .memes import Corpus
 from .revisions import differ, revise
-from .schema import FINISHED, INFERRED, MEME, look_up, with_columns
+from .schema import FINISHED, INFERRED, MEME, as_shown, look_up, with_columns
 
 _CONTENT = ("boxes", "template", "template_id", "rendered_id")
 _URLS = {"template_id": "template_url", "rendered_id": "rendered_url"}
 
 
-def correct(
-    corpus: Corpus, known: pa.Table, offered: pa.Table
-) -> tuple[pa.Table, int, NDArray[np.bool_], pa.ChunkedArray]:
-    """Returns what `revise` does, and the ids of the memes whose content changes. An empty cell changes nothing."""
+def correct(corpus: Corpus, known: pa.Table, offered: pa.Table) -> tuple[pa.Table, int, NDArray[np.bool_]]:
+    """Returns what `revise` does, but lets the offered values win. An empty cell changes nothing."""
     given, _, conflicts = revise(MEME.empty_table(), offered)  # rows that contradict each other are still refused
     new = _with_templates_named(corpus, known, given.take(pc.index_in(known["meme_id"], given["meme_id"])))
     settled = {name: pc.coalesce(new[name], known[name]) for name in _CONTENT}
-    changed = {name: differ(known[name], settled[name]) & np.asarray(pc.is_valid(known[name])) for name in _CONTENT}
     for image, url in _URLS.items():  # `fetch --again` would go for the old image
-        settled[url] = pc.if_else(changed[image], None, known[url])
+        settled[url] = pc.if_else(_is_replaced(known[image], settled[image]), None, known[url])
     if INFERRED in known.column_names:
         settled[INFERRED] = _still_inferred(known[INFERRED], new)
     overruled = with_columns(known, settled)
@@ -31,7 +28,19 @@ def correct(
     is_changed = np.any([differ(known[name], values) for name, values in settled.items()], axis=0)
     others = overruled.filter(is_changed & ~np.asarray(pc.is_in(known["meme_id"], changes["meme_id"])))
     changes = pa.concat_tables([others, changes], promote_options="default")
-    return changes, added, conflicts, known["meme_id"].filter(np.any(list(changed.values()), axis=0))
+    return changes, added, conflicts
+
+
+def corrected_by(known: pa.Table, changes: pa.Table) -> pa.ChunkedArray:
+    """Returns the ids of the known memes whose caption, template or image the changes replace."""
+    old = known.filter(pc.is_in(known["meme_id"], changes["meme_id"]))
+    new = changes.take(pc.index_in(old["meme_id"], changes["meme_id"]))
+    old, new = as_shown(old), as_shown(new)
+    return old["meme_id"].filter(np.any([_is_replaced(old[name], new[name]) for name in _CONTENT], axis=0))
+
+
+def _is_replaced(old: pa.ChunkedArray, new: pa.ChunkedArray) -> NDArray[np.bool_]:
+    return differ(old, new) & np.asarray(pc.and_(pc.is_valid(old), pc.is_valid(new)), bool)
 
 
 def _with_templates_named(corpus: Corpus, known: pa.Table, new: pa.Table) -> pa.Table:

@@ -89,6 +89,10 @@ class Corpus:
     def require_memes(self) -> "Corpus":
         if not self.files:
             raise InputError(f"{self.workspace.url} has no memes yet. Add some with `memetrics import`.")
+        # Only so many removals can have taken them all, and to be sure costs a reading.
+        removed = len(self.amendments.removed)
+        if removed and removed >= max(file.rows or 0 for file in self.files) and not len(self.read([])):
+            raise InputError("All memes have been removed. Run `memetrics remove --undo`, or import others.")
         return self
 
     def require_files(self) -> None:

@@ -65,6 +65,12 @@ def is_finished(memes: pa.Table) -> pa.ChunkedArray:
     return memes[FINISHED].fill_null(False)
 
 
+def as_shown(memes: pa.Table) -> pa.Table:
+    """Returns the memes as encoders see them. A finished meme has no blank, so its own image takes that place."""
+    pictures = pc.if_else(is_finished(memes), memes["rendered_id"], memes["template_id"])
+    return with_columns(memes, {"template_id": pictures})
+
+
 def inferred_too(meme: Mapping[str, Any], fields: Iterable[str]) -> str:
     """Returns the meme's `INFERRED` cell with these fields added."""
     return " ".join(dict.fromkeys([*(meme.get(INFERRED) or "").split(), *fields]))

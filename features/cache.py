@@ -1,4 +1,7 @@
-"""One snapshot of a workspace's vectors and memes, looked up by id."""
+"""A workspace's vectors and memes, looked up by id.
+
+Both are of one version of the corpus. That moves on when an embedding is first read, or compaction has moved it.
+"""
 
 from functools import cached_property
 
@@ -17,6 +20,26 @@ from .store.index import Index
 from .store.layout import Vectors, read_embeddings
 
 
+class _Tables:
+    """What is read of one version of the corpus."""
+
+    def __init__(self, corpus: Corpus) -> None:
+        self._corpus, self.version = corpus, corpus.version
+
+    @cached_property
+    def memes(self) -> pa.Table:
+        return grouped_memes(self._corpus)
+
+    @cached_property
+    def finished(self) -> pa.Array:
+        memes = self._corpus.read([FINISHED])
+        return memes["meme_id"].filter(is_finished(memes)).combine_chunks()
+
+    @cached_property
+    def pools(self) -> Pools:
+        return Pools(self.memes)
+
+
 class Cache:
     """A workspace's vectors and memes. With `copies`, each shard that is read is also kept in that folder."""
 
@@ -24,20 +47,25 @@ class Cache:
         workspace.check()
         self.workspace, self.corpus, self.embeddings = workspace, Corpus(workspace), read_embeddings(workspace)
         self.indexes = {name: Index(self.corpus, embedding, copies) for name, embedding in self.embeddings.items()}
+        self._tables = _Tables(self.corpus)
 
-    @cached_property
+    @property
     def memes(self) -> pa.Table:
-        return grouped_memes(self.corpus)
+        return self._of_corpus().memes
 
-    @cached_property
+    @property
     def finished(self) -> pa.Array:
         """The ids of the memes that are known only as finished images."""
-        memes = self.corpus.read([FINISHED])
-        return memes["meme_id"].filter(is_finished(memes)).combine_chunks()
+        return self._of_corpus().finished
 
-    @cached_property
+    @property
     def pools(self) -> Pools:
-        return Pools(self.memes)
+        return self._of_corpus().pools
+
+    def _of_corpus(self) -> "_Tables":
+        if self._tables.version != self.corpus.version:
+            self._tables = _Tables(self.corpus)
+        return self._tables
 
     def memes_of(self, ids: pa.Array) -> pa.Table:
         """Returns these memes' template, boxes and group, in the order asked. An unknown id raises."""
@@ -47,18 +75,18 @@ class Cache:
         return self.memes.take(rows)
 
     def has_vectors(self, embedding: str, ids: pa.Array) -> NDArray[np.bool_]:
-        return self.indexes[embedding].places_of(ids) >= 0
+        return self.indexes[embedding].ready().places_of(ids) >= 0
 
     def vectors(self, embedding: str, view: str, ids: pa.Array) -> Vectors:
         """Returns a vector for each id. If one is missing it raises, naming the command that fills it."""
         index = self.indexes[embedding]
         command = f"{index.embedding.command} -w {self.workspace.url}"
         while True:
-            places = index.places_of(ids)
+            places = (ready := index.ready()).places_of(ids)
             advice = f"If they are in this workspace, `{command}` fills them or says why not."
             _require(ids, places < 0, embedding, advice)
-            is_lost = np.isnan((vectors := index.vectors(view, places))[:, 0])
-            if not (is_lost.any() and index.catch_up()):  # compaction may have moved them
+            is_lost = np.isnan((vectors := index.vectors(ready, view, places))[:, 0])
+            if not (is_lost.any() and index.catch_up(ready)):  # compaction may have moved them
                 break
         advice = f"A shard is lost or damaged: run `memetrics verify --repair`, then `{command}`."
         _require(ids, is_lost, embedding, advice)

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..corpus.schema import FINISHED, captions, is_finished, lowers, uppers, with_columns
+from ..corpus.schema import FINISHED, captions, lowers, uppers
 
 VIEW_COLUMNS = ("template_id", "rendered_id", "boxes", FINISHED)
 _HASHED_AT_ONCE = 2**16
@@ -43,12 +43,6 @@ class View:
         return pa.table(
             {"id": ids, "input_hash": pa.chunked_array(hashes, pa.int64()), "text": texts, "image_id": images}
         )
-
-
-def as_shown(memes: pa.Table) -> pa.Table:
-    """Returns the memes as views see them. A finished meme has no blank, so its own image takes that place."""
-    pictures = pc.if_else(is_finished(memes), memes["rendered_id"], memes["template_id"])
-    return with_columns(memes, {"template_id": pictures})
 
 
 def meme_inputs(view: str | None, memes: pa.Table) -> pa.Table:

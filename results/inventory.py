@@ -119,7 +119,7 @@ def _encoder_status(corpus: Corpus, embedding: Embedding) -> EncoderStatus:
         fingerprint=embedding.fingerprint,
         untrained=embedding.untrained,
         embedded=len(index),
-        truncated=index.truncated,
+        truncated=index.ready().truncated,
         pending=sum(int((each == PENDING).sum()) for each in states),
         failed=sum(int((each == FAILED).sum()) for each in states),
         command=embedding.command,

@@ -12,6 +12,13 @@ from ..storage.parquet import read_parquet
 from ..storage.workspace import Workspace
 
 
+def require_whole_corpus(workspace: Workspace) -> None:
+    """Raises if a file of memes is lost. Call it before any change, since a first manifest would hide the loss."""
+    (corpus := Corpus(workspace)).require_files()
+    if not corpus.manifest.is_stored and has_lost_memes(corpus):
+        raise DamagedError(f"{workspace.url} lacks memes that its sets or vectors have. Run `memetrics verify`.")
+
+
 def has_lost_memes(corpus: Corpus) -> bool:
     used = without(memes_in_use(corpus.workspace, with_sealed=False), corpus.amendments.ids)
     return len(corpus.look_up(used["meme_id"], [])) < len(used)

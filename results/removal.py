@@ -94,12 +94,25 @@ class Named:
             if self.kind == "encoder":  # its shards stay where they are
                 stack.enter_context(lease(self.workspace, f"embed-{self.name}"))
                 unpublish(self.workspace, self.name)
+            self._forget_namesake()
             self._move(self.workspace, self._bin)
 
     def restore(self) -> None:
         self._move(self._bin, self.workspace)
         if self.kind == "encoder":
             publish(self.workspace, read_embeddings(self.workspace)[self.name])
+
+    def forget(self) -> None:
+        """Deletes what was removed under this name."""
+        for key in KINDS[self.kind].keys(self._bin, self.name):
+            self._bin.delete(key)
+
+    def _forget_namesake(self) -> None:
+        """Keeps the objects of an earlier one from mixing with these. Equal ones are from a removal that died."""
+        keys = KINDS[self.kind].keys(self.workspace, self.name)
+        pairs = zip(self.workspace.read_many(keys), self._bin.read_many(keys), strict=True)
+        if any(ours not in (None, theirs) for ours, theirs in pairs):
+            self.forget()
 
     @property
     def _bin(self) -> Workspace:

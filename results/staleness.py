@@ -1,6 +1,7 @@
 """Which experiments and models would come out differently today, and why."""
 
 from contextlib import suppress
+from functools import cache
 
 import pandas as pd
 import pyarrow as pa
@@ -18,11 +19,12 @@ from .experiments import Experiment, predictions_key
 from .models import ModelCard, model_folder, model_names, read_card
 
 NEW_LABELS, NEW_SET, REGROUPED = "on labels since REPLACED", "on a set since REPLACED", "on memes since REGROUPED"
-REMOVED, CORRECTED = "on memes since REMOVED", "on memes since CORRECTED"
+NO_LABELS, REMOVED, CORRECTED = "on labels since REMOVED", "on memes since REMOVED", "on memes since CORRECTED"
 CAUSES = {
     NEW_LABELS: "These labels have been replaced",
     NEW_SET: "The set that it learnt from has been replaced",
     REGROUPED: "These memes have been regrouped",
+    NO_LABELS: "These labels have been removed",
     REMOVED: "Some of these memes have been removed",
     CORRECTED: "Some of these memes have been corrected",
 }
@@ -36,15 +38,15 @@ def outdated(workspace: Workspace, experiments: list[Experiment]) -> dict[str, s
     names = {each.labels for each in experiments}.intersection(names_in(workspace, "labels"))
     labels = {name: labels_digest(workspace, name) for name in names}
     corpus, sets, marks = Corpus(workspace), names_in(workspace, "sets"), {}
-    memes = grouped_memes(corpus)
+    memes = cache(lambda: grouped_memes(corpus))
     for each in experiments:
         if len(corpus.amendments.ids) and (mark := _amended(corpus, memes_of(workspace, each), each.corpus_version)):
             marks[each.name] = mark
         elif each.labels_digest != labels.get(each.labels):
-            marks[each.name] = NEW_LABELS
+            marks[each.name] = NEW_LABELS if each.labels in labels else NO_LABELS
         elif each.train_set in sets and each.train_set_digest != set_digest(workspace, str(each.train_set)):
             marks[each.name] = NEW_SET
-        elif _is_regrouped(workspace, each, memes):
+        elif _is_regrouped(workspace, each, memes()):
             marks[each.name] = REGROUPED
     return marks
 

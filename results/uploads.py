@@ -52,10 +52,16 @@ class Upload:
             advance(len(workspace.concurrently(store_one, names[start : start + _FILES_AT_ONCE])))
 
 
-def unneeded_uploads(workspace: Workspace) -> list[str]:
-    """Returns the keys under `uploads/` that no running or waiting job needs."""
+def delete_unneeded_uploads(workspace: Workspace, ended: str | None = None) -> int:
+    """Deletes those that no job needs, and counts the others."""
+    workspace.concurrently(workspace.delete, unneeded_uploads(workspace, ended))
+    return len(sizes_of(workspace, _UPLOADS))
+
+
+def unneeded_uploads(workspace: Workspace, ended: str | None = None) -> list[str]:
+    """Returns the keys under `uploads/` that no running or waiting job needs, but for one that has just `ended`."""
     keys = sorted(sizes_of(workspace, _UPLOADS))  # listed first, as a job is on record before it uploads
-    submitted = [run for run in run_ids(workspace) if step_of(run) == SUBMIT] if keys else []
+    submitted = [run for run in run_ids(workspace) if step_of(run) == SUBMIT and run != ended] if keys else []
     needed: list[str] = []
     for job in job_states(workspace, submitted):
         if job.may_go_on:

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import logging
 import operator
 import os
 import posixpath
@@ -17,6 +18,8 @@ from pydantic import TypeAdapter
 
 from .errors import DamagedError, InputError, LostError, MemetricsError
 from .files import absolute, filesystem, is_local, is_s3, plain_errors
+
+log = logging.getLogger(__name__)
 
 FORMAT_VERSION = 2
 MARKER = "memetrics.json"
@@ -201,6 +204,7 @@ def upgrade_format(workspace: Workspace) -> None:
     """Shuts out older releases. It comes before the first write that they would misread."""
     if (stored_format(workspace) or 0) < FORMAT_VERSION:
         workspace.write(MARKER, _MARKER_BYTES)
+        log.info("%s is now in format %d, which older releases of memetrics refuse.", workspace.url, FORMAT_VERSION)
 
 
 def read_mark(workspace: Workspace, key: str, kind: type[Result]) -> Result | None:

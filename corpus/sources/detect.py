@@ -18,9 +18,9 @@ _NOT_AN_IMAGE = re.compile(
 )
 
 
-def open_source(url: str, columns: Mapping[str, str], finished: bool = False) -> Source:
+def open_source(url: str, columns: Mapping[str, str], finished: bool = False, corrects: bool = False) -> Source:
     if file := find_file(url):
-        return Source([file], [partial(read_table, url, columns, finished)], posixpath.dirname(url))
+        return Source([file], [partial(read_table, url, columns, finished, corrects)], posixpath.dirname(url))
     if not is_folder(url):
         raise InputError(f"There is no file or folder {url}. Check the path.")
     files = list_files(url)

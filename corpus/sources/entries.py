@@ -17,6 +17,7 @@ ENTRY = pa.schema(
         ("_template_file", pa.string()),
         ("_rendered_file", pa.string()),
         ("_has_no_id", pa.bool_()),
+        ("_in_halves", pa.bool_()),
         ("_problem", pa.string()),
         ("_row", pa.string()),
     ]

@@ -38,19 +38,23 @@ _IMAGE_FIELDS = ("rendered", "image", "rendered_url", "image_url")
 _IMAGE_SUFFIX = re.compile(r"\.(jpe?g|png|gif|webp|bmp|tiff?|avif)$", re.IGNORECASE)
 
 
-def read_table(url: str, chosen: Mapping[str, str], finished: bool = False) -> Iterator[Entry]:
-    """Yields the table's memes. With `finished`, the image that a row names is the whole meme."""
+def read_table(url: str, chosen: Mapping[str, str], finished: bool = False, corrects: bool = False) -> Iterator[Entry]:
+    """Yields the table's memes.
+
+    With `finished`, the image that a row names is the whole meme. A table that `corrects` memes needs only their ids.
+    """
     table = open_table(url, MEME_FIELDS, chosen)
+    corrects = corrects and "meme_id" in table.columns
     if finished and table.columns.keys().isdisjoint(_IMAGE_FIELDS):
         raise InputError(
             f"{url} has no image column among {some_of(table.headers, 12)}. Name it with --column image=HEADER."
         )
-    if not finished and table.columns.keys().isdisjoint({*_TEXT_FIELDS, "rendered", "rendered_url"}):
+    if not (finished or corrects) and table.columns.keys().isdisjoint({*_TEXT_FIELDS, "rendered", "rendered_url"}):
         raise InputError(
             f"{url} has no caption column among {some_of(table.headers, 12)}. Name it with --column "
             "caption=HEADER, or upper= and lower=; for finished images without text, use --finished."
         )
-    reader = RowReader(table, chosen)
+    reader = RowReader(table, chosen, needs_content=not corrects)
     for row in table.rows:
         try:
             yield reader.finished_entry(row) if finished else reader.entry(row)
@@ -65,8 +69,8 @@ def rejected_entry(file: str, row: Row, reason: str) -> Entry:
 class RowReader:
     """Turns the rows of one table into memes."""
 
-    def __init__(self, table: Table, chosen: Mapping[str, str]) -> None:
-        self._file = table.file
+    def __init__(self, table: Table, chosen: Mapping[str, str], *, needs_content: bool = True) -> None:
+        self._file, self._needs_content = table.file, needs_content
         self._columns = dict(table.columns)
         # A table may give its text in several forms. The user's choice wins, then the most detailed.
         forms = [form for form in (("boxes",), ("upper", "lower"), ("caption",)) if self._columns.keys() & form]
@@ -118,7 +122,8 @@ class RowReader:
 
     def entry(self, row: Row) -> Entry:
         cells = self._cells(row)
-        if cells.keys().isdisjoint({*_TEXT_FIELDS, "template", "image", "image_url", "rendered", "rendered_url"}):
+        is_empty = cells.keys().isdisjoint({*_TEXT_FIELDS, "template", *_IMAGE_FIELDS})
+        if is_empty and (self._needs_content or "meme_id" not in cells):
             raise RowError("it has no caption, template or image")
         entry: Entry = {name: row.cells[header] for header, name in self._further.items() if header in row.cells}
         return entry | {
@@ -132,6 +137,7 @@ class RowReader:
             "synthetic": parse_flag(cells.get("synthetic", ""), "synthetic"),
             "_file": self._file,
             "_line": row.line,
+            "_in_halves": "upper" in cells or "lower" in cells,
             "_template_file": cells.get("image"),
             "_rendered_file": cells.get("rendered"),
         }

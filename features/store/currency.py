@@ -8,7 +8,8 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from ...corpus.memes import Corpus, Versions
-from ..views import VIEW_COLUMNS, as_shown, meme_inputs
+from ...corpus.schema import as_shown
+from ..views import VIEW_COLUMNS, meme_inputs
 from .layout import Axis
 from .ledger import DONE, Ledger, is_whole
 

@@ -1,5 +1,6 @@
 """An embedding as readers see it: which memes have their vectors, and where."""
 
+import threading
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -16,12 +17,14 @@ from .reading import Rows, read_rows, seals_of
 from .shards import ShardSeal
 
 _COLUMNS = ("id", "row", "input_hash", "state", "truncated")
+_READING = threading.Lock()  # a worker's threads share an index
 
 
 @dataclass(frozen=True)
-class _Ready:
-    """The memes that have their vectors, newest first."""
+class Ready:
+    """The memes that have their vectors, newest first, as of one version of the corpus."""
 
+    corpus_version: int
     ids: pa.ChunkedArray
     rows: Rows
     template_rows: Rows
@@ -29,10 +32,20 @@ class _Ready:
     seals: dict[str, dict[int, ShardSeal]]
     """By dimension and shard."""
 
+    def places_of(self, ids: pa.Array) -> Rows:
+        """Returns each meme's place among these, or -1 if it has no vectors."""
+        if 4 * len(ids) > len(self.ids):
+            return np.asarray(pc.index_in(ids, self.ids).fill_null(-1), np.intp)
+        asked = np.flatnonzero(pc.is_in(self.ids, ids))  # so that only the few are put in a hash table
+        return np.append(asked, -1)[np.asarray(pc.index_in(ids, self.ids.take(asked)).fill_null(-1), np.intp)]
+
 
 class Index:
+    """Reads an embedding's ledger when it is first needed. It moves the corpus on, so that the two agree."""
+
     def __init__(self, corpus: Corpus, embedding: Embedding, copies: Workspace | None = None) -> None:
         self._corpus, self._copies = corpus, copies
+        self._ready: Ready | None = None
         self.embedding = embedding
 
     @cached_property
@@ -41,45 +54,38 @@ class Index:
 
     def __len__(self) -> int:
         """Counts the memes that have their vectors."""
-        return int(pc.count_distinct(self._ready.ids).as_py())
+        return int(pc.count_distinct(self.ready().ids).as_py())
 
-    @property
-    def truncated(self) -> int:
-        return self._ready.truncated
+    def ready(self) -> Ready:
+        with _READING:
+            if self._ready and self._ready.corpus_version != self._corpus.version:
+                self.ledger.manifest.refresh()
+                self._ready = None
+            self._ready = self._ready or self.ledger.manifest.following(self._read)
+            return self._ready
 
-    def places_of(self, ids: pa.Array) -> Rows:
-        """Returns each meme's place in this index, or -1 if it has no vectors."""
-        known = self._ready.ids
-        if 4 * len(ids) > len(known):
-            return np.asarray(pc.index_in(ids, known).fill_null(-1), np.intp)
-        asked = np.flatnonzero(pc.is_in(known, ids))  # so that only the few are put in a hash table
-        return np.append(asked, -1)[np.asarray(pc.index_in(ids, known.take(asked)).fill_null(-1), np.intp)]
-
-    def vectors(self, view: str, places: Rows) -> Vectors:
+    def vectors(self, ready: Ready, view: str, places: Rows) -> Vectors:
         """Returns one vector for each of these places. Where the store has lost one, it is NaN."""
-        axis, ready = next(axis for axis in self.embedding.axes if axis.view == view), self._ready
+        axis = next(axis for axis in self.embedding.axes if axis.view == view)
         rows = (ready.template_rows if view == "template" else ready.rows)[places]
         return read_rows(self._corpus.workspace, axis, ready.seals[axis.dimension], rows, self._copies)
 
-    def catch_up(self) -> bool:
-        """Moves on to the newest ledger, and tells whether that is another. Places from before no longer hold."""
-        if has_moved := self.ledger.manifest.refresh():
-            self._corpus.manifest.refresh()
-            vars(self).pop("_ready", None)
-        return has_moved
+    def catch_up(self, ready: Ready) -> bool:
+        """Moves on to the newest ledger, and tells whether that may have other rows than `ready`."""
+        with _READING:
+            if self.ledger.manifest.refresh():
+                self._ready = None
+            return self._ready is not ready
 
-    @cached_property
-    def _ready(self) -> _Ready:
-        return self.ledger.manifest.following(self._read)
-
-    def _read(self) -> _Ready:
-        ledger, seals = self.ledger, {}
+    def _read(self) -> Ready:
+        ledger, corpus, seals = self.ledger, self._corpus, {}
         for axis in reversed(self.embedding.axes):  # the memes' rows last
             own = ledger.reservations(axis)
             rows = ledger.read(own, [*_COLUMNS, *["picture"] * bool(self.embedding.templates)])
             seals[axis.dimension] = seals_of(axis, own, rows)
-        readiness = readiness_of(ledger, self._corpus, rows, (0, self._corpus.version))
+        corpus.manifest.refresh()
+        version, readiness = corpus.version, readiness_of(ledger, corpus, rows, (0, corpus.version))
         chosen = np.flatnonzero(readiness.is_ready)[::-1].copy()
         truncated = int(rows["truncated"].to_numpy()[chosen].sum())
         ids = rows["id"].cast(pa.large_string()).take(chosen)  # a plain string array ends at 2 GiB
-        return _Ready(ids, rows["row"].to_numpy()[chosen], readiness.template_rows[chosen], truncated, seals)
+        return Ready(version, ids, rows["row"].to_numpy()[chosen], readiness.template_rows[chosen], truncated, seals)

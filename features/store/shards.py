@@ -78,7 +78,8 @@ class Mark:
 
 def read_mark_of(workspace: Workspace, seal: ShardSeal) -> Mark | None:
     mark = read_mark(workspace, seal.axis.mark_key(seal.number), Mark)
-    return mark if mark and mark.seal in (seal.value.hex(), *[None] * (not seal.is_required)) else None
+    is_ours = mark and (mark.seal == seal.value.hex() if mark.seal else not seal.is_required)
+    return mark if is_ours else None
 
 
 def encode_shard(seal: ShardSeal, vectors: Vectors) -> bytes:

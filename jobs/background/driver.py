@@ -9,6 +9,7 @@ from ...cluster.detached import Connect
 from ...cluster.roster import source_hash
 from ...results.job_states import job_states
 from ...results.runs import SUBMIT, Record, is_cancelled, read_record, run_ids, step_of
+from ...results.uploads import delete_unneeded_uploads
 from ...storage.errors import InputError, StorageError, naming_extras
 from ...storage.lease import lease
 from ...storage.workspace import Workspace
@@ -61,6 +62,8 @@ class Driver:
         with lease(self.workspace, "jobs"), naming_extras(), connect() as cluster:
             tracker.record.note = None
             take_steps(self.job, self.workspace, cluster, tracker)
+            if any(step.step == "compact" and step.state == "done" for step in tracker.record.steps):
+                delete_unneeded_uploads(self.workspace, ended=self.id)  # which that step had to leave
 
     def _wait_for_earlier_jobs(self, record: Record) -> None:
         ahead = [run for run in run_ids(self.workspace) if step_of(run) == SUBMIT and run < self.id]

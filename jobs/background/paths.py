@@ -120,7 +120,7 @@ def _images_beside(table: str, settings: ImportSettings) -> list[File]:
     """Returns the images that import would find by a table's folder. The rest of that folder stays here."""
     if not find_file(table):
         return []
-    source = open_source(table, settings.columns, settings.finished)
+    source = open_source(table, settings.columns, settings.finished, settings.replace)
     finder = ImageFinder(source.folder, settings.images)
     in_images = set(finder.files.values())
     entries = (entry for reader in source.readers for entry in reader())

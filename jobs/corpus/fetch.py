@@ -5,6 +5,7 @@ import pyarrow.compute as pc
 from ...cluster.stage import nearly_all
 from ...corpus.changes import add_memes
 from ...corpus.sets import select_memes
+from ...results.losses import require_whole_corpus
 from ...storage.errors import IncompleteError
 from ..run import ClusterLike, Run, WorkspaceLike
 from .settings import FetchSettings
@@ -21,6 +22,7 @@ def fetch_images(
     """
     settings = settings or FetchSettings()
     with Run("fetch", workspace, settings, cluster) as run:
+        require_whole_corpus(run.workspace)
         memes = select_memes(
             run.workspace, settings.set, ["template_id", "template_url", "rendered_id", "rendered_url"]
         )

@@ -1,7 +1,7 @@
 """import: workers parse the source and store its images, then one commit adds the memes."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import astuple, dataclass, replace
 from functools import partial
@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from ...cluster.stage import in_batches, nearly_all
 from ...cluster.worker import timed
-from ...corpus.changes import Addition, add_memes
+from ...corpus.changes import add_memes
 from ...corpus.memes import Corpus
 from ...corpus.rejects import Reject, keep_rejects
 from ...corpus.schema import FILE, INFERRED, MEME, table_of, with_columns
@@ -20,6 +20,7 @@ from ...corpus.sources.entries import ENTRY, Entry, Reader, Source
 from ...corpus.sources.finder import ImageFinder
 from ...corpus.sources.linking import ID_LENGTH, ids_of_known_files, link_images, locate_images, store_images
 from ...corpus.splits import splits_of_files
+from ...results.losses import require_whole_corpus
 from ...results.summary import Summary
 from ...storage.errors import InputError, quoted, some_of
 from ...storage.files import File
@@ -28,8 +29,9 @@ from ...storage.workspace import Workspace, digest
 from ..run import ClusterLike, Run, WorkspaceLike, as_workspace, enter_cluster
 from ..settings import one_or_many
 from .captions import read_captions
+from .correcting import after_correcting, as_corrections
 from .hints import finished_hints, label_hints
-from .marks import finished_before, mark_finished, require_whole_corpus
+from .marks import finished_before, mark_finished
 from .settings import ImportSettings
 
 _IMAGES_PER_UNIT = 100
@@ -54,7 +56,10 @@ def import_memes(workspace: WorkspaceLike, settings: ImportSettings, cluster: Cl
     >>> import_memes("new-memes", ImportSettings(source="memes.csv"), cluster).added
     24
     """
-    sources = {url: open_source(url, settings.columns, settings.finished) for url in one_or_many(settings.source)}
+    sources = {
+        url: open_source(url, settings.columns, settings.finished, settings.replace)
+        for url in one_or_many(settings.source)
+    }
     finders = {url: ImageFinder(source.folder, settings.images or source.images) for url, source in sources.items()}
     as_workspace(workspace).initialize()
     with ExitStack() as stack:
@@ -92,15 +97,17 @@ def _import(
         located = locate_images(entries, finder)
         stored = _store_images(run, settings.images or url, located.files, removed, staging)
         entries, notes = link_images(entries, located, stored)
+        if settings.replace:
+            entries = as_corrections(Corpus(run.workspace), entries, settings.id_prefix, notes)
         summary, memes = _commit(run.workspace, settings, entries, len(passed_over), notes)
         if settings.read_captions:
             read, bare = read_captions(run, memes["meme_id"], staging)
             notes.append(
                 f"OCR read {read:,} captions, marked in the column {INFERRED!r}. {bare:,} images show no text."
             )
-        elif settings.finished and not pc.count(memes["boxes"]).as_py():
+        elif settings.finished and not settings.replace and not pc.count(memes["boxes"]).as_py():
             notes.append("No row has a caption. Import again with --column caption=HEADER, or with --read-captions.")
-        notes += finished_hints(run.workspace.url, asked, entries)
+        notes += [] if settings.replace else finished_hints(run.workspace.url, asked, entries)
         notes += label_hints(
             run.workspace.url, asked if splits_of_files(one_or_many(asked.source)) else settings, memes
         )
@@ -163,16 +170,10 @@ def _commit(
         raise InputError(f"{len(rejects):,} of {len(entries):,} rows are unusable, so none was imported.\n{details}")
 
     memes = usable.drop_columns([name for name in ENTRY.names if name not in MEME.names])
-    ids = pc.binary_join_element_wise(id_prefix, memes["meme_id"], "")
-    if pc.any(usable["_has_no_id"]).as_py():
-        known = Corpus(workspace).read(["rendered_id", "boxes", FILE])
-        ids = ids_of_known_files(ids, usable, known.filter(pc.starts_with(known["meme_id"], id_prefix)))
-    memes = with_columns(memes, {"meme_id": ids})
+    corpus = Corpus(workspace)
+    memes = with_columns(memes, {"meme_id": _ids_in_workspace(corpus, usable, id_prefix)})
     addition = add_memes(workspace, memes, replace=settings.replace)
-    other_way = "" if settings.replace else ", and to correct it, with --replace"
-    for entry in usable.filter(addition.conflicts).to_pylist():
-        reason = f"the id {quoted(entry['meme_id'])} is taken by a meme with other captions or another template"
-        rejects.append(_reject(entry, f"{reason}; to keep both, import with --id-prefix{other_way}"))
+    rejects += _conflicts(corpus, settings, usable.filter(addition.conflicts))
     notes += keep_rejects(workspace, record, rejects)
     if nearly_all(len(rejects), len(entries)) and not addition.added + addition.revised:
         raise InputError("\n".join([f"{len(rejects):,} of {len(entries):,} rows were refused.", *notes]))
@@ -181,8 +182,10 @@ def _commit(
         notes.append(
             f"Passed over {passed_over:,} rows of removed memes. `memetrics remove --undo --id ID` admits one."
         )
-    if settings.replace:
-        notes += _after_correcting(workspace, addition)
+    if settings.replace and addition.added:
+        notes.append("A row corrects the meme that has its id. Rows with other ids, or none, were added.")
+    if settings.replace or len(addition.corrected):
+        notes += after_correcting(workspace, addition)
     if repeats := len(accepted) - pc.count_distinct(accepted["meme_id"]).as_py():
         notes.append(f"{repeats:,} rows repeat an earlier row's meme. The last one's counts were kept.")
     if further := [name for name in memes.column_names[len(MEME) :] if name != FILE]:
@@ -190,20 +193,28 @@ def _commit(
     return ImportSummary(rows, addition.added, addition.revised, len(rejects), notes), accepted
 
 
-def _after_correcting(workspace: Workspace, addition: Addition) -> list[str]:
-    """Withdraws the old vectors from other programs too, and returns what is worth telling."""
-    from ...features.store.publish import publish_all
-    from ...results.dependents import dependents_of_memes
+def _ids_in_workspace(corpus: Corpus, entries: pa.Table, prefix: str) -> pa.ChunkedArray:
+    """Returns the entries' ids. A finished image without one takes that of the meme which it is, removed or not."""
+    ids = pc.binary_join_element_wise(prefix, entries["meme_id"], "")
+    if not pc.any(entries["_has_no_id"]).as_py():
+        return ids
+    known = corpus.read(["rendered_id", "boxes", FILE])
+    ids = ids_of_known_files(ids, entries, known.filter(pc.starts_with(known["meme_id"], prefix)))
+    by_image = pc.binary_join_element_wise(prefix, pc.utf8_slice_codeunits(entries["rendered_id"], 0, ID_LENGTH), "")
+    is_removed = pc.and_(entries["_has_no_id"].fill_null(False), pc.is_in(by_image, corpus.amendments.removed))
+    return pc.if_else(is_removed, by_image, ids)
 
-    publish_all(workspace)
-    notes = ["A row corrects the meme that has its id. Rows with other ids, or none, were added."] * bool(
-        addition.added
+
+def _conflicts(corpus: Corpus, settings: ImportSettings, entries: pa.Table) -> Iterator[Reject]:
+    corrected = set(corpus.amendments.since("corrected", 0).to_pylist())
+    advice = "to keep both, import with --id-prefix" + (
+        "" if settings.replace else ", and to correct it, with --replace"
     )
-    if len(addition.corrected):
-        notes.append(f"{len(addition.corrected):,} memes have another caption, template or image. Embed them again.")
-    if dependents := dependents_of_memes(workspace, addition.corrected):
-        notes.append(f"These were made with the old values: {'; '.join(dependents)}.")
-    return notes
+    for entry in entries.to_pylist():
+        reason = f"the id {quoted(entry['meme_id'])} is taken by a meme with other captions or another template"
+        reject = _reject(entry, f"{reason}; {advice}")
+        # Such a row most likely has the old caption, which may have been erased.
+        yield replace(reject, row="{}") if settings.id_prefix + entry["meme_id"] in corrected else reject
 
 
 def _reject(entry: Entry, reason: str) -> Reject:

@@ -15,6 +15,7 @@ from ...corpus.classes import look_alikes
 from ...corpus.label_files import ChoiceError, read_label_files
 from ...corpus.label_matching import match_memes
 from ...corpus.labels import YES_OR_NO, delete_labels, write_labels
+from ...corpus.memes import Corpus
 from ...corpus.rejects import keep_rejects
 from ...corpus.schema import FILE
 from ...corpus.sets import read_set, require_free_name, select_memes
@@ -111,6 +112,8 @@ def _add_labels(workspace: Workspace, settings: LabelsSettings) -> LabelsSummary
     notes = list(file.notes)
     if matched.unknown:
         notes.append(f"No meme has the {'file' if matched.by_file else 'id'} {some_of(matched.unknown)}.")
+        if removed := len({*matched.unknown}.intersection(Corpus(workspace).amendments.removed.to_pylist())):
+            notes.append(f"{removed:,} of those memes have been removed.")
     if alike := look_alikes(classes):
         notes.append(f"The classes {some_of(alike)} look alike. If they are one, merge them with --map OLD=NEW.")
     labels = labelling.labels_table(memes)

@@ -3,21 +3,12 @@
 from typing import TypeVar
 
 from ...corpus.memes import Corpus
-from ...results.losses import has_lost_memes
 from ...results.summary import Summary
-from ...storage.errors import DamagedError
 from ...storage.workspace import Workspace, json_bytes, read_mark
 
 _FOLDER = "imports"
 
 Done = TypeVar("Done", bound=Summary)
-
-
-def require_whole_corpus(workspace: Workspace) -> None:
-    """Raises if a file of memes is lost, for which no mark may vouch."""
-    (corpus := Corpus(workspace)).require_files()
-    if not corpus.manifest.is_stored and has_lost_memes(corpus):
-        raise DamagedError(f"{workspace.url} lacks memes that its sets or vectors have. Run `memetrics verify`.")
 
 
 def finished_before(workspace: Workspace, name: str, kind: type[Done]) -> Done | None:

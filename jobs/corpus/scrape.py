@@ -6,7 +6,6 @@ import math
 from collections.abc import Sequence
 from dataclasses import astuple, replace
 from functools import partial
-from pkgutil import resolve_name
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -21,12 +20,13 @@ from ...corpus.web.archive import Archive
 from ...corpus.web.client import CONNECTIONS
 from ...corpus.web.crawl import Failure, Walk, list_memes, list_templates
 from ...corpus.web.site import Site, TemplateLink
+from ...results.losses import require_whole_corpus
 from ...storage.errors import IncompleteError, InputError
 from ...storage.parquet import parquet_bytes, read_note, read_parquets
 from ...storage.workspace import digest
 from ..run import ClusterLike, Run, WorkspaceLike, as_workspace
 from ..upkeep.erasing import erase_pages
-from .marks import finished_before, mark_finished, require_whole_corpus
+from .marks import finished_before, mark_finished
 from .settings import ScrapeSettings
 from .visiting import Visitor, WebSummary, until_outage
 
@@ -41,7 +41,7 @@ def scrape(workspace: WorkspaceLike, settings: ScrapeSettings, cluster: ClusterL
     >>> scrape("scraped-memes", settings, cluster).added
     10
     """
-    site: Site = resolve_name(f"{sites.__package__}.{sites.SITES[settings.site]}")(settings.base_url)
+    site = sites.site_named(settings.site, settings.base_url)
     as_workspace(workspace).initialize()
     with Run("scrape", workspace, settings, cluster) as run:
         run.take_turn(f"scrape-{settings.site}")

@@ -9,11 +9,12 @@ import pyarrow.compute as pc
 
 from ...cluster.worker import timed
 from ...corpus.memes import Corpus, MemeFile, spanning
+from ...corpus.schema import as_shown
 from ...corpus.sets import read_set, set_key
 from ...features.planning import Plan, Survey, unmet_needs
 from ...features.store.layout import Embedding
 from ...features.store.ledger import Ledger
-from ...features.views import VIEW_COLUMNS, as_shown
+from ...features.views import VIEW_COLUMNS
 from ...storage.errors import InputError
 from ...storage.manifest import Draft
 from ...storage.workspace import digest

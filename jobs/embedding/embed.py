@@ -10,7 +10,9 @@ from ...features.cache import Cache
 from ...features.naming import require_own_name
 from ...features.recipes import Recipe
 from ...features.store.layout import read_embeddings
+from ...results.removal import Named
 from ...results.summary import Summary
+from ...storage.errors import InputError
 from ..run import ClusterLike, Run, WorkspaceLike
 from .batches import Wanted
 from .filling import EncoderSummary, fill
@@ -71,6 +73,11 @@ def embed_for(run: Run, recipe: Recipe, memes: pa.Table) -> EmbedSummary:
         if name in recipe.context_embeddings:
             ids = pa.chunked_array([*ids.chunks, cache.pools.needed_for(memes["group"].to_pylist())], pa.string())
         if len(ids) and not (name in cache.embeddings and cache.has_vectors(name, ids).all()):
+            if name not in cache.embeddings and Named(run.workspace, "encoder", name).is_removed:
+                raise InputError(
+                    f"The vectors of {name} have been removed. Bring them back with `memetrics remove --undo "
+                    f"--encoder {name}`, or start afresh with `{embedding.command}`."
+                )
             ids = pc.unique(ids)
             wanted = Wanted(Corpus(run.workspace), ids=ids if len(ids) < len(cache.memes) else None)
             done[name] = fill(run, embedding, wanted)

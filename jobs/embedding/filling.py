@@ -23,6 +23,7 @@ from ...features.store.ledger import Ledger, Settled, Tally
 from ...features.store.publish import publish
 from ...features.store.shards import Shard
 from ...features.views import LACKS
+from ...results.removal import Named
 from ...storage.errors import DamagedError, StorageError
 from ...storage.lease import lease
 from ...storage.parquet import parquet_bytes, read_parquet
@@ -108,6 +109,9 @@ class _Filler:
             width, untrained = self._run.stage(f"loading {planned.name}", inspect_weights, asked, runner=self._runner)[
                 0
             ]
+            if (removed := Named(self._workspace, "encoder", planned.name)).is_removed:
+                log.warning("The removed vectors of %s make way for the new ones, and cannot return.", planned.name)
+                removed.forget()
             embedding = create_embedding(self._workspace, replace(planned, width=width, untrained=untrained))
         require_same(embedding, planned)
         pin(self._workspace, self._spec)

@@ -93,11 +93,12 @@ def _truth(study: Study, settings: SimulateSettings) -> dict[str, float]:
     if settings.truth is None:
         values = np.random.default_rng([settings.seed, 0]).standard_normal(len(study.items))
         return dict(zip(study.items, values, strict=True))
+    items = sorted({item for each in study.tuples if each.task not in study.withdrawn for item in each.items})
     labels: pd.DataFrame = read_labels(study.workspace, settings.truth).to_pandas().set_index("meme_id")
-    known = labels["score" if labels["score"].notna().all() else "label"].astype(float).reindex(study.items)
+    known = labels["score" if labels["score"].notna().all() else "label"].astype(float).reindex(items)
     if missing := list(known.index[known.isna()]):
         raise InputError(f"The labels {settings.truth!r} lack {some_of(missing)}. Design the study on their --set.")
-    return dict(zip(study.items, (known - known.mean()) / (known.std() or 1), strict=True))
+    return dict(zip(items, (known - known.mean()) / (known.std() or 1), strict=True))
 
 
 def _answers(

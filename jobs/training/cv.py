@@ -52,6 +52,7 @@ def cross_validate(
     with Run("cv", workspace, settings, cluster) as run:
         run.take_turn(f"cv-{settings.labels}")
         cache, classes = Cache(run.workspace), class_names(run.workspace, settings.labels)
+        corpus_version = cache.corpus.version
         settings, memes, left_out = settle(cache, settings, len(classes))
         digest_of_labels = labels_digest(run.workspace, settings.labels)
         recipes = {text: Recipe.parse(text, cache.embeddings) for text in settings.models}
@@ -109,7 +110,7 @@ def cross_validate(
             train_set=settings.train_set,
             train_set_digest=set_digest(run.workspace, settings.train_set) if settings.train_set else None,
             learnt_from=len(learnt),
-            corpus_version=cache.corpus.version,
+            corpus_version=corpus_version,
         )
         experiment = with_leaks(run.workspace, experiment, predictions)
         save_experiment(run.workspace, experiment, predictions.drop(columns="share"))

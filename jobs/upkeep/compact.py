@@ -18,11 +18,12 @@ from ...features.store import merging
 from ...features.store.layout import Axis, Embedding, read_embeddings
 from ...features.store.ledger import Ledger
 from ...features.store.publish import publish
+from ...results.losses import require_whole_corpus
 from ...results.models import delete_old_weights
 from ...results.removal import erase_removed
 from ...results.studies.store import Study, study_names
 from ...results.summary import Summary
-from ...results.uploads import unneeded_uploads
+from ...results.uploads import delete_unneeded_uploads
 from ...storage.errors import IncompleteError
 from ...storage.lease import lease
 from ...storage.log import Log
@@ -31,7 +32,7 @@ from ...storage.parquet import row_group_sizes
 from ...storage.space import delete_drafts, sizes_of
 from ...storage.workspace import Workspace
 from ..run import ClusterLike, Run, WorkspaceLike
-from .erasing import erase_copies
+from .erasing import delete_stray_images, erase_copies, erase_pages
 from .settings import CompactSettings
 
 _OVERTAKEN = "Another job changed the workspace while it was compacted. Run the command again."
@@ -42,10 +43,15 @@ class CompactSummary(Summary):
     bytes_freed: int
     memes_erased: int
     images_erased: int
+    pages_erased: int
+    """Archived pages that showed an erased caption."""
+    uploads_kept: int
+    """Files that unfinished jobs need. They are copies of sources, and may hold what was erased."""
 
     def __str__(self) -> str:
-        erased = f"Erased {self.memes_erased:,} memes and {self.images_erased:,} images"
-        return f"{erased}, and freed {self.bytes_freed / 1e6:,.1f} MB."
+        erased = f"{self.memes_erased:,} memes, {self.images_erased:,} images and {self.pages_erased:,} archived pages"
+        kept = f"\nUnfinished jobs keep {self.uploads_kept:,} uploaded files, until a compaction after their end."
+        return f"Erased {erased}, and freed {self.bytes_freed / 1e6:,.1f} MB.{kept * bool(self.uploads_kept)}"
 
 
 def compact(
@@ -59,10 +65,12 @@ def compact(
     0
     """
     with Run("compact", workspace, settings or CompactSettings(), cluster) as run:
+        require_whole_corpus(run.workspace)
         workspace, corpus = run.workspace, Corpus(run.workspace)
         before, draft = _bytes_used(workspace), corpus.manifest.draft()
         erase_removed(workspace)
-        if erasure := due_for_erasure(corpus):
+        pages = erase_pages(run, (erasure := due_for_erasure(corpus)).captions)
+        if erasure:
             erase_copies(run, erasure)
         for embedding in read_embeddings(workspace).values():
             _compact_embedding(run, corpus, embedding, erasure.images)
@@ -75,10 +83,11 @@ def compact(
             log.merge()
         delete_old_weights(workspace)
         workspace.clear("staging")
-        workspace.concurrently(workspace.delete, unneeded_uploads(workspace))
+        images = len(erasure.images) + delete_stray_images(run, corpus)
+        uploads = delete_unneeded_uploads(workspace)
         delete_drafts(workspace)
         freed = max(0, before - _bytes_used(workspace))
-        return run.finish(CompactSummary(freed, len(erasure.ids), len(erasure.images)))
+        return run.finish(CompactSummary(freed, len(erasure.ids), images, pages, uploads))
 
 
 def _compact_embedding(run: Run, corpus: Corpus, embedding: Embedding, erased_images: pa.Array) -> None:

@@ -2,6 +2,7 @@
 
 import html
 import json
+import posixpath
 import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -11,12 +12,15 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...corpus.erasure import Captions, Erasure
+from ...corpus.erasure import Captions, Erasure, unused_images
 from ...corpus.images import image_key
-from ...corpus.memes import without
+from ...corpus.memes import Corpus, without
 from ...corpus.schema import with_columns
 from ...corpus.sets import names_in, set_key
+from ...corpus.web import sites
 from ...corpus.web.archive import stored_page
+from ...corpus.web.failures import MarkupError
+from ...corpus.web.site import TemplateLink
 from ...features.descriptions.store import ROOT as DESCRIPTIONS
 from ...results.studies.store import Study, study_names
 from ...storage.errors import DamagedError
@@ -25,23 +29,24 @@ from ...storage.workspace import Workspace, json_bytes, read_mark
 from ..run import Run
 
 _OBJECTS_PER_TASK = 200
+_WORDS_BEYOND_CHANCE = 4  # a shorter caption may stand in any page's own text
+_IMAGE_ID = re.compile(r"[0-9a-f]{64}")
 _FREE_TEXT = {"settings", "summary", "error", "note", "log"}
 _MADE_AGAIN_BY_THEIR_COMMAND = ("report.html", "demo-source")
 
 
 def erase_copies(run: Run, erasure: Erasure) -> None:
-    """Deletes what can be fetched or made again, and edits the rest. The images themselves go last."""
+    """Deletes what can be made again, and edits the rest. The images themselves go last."""
     workspace, images = run.workspace, frozenset(erasure.images.to_pylist())
-    erase_pages(run, erasure.captions)
     redact = partial(_redact_records, workspace, erasure.captions)
     run.stage("searching run records", redact, workspace.keys("runs"), per_task=_OBJECTS_PER_TASK)
     if images:
         keys = [key for folder in (DESCRIPTIONS, "comparisons", "searches") for key in workspace.keys(folder)]
-        keys += [key for crawl in workspace.folders("crawls") for key in workspace.keys(f"crawls/{crawl}/images")]
+        keys += _crawled(workspace, "images")
         _delete_where(run, "records of images", partial(_names_image, images), keys)
     edits: dict[str, Callable[[pa.Table], pa.Table]] = {
-        "identifications": partial(without, ids=erasure.ids),
-        "rejected": partial(_other_rejects, erasure.captions),
+        "identifications": partial(_other_verdicts, erasure),
+        "rejected": partial(_other_rejects, erasure),
     }
     for folder, edit in edits.items():
         for key in workspace.keys(folder):
@@ -56,30 +61,53 @@ def erase_copies(run: Run, erasure: Erasure) -> None:
     workspace.concurrently(workspace.delete, map(image_key, images))
 
 
-def erase_pages(run: Run, captions: Captions) -> None:
-    """Deletes the archived pages that show any of these captions."""
-    crawls = run.workspace.folders("crawls") if captions else []
-    keys = [key for crawl in crawls for key in run.workspace.keys(f"crawls/{crawl}/pages")]
-    _delete_where(run, "archived pages", partial(_shows, captions), keys)
+def erase_pages(run: Run, captions: Captions) -> int:
+    """Deletes the archived pages that show any of these captions, and counts them."""
+    keys = _crawled(run.workspace, "pages") if captions else []
+    return _delete_where(run, "archived pages", partial(_shows, captions), keys)
 
 
-def _delete_where(run: Run, what: str, holds: Callable[[Workspace, str], bool], keys: Sequence[str]) -> None:
-    run.stage(f"searching {what}", partial(_delete_matches, run.workspace, holds), keys, per_task=_OBJECTS_PER_TASK)
+def delete_stray_images(run: Run, corpus: Corpus) -> int:
+    """Deletes and counts the images of rows that were refused, and of imports that never committed."""
+    workspace = run.workspace
+    stored = pa.array([posixpath.basename(key) for key in workspace.keys("images")], pa.string())
+    strays = {image for image in unused_images(corpus, stored).to_pylist() if _IMAGE_ID.fullmatch(image)}
+    records = _crawled(workspace, "images") if strays else []  # a crawl counts on what it has downloaded
+    for named in run.stage("reading downloads", partial(_images_named, workspace), records, per_task=_OBJECTS_PER_TASK):
+        strays -= named
+    return len(workspace.concurrently(workspace.delete, map(image_key, strays)))
 
 
-def _delete_matches(workspace: Workspace, holds: Callable[[Workspace, str], bool], keys: Sequence[str]) -> None:
-    def delete_if_match(key: str) -> None:
+def _crawled(workspace: Workspace, kind: str) -> list[str]:
+    return [key for crawl in workspace.folders("crawls") for key in workspace.keys(f"crawls/{crawl}/{kind}")]
+
+
+def _delete_where(run: Run, what: str, holds: Callable[[Workspace, str], bool], keys: Sequence[str]) -> int:
+    task = partial(_delete_matches, run.workspace, holds)
+    return sum(run.stage(f"searching {what}", task, keys, per_task=_OBJECTS_PER_TASK))
+
+
+def _delete_matches(workspace: Workspace, holds: Callable[[Workspace, str], bool], keys: Sequence[str]) -> int:
+    def delete_if_match(key: str) -> bool:
         with suppress(DamagedError):  # what cannot be searched must go too
             if not holds(workspace, key):
-                return
+                return False
         workspace.delete(key)
+        return True
 
-    workspace.concurrently(delete_if_match, keys)
+    return sum(workspace.concurrently(delete_if_match, keys))
 
 
 def _shows(captions: Captions, workspace: Workspace, key: str) -> bool:
-    page = stored_page(workspace.read(key))
-    return page is None or captions.are_in(html.unescape(page.tree.html or ""))
+    """Tells whether a page lists a meme with one of the captions, or has a long one anywhere."""
+    if (page := stored_page(workspace.read(key))) is None:
+        return True
+    for name in sites.SITES:
+        with suppress(MarkupError):
+            listed = sites.site_named(name).memes(TemplateLink("", page.url, None), page).items.values()
+            if any(captions.include(meme["boxes"]) for meme in listed):
+                return True
+    return captions.are_in(html.unescape(page.tree.html or ""), _WORDS_BEYOND_CHANCE)
 
 
 def _redact_records(workspace: Workspace, captions: Captions, keys: Sequence[str]) -> None:
@@ -103,20 +131,33 @@ def _redacted(captions: Captions, value: Any) -> Any:
 
 
 def _names_image(images: frozenset[str], workspace: Workspace, key: str) -> bool:
-    text = json.dumps(read_note(workspace, key)) if key.endswith(".parquet") else workspace.read(key).decode("latin-1")
-    return not images.isdisjoint(re.findall(r"[0-9a-f]{64}", f"{key} {text}"))
+    return not images.isdisjoint(_images_named(workspace, [key]))
 
 
-def _other_rejects(captions: Captions, rejects: pa.Table) -> pa.Table:
+def _images_named(workspace: Workspace, keys: Sequence[str]) -> set[str]:
+    def text_of(key: str) -> str:
+        return json.dumps(read_note(workspace, key)) if key.endswith(".parquet") else repr(workspace.read(key))
+
+    return set(_IMAGE_ID.findall(" ".join([*keys, *workspace.concurrently(text_of, keys)])))
+
+
+def _other_rejects(erasure: Erasure, rejects: pa.Table) -> pa.Table:
     if "row" not in rejects.column_names:
         return rejects
-    rows = rejects["row"].to_pylist()
-    return rejects.filter([not captions.are_in(row.replace("\\n", " ")) for row in rows])
+    ids, rows = set(erasure.ids.to_pylist()), map(json.loads, rejects["row"].to_pylist())
+    texts = ((row.get("meme_id"), " ".join(map(str, row.values())).replace("\\n", " ")) for row in rows)
+    return rejects.filter([meme_id not in ids and not erasure.captions.are_in(text) for meme_id, text in texts])
+
+
+def _other_verdicts(erasure: Erasure, verdicts: pa.Table) -> pa.Table:
+    verdicts = without(verdicts, erasure.ids)
+    is_reworded = pc.is_in(verdicts["meme_id"], erasure.reworded)
+    return with_columns(verdicts, {name: pc.if_else(is_reworded, "", verdicts[name]) for name in ("text", "novel")})
 
 
 def _erase_from_study(study: Study, erasure: Erasure) -> None:
     """Keeps the judgments, but not the words of a caption that annotators marked."""
-    ids = set(erasure.ids.to_pylist())
+    ids = set(erasure.reworded.to_pylist())
 
     def without_words(answers: pa.Table) -> pa.Table:
         anchors: list[list[list[str]]] = [
@@ -128,7 +169,7 @@ def _erase_from_study(study: Study, erasure: Erasure) -> None:
     def without_anchors(scores: pa.Table) -> pa.Table:
         if "anchors" not in scores.column_names:
             return scores
-        is_erased = pc.is_in(scores["item"].cast(pa.string()), erasure.ids)
+        is_erased = pc.is_in(scores["item"].cast(pa.string()), erasure.reworded)
         return with_columns(scores, {"anchors": pc.if_else(is_erased, "", scores["anchors"])})
 
     study.answers().merge(without_words)

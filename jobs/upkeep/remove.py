@@ -1,15 +1,17 @@
 """remove: take memes and named things out of use at once. `compact` erases them."""
 
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...corpus.changes import remove_memes, restore_memes
+from ...corpus.images import image_key
 from ...corpus.memes import Corpus, without
 from ...features.store.publish import publish_all
 from ...results.dependents import dependents_of_memes
+from ...results.losses import require_whole_corpus
 from ...results.removal import Named, removed_things
 from ...results.summary import Summary
 from ...storage.errors import InputError, some_of
@@ -29,10 +31,11 @@ class RemoveSummary(Summary):
     dependents: list[str]
     """What rests on them, and stays."""
     dry_run: bool
+    notes: list[str] = field(default_factory=list)
 
     def __str__(self) -> str:
         if not (self.removed or self.restored):
-            return "There is nothing to do: it is so already, or no meme matches."
+            return "\n".join(self.notes) or "There is nothing to do: it is so already, or no meme matches."
         what = ", ".join([f"{self.memes:,} meme{'s' * (self.memes != 1)}"] * bool(self.memes) + self.things)
         verb = "remove" if self.removed else "restore"
         lines = [f"Would {verb} {what}. Nothing was changed." if self.dry_run else f"{verb.title()}d {what}."]
@@ -42,7 +45,7 @@ class RemoveSummary(Summary):
             lines.append(
                 "`memetrics compact` erases it for good. Until then, `memetrics remove --undo` brings it back."
             )
-        return "\n".join(lines)
+        return "\n".join([*lines, *self.notes])
 
 
 def remove(workspace: WorkspaceLike, settings: RemoveSettings) -> RemoveSummary:
@@ -68,6 +71,7 @@ def _remove(workspace: Workspace, settings: RemoveSettings, things: list[Named])
     if not settings.dry_run:
         upgrade_format(workspace)
         if len(ids):
+            require_whole_corpus(workspace)
             remove_memes(workspace, ids)
         for each in things:
             each.remove()
@@ -77,7 +81,7 @@ def _remove(workspace: Workspace, settings: RemoveSettings, things: list[Named])
 
 def _chosen_memes(workspace: Workspace, settings: RemoveSettings) -> pa.Array:
     corpus = Corpus(workspace)
-    ids = _known(corpus, settings.ids + settings.more_ids).chunks
+    ids = _removable(corpus, settings.all_ids).chunks
     if settings.where is not None:
         from ...results.expressions.evaluation import matching_memes
 
@@ -85,32 +89,42 @@ def _chosen_memes(workspace: Workspace, settings: RemoveSettings) -> pa.Array:
     return pc.unique(pa.chunked_array(ids, pa.string()))
 
 
-def _known(corpus: Corpus, ids: tuple[str, ...]) -> pa.ChunkedArray:
-    """Returns those of the ids that are in use. One that never was raises, as a slip must not pass for a takedown."""
+def _removable(corpus: Corpus, ids: tuple[str, ...]) -> pa.ChunkedArray:
+    """Returns those of the ids that are not removed. An unknown one raises: a slip must not pass for a takedown."""
     asked = pa.table({"meme_id": pa.array(ids, pa.string())})
-    known = corpus.look_up(asked["meme_id"], [])["meme_id"]
-    if unknown := without(without(asked, known), corpus.amendments.ids)["meme_id"].to_pylist():
+    others = without(asked, corpus.amendments.ids)
+    if unknown := without(others, corpus.look_up(others["meme_id"], [])["meme_id"])["meme_id"].to_pylist():
         raise InputError(f"No meme has the id {some_of(unknown)}, so nothing was changed. Check the ids.")
-    return known
+    return without(asked, corpus.amendments.removed)["meme_id"]
 
 
 def _undo(workspace: Workspace, settings: RemoveSettings, things: list[Named]) -> RemoveSummary:
     corpus = Corpus(workspace)
-    _known(corpus, settings.ids + settings.more_ids)
-    removed = corpus.amendments.removed
+    _removable(corpus, settings.all_ids)
+    named = corpus.amendments.removed
     if things or settings.ids:
-        ids = removed.filter(pc.is_in(removed, pa.array(settings.ids + settings.more_ids, pa.string())))
+        named = named.filter(pc.is_in(named, pa.array(settings.all_ids, pa.string())))
         things = [each for each in things if each.is_removed]
         for each in filter(lambda each: each.is_in_use, things):
             raise InputError(f"There is a new {each.kind} named {each.name!r}, which the old one would overwrite.")
-    else:  # what has been erased stays barred
-        ids = pc.unique(corpus.revisions([], removed)["meme_id"])
+    else:
         things = [each for each in removed_things(workspace) if not each.is_in_use]
+    stored = corpus.revisions(["template_id", "rendered_id"], named)
+    ids = pc.unique(stored["meme_id"])
+    erased = named.filter(pc.invert(pc.is_in(named, ids))) if settings.ids else named[:0]  # others stay barred
+    notes = [f"{len(erased):,} of the memes have been erased. They may now be imported again."] * bool(len(erased))
+    if not _has_images(workspace, stored):
+        notes.append("A compaction that was cut short has erased images of theirs. Import their source with --again.")
     if not settings.dry_run:
-        if len(ids):
+        if len(ids) or len(erased):
             forget_marks(workspace)  # so that an import can add what has been erased
-            restore_memes(workspace, ids)
+            restore_memes(workspace, ids, erased)
         for each in things:
             each.restore()
         publish_all(workspace)
-    return RemoveSummary(0, len(ids) + len(things), len(ids), list(map(str, things)), [], settings.dry_run)
+    return RemoveSummary(0, len(ids) + len(things), len(ids), list(map(str, things)), [], settings.dry_run, notes)
+
+
+def _has_images(workspace: Workspace, memes: pa.Table) -> bool:
+    images = {image for name in ("template_id", "rendered_id") for image in memes[name].drop_null().to_pylist()}
+    return all(workspace.concurrently(workspace.exists, map(image_key, images)))

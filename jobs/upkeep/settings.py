@@ -52,12 +52,18 @@ class RemoveSettings(Settings):
     @model_validator(mode="after")
     def _something_to_remove(self) -> Self:
         if self.more_ids and (self.named() or not self.ids):
-            raise ValueError(f"It is not clear what {self.more_ids[0]!r} is. Put --id, --set or the like before it")
+            raise ValueError(
+                f"It is not clear what {self.more_ids[0]!r} is. Give each id its own --id, and each name its option"
+            )
         if self.undo and self.where is not None:
             raise ValueError("An expression sees no removed memes. Give --undo alone, or with --id")
         if not (self.undo or self.ids or self.where is not None or self.named()):
             raise ValueError("Say what to remove: --id, --where, --set, --labels, --encoder, --experiment or --model")
         return self
+
+    @property
+    def all_ids(self) -> tuple[str, ...]:
+        return self.ids + self.more_ids
 
     def named(self) -> list[tuple[str, str]]:
         kinds = ("set", "labels", "encoder", "experiment", "model")

@@ -65,7 +65,8 @@ def _by_template(cache: Cache, recipe: str, memes: pd.DataFrame, figures: Figure
     """Returns what there is to say of one recipe's templates, and adds its figures."""
     templates = diagnostics.by_template(memes)
     first_ids = pa.array(memes.groupby("group")["meme_id"].first()[templates.index], pa.string())
-    names = cache.memes["template"].take(pc.index_in(first_ids, cache.memes["meme_id"]))  # some may have been removed
+    known = cache.corpus.look_up(first_ids, ["template"])  # some may have been removed
+    names = known["template"].take(pc.index_in(first_ids, known["meme_id"]))
     templates.insert(0, "template", names.fill_null("").to_pylist())
     figures["templates"] = humor_plots.templates(templates), templates
     if outliers := _outlier_test(cache, recipe, templates, first_ids):

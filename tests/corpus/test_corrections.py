@@ -46,6 +46,12 @@ def test_two_corrections_of_one_meme_still_conflict(workspace):
     assert (meme["boxes"], addition.conflicts.tolist()) == (["one"], [False, True])
 
 
+def test_a_picture_that_changes_without_replace_counts_as_corrected(workspace):
+    add_memes(workspace, table_of([{"meme_id": "a", "boxes": ["a"], "template_id": "0", "rendered_id": "1"}]))
+    finished = table_of([{"meme_id": "a", "boxes": ["a"], "rendered_id": "0", "_finished": True}])
+    assert add_memes(workspace, finished).corrected.to_pylist() == ["a"]
+
+
 def test_captions_are_found_by_whole_words_in_any_spelling():
     captions = Captions([["Don't PANIC", "42!"], ["笑 🙂"], ["", "..."], None])
     found = ["<b>don't  panic</b>; 42", "42 | DON'T\nPANIC", "a笑🙂b"]

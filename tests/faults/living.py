@@ -136,6 +136,5 @@ class Living:
         assert all(holders(stored, text) for text, _ in self.memes.values())
         for name in IMAGES.keys() & present:
             assert holders(stored, IMAGES[name])
-        # An import that is killed may bring an image back, for a meme that never comes.
-        for name in {name for _, (_, name) in self.past} - present:
-            assert holders(stored, vectors_of([IMAGE_IDS[name]]).tobytes()) == []
+        for name in IMAGES.keys() - present:
+            assert holders(stored, IMAGES[name]) == holders(stored, vectors_of([IMAGE_IDS[name]]).tobytes()) == []

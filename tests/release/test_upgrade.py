@@ -57,6 +57,8 @@ def test_the_loss_of_its_newest_memes_stops_an_import(old, cluster, tmp_path):
     edit_parquet(old, "memes/000000.parquet", lambda memes: memes[:20])  # as if a second file had held the rest
     with pytest.raises(MemetricsError, match=r"lacks memes .* `memetrics verify`"):
         import_rows(old, cluster, tmp_path / "more", meme_rows())
+    with pytest.raises(MemetricsError, match="lacks memes"):  # whose manifest would hide the loss
+        jobs.compact(old, cluster=cluster)
     assert jobs.verify(old, jobs.VerifySettings(accept_loss=True), cluster).ok
     assert import_rows(old, cluster, tmp_path / "more", meme_rows()).added == 15
 

@@ -13,6 +13,7 @@ from ....corpus.memes import Corpus
 from ....corpus.schema import INFERRED, inferred_too, table_of, tidy_boxes
 from ....corpus.template_links import add_links
 from ....features.descriptions.store import read_description
+from ....results.losses import require_whole_corpus
 from ....results.verdicts import Judged
 from ....storage.workspace import Workspace
 
@@ -37,6 +38,7 @@ def family_rows(judged: Judged) -> tuple[list[str], list[tuple[str, str, str, st
 
 def adopt(workspace: Workspace, judged: Judged) -> int:
     """Fills in the templates and captions that the judged memes lack, marked as inferred, and counts those memes."""
+    require_whole_corpus(workspace)
     templates, names = _templates(judged), family_names(judged)
     memes = Corpus(workspace).read(["template", "template_id", "boxes", INFERRED])
     known = {meme["meme_id"]: meme for meme in memes.to_pylist()}

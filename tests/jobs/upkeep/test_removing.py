@@ -2,6 +2,7 @@
 
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,7 @@ from tests.support.references import by_id
 from tests.support.servers import FaultyProxy
 from tests.support.site import ScriptedSite
 from tests.support.stand_in import stand_in_clip
+from tests.support.store import vectors_of
 from tests.support.traces import contents, holders
 
 SECRET = "zebra quartz"
@@ -35,7 +37,7 @@ def embed(workspace, cluster):
 def full(tmp_path_factory, cluster):
     folder = tmp_path_factory.mktemp("removing")
     workspace = jobs.Workspace(folder / "workspace")
-    for rows in (ROWS[:8], ROWS[8:], [ROWS[0], ROWS[-1] | {"lower": "a rival, and so rejected"}]):
+    for rows in (ROWS[:8], ROWS[8:], [ROWS[0], ROWS[-1] | {"upper": "a rival", "image": "rival.png"}]):
         import_rows(workspace, cluster, folder / "source", rows)
         embed(workspace, cluster)
     labels = write_csv(folder / "labels.csv", [{"meme_id": row["meme_id"], "label": row["votes"] % 2} for row in ROWS])
@@ -88,6 +90,46 @@ def test_a_correction_withdraws_and_redoes_only_what_changed(workspace, cluster,
     assert "It was trained on memes since CORRECTED. Train it again." in predicted.warnings
 
 
+def test_a_correction_needs_only_the_id_and_what_changes(workspace, cluster, tmp_path):
+    def correct(*rows, **settings):
+        summary = import_rows(workspace, cluster, tmp_path / "fixes", list(rows), replace=True, **settings)
+        return summary, open_features(workspace.url).select().memes()
+
+    _, memes = correct({"meme_id": "m0-0", "upper": "top"}, {"meme_id": "m0-1", "lower": "bottom"})
+    assert memes["boxes"][:2].map(list).tolist() == [["top", ROWS[0]["lower"]], [ROWS[1]["upper"], "bottom"]]
+    summary, memes = correct({"meme_id": "m0-0", "votes": 77}, {"meme_id": "typo", "votes": 1})
+    assert (summary.revised, summary.rejected, memes.loc["m0-0", "votes"], len(memes)) == (1, 1, 77, 17)
+    correct({"meme_id": "whole", "image": "whole.png"}, finished=True)
+    summary, memes = correct({"meme_id": "m0-0", "image": "t1.png"}, {"meme_id": "whole", "image": "other.png"})
+    assert (memes.loc["m0-0", "group"], "add --finished" in str(summary)) == (memes.loc["m1-0", "group"], True)
+
+
+def test_an_open_notebook_never_pairs_an_old_caption_with_a_new_vector(workspace, cluster, full):
+    features = open_features(workspace.url)
+    assert features.select().memes().loc["m0-0", "caption"] != "mended"
+    import_rows(workspace, cluster, full / "fixes", [{"meme_id": "m0-0", "caption": "mended"}], replace=True)
+    embed(workspace, cluster)
+    np.testing.assert_array_equal(features.matrix("clip-caption", ["m0-0"]), vectors_of(["mended"]))
+    assert features.select().memes().loc["m0-0", "caption"] == "mended"
+
+
+def test_without_any_meme_left_commands_say_so(workspace, remove):
+    remove("--where", "true")
+    assert "All memes have been removed" in memetrics("filter", "-w", workspace.url).json["error"]
+    assert (jobs.status(workspace).memes, bool(jobs.write_report(workspace))) == (0, True)
+
+
+def test_a_removed_thing_neither_mixes_with_its_namesake_nor_goes_unasked(workspace, remove, cluster, full):
+    remove("--model", "judge")
+    jobs.train(workspace, jobs.TrainSettings(labels="humor", name="judge", model="clip-caption"), cluster)
+    remove("--model", "judge")
+    remove("--undo")
+    assert (jobs.status(workspace).models, workspace.keys("predictions")) == (["judge"], [])
+    remove("--encoder", "clip")
+    with stand_in_clip(), pytest.raises(jobs.InputError, match="--undo --encoder clip"):
+        jobs.train(workspace, jobs.TrainSettings(labels="humor", name="other", model="clip"), cluster)
+
+
 def test_a_dry_run_shows_what_depends_on_a_meme_and_writes_nothing(workspace, remove):
     before = contents(workspace.url)
     said = remove("--id", "secret", "m0-0", "--dry-run").json
@@ -128,16 +170,17 @@ def test_compact_leaves_no_caption_image_or_vector_and_an_import_brings_none_bac
     before, reader = matrix(workspace), open_features(workspace.url)
     reader.matrix("clip", IDS[:1])
     traces = ["zebra", (full / "source/own.png").read_bytes(), *(half.tobytes() for half in np.split(before[-1], 2))]
+    traces += ["a rival", (full / "source/rival.png").read_bytes()]
     jobs.write_report(workspace)
     workspace.write("memes/.left-by-a-kill.tmp", SECRET.encode())
     assert all(holders(contents(workspace.url), trace) for trace in traces)
     remove("--id", "secret")
     summary = jobs.compact(workspace, cluster=cluster)
-    assert (summary.memes_erased, summary.images_erased, summary.bytes_freed > 0) == (1, 1, True)
+    assert (summary.memes_erased, summary.images_erased, summary.bytes_freed > 0) == (1, 2, True)
 
     for _ in range(2):
         stored = contents(workspace.url)
-        assert [holders(stored, trace) for trace in traces] == [[]] * 4
+        assert [holders(stored, trace) for trace in traces] == [[]] * 6
         assert "Passed over 1 rows" in str(import_rows(workspace, cluster, full / "source", ROWS, again=True))
     np.testing.assert_array_equal(reader.matrix("clip", IDS[:-1]), before[:-1])
     assert sorted(pd.read_parquet(workspace.url_of("memes"))["meme_id"]) == IDS[:-1]
@@ -148,7 +191,8 @@ def test_compact_leaves_no_caption_image_or_vector_and_an_import_brings_none_bac
     jobs.compact(workspace, cluster=cluster)
     assert workspace.keys("features.zarr/clip/caption") == shards
 
-    assert [remove("--undo", *ids).json["restored"] for ids in ([], ["--id", "secret"])] == [0, 1]
+    assert [len(remove("--undo", *ids).json["notes"]) for ids in ([], ["--id", "secret"])] == [0, 1]
+    assert list(jobs.status(workspace).outdated_models) == ["judge"]
     assert len(open_features(workspace.url).select(labels="humor")) == 16
     assert import_rows(workspace, cluster, full / "source", ROWS).added == embed(workspace, cluster).embedded == 1
     np.testing.assert_array_equal(matrix(workspace), before)
@@ -174,6 +218,16 @@ def test_a_removed_meme_does_not_return_with_a_scrape(tmp_path, cluster):
     assert not set(holders(stored := contents(workspace.url), boxes[0])) & set(holders(stored, boxes[1]))
 
 
+def test_a_short_caption_takes_only_the_page_that_lists_it(tmp_path, cluster):
+    site, workspace = ScriptedSite(templates=2, captions=3), jobs.Workspace(tmp_path / "scraped")
+    memes = next(iter(site.templates.values())).memes
+    memes[0] = replace(memes[0], upper="made", lower="")  # as every card says "made w/"
+    with site.serve() as url:
+        jobs.scrape(workspace, jobs.ScrapeSettings(site="imgflip", base_url=url, rate=500), cluster)
+    jobs.remove(workspace, jobs.RemoveSettings(ids=memes[0].meme_id))
+    assert jobs.compact(workspace, cluster=cluster).pages_erased == 1
+
+
 def test_an_image_that_names_its_own_meme_does_not_return(tmp_path, cluster):
     (tmp_path / "images").mkdir()
     for seed in range(2):
@@ -182,7 +236,9 @@ def test_an_image_that_names_its_own_meme_does_not_return(tmp_path, cluster):
     jobs.import_memes(workspace, settings, cluster)
     jobs.remove(workspace, jobs.RemoveSettings(where="file = '0.png'"))
     jobs.compact(workspace, cluster=cluster)
-    assert jobs.import_memes(workspace, settings, cluster).added == 0
+    table = write_csv(tmp_path / "captions.csv", [{"image": "images/0.png", "caption": "the same meme"}])
+    for again in (settings, jobs.ImportSettings(source=table, finished=True)):
+        assert jobs.import_memes(workspace, again, cluster).added == 0
     assert [workspace.read(key) for key in workspace.keys("images")] == [picture(1)]
 
 

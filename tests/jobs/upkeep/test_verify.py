@@ -109,3 +109,4 @@ def test_importing_again_does_not_hide_a_lost_file_of_memes(workspace, cluster, 
     with pytest.raises(MissingVectorsError, match="1 of 24"):
         open_features(workspace.url).matrix("clip", IDS)
     assert fill().embedded == 1
+    assert verify(workspace, cluster=cluster).problems == []
