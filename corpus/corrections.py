@@ -40,7 +40,7 @@ def corrected_by(known: pa.Table, changes: pa.Table) -> pa.ChunkedArray:
 
 
 def _is_replaced(old: pa.ChunkedArray, new: pa.ChunkedArray) -> NDArray[np.bool_]:
-    return differ(old, new) & np.asarray(pc.and_(pc.is_valid(old), pc.is_valid(new)), bool)
+    return np.asarray(pc.and_(differ(old, new), pc.and_(pc.is_valid(old), pc.is_valid(new))), bool)
 
 
 def _with_templates_named(corpus: Corpus, known: pa.Table, new: pa.Table) -> pa.Table:

@@ -64,6 +64,7 @@ class Manifest(Generic[Content]):
     ) -> None:
         self.workspace, self.folder, self._data_folders = workspace, folder, data_folders
         self._kind, self._unlisted = kind, unlisted
+        self._commits: list[str] = []
         self._load()
 
     @property
@@ -110,7 +111,7 @@ class Manifest(Generic[Content]):
             if _newest(self.workspace, self.folder) is None:  # or else one of those files may not be committed
                 self.version = max((number_of(key) or 0 for key in files), default=0)
                 self.content = self._unlisted(files)
-                self._commits: list[str] = []
+                self._commits = []
                 return
         self.version, self._commits = newest[0], newest[1]["commits"]
         self.content = _adapter(self._kind).validate_python(newest[1]["content"])
