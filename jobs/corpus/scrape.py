@@ -25,8 +25,8 @@ from ...storage.errors import IncompleteError, InputError
 from ...storage.parquet import parquet_bytes, read_note, read_parquets
 from ...storage.workspace import digest
 from ..run import ClusterLike, Run, WorkspaceLike, as_workspace
-from ..upkeep.erasing import erase_pages
 from .marks import finished_before, mark_finished
+from .pruning import erase_pages
 from .settings import ScrapeSettings
 from .visiting import Visitor, WebSummary, until_outage
 

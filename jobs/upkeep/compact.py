@@ -31,8 +31,9 @@ from ...storage.manifest import Draft, Listing
 from ...storage.parquet import row_group_sizes
 from ...storage.space import delete_drafts, sizes_of
 from ...storage.workspace import Workspace
+from ..corpus.pruning import erase_pages
 from ..run import ClusterLike, Run, WorkspaceLike
-from .erasing import delete_stray_images, erase_copies, erase_pages
+from .erasing import delete_stray_images, erase_copies
 from .settings import CompactSettings
 
 _OVERTAKEN = "Another job changed the workspace while it was compacted. Run the command again."

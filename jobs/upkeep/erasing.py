@@ -1,6 +1,5 @@
 """Erases the copies of captions and images that lie outside the corpus and the cache."""
 
-import html
 import json
 import posixpath
 import re
@@ -17,19 +16,13 @@ from ...corpus.images import image_key
 from ...corpus.memes import Corpus, without
 from ...corpus.schema import with_columns
 from ...corpus.sets import names_in, set_key
-from ...corpus.web import sites
-from ...corpus.web.archive import stored_page
-from ...corpus.web.failures import MarkupError
-from ...corpus.web.site import TemplateLink
 from ...features.descriptions.store import ROOT as DESCRIPTIONS
 from ...results.studies.store import Study, study_names
-from ...storage.errors import DamagedError
 from ...storage.parquet import edit_parquet, parquet_bytes, read_note, read_parquet
 from ...storage.workspace import Workspace, json_bytes, read_mark
+from ..corpus.pruning import OBJECTS_PER_TASK, crawled, delete_where
 from ..run import Run
 
-_OBJECTS_PER_TASK = 200
-_WORDS_BEYOND_CHANCE = 4  # a shorter caption may stand in any page's own text
 _IMAGE_ID = re.compile(r"[0-9a-f]{64}")
 _FREE_TEXT = {"settings", "summary", "error", "note", "log"}
 _MADE_AGAIN_BY_THEIR_COMMAND = ("report.html", "demo-source")
@@ -39,11 +32,11 @@ def erase_copies(run: Run, erasure: Erasure) -> None:
     """Deletes what can be made again, and edits the rest. The images themselves go last."""
     workspace, images = run.workspace, frozenset(erasure.images.to_pylist())
     redact = partial(_redact_records, workspace, erasure.captions)
-    run.stage("searching run records", redact, workspace.keys("runs"), per_task=_OBJECTS_PER_TASK)
+    run.stage("searching run records", redact, workspace.keys("runs"), per_task=OBJECTS_PER_TASK)
     if images:
         keys = [key for folder in (DESCRIPTIONS, "comparisons", "searches") for key in workspace.keys(folder)]
-        keys += _crawled(workspace, "images")
-        _delete_where(run, "records of images", partial(_names_image, images), keys)
+        keys += crawled(workspace, "images")
+        delete_where(run, "records of images", partial(_names_image, images), keys)
     edits: dict[str, Callable[[pa.Table], pa.Table]] = {
         "identifications": partial(_other_verdicts, erasure),
         "rejected": partial(_other_rejects, erasure),
@@ -61,53 +54,15 @@ def erase_copies(run: Run, erasure: Erasure) -> None:
     workspace.concurrently(workspace.delete, map(image_key, images))
 
 
-def erase_pages(run: Run, captions: Captions) -> int:
-    """Deletes the archived pages that show any of these captions, and counts them."""
-    keys = _crawled(run.workspace, "pages") if captions else []
-    return _delete_where(run, "archived pages", partial(_shows, captions), keys)
-
-
 def delete_stray_images(run: Run, corpus: Corpus) -> int:
     """Deletes and counts the images of rows that were refused, and of imports that never committed."""
     workspace = run.workspace
     stored = pa.array([posixpath.basename(key) for key in workspace.keys("images")], pa.string())
     strays = {image for image in unused_images(corpus, stored).to_pylist() if _IMAGE_ID.fullmatch(image)}
-    records = _crawled(workspace, "images") if strays else []  # a crawl counts on what it has downloaded
-    for named in run.stage("reading downloads", partial(_images_named, workspace), records, per_task=_OBJECTS_PER_TASK):
+    records = crawled(workspace, "images") if strays else []  # a crawl counts on what it has downloaded
+    for named in run.stage("reading downloads", partial(_images_named, workspace), records, per_task=OBJECTS_PER_TASK):
         strays -= named
     return len(workspace.concurrently(workspace.delete, map(image_key, strays)))
-
-
-def _crawled(workspace: Workspace, kind: str) -> list[str]:
-    return [key for crawl in workspace.folders("crawls") for key in workspace.keys(f"crawls/{crawl}/{kind}")]
-
-
-def _delete_where(run: Run, what: str, holds: Callable[[Workspace, str], bool], keys: Sequence[str]) -> int:
-    task = partial(_delete_matches, run.workspace, holds)
-    return sum(run.stage(f"searching {what}", task, keys, per_task=_OBJECTS_PER_TASK))
-
-
-def _delete_matches(workspace: Workspace, holds: Callable[[Workspace, str], bool], keys: Sequence[str]) -> int:
-    def delete_if_match(key: str) -> bool:
-        with suppress(DamagedError):  # what cannot be searched must go too
-            if not holds(workspace, key):
-                return False
-        workspace.delete(key)
-        return True
-
-    return sum(workspace.concurrently(delete_if_match, keys))
-
-
-def _shows(captions: Captions, workspace: Workspace, key: str) -> bool:
-    """Tells whether a page lists a meme with one of the captions, or has a long one anywhere."""
-    if (page := stored_page(workspace.read(key))) is None:
-        return True
-    for name in sites.SITES:
-        with suppress(MarkupError):
-            listed = sites.site_named(name).memes(TemplateLink("", page.url, None), page).items.values()
-            if any(captions.include(meme["boxes"]) for meme in listed):
-                return True
-    return captions.are_in(html.unescape(page.tree.html or ""), _WORDS_BEYOND_CHANCE)
 
 
 def _redact_records(workspace: Workspace, captions: Captions, keys: Sequence[str]) -> None:

@@ -94,6 +94,7 @@ def _removable(corpus: Corpus, ids: tuple[str, ...]) -> pa.ChunkedArray:
     asked = pa.table({"meme_id": pa.array(ids, pa.string())})
     others = without(asked, corpus.amendments.ids)
     if unknown := without(others, corpus.look_up(others["meme_id"], [])["meme_id"])["meme_id"].to_pylist():
+        corpus.require_memes()
         raise InputError(f"No meme has the id {some_of(unknown)}, so nothing was changed. Check the ids.")
     return without(asked, corpus.amendments.removed)["meme_id"]
 

@@ -95,4 +95,5 @@ def ids_where(mask):
 
 
 def stored(workspace):
-    return {key: workspace.read(key) for folder in workspace.folders("") for key in workspace.keys(folder)}
+    folders = {*workspace.folders("")} - {"runs"}  # where a refused run is on record too
+    return {key: workspace.read(key) for folder in folders for key in workspace.keys(folder)}
