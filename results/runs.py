@@ -17,9 +17,10 @@ from functools import cache
 from importlib.metadata import PackageNotFoundError, version
 from typing import Any, Literal, Self, TypeVar
 
-from pydantic import NonNegativeInt, TypeAdapter
+from pydantic import NonNegativeInt
 
-from ..storage.workspace import Workspace, json_bytes
+from ..storage.lease import lease_seconds
+from ..storage.workspace import Workspace, adapter_of, json_bytes
 
 State = Literal["running", "done", "failed", "cancelled", "lost"]
 Stored = TypeVar("Stored")
@@ -44,7 +45,7 @@ class Beat:
 
     @classmethod
     def now(cls, grace: float = 0) -> Self:
-        return cls(time.time(), max(_SHORTEST_TERM, float(os.environ.get("MEMETRICS_LEASE_SECONDS", 15))) + grace)
+        return cls(time.time(), max(_SHORTEST_TERM, lease_seconds()) + grace)
 
 
 @dataclass(frozen=True)
@@ -195,12 +196,6 @@ def latest_runs(workspace: Workspace, count: int) -> list[dict[str, Any]]:
 
 def _read(workspace: Workspace, key: str, kind: type[Stored]) -> Stored | None:
     try:
-        stored: Stored = _adapter(kind).validate_python(json.loads(workspace.read(key)))  # type: ignore[arg-type]
+        return adapter_of(kind).validate_python(json.loads(workspace.read(key)))
     except (FileNotFoundError, ValueError, RecursionError):
         return None
-    return stored
-
-
-@cache
-def _adapter(kind: type) -> TypeAdapter[Any]:
-    return TypeAdapter(kind)

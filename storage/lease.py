@@ -69,17 +69,19 @@ def sole_lease(workspace: Workspace, name: str) -> Iterator[None]:
         yield
 
 
-def _term() -> float:
+def lease_seconds() -> float:
     return float(os.environ.get("MEMETRICS_LEASE_SECONDS", 15))
 
 
 def _heartbeat() -> bytes:
-    return json_bytes(asdict(_Claim(f"process {os.getpid()} on {socket.gethostname()}", _term(), uuid.uuid4().hex)))
+    return json_bytes(
+        asdict(_Claim(f"process {os.getpid()} on {socket.gethostname()}", lease_seconds(), uuid.uuid4().hex))
+    )
 
 
 @contextmanager
 def _kept_alive(workspace: Workspace, key: str) -> Iterator[None]:
-    finished, pause = threading.Event(), _term() / 4
+    finished, pause = threading.Event(), lease_seconds() / 4
 
     def keep_alive() -> None:
         while not finished.wait(pause):

@@ -10,13 +10,10 @@ import uuid
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass
-from functools import cache
 from typing import Any, ClassVar, Generic, Protocol, TypeVar
 
-from pydantic import TypeAdapter
-
 from .errors import DamagedError
-from .workspace import Workspace, digest, upgrade_format
+from .workspace import Workspace, adapter_of, digest, upgrade_format
 
 _VERSIONS_KEPT, _COMMITS_NAMED = 2, 32
 _NUMBERED = re.compile(r"/(\d{6,})(-[0-9a-f]+)?\.(parquet|json|copy\.json)$")
@@ -114,7 +111,7 @@ class Manifest(Generic[Content]):
                 self._commits = []
                 return
         self.version, self._commits = newest[0], newest[1]["commits"]
-        self.content = _adapter(self._kind).validate_python(newest[1]["content"])
+        self.content = adapter_of(self._kind).validate_python(newest[1]["content"])
 
 
 @dataclass(frozen=True)
@@ -173,11 +170,6 @@ def _read_newest(workspace: Workspace, folder: str) -> tuple[int, dict[str, Any]
 
 def _newest(workspace: Workspace, folder: str) -> int | None:
     return max((number for key in workspace.keys(folder) if (number := number_of(key)) is not None), default=None)
-
-
-@cache
-def _adapter(kind: type) -> TypeAdapter[Any]:
-    return TypeAdapter(kind)
 
 
 def _keys(folder: str, version: int) -> tuple[str, str]:

@@ -26,6 +26,7 @@ MARKER = "memetrics.json"
 DRAFTS = ".*.tmp"
 _MARKER_BYTES = b'{"format_version": %d}\n' % FORMAT_VERSION
 _FOLDERS_TRIED = 20
+_ADAPTERS: dict[type, TypeAdapter[Any]] = {}
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -116,7 +117,7 @@ class Workspace:
 
     def read_json(self, key: str, kind: type[Result]) -> Result:
         try:
-            return TypeAdapter(kind).validate_json(self.read(key))
+            return adapter_of(kind).validate_json(self.read(key))
         except ValueError:
             raise DamagedError.at(self.url_of(key)) from None
 
@@ -191,6 +192,13 @@ class Workspace:
                 yield fs, f"{root}/{key}"
         except FileNotFoundError:
             raise LostError.at(self.url_of(key)) from None
+
+
+def adapter_of(kind: type[Result]) -> TypeAdapter[Result]:
+    """Returns the parser of a stored type. Making one costs more than reading a small object."""
+    if kind not in _ADAPTERS:
+        _ADAPTERS[kind] = TypeAdapter(kind)
+    return _ADAPTERS[kind]
 
 
 def stored_format(workspace: Workspace) -> int | None:

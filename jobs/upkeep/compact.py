@@ -15,7 +15,7 @@ from ...corpus.changes import write_memes
 from ...corpus.erasure import due_for_erasure
 from ...corpus.memes import Corpus, MemeFile, spanning
 from ...features.store import merging
-from ...features.store.layout import Axis, Embedding, read_embeddings
+from ...features.store.layout import Embedding, read_embeddings
 from ...features.store.ledger import Ledger
 from ...features.store.publish import publish
 from ...results.losses import require_whole_corpus
@@ -96,13 +96,14 @@ def _compact_embedding(run: Run, corpus: Corpus, embedding: Embedding, erased_im
         ledger = Ledger(run.workspace, embedding)
         # The memes' rows go first, because in format 1 they name their templates by rows that may move.
         for axis in embedding.axes:
-            _compact_axis(run, merging.Merger(ledger, corpus, axis, erased_images), axis)
+            _compact_axis(run, merging.Merger(ledger, corpus, axis, erased_images))
         publish(run.workspace, embedding, lambda task, chunks: run.stage(f"publishing {embedding.name}", task, chunks))
         merging.sweep(ledger)
 
 
-def _compact_axis(run: Run, merger: merging.Merger, axis: Axis) -> None:
-    ledger, name = merger.ledger, f"{axis.embedding.name} {axis.dimension}s".replace("_", " ")
+def _compact_axis(run: Run, merger: merging.Merger) -> None:
+    ledger, axis = merger.ledger, merger.axis
+    name = f"{axis.embedding.name} {axis.dimension}s".replace("_", " ")
     draft, book, merges = ledger.manifest.draft(), ledger.book, []
     for merge in chain(*run.stage(f"examining {name}", merger.plan, merger.neighbours())):
         merges.append(replace(merge, first_shard=book.next_shard(axis)))
