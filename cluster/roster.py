@@ -169,7 +169,7 @@ def _objection(needs: Needs, client_hash: str, memory_limit: int | None) -> str 
         )
     if memory_limit and memory_limit < needs.memory:
         return (
-            f"has a memory limit of {memory_limit / 1e9:.1f} GB, and the encoder needs about "
+            f"has a memory limit of {memory_limit / 1e9:.1f} GB, and the model needs about "
             f"{needs.memory / 1e9:.1f} GB. Start fewer workers, or raise their --memory-limit."
         )
     advice = "Put it on S3 or on a file system that the workers share, and give them its credentials."

@@ -11,6 +11,7 @@ from ..storage.errors import RowError
 from ..storage.workspace import Workspace
 from .images import jpeg_bytes, load_image
 from .memes import Corpus
+from .schema import GENERATED
 
 _MAX_CHARACTERS = 600
 _WIDTH, _TALLEST, _MARGIN = 600, 900, 10
@@ -21,7 +22,17 @@ _LEADING = 1.08
 
 def memes_by_id(workspace: Workspace, ids: Iterable[str]) -> dict[str, dict[str, Any]]:
     """Returns the columns that `meme_image` needs, by id. Unknown ids are left out."""
-    return Corpus(workspace).find(ids, ["template", "template_id", "rendered_id", "boxes"])
+    return Corpus(workspace).find(ids, ["template", "template_id", "rendered_id", "boxes", GENERATED])
+
+
+def shown_blind(workspace: Workspace, ids: Iterable[str]) -> dict[str, dict[str, Any]]:
+    """Returns `memes_by_id` for a study. If any is generated, all are drawn, so that none looks like a person's."""
+    memes = memes_by_id(workspace, ids)
+    authors = {meme.pop(GENERATED) for meme in memes.values()}
+    for meme in memes.values():
+        if any(authors) and meme["template_id"] and meme["boxes"]:
+            meme["rendered_id"] = None
+    return memes
 
 
 def meme_image(workspace: Workspace, meme: Mapping[str, Any]) -> Image.Image:

@@ -16,7 +16,7 @@ from .splits import role_of, splits_of_files
 
 _USUAL = {"label": ("label", "class", "target", "is_funny"), "score": ("score", "bws_score", "rating")}
 _LIKELY = {"label": r"labels?$|class$|^target$|^is(funny|humor)", "score": r"score$|rating$"}
-_FIELDS = {**MEME_FIELDS, **_USUAL, "split": ("split",)}
+_FIELDS = {**MEME_FIELDS, **_USUAL, "split": ("split",), "weight": ()}
 _MOST_CLASSES_SUGGESTED = 20
 _ROLE_ADVICE = "A split's name must have one of the words train, val, dev and test."
 
@@ -41,6 +41,7 @@ class LabelRow:
     """The label cell's value, or those of its list. None if the cell is empty."""
     score: float | None
     split: str | None
+    weight: float | None
 
     def rejected(self, reason: str) -> Reject:
         return Reject.of(self.file, self.row, reason)
@@ -71,7 +72,9 @@ def read_label_files(urls: Sequence[str], chosen: Mapping[str, str], *, prefer_s
     """Reads one table, or one for each split. A test split's may have no labels at all."""
     splits = splits_of_files(urls)
     is_test = {url: role_of(split) == "test" for url, split in splits.items()}
-    tables = [open_table(url, _FIELDS, chosen, may_lack=_USUAL if is_test.get(url) else ()) for url in urls]
+    tables = [
+        open_table(url, _FIELDS, chosen, may_lack=[*_USUAL, "weight"] if is_test.get(url) else ()) for url in urls
+    ]
     columns = {table.file: _value_columns(table, chosen) for table in tables}
     for table in tables:
         if not columns[table.file] and not (is_test.get(table.file) and any(columns.values())):
@@ -96,13 +99,13 @@ def read_label_files(urls: Sequence[str], chosen: Mapping[str, str], *, prefer_s
                 rejects.append(Reject.of(table.file, row, str(error)))
             else:
                 split = cells["split"].lower() or splits.get(table.file)
-                rows.append(
-                    LabelRow(
-                        table.file, row, meme_id, "meme_id" in table.columns, reader.image(row), labels, score, split
-                    )
-                )
+                weight = _weight(table, row) if labels or score is not None else None
+                has_own_id, image = "meme_id" in table.columns, reader.image(row)
+                rows.append(LabelRow(table.file, row, meme_id, has_own_id, image, labels, score, split, weight))
     if not (rows or rejects):
         raise InputError(f"{urls[0]} has no rows. Check that it is the right file.")
+    if chosen.get("weight") and rows and not any(row.weight for row in rows):
+        raise InputError(f"No row has a weight above 0 in {chosen['weight']!r}, so none would teach. Check --column.")
     notes = []
     if unclear := sorted({row.split for row in rows if row.split and not role_of(row.split)}):
         doubt = f"Cannot tell what the split {some_of(unclear)} is for. {_ROLE_ADVICE}"
@@ -110,6 +113,26 @@ def read_label_files(urls: Sequence[str], chosen: Mapping[str, str], *, prefer_s
             raise InputError(f"{doubt} Rename it.")
         rows, notes = [replace(row, split=None) for row in rows], [f"{doubt} So the column was ignored."]
     return LabelRows(_without_placeholders(rows), rejects, first["score" if by_score else "label"], by_score, notes)
+
+
+def _weight(table: Table, row: Row) -> float | None:
+    """Returns the row's weight, if the table has any. A bad one stops all, since to guess it would bias every fit."""
+    if not (header := table.columns.get("weight")):
+        return None
+    cell = row.cells.get(header, "")
+    try:
+        if re.fullmatch(r"[1-9]\d{0,2},\d{3}", cell):
+            raise RowError(f"the weight is {quoted(cell)}, whose comma may mark thousands or decimals")
+        if (weight := parse_number(cell, "the weight")) is None:
+            raise RowError("the weight is absent")
+        if weight < 0:
+            raise RowError(f"the weight is negative: {quoted(cell)}")
+    except RowError as error:
+        raise InputError(
+            f"{table.file}, line {row.line}: {error}. Give each labelled row a plain number of 0 or more in "
+            f"{header!r}, or leave out --column weight."
+        ) from None
+    return weight
 
 
 def _without_placeholders(rows: list[LabelRow]) -> list[LabelRow]:

@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -14,6 +15,7 @@ from .label_files import ChoiceError, LabelRow, LabelRows
 from .labels import LABELS, YES_OR_NO
 from .rejects import Reject
 from .splits import in_splits, split_names
+from .template_links import group_numbers
 
 Classify = Callable[[LabelRow], frozenset[int] | None]
 """Gives the numbers of a row's classes, or None if it says nothing of them."""
@@ -38,12 +40,46 @@ class Scale:
 
 
 @dataclass(frozen=True)
+class Tails:
+    """Turns scores into classes within each template, for ratings that have no neutral point."""
+
+    share: float
+    classes: Mapping[str, int]
+
+    @classmethod
+    def of(cls, rows: Sequence[LabelRow], memes: pa.Table, share: float) -> "Tails":
+        """Finds the highest and lowest `share` of each `group` of `memes`, in each split. Equal scores go together."""
+        scored = pd.DataFrame(
+            [(row.meme_id, row.split or "", row.score) for row in rows if row.score is not None],
+            columns=["meme_id", "split", "score"],
+        ).drop_duplicates("meme_id")
+        scored["group"] = group_numbers(memes)[pc.index_in(pa.array(scored["meme_id"], pa.string()), memes["meme_id"])]
+        scores = scored["score"].astype(float)
+        templates = scores.groupby([scored["group"], scored["split"]])
+        is_low, is_high = (
+            scores <= templates.transform("quantile", share),
+            scores >= templates.transform("quantile", 1 - share),
+        )
+        is_low &= scores < templates.transform("max")
+        is_high &= scores > templates.transform("min")
+        at_an_end = is_low != is_high
+        return cls(share, dict(zip(scored["meme_id"][at_an_end], map(int, is_high[at_an_end]), strict=True)))
+
+    def classify(self, row: LabelRow) -> frozenset[int] | None:
+        return frozenset([self.classes[row.meme_id]]) if row.meme_id in self.classes else None
+
+    def __str__(self) -> str:
+        return f"class 1 is the highest {100 * self.share:g}% of each template, class 0 the lowest"
+
+
+@dataclass(frozen=True, slots=True)
 class Labelled:
     """What is said of one meme."""
 
     classes: frozenset[int] | None
     score: float | None
     split: str | None
+    weight: float | None
 
 
 def classes_in(file: LabelRows, renaming: Mapping[str, str], *, are_classes: bool) -> tuple[list[str], Classify]:
@@ -80,7 +116,7 @@ def by_meme(rows: Sequence[LabelRow], classify: Classify) -> tuple[dict[str, Lab
     memes, rejects = {}, []
     for row in rows:
         try:
-            labelled = Labelled(classify(row), row.score, row.split)
+            labelled = Labelled(classify(row), row.score, row.split, row.weight)
         except RowError as error:
             rejects.append(row.rejected(str(error)))
         else:
@@ -114,11 +150,11 @@ def labels_table(memes: Mapping[str, Labelled], whether: int | None = None) -> p
     def label(classes: frozenset[int] | None) -> int | None:
         return min(classes or (), default=None) if classes is None or whether is None else int(whether in classes)
 
-    rows = [(meme_id, label(each.classes), each.score, each.split) for meme_id, each in memes.items()]
-    schema = LABELS.append(pa.field("split", pa.string()))
+    rows = [(meme_id, label(each.classes), each.score, each.split, each.weight) for meme_id, each in memes.items()]
+    schema = pa.schema([*LABELS, ("split", pa.string()), ("weight", pa.float64())])
     table = pa.Table.from_pylist([dict(zip(schema.names, row, strict=True)) for row in rows], schema)
     table = table.filter(pc.field("label").is_valid() | pc.field("score").is_valid() | pc.field("split").is_valid())
-    return table if split_names(table) else table.drop_columns("split")
+    return table.drop_columns([name for name in ("split", "weight") if table[name].null_count == len(table)])
 
 
 def splits_of_one_class(labels: pa.Table) -> dict[str, int]:

@@ -6,9 +6,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..storage.errors import DamagedError, InputError, suggest
-from ..storage.parquet import parquet_bytes, read_note, read_parquet
-from ..storage.workspace import Workspace, digest
+from ..storage.parquet import parquet_bytes, read_note, read_parquet, table_digest
+from ..storage.workspace import Workspace
 from .memes import Corpus, without
+from .schema import GENERATED
 from .sets import names_in, within, write_set
 from .template_links import grouped_memes
 
@@ -21,7 +22,7 @@ def write_labels(
 ) -> None:
     """Stores the labels, and a set of the same name with the memes that have a class.
 
-    A `label` is a place in `classes`. The table may also have a `split`, and then rows with nothing else.
+    A `label` is a place in `classes`. The table may also have a `weight` and a `split`, and rows with only that.
     """
     write_set(workspace, name, labels.filter(pc.is_valid(labels["label"]))["meme_id"])
     workspace.write(f"labels/{name}.parquet", parquet_bytes(labels, {"simulated": simulated, "classes": classes}))
@@ -59,22 +60,23 @@ def read_labels(workspace: Workspace, name: str) -> pa.Table:
 def labels_digest(workspace: Workspace, name: str) -> str:
     """Returns a digest that changes when the labels do, and not when the same ones are added again."""
     labels, classes = read_labels(workspace, name), class_names(workspace, name)
-    columns = labels.select([each for each in (*LABELS.names, "split") if each in labels.column_names])
-    return digest(columns.sort_by("meme_id").to_pydict(), *([] if classes == list(YES_OR_NO) else classes))
+    columns = labels.select([each for each in (*LABELS.names, "split", "weight") if each in labels.column_names])
+    return table_digest(columns.sort_by("meme_id"), *([] if classes == list(YES_OR_NO) else classes))
 
 
 def labelled_memes(
     workspace: Workspace, name: str, set_name: str | None = None, *, unclassified: bool = False
 ) -> pa.Table:
-    """Returns the memes that have a class, sorted by id, with their labels, `group` and `boxes`.
+    """Returns the memes that have a class, sorted by id, with their labels, `group` and `GENERATED`.
 
     With `unclassified`, those that have only a score are included.
     """
     labels = within(workspace, set_name, read_labels(workspace, name)).sort_by("meme_id")
     has_class = pc.field("label").is_valid()
     labels = labels.filter(has_class | pc.field("score").is_valid() if unclassified else has_class)
-    memes = grouped_memes(Corpus(workspace))
+    memes = grouped_memes(Corpus(workspace), [GENERATED])
     if (rows := pc.index_in(labels["meme_id"], memes["meme_id"])).null_count:
         raise DamagedError(f"The corpus has lost {rows.null_count:,} memes of {name!r}. Run `memetrics verify`.")
-    memes = memes.take(rows)
-    return labels.append_column("group", memes["group"]).append_column("boxes", memes["boxes"])
+    return labels.append_column("group", memes["group"].take(rows)).append_column(
+        GENERATED, memes[GENERATED].take(rows)
+    )

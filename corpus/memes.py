@@ -1,6 +1,6 @@
 """The workspace's memes: Parquet files in which an id's last row counts, and the manifest that lists them."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeVar
@@ -122,6 +122,12 @@ class Corpus:
         """Divides the wanted files into runs that one worker can hold."""
         sizes = self.workspace.concurrently(lambda file: self._size(file) if wanted(file) else None, self.files)
         return runs_of(self.files, sizes, FILE_ROWS)
+
+    def captions_of(self, ids: pa.ChunkedArray) -> Iterator[pa.Table]:
+        """Yields the `boxes` of these memes, a batch at a time and in the order stored."""
+        for batch in self.batches():
+            memes = self.read_batch(batch, ["boxes"])
+            yield memes.filter(pc.is_in(memes["meme_id"], ids.filter(pc.is_in(ids, memes["meme_id"]))))
 
     def _size(self, file: MemeFile) -> int:
         return sum(row_group_sizes(self.workspace, file.key)) if file.rows is None else file.rows

@@ -1,5 +1,6 @@
 """The columns of a meme, and what follows from them."""
 
+from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
@@ -15,6 +16,8 @@ FILE = "file"
 """The further column with the path that a finished image was imported by."""
 INFERRED = "inferred"
 """The further column that names the fields which a machine filled in: `boxes` for a caption that OCR read."""
+GENERATED = "generated_by_model"
+"""The further column that names the language model which wrote a meme's caption. It is empty for people's memes."""
 
 MEME = pa.schema(
     {
@@ -65,6 +68,12 @@ def is_finished(memes: pa.Table) -> pa.ChunkedArray:
     return memes[FINISHED].fill_null(False)
 
 
+def count_generated(memes: pa.Table) -> dict[str, int]:
+    """Returns how many of the memes each language model wrote."""
+    models = memes[GENERATED].drop_null().to_pylist() if GENERATED in memes.column_names else []
+    return dict(Counter(models).most_common())
+
+
 def as_shown(memes: pa.Table) -> pa.Table:
     """Returns the memes as encoders see them. A finished meme has no blank, so its own image takes that place."""
     pictures = pc.if_else(is_finished(memes), memes["rendered_id"], memes["template_id"])
@@ -103,11 +112,20 @@ def lowers(boxes: pa.ChunkedArray) -> pa.ChunkedArray:
 
 def template_groups(memes: pa.Table) -> pa.ChunkedArray:
     """Returns a key that memes on one template share: its hash, else its name. A meme with neither is alone."""
+    keys = template_keys(memes)
+    return pc.coalesce(look_up(keys, namesakes(memes)), keys)
+
+
+def template_keys(memes: pa.Table) -> pa.ChunkedArray:
+    """Returns each meme's group as far as its own row tells it."""
     by_name = pc.binary_join_element_wise("name", memes["template"], ":")
-    alone = pc.binary_join_element_wise("meme", memes["meme_id"], ":")
-    # A meme that came without its image joins its namesakes, if they all have the same one.
+    return pc.coalesce(memes["template_id"], by_name, pc.binary_join_element_wise("meme", memes["meme_id"], ":"))
+
+
+def namesakes(memes: pa.Table) -> dict[str, str]:
+    """Maps the key of each name that has only one image to that image, which a meme that came without it joins."""
     pairs = memes.select(["template", "template_id"]).drop_null()
     images = pairs.group_by("template").aggregate([("template_id", "min"), ("template_id", "max")])
-    images = images.filter(pc.equal(images["template_id_min"], images["template_id_max"]))
-    namesakes = images["template_id_min"].take(pc.index_in(memes["template"], images["template"].combine_chunks()))
-    return pc.coalesce(memes["template_id"], namesakes, by_name, alone)
+    return {
+        f"name:{name}": least for name, least, most in zip(*images.to_pydict().values(), strict=True) if least == most
+    }

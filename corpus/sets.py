@@ -25,12 +25,12 @@ def set_key(name: str) -> str:
 
 
 def require_free_name(workspace: Workspace, name: str, own: str) -> None:
-    """Refuses a name that another kind of set has taken."""
+    """Refuses a name that another kind of set has taken. `own` is one of `SET_MAKERS`, `set` or `suggest`."""
     for rivals in SET_MAKERS:
         if rivals != own and workspace.exists(f"{rivals}/{name}.parquet"):
             raise InputError(f"The set {name!r} belongs to the {rivals} of that name. Choose another name.")
-    if own != "sets" and read_note(workspace, set_key(name)):
-        raise InputError(f"The set {name!r} was made by `memetrics set`. Choose another name.")
+    if (note := read_note(workspace, set_key(name))) and (maker := note.get("maker", "set")) != own:
+        raise InputError(f"The set {name!r} was made by `memetrics {maker}`. Choose another name.")
 
 
 def write_set(workspace: Workspace, name: str, ids: pa.ChunkedArray, note: Any = None) -> None:

@@ -1,18 +1,21 @@
 """Links between twins: templates that are one picture in different files. They form a group, and share a fold."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from typing import Any, TypeVar
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from ..storage.log import Log
 from ..storage.parquet import parquet_bytes
 from ..storage.workspace import Workspace
 from .memes import Corpus
-from .schema import look_up, template_groups
+from .schema import GENERATED, look_up, namesakes, template_keys, with_columns
 
 FOLDER = "template_links"
+_REPETITIVE = ("template", "template_id", GENERATED, "group")
 
 Node = TypeVar("Node", bound=Hashable)
 
@@ -24,13 +27,41 @@ def add_links(workspace: Workspace, links: Iterable[tuple[str, str]]) -> None:
         Log(workspace, FOLDER).append(parquet_bytes(table))
 
 
-def grouped_memes(corpus: Corpus) -> pa.Table:
-    """Returns every meme's template and boxes, with the `group` of that template and its twins."""
-    memes = corpus.require_memes().read(["template", "template_id", "boxes"])
-    groups = template_groups(memes)
+def grouped_memes(corpus: Corpus, columns: Sequence[str] = ()) -> pa.Table:
+    """Returns every meme's id and these columns, with the `group` of its template and that template's twins.
+
+    Columns that repeat a few long values are dictionary-encoded, so that millions fit. `spelt_out` undoes that.
+    """
+    memes, images = corpus.require_memes().manifest.following(lambda: _read_keyed(corpus, columns))
+    keys = memes["group"].combine_chunks()
+    groups = pc.coalesce(look_up(keys.dictionary, images), keys.dictionary)
     if links := _read_links(corpus.workspace):  # twins take the id of the first of them
         groups = pc.coalesce(look_up(groups, first_of_linked(links)), groups)
-    return memes.append_column("group", groups)
+    names = pc.unique(groups).sort()
+    group = pa.DictionaryArray.from_arrays(pc.index_in(groups, names).take(keys.indices), names)
+    return with_columns(memes, {"group": group})
+
+
+def group_numbers(memes: pa.Table) -> NDArray[np.int32]:
+    """Returns a number for each meme's group. They are in the order of the groups' names."""
+    return np.asarray(memes["group"].combine_chunks().indices)
+
+
+def spelt_out(memes: pa.Table) -> pa.Table:
+    """Returns the table with plain strings in every column."""
+    return with_columns(memes, {name: memes[name].cast(pa.string()) for name in {*_REPETITIVE} & {*memes.column_names}})
+
+
+def _read_keyed(corpus: Corpus, columns: Sequence[str]) -> tuple[pa.Table, dict[str, str]]:
+    """Returns the memes with their own keys for a `group`, and their `namesakes`. It holds one batch in full."""
+    tables, pairs = [], []
+    for batch in corpus.batches():
+        memes = corpus.read_batch(batch, ["template", "template_id", *columns])
+        pairs.append(memes.group_by(["template", "template_id"]).aggregate([]))
+        memes = memes.select(["meme_id", *columns]).append_column("group", template_keys(memes))
+        repetitive = {*_REPETITIVE} & {*memes.column_names}
+        tables.append(with_columns(memes, {name: memes[name].dictionary_encode() for name in repetitive}))
+    return pa.concat_tables(tables), namesakes(pa.concat_tables(pairs))
 
 
 def first_of_linked(links: Iterable[tuple[Node, Node]]) -> dict[Node, Node]:

@@ -1,18 +1,26 @@
 """The blocks that recipes are made of. Each gives one or more parts, which a head may weigh apart."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
+from ..analysis.humor import echo
 from ..analysis.humor.context import MEASURES, Lenders, against_pool
+from ..analysis.humor.phrases import phrase_buckets
+from ..corpus.memes import runs_of
+from ..corpus.schema import captions
 from ..storage.errors import InputError, MissingVectorsError, some_of
 from .cache import Cache, Sample
 from .store.layout import Vectors
 from .views import VIEWS
+
+_POOLED_AT_ONCE = 50_000
 
 
 @dataclass(frozen=True)
@@ -52,6 +60,29 @@ class Written:
         return [self.count([boxes or [] for boxes in sample.memes["boxes"].to_pylist()])]
 
 
+PHRASES = Written(phrase_buckets)
+"""Its numbers name phrases and measure nothing, so only the heads on scores can use it."""
+
+
+@dataclass(frozen=True)
+class Echo:
+    """A block that counts how often a caption's wording recurs in the others on its template."""
+
+    embedding: None = None
+    pictures = (False,)
+
+    def parts(self, sample: Sample) -> list[Vectors]:
+        found, texts = np.empty((len(sample.ids), echo.WIDTH), np.float32), _texts(sample.memes)
+        rows_of = _rows_by_group(sample)
+        for group, pool in _read_pools(
+            {group: sample.cache.pools.of(group) for group in rows_of}, lambda ids: _texts(sample.cache.memes_of(ids))
+        ):
+            rows = rows_of[group]
+            is_in_pool = np.asarray(pc.is_in(sample.ids.take(rows), sample.cache.pools.of(group)))
+            found[rows] = echo.echoes(texts[rows].tolist(), pool.tolist(), is_in_pool)
+        return [found]
+
+
 @dataclass(frozen=True)
 class Context:
     """A block that compares each caption with the others that the workspace has on its template."""
@@ -60,39 +91,27 @@ class Context:
     pictures = (False, False)
 
     def parts(self, sample: Sample) -> list[Vectors]:
-        captions, pools = sample.vectors(self.embedding, "caption"), sample.cache.pools
-        offsets, measures = np.empty_like(captions), np.empty((len(captions), len(MEASURES)), np.float32)
-        memes = sample.memes.select(["meme_id", "group"]).to_pandas()
-        needed = pools.needed_for(memes["group"])
-        row_of = dict(zip(needed, range(len(needed)), strict=True))
-        vectors = self._unlabelled(sample.cache, needed)
-
-        def vectors_of(ids: Sequence[str]) -> Vectors:
-            return vectors[[row_of[each] for each in ids]]
-
-        @cache
-        def lenders() -> Lenders:
-            return Lenders(
-                {str(name): vectors_of(list(ids)) for name, ids in pools.lenders().groupby("group")["meme_id"]}
-            )
-
-        for template, rows in memes.groupby("group").indices.items():
-            ids = pools.of(template)
-            pool, place_of = vectors_of(ids), dict(zip(ids, range(len(ids)), strict=True))
-            own = np.array([place_of.get(each, -1) for each in memes["meme_id"].iloc[rows]])
+        ours, pools = sample.vectors(self.embedding, "caption"), sample.cache.pools
+        offsets, measures = np.empty_like(ours), np.empty((len(ours), len(MEASURES)), np.float32)
+        rows_of, read = _rows_by_group(sample), partial(self._unlabelled, sample.cache)
+        lenders = cache(lambda: Lenders(dict(_read_pools(pools.lenders(), read))))
+        for template, pool in _read_pools({group: pools.of(group) for group in rows_of}, read):
+            rows = rows_of[template]
+            own = np.asarray(pc.index_in(sample.ids.take(rows), pools.of(template)).fill_null(-1), np.intp)
             if not pools.has_few(template):
                 for some in np.array_split(np.arange(len(rows)), -(-len(rows) // 1024)):
-                    offsets[rows[some]], measures[rows[some]] = against_pool(captions[rows[some]], pool, own[some])
+                    offsets[rows[some]], measures[rows[some]] = against_pool(ours[rows[some]], pool, own[some])
                 continue
             for row, place in zip(rows, own, strict=True):
-                if not needed or not len(others := lenders().top_up(template, pool[np.arange(len(pool)) != place])):
+                others = pool[np.arange(len(pool)) != place]
+                if not lenders().captions or not len(others := lenders().top_up(template, others)):
                     raise InputError("context compares a caption with others, and the workspace has none. Import more.")
-                offsets[[row]], measures[[row]] = against_pool(captions[[row]], others, np.array([-1]))
+                offsets[[row]], measures[[row]] = against_pool(ours[[row]], others, np.array([-1]))
         return [offsets, measures]
 
-    def _unlabelled(self, source: Cache, ids: list[str]) -> Vectors:
+    def _unlabelled(self, source: Cache, ids: pa.Array) -> Vectors:
         try:
-            return source.vectors(self.embedding, "caption", pa.array(ids, pa.string()))
+            return source.vectors(self.embedding, "caption", ids)
         except MissingVectorsError as error:
             # Making do with those that are embedded would mean the labelled ones, which were chosen by their score.
             raise MissingVectorsError(
@@ -101,6 +120,24 @@ class Context:
             ) from None
 
 
-Block = Stored | Written | Context
+def _rows_by_group(sample: Sample) -> dict[str, NDArray[np.intp]]:
+    groups = sample.memes.select(["group"]).to_pandas().groupby("group")
+    return {str(group): np.asarray(rows) for group, rows in groups.indices.items()}
+
+
+def _texts(memes: pa.Table) -> NDArray[np.object_]:
+    return np.asarray(captions(memes["boxes"]).fill_null(""), object)
+
+
+def _read_pools(
+    pools: Mapping[str, pa.Array], read: Callable[[pa.Array], NDArray[Any]]
+) -> Iterator[tuple[str, NDArray[Any]]]:
+    """Yields what `read` gives for each group's ids. Small pools are read together, and large ones not all at once."""
+    for groups in runs_of(list(pools), list(map(len, pools.values())), _POOLED_AT_ONCE):
+        values = read(pa.concat_arrays([pools[group] for group in groups]))
+        yield from zip(groups, np.split(values, np.cumsum([len(pools[group]) for group in groups])[:-1]), strict=True)
+
+
+Block = Stored | Written | Echo | Context
 """Each names the `embedding` in which a meme needs a vector, if any, gives its `parts` for a sample, and tells which
 of those are `pictures`."""

@@ -11,13 +11,14 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from ..corpus.memes import Corpus
-from ..corpus.schema import FINISHED, is_finished
-from ..corpus.template_links import grouped_memes
+from ..corpus.schema import FINISHED, GENERATED, is_finished
+from ..corpus.template_links import grouped_memes, spelt_out
 from ..storage.errors import InputError, MissingVectorsError, some_of
 from ..storage.workspace import Workspace
 from .pools import Pools
-from .store.index import Index
+from .store.index import Index, Ready
 from .store.layout import Vectors, read_embeddings
+from .store.reading import Rows
 
 
 class _Tables:
@@ -27,8 +28,12 @@ class _Tables:
         self._corpus, self.version = corpus, corpus.version
 
     @cached_property
+    def encoded(self) -> pa.Table:
+        return grouped_memes(self._corpus, ["template", "template_id", "boxes", GENERATED])
+
+    @cached_property
     def memes(self) -> pa.Table:
-        return grouped_memes(self._corpus)
+        return spelt_out(self.encoded.drop_columns(GENERATED))
 
     @cached_property
     def finished(self) -> pa.Array:
@@ -37,7 +42,7 @@ class _Tables:
 
     @cached_property
     def pools(self) -> Pools:
-        return Pools(self.memes)
+        return Pools(self.encoded)
 
 
 class Cache:
@@ -69,28 +74,38 @@ class Cache:
 
     def memes_of(self, ids: pa.Array) -> pa.Table:
         """Returns these memes' template, boxes and group, in the order asked. An unknown id raises."""
-        rows = pc.index_in(ids, self.memes["meme_id"])
-        if rows.null_count:
+        memes = self._of_corpus().encoded.drop_columns(GENERATED)
+        memes = memes.filter(pc.is_in(memes["meme_id"], ids))  # so that only these are hashed and copied
+        if (rows := pc.index_in(ids, memes["meme_id"])).null_count:
             raise unknown_ids(self.workspace, ids.filter(pc.is_null(rows)).to_pylist())
-        return self.memes.take(rows)
+        return spelt_out(memes).take(rows)
 
     def has_vectors(self, embedding: str, ids: pa.Array) -> NDArray[np.bool_]:
         return self.indexes[embedding].ready().places_of(ids) >= 0
 
+    def require_vectors(self, embedding: str, ids: pa.Array) -> None:
+        """Raises if a vector is missing, naming the command that fills it. It reads none."""
+        self._places(embedding, self.indexes[embedding].ready(), ids)
+
     def vectors(self, embedding: str, view: str, ids: pa.Array) -> Vectors:
         """Returns a vector for each id. If one is missing it raises, naming the command that fills it."""
         index = self.indexes[embedding]
-        command = f"{index.embedding.command} -w {self.workspace.url}"
         while True:
-            places = (ready := index.ready()).places_of(ids)
-            advice = f"If they are in this workspace, `{command}` fills them or says why not."
-            _require(ids, places < 0, embedding, advice)
+            places = self._places(embedding, ready := index.ready(), ids)
             is_lost = np.isnan((vectors := index.vectors(ready, view, places))[:, 0])
             if not (is_lost.any() and index.catch_up(ready)):  # compaction may have moved them
                 break
-        advice = f"A shard is lost or damaged: run `memetrics verify --repair`, then `{command}`."
+        advice = f"A shard is lost or damaged: run `memetrics verify --repair`, then `{self._command(embedding)}`."
         _require(ids, is_lost, embedding, advice)
         return vectors
+
+    def _places(self, embedding: str, ready: Ready, ids: pa.Array) -> Rows:
+        advice = f"If they are in this workspace, `{self._command(embedding)}` fills them or says why not."
+        _require(ids, (places := ready.places_of(ids)) < 0, embedding, advice)
+        return places
+
+    def _command(self, embedding: str) -> str:
+        return f"{self.embeddings[embedding].command} -w {self.workspace.url}"
 
 
 class Sample:

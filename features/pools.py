@@ -1,4 +1,4 @@
-"""Which captions make up each template's context. They are drawn by a hash of their text, and by nothing else."""
+"""Which captions make up each template's context: those that people wrote, drawn by a hash of their text alone."""
 
 import zlib
 from collections.abc import Iterable
@@ -6,34 +6,41 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from ..analysis.humor.context import FEW
-from ..corpus.schema import captions
+from ..corpus.schema import GENERATED, captions
+from ..corpus.template_links import group_numbers
 
 MOST = 5000
 
 
 class Pools:
     def __init__(self, memes: pa.Table) -> None:
-        memes = memes.filter(pc.is_valid(memes["boxes"]))
-        frame = memes.select(["meme_id", "group"]).to_pandas()
-        frame["draw"] = np.fromiter((zlib.crc32(text.encode()) for text in captions(memes["boxes"]).to_pylist()), int)
-        self._drawn: pd.DataFrame = frame.sort_values(["group", "draw"]).groupby("group").head(MOST)
-        self._rows = self._drawn.groupby("group").indices
+        """Takes all `grouped_memes`, with their `boxes` and `GENERATED`."""
+        texts = (text or "" for chunk in memes["boxes"].chunks for text in captions(chunk).to_pylist())
+        draws = np.fromiter((zlib.crc32(text.encode()) for text in texts), np.uint32, len(memes))
+        groups, order = group_numbers(memes), np.lexsort([draws, group_numbers(memes)])
+        order = order[(np.asarray(memes["boxes"].is_valid()) & np.asarray(memes[GENERATED].is_null()))[order]]
+        self._ids = memes["meme_id"].take(order).combine_chunks()
+        self._names = pd.Index(memes["group"].combine_chunks().dictionary.to_pandas())
+        self._edges = np.searchsorted(groups[order], np.arange(len(self._names) + 1))
 
-    def of(self, group: str) -> list[str]:
-        return list(self._drawn["meme_id"].iloc[self._rows.get(group, [])])
+    def of(self, group: str, most: int = MOST) -> pa.Array:
+        """Returns the ids of a group's pool."""
+        if group not in self._names:
+            return self._ids[:0]
+        start, stop = self._edges[self._names.get_loc(group) :][:2]
+        return self._ids[start : min(stop, start + most)]
 
-    def lenders(self) -> pd.DataFrame:
-        """Returns the `meme_id` and `group` of the captions that a template with few may borrow."""
-        return self._drawn.groupby("group").head(FEW)
+    def lenders(self) -> dict[str, pa.Array]:
+        """Returns, by group, the ids of the captions that a template with few may borrow."""
+        return {group: ids for group in self._names if len(ids := self.of(group, FEW))}
 
     def has_few(self, group: str) -> bool:
-        return len(self._rows.get(group, [])) <= FEW
+        return len(self.of(group)) <= FEW
 
-    def needed_for(self, groups: Iterable[str]) -> list[str]:
-        """Returns the id of every meme that the context of these groups draws on."""
-        distinct = set(groups)
-        own = self._drawn["meme_id"][self._drawn["group"].isin(distinct)]
-        return sorted({*own, *(self.lenders()["meme_id"] if any(map(self.has_few, distinct)) else ())})
+    def needed_for(self, groups: Iterable[str]) -> pa.ChunkedArray:
+        """Returns the id of every meme that the context of these groups draws on. Some may come twice."""
+        distinct = sorted(set(groups))
+        lent = self.lenders().values() if any(map(self.has_few, distinct)) else ()
+        return pa.chunked_array([*map(self.of, distinct), *lent], pa.string())

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from ..analysis.humor.folds import grouped_folds
 from ..corpus.predictions import models_with_predictions, read_model_predictions
-from ..corpus.schema import INFERRED, captions
+from ..corpus.schema import GENERATED, INFERRED, captions
 from ..corpus.splits import split_names
 from ..storage.errors import InputError, some_of, suggest
 from ..storage.parquet import parquet_bytes, read_parquet
@@ -37,7 +37,7 @@ def publish_dataset(
     columns = {name: known[name] for name in COLUMNS if name in known and name not in empty} | further | predicted
     table = pa.table(_leave_out(columns, without))
 
-    theirs = [name for name in further if name not in (*without, INFERRED)]
+    theirs = [name for name in further if name not in (*without, INFERRED, GENERATED)]
     card = card_text(workspace, labels, pa.table(known | further), table.column_names, theirs, meanings)
     _require_no_other(table, target)
     target.write(_DATA, parquet_bytes(table))

@@ -176,6 +176,8 @@ class Features:
         if count < 1:
             raise InputError(f"`count` is 1 or more, not {count}.")
         parsed = Recipe.parse(recipe, self._cache.embeddings)
+        if parsed.phrases_part is not None:
+            raise InputError("`phrases` lists a caption's phrases, and has no distances. Search by `words` instead.")
         if meme is not None:
             query = parsed.parts(Sample(self._cache, _as_array([meme])))
         else:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from ..analysis.humor.text import plain_features, word_features
 from ..storage.errors import InputError, suggest
-from .blocks import Block, Context, Stored, Written
+from .blocks import PHRASES, Block, Context, Echo, Stored, Written
 from .cache import Cache, Sample
 from .encoders.catalog import KINDS, EncoderSpec
 from .store.layout import Embedding, Vectors
@@ -30,12 +30,25 @@ class Recipe:
             if name not in known:
                 raise InputError(f"The recipe {text!r} cannot be built. {_explain(name, embeddings, known)}")
         blocks = [known[name] for name in names]
+        if blocks.count(PHRASES) > 1:
+            raise InputError(f"The recipe {text!r} has phrases twice. Leave one out.")
         return cls(blocks, {block.embedding: embeddings[block.embedding] for block in blocks if block.embedding})
 
     @property
     def context_embeddings(self) -> set[str]:
         """The embeddings in which the other captions of a meme's template need a vector too."""
         return {block.embedding for block in self.blocks if isinstance(block, Context)}
+
+    @property
+    def has_context(self) -> bool:
+        """Whether a meme's features depend on the other captions of its template."""
+        return any(isinstance(block, Context | Echo) for block in self.blocks)
+
+    @property
+    def phrases_part(self) -> int | None:
+        """The place of `phrases` among the parts, if it is one."""
+        parts = [block for block in self.blocks for _ in block.pictures]
+        return parts.index(PHRASES) if PHRASES in parts else None
 
     @property
     def pictures(self) -> list[bool]:
@@ -58,7 +71,12 @@ class Recipe:
 
 
 def available_blocks(embeddings: Mapping[str, Embedding]) -> dict[str, Block]:
-    blocks: dict[str, Block] = {"plain": Written(plain_features), "words": Written(word_features)}
+    blocks: dict[str, Block] = {
+        "plain": Written(plain_features),
+        "words": Written(word_features),
+        "phrases": PHRASES,
+        "echo": Echo(),
+    }
     for name, embedding in embeddings.items():
         if len(embedding.views) > 1:
             blocks[f"{name}-full"] = Stored(name, embedding.views)

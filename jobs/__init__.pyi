@@ -35,6 +35,8 @@ from .training.evaluate import evaluate as evaluate
 from .training.experiments import compare_experiments as compare_experiments
 from .training.predict import predict as predict
 from .training.settings import *  # noqa: F403
+from .training.settings import SuggestSettings as SuggestSettings
+from .training.suggest import suggest_captions as suggest_captions
 from .training.train import train as train
 from .upkeep.compact import compact as compact
 from .upkeep.remove import remove as remove

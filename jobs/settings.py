@@ -4,13 +4,14 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar, get_args
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, ValidationInfo
 from pydantic.fields import FieldInfo
 
-from ..features.encoders.catalog import EncoderSpec
+from ..features.encoders.catalog import EncoderSpec, folder_or_hub_name
 from ..storage.errors import InputError, suggest
 from ..storage.files import absolute
 from ..storage.workspace import check_name
@@ -66,6 +67,12 @@ def _encoder(value: str, info: ValidationInfo) -> str:
     return str(EncoderSpec.parse(value, _base(info)))
 
 
+def _checkpoint(value: Any, info: ValidationInfo) -> str:
+    if not (text := str(value).strip()):
+        raise ValueError("give a hub name or a folder")
+    return folder_or_hub_name(text, _base(info))
+
+
 def _model(value: str, info: ValidationInfo) -> str:
     return _location(value, info) if "/" in value or "\\" in value else check_name(value)
 
@@ -106,6 +113,7 @@ OptionalFile = Annotated[Location | None, Uses("file")]
 Several = Annotated[tuple[Item, ...], BeforeValidator(one_or_many)]
 Name = Annotated[str, AfterValidator(check_name)]
 EncoderName = Annotated[str, AfterValidator(_encoder)]
+Checkpoint = Annotated[str, BeforeValidator(_checkpoint)]
 ModelName = Annotated[str, AfterValidator(_model)]
 SiteUrl = Annotated[str, AfterValidator(_site_url)]
 SetName = Annotated[Name | None, Field(description="Only the memes in this set."), Flag("--set", "NAME"), Uses("set")]
@@ -138,7 +146,8 @@ class Settings(BaseModel):
         for name, field in type(self).model_fields.items():
             if _path_kind(field) == kind and (values := one_or_many(getattr(self, name))):
                 if kind == "checkpoint":
-                    values = [spec.source for spec in map(EncoderSpec.parse, values) if spec.is_folder]
+                    sources = (value if Path(value).is_absolute() else value.partition("=")[2] for value in values)
+                    values = [source for source in sources if Path(source).is_absolute()]
                 found[name] = [value for value in values if "/" in value or "\\" in value]  # a model may be just a name
         return {name: values for name, values in found.items() if values}
 
@@ -155,7 +164,7 @@ class Settings(BaseModel):
 def _path_kind(field: FieldInfo) -> PathKind | None:
     """Tells it from the field's type, so that no step has to say it twice. A path that is not used is written."""
     checks = {getattr(note, "func", None) for each in (*field.metadata, field.annotation) for note in _within(each)}
-    if _encoder in checks:
+    if checks & {_encoder, _checkpoint}:
         return "checkpoint"
     if checks.isdisjoint({_location, _locations, _model}):
         return None

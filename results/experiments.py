@@ -9,7 +9,7 @@ import pyarrow as pa
 from ..analysis.humor.by_class import class_lines
 from ..analysis.humor.metrics import title_of
 from ..analysis.humor.results import LearningCurve, Results
-from ..analysis.humor.scoring import Scores, scores_of
+from ..analysis.humor.scoring import Ordered, Scores, scores_of
 from ..corpus.labels import YES_OR_NO
 from ..corpus.splits import Division, role_of
 from ..storage.parquet import parquet_bytes, read_parquet
@@ -54,6 +54,11 @@ class Experiment(Results, Summary):
     without_leaks: dict[str, Scores] = field(default_factory=dict)
     """By recipe: its scores on the other tested memes."""
     corpus_version: int = 0
+    weighted: bool = False
+    """Whether the head weighed the memes as the labels say."""
+    ordered: Ordered | None = None
+    fits_in: dict[str, str] = field(default_factory=dict)
+    """By recipe: the folder of its fits, which also have the predictions for memes without a class."""
 
     @property
     def is_grouped(self) -> bool:
@@ -76,6 +81,10 @@ class Experiment(Results, Summary):
             )
         return f"{memes} on {self.templates:,} templates, each tested by a model that never saw its template.{taught}"
 
+    @property
+    def notes(self) -> list[str]:
+        return [*["Memes taught by the labels' weights."] * self.weighted, *[str(self.ordered)] * bool(self.ordered)]
+
     def _split_method(self, splits: Division) -> str:
         tuned = _listed(splits.tuned) if splits.tuned else "a part of that"
         stand_in = " There is no labelled test split, so these are VALIDATION figures."
@@ -89,6 +98,7 @@ class Experiment(Results, Summary):
         lines = [f"{self.name}: {self.labels}, {self.head} head. {self.method}"]
         if self.unclassified:
             lines.append(f"Another {self.unclassified:,} memes with a score and no class helped to train.")
+        lines += self.notes
         lines += [f"Left out {count:,} memes {reason}." for reason, count in self.left_out.items()]
         lines.append(f"{'recipe':<{width}}  accuracy %  95% interval  shuffled")
         for recipe, result in self.models.items():

@@ -1,13 +1,13 @@
 """Trained models as they are stored: `model.json`, and weights in safetensors."""
 
 import hashlib
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 from pydantic import TypeAdapter
 from safetensors import numpy as safetensors
 
@@ -24,6 +24,7 @@ from ..storage.workspace import Workspace, check_name, digest, json_bytes
 MODELS = "models"
 _CARD = "model.json"
 _PROJECTIONS = "projections"  # in place of layer 0, in a network that fuses
+_PHRASES, _PHRASES_AT = "phrases.table", "phrases.start"
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,8 @@ class ModelCard:
     answers_alike: bool = False
     """Whether it gives one class to all the memes that it learnt from."""
     corpus_version: int = 0
+    generated: int = 0
+    """How many of its memes a language model wrote."""
 
     @property
     def warnings(self) -> list[str]:
@@ -59,6 +62,7 @@ class ModelCard:
             "It gives all its memes the SAME class, though its probabilities rank them. --head fusion weighs a rare "
             "class more.": self.answers_alike and self.has_learnt,
             "It learnt from SYNTHETIC memes.": self.synthetic,
+            f"It learnt from {self.generated:,} GENERATED memes.": self.generated,
             "Its labels come from SIMULATED annotators.": self.simulated,
             f"It rests on UNTRAINED weights in {untrained}.": untrained,
         }
@@ -77,11 +81,16 @@ def network_bytes(network: Network) -> bytes:
         for place, layer in enumerate(network.layers)
         for name, values in zip(("weight", "bias"), layer, strict=True)
     }
+    if network.phrases:
+        tensors |= {_PHRASES_AT: np.array([network.phrases[0]]), _PHRASES: network.phrases[1].astype(np.float32)}
     return safetensors.save(tensors)
 
 
-def save_model(workspace: Workspace, name: str, card: ModelCard, weights: bytes, seen: pa.Table) -> str:
-    """Stores a model in place of any of that name, and returns the address of its folder."""
+def save_model(workspace: Workspace, name: str, card: ModelCard, weights: bytes, seen: Iterable[pa.Table]) -> str:
+    """Stores a model in place of any of that name, and returns the address of its folder.
+
+    `seen` has the ids and boxes of the memes that it learnt from or was tuned on.
+    """
     folder = workspace.below(f"{MODELS}/{name}")
     folder.write(card.weights, weights)
     folder.write(_seen_key(card), parquet_bytes(pa.table({"mark": _marks(seen)})))
@@ -144,25 +153,31 @@ def read_model(folder: Workspace) -> Model:
     if weights_name(data) != card.weights:
         raise _damaged(folder)
     tensors = safetensors.load(data)
+    phrases = (int(tensors.pop(_PHRASES_AT)[0]), tensors.pop(_PHRASES)) if _PHRASES in tensors else None
     fuses = f"{_PROJECTIONS}.weight" in tensors
     names = [_PROJECTIONS if fuses else 0, *range(1, len(tensors) // 2)]
-    return Model(card, Network([(tensors[f"{name}.weight"], tensors[f"{name}.bias"]) for name in names], fuses))
+    return Model(
+        card, Network([(tensors[f"{name}.weight"], tensors[f"{name}.bias"]) for name in names], fuses, phrases)
+    )
 
 
-def seen_by(folder: Workspace, card: ModelCard, memes: pa.Table) -> NDArray[np.bool_] | None:
-    """Flags the memes that the model learnt from or was tuned on. It returns None without a record of that."""
+def count_seen(folder: Workspace, card: ModelCard, memes: Iterable[pa.Table]) -> int | None:
+    """Counts the memes that the model learnt from or was tuned on. It returns None without a record of that."""
     if not folder.exists(key := _seen_key(card)):
         return None
-    return np.asarray(pc.is_in(_marks(memes), read_parquet(folder, key)["mark"].combine_chunks()))
+    return int(pc.sum(pc.is_in(_marks(memes), read_parquet(folder, key)["mark"].combine_chunks()), min_count=0).as_py())
 
 
 def _seen_key(card: ModelCard) -> str:
     return card.weights.replace(".safetensors", "-seen.parquet")
 
 
-def _marks(memes: pa.Table) -> pa.Array:
+def _marks(memes: Iterable[pa.Table]) -> pa.ChunkedArray:
     """Returns a hash of each id and caption, since another workspace may have other memes under the same ids."""
-    return pa.array([digest(*meme.values()) for meme in memes.select(["meme_id", "boxes"]).to_pylist()], pa.string())
+    batches = (batch for table in memes for batch in table.select(["meme_id", "boxes"]).to_batches(2**15))
+    return pa.chunked_array(
+        [pa.array([digest(*meme.values()) for meme in each.to_pylist()], pa.string()) for each in batches], pa.string()
+    ).sort()
 
 
 def weights_name(weights: bytes) -> str:

@@ -75,7 +75,8 @@ def memes_of(workspace: Workspace, result: Experiment | ModelCard) -> pa.Chunked
     if isinstance(result, ModelCard):
         return _labelled(workspace, result.labels, result.splits)
     tested = read_parquet(workspace, predictions_key(result), ["meme_id"])["meme_id"].cast(pa.string())
-    others = _labelled(workspace, result.labels, result.splits).chunks if result.splits or result.unclassified else []
+    has_others = result.splits or result.unclassified or (result.learnt_from or 0) > result.memes
+    others = _labelled(workspace, result.labels, result.splits).chunks if has_others else []
     return pa.chunked_array([*tested.chunks, *others], pa.string())
 
 

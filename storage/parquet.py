@@ -1,5 +1,6 @@
 """Parquet objects in a workspace, each able to carry a JSON note."""
 
+import hashlib
 import json
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -30,6 +31,35 @@ def parquet_bytes(table: pa.Table, note: Any = None, row_groups: Sequence[int] |
             writer.write_table(table.slice(start, size))
             start += size
     return bytes(sink.getvalue())
+
+
+def table_digest(*values: Any) -> str:
+    """Returns the `digest` of some values, with tables as dictionaries and columns as lists, which it never builds."""
+    hashed = hashlib.sha256()
+    for piece in _json_pieces(values):
+        hashed.update(piece.encode())
+    return hashed.hexdigest()[:16]
+
+
+def _json_pieces(value: Any) -> Iterator[str]:
+    if isinstance(value, tuple):
+        yield "["
+        for place, each in enumerate(value):
+            yield ", " * bool(place)
+            yield from _json_pieces(each)
+        yield "]"
+    elif isinstance(value, pa.Table):
+        for place, name in enumerate(sorted(value.column_names)):
+            yield f"{', ' if place else '{'}{json.dumps(name)}: "
+            yield from _json_pieces(value[name])
+        yield "}"
+    elif isinstance(value, pa.ChunkedArray):
+        yield "["
+        for start in range(0, len(value), _ROW_GROUP_ROWS):
+            yield ", " * bool(start) + json.dumps(value.slice(start, _ROW_GROUP_ROWS).to_pylist())[1:-1]
+        yield "]"
+    else:
+        yield json.dumps(value, sort_keys=True)
 
 
 def read_parquet(

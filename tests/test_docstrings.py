@@ -2,6 +2,7 @@
 
 import doctest
 import inspect
+import shutil
 from importlib import import_module
 
 import numpy as np
@@ -59,7 +60,9 @@ def test_a_public_function_has_its_parameters_and_an_example(name):
 
 
 @pytest.mark.parametrize("example", EXAMPLES, ids=lambda example: example.name)
-def test_an_example_gives_what_it_shows(example, project, cluster, monkeypatch):
+def test_an_example_gives_what_it_shows(example, project, cluster, monkeypatch, tmp_path):
+    if example.name == "suggest_captions":  # which adds memes that the others would count
+        project = shutil.copytree(project, tmp_path / "copy")
     monkeypatch.chdir(project)
     with ScriptedSite().serve() as mirror:
         example.globs = PUBLIC | {"cluster": cluster, "mirror": mirror, "features": open_features("my-memes")}

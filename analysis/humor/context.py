@@ -21,8 +21,9 @@ def against_pool(captions: Vectors, pool: Vectors, own: NDArray[np.intp]) -> tup
     inside = own >= 0
     means = (pool.sum(axis=0) - np.where(inside[:, None], pool[own], 0)) / (len(pool) - inside)[:, None]
     likeness = unit(captions) @ unit(pool).T
-    likeness[inside, own[inside]] = np.nan
-    closest = -np.sort(-likeness, axis=1)[:, :25]  # NaN sorts last
+    likeness[inside, own[inside]] = -np.inf
+    closest = np.sort(np.partition(likeness, -min(25, len(pool)), axis=1)[:, -25:], axis=1)[:, ::-1]
+    closest[np.isinf(closest)] = np.nan
     measures = [
         np.sum(unit(captions) * unit(means), axis=1),
         *(np.nanmean(closest[:, :count], axis=1) for count in (1, 5, 25)),

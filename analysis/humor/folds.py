@@ -1,6 +1,7 @@
 """Folds of near-equal size with no template in two."""
 
 import heapq
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -18,9 +19,12 @@ def grouped_folds(groups: NDArray[Any], folds: int, tested: NDArray[np.bool_] | 
     """Returns each row's fold. Rows that are not `tested` join their group's, and have no say in it."""
     if tested is None:
         return _balanced(groups, folds)
-    fold_of_group = dict(zip(groups[tested], _balanced(groups[tested], folds), strict=True))
-    fold_of_group |= {group: place % folds for place, group in enumerate(sorted(set(groups) - fold_of_group.keys()))}
-    return np.array([fold_of_group[group] for group in groups], np.int64)
+    group_of_row, names = pd.factorize(groups, sort=True)
+    fold_of_group = np.full(len(names), -1)
+    fold_of_group[group_of_row[tested]] = _balanced(group_of_row[tested], folds)
+    untested = np.flatnonzero(fold_of_group < 0)
+    fold_of_group[untested] = np.arange(len(untested)) % folds
+    return np.asarray(fold_of_group[group_of_row], np.int64)
 
 
 def _balanced(groups: NDArray[Any], folds: int) -> NDArray[np.int64]:
@@ -43,8 +47,12 @@ def _balanced(groups: NDArray[Any], folds: int) -> NDArray[np.int64]:
 
 def subsample(fold_of_row: NDArray[np.int64], has_class: NDArray[np.bool_], share: float) -> NDArray[np.bool_]:
     """Chooses that share of each fold's rows, and one with a class at least. A larger share holds a smaller one."""
-    draws = pd.Series(np.random.default_rng(0).random(len(fold_of_row))).groupby([fold_of_row, has_class])
-    return np.asarray(draws.rank() <= np.ceil(share * draws.transform("size")))
+    draws, kinds = np.random.default_rng(0).random(len(fold_of_row)), 2 * fold_of_row + has_class
+    chosen = np.zeros(len(draws), bool)
+    for rows in (np.flatnonzero(kinds == kind) for kind in np.flatnonzero(np.bincount(kinds))):
+        count = math.ceil(share * len(rows))
+        chosen[rows[np.argpartition(draws[rows], count - 1)[:count]]] = True
+    return chosen
 
 
 @dataclass(frozen=True)

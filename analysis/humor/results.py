@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import combinations
+from typing import Any
 
 import pandas as pd
 
 from .by_class import ClassScores, Confusion, confusion, per_class
 from .metrics import METRICS, title_of
+from .ordering import order_estimates, order_gains
 from .predictions import is_right, probabilities_in
 from .resampling import Interval, template_interval
 from .scoring import Estimate, estimate_of, fit_accuracies, gain_of, value_of
@@ -40,6 +42,9 @@ class RecipeResult:
     confusion: Confusion | None = None
     validation_accuracy: float | None = None
     """Where there are splits, the fits' accuracy on the memes that tuned them. It decides which recipe is best."""
+    pairwise: float | None = None
+    spearman: float | None = None
+    """These two are within templates, and need scores."""
 
     @property
     def verdict(self) -> str:
@@ -130,6 +135,28 @@ def summarize(predictions: pd.DataFrame, classes: Sequence[str] = ()) -> Results
         {recipe: _recipe_result(own, classes) for recipe, own in recipes.items()},
         [compare(first, second, real[first], real[second]) for second, first in combinations(recipes, 2)],
     )
+
+
+def with_ordering(results: Results, templates: pd.DataFrame) -> Results:
+    """Adds the metrics within templates, from `order_by_template` of every fit, with its `recipe` and `shuffled`."""
+
+    def of(recipe: str, shuffled: bool = False) -> pd.DataFrame:
+        return templates[(templates["recipe"] == recipe) & (templates["shuffled"] == shuffled)]
+
+    models = {}
+    for recipe, result in results.models.items():
+        shuffled = order_estimates(of(recipe, shuffled=True))
+        found = {
+            metric: RecipeEstimate(**vars(each), shuffled=shuffled[metric].value if shuffled else each.chance)
+            for metric, each in order_estimates(of(recipe)).items()
+        }
+        values: dict[str, Any] = {metric: each.value for metric, each in found.items()}
+        models[recipe] = replace(result, metrics=result.metrics | found, **values)
+    differences = [
+        replace(each, metrics=each.metrics | order_gains(of(each.first), of(each.second)))
+        for each in results.differences
+    ]
+    return replace(results, models=models, differences=differences)
 
 
 def _recipe_result(predictions: pd.DataFrame, classes: Sequence[str]) -> RecipeResult:

@@ -5,7 +5,7 @@ memes. So the intervals here come from `resampling`.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from pkgutil import resolve_name
 from typing import Any
@@ -31,6 +31,25 @@ class Estimate:
 
 
 @dataclass(frozen=True)
+class Ordered:
+    """What the metrics within templates were measured on."""
+
+    memes: int
+    templates: int
+
+    @classmethod
+    def of(cls, templates: pd.DataFrame) -> "Ordered | None":
+        sizes = templates.groupby("group")["memes"].first()
+        return cls(int(sizes.sum()), len(sizes)) if len(sizes) else None
+
+    def __str__(self) -> str:
+        return (
+            f"The figures within templates are means over {self.templates:,} templates with {self.memes:,} scored "
+            "memes, times 100."
+        )
+
+
+@dataclass(frozen=True)
 class Scores:
     """Every metric on some memes. One that these memes leave undefined, as one class does AUROC, is None."""
 
@@ -39,6 +58,10 @@ class Scores:
     macro_f1: float | None
     auroc: float | None
     metrics: dict[str, Estimate]
+    _: KW_ONLY
+    pairwise: float | None = None
+    spearman: float | None = None
+    ordered: Ordered | None = None
 
     def __str__(self) -> str:
         return ", ".join(f"{title_of(metric)} {estimate}" for metric, estimate in self.metrics.items())

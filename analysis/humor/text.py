@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 WORD_BUCKETS = 1024
 
 _WORD = re.compile(r"\w+(?:'\w+)?")
+_STRAIGHT = str.maketrans("\u2018\u2019\u201c\u201d", "''\"\"")
 _MARKS = [
     re.compile(pattern)
     for pattern in (
@@ -58,3 +59,18 @@ def word_features(memes: Sequence[Sequence[str]]) -> NDArray[np.float32]:
         buckets = list({zlib.crc32(word.encode()) % WORD_BUCKETS for word in _WORD.findall(" ".join(boxes).lower())})
         row[buckets] = max(len(buckets), 1) ** -0.5
     return present
+
+
+def straightened(text: str) -> str:
+    """Returns the text in lower case, with the quotation marks of a typewriter."""
+    return text.lower().translate(_STRAIGHT)
+
+
+def words_in(text: str) -> list[str]:
+    return _WORD.findall(straightened(text))
+
+
+def runs_in(words: Sequence[str], length: int) -> list[str]:
+    """Returns each run of so many words. In a run of several, the caption's start and end count as words."""
+    marked = ["^", *words, "$"] if length > 1 else words
+    return [" ".join(marked[start : start + length]) for start in range(len(marked) - length + 1)]

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Self
 
 from ...storage.errors import InputError, suggest
 from ...storage.files import absolute, is_folder
@@ -111,6 +112,13 @@ KINDS = {
     ),
 }
 KINDS["mpnet"] = replace(KINDS["minilm"], default_source="sentence-transformers/all-mpnet-base-v2", memory=2 * 10**9)
+KINDS["style"] = replace(
+    KINDS["minilm"],
+    implementation="language:Style",
+    default_source="FacebookAI/roberta-base",
+    method="mean of tokens after two fifths of the layers; capitals lowered",
+    memory=2 * 10**9,
+)
 KINDS["text"] = replace(KINDS["mpnet"], default_source="")
 KINDS["image"] = replace(
     KINDS["dinov2"],
@@ -126,6 +134,11 @@ def kind_of(encoder: str) -> Kind:
     custom = custom_class(encoder)
     method = f"version {custom.version}; width {custom.width}"
     return Kind("adapter:Custom", encoder, method, (custom.view,), shard_rows=256, memory=0, files={})
+
+
+def folder_or_hub_name(source: str, base: str = ".") -> str:
+    """Returns a hub name as it is, and a folder by its absolute path."""
+    return absolute(source, base) if source.startswith((".", "~")) or is_folder(absolute(source, base)) else source
 
 
 @dataclass(frozen=True)
@@ -149,9 +162,7 @@ class EncoderSpec:
             raise InputError(f"Say which {encoder} model to use: --encoder {encoder}=HUB-NAME or {encoder}=FOLDER.")
         if source and not kind.files:
             raise InputError(f"{encoder} loads its own model. Leave out ={source}.")
-        if source and (source.startswith((".", "~")) or is_folder(absolute(source, base))):
-            source = absolute(source, base)
-        return cls(encoder, source or kind.default_source)
+        return cls(encoder, folder_or_hub_name(source, base) if source else kind.default_source)
 
     @property
     def kind(self) -> Kind:
@@ -169,5 +180,39 @@ class EncoderSpec:
     def revision(self) -> str | None:
         return self.commit or self.source.partition("@")[2] or None
 
+    @property
+    def folder_option(self) -> str:
+        return f"--encoder {self.encoder}=FOLDER"
+
     def __str__(self) -> str:
         return self.encoder if self.source == self.kind.default_source else f"{self.encoder}={self.source}"
+
+
+WRITER = Kind(
+    "writer:Writer",
+    "HuggingFaceTB/SmolLM2-1.7B-Instruct",
+    "the checkpoint's chat template",
+    views=(),
+    shard_rows=0,
+    memory=10**9,  # beside its weights
+    files=dict.fromkeys(
+        _TRANSFORMERS_FILES,
+        ("config.json", "generation_config.json", "chat_template.jinja", "tokenizer.model", *TOKENIZER_FILES),
+    ),
+)
+
+
+class WriterSpec(EncoderSpec):
+    """The language model that `suggest` writes with. It makes no vectors, but is found and pinned as an encoder is."""
+
+    @classmethod
+    def of(cls, source: str) -> Self:
+        return cls("writer", source)
+
+    @property
+    def kind(self) -> Kind:
+        return WRITER
+
+    @property
+    def folder_option(self) -> str:
+        return "--writer FOLDER"

@@ -1,7 +1,7 @@
 """The hub commit that a workspace first used of each checkpoint. Workers load that one, whatever is pushed later."""
 
 from dataclasses import asdict, dataclass, replace
-from typing import Annotated
+from typing import Annotated, TypeVar
 
 from pydantic import StringConstraints
 
@@ -9,6 +9,7 @@ from ...storage.workspace import Workspace, digest, json_bytes
 from .catalog import EncoderSpec
 
 Commit = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{40}$")]
+Spec = TypeVar("Spec", bound=EncoderSpec)
 
 
 @dataclass(frozen=True)
@@ -17,7 +18,7 @@ class _Record:
     commit: Commit
 
 
-def pinned(workspace: Workspace, spec: EncoderSpec) -> EncoderSpec:
+def pinned(workspace: Workspace, spec: Spec) -> Spec:
     """Returns the spec with the workspace's commit for its source, if one is on record."""
     if spec.is_folder or not workspace.exists(_key(spec)):
         return spec

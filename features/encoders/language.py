@@ -1,5 +1,6 @@
-"""What a causal language model makes of a caption: its state as it reads, and its surprise at the punchline."""
+"""What a language model makes of a caption: its state as it reads, and its surprise at the punchline."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,7 +10,7 @@ from torch import Tensor
 
 from .base import Encoder, Item
 from .pretrained import load_model, padded
-from .tokens import Tokenized
+from .tokens import Tokenized, cut_to, from_transformers
 from .weights import Checkpoint
 
 _LIMIT = 96
@@ -90,3 +91,36 @@ class Surprise(_LanguageModel):
             measures = [setup.sum() / max(turn, 1), punchline.mean(), punchline.max(), punchline.sum().log1p()]
             rows.append(torch.stack([*measures, punchline[-1], uncertainty[turn:end].mean()]))
         return torch.stack(rows)
+
+
+class Style(Encoder):
+    """Gives a masked language model's mean state at an early layer. Later ones tell humor no better, so never run."""
+
+    model: Any
+
+    def __init__(self, checkpoint: Checkpoint, device: torch.device) -> None:
+        super().__init__(device)
+        layers = math.ceil(0.4 * transformers.AutoConfig.from_pretrained(checkpoint.folder).num_hidden_layers)
+        self.model = load_model(transformers.AutoModel, checkpoint, device, "pooler.", num_hidden_layers=layers)
+        self.width = self.model.config.hidden_size
+        self._tokenizer = transformers.AutoTokenizer.from_pretrained(checkpoint.folder)
+        self._quick_tokenizer = from_transformers(self._tokenizer)
+
+    def tokenize(self, texts: Sequence[str]) -> Tokenized:
+        return cut_to(_LIMIT, self._quick_tokenizer(list(map(_unshouted, texts))))
+
+    def reference(self, item: Item) -> Tensor:
+        tokens = self._tokenizer.encode(_unshouted(item.text or ""), truncation=True, max_length=_LIMIT)
+        return self._read(self.model, [tokens])[0]
+
+    def _forward(self, tokens: list[list[int]], pixels: list[Tensor]) -> Tensor:
+        return self._read(self._fast, tokens)
+
+    def _read(self, model: Any, tokens: list[list[int]]) -> Tensor:
+        inputs = padded(tokens, self.device)
+        states, counted = model(**inputs).last_hidden_state.float(), inputs["attention_mask"][..., None]
+        return torch.sum(states * counted, 1) / counted.sum(1)
+
+
+def _unshouted(text: str) -> str:
+    return text.lower() if text.isupper() else text

@@ -1,7 +1,8 @@
-"""Loads an encoder once per process."""
+"""Loads an encoder, or the writer, once per process."""
 
 import threading
 from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any, cast
 
 import torch
 
@@ -10,12 +11,24 @@ from ...storage.errors import InputError, MemetricsError
 from .base import Encoder
 from .weights import Checkpoint
 
-_loaded: dict[tuple[str, str], Encoder] = {}
+if TYPE_CHECKING:
+    from .writer import Writer
+
+_loaded: dict[tuple[str, str], Any] = {}
 _loading = threading.Lock()
 
 
 def load_encoder(checkpoint: Checkpoint, device: str) -> Encoder:
     """Returns the checkpoint's encoder on `device`, `cpu` or `cuda`. Loading one drops the one before."""
+    return cast(Encoder, _only_one(checkpoint, device))
+
+
+def load_writer(checkpoint: Checkpoint, device: str) -> "Writer":
+    """Returns the checkpoint's writer, which takes the place of an encoder."""
+    return cast("Writer", _only_one(checkpoint, device))
+
+
+def _only_one(checkpoint: Checkpoint, device: str) -> Any:
     key = (checkpoint.fingerprint, device)
     with _loading:
         if key not in _loaded:
@@ -24,13 +37,13 @@ def load_encoder(checkpoint: Checkpoint, device: str) -> Encoder:
         return _loaded[key]
 
 
-def _load(checkpoint: Checkpoint, device: torch.device) -> Encoder:
+def _load(checkpoint: Checkpoint, device: torch.device) -> Any:
     if device.type == "cuda":
         # Recent GPUs prefer cuDNN's attention, which builds a plan for every new shape of batch.
         torch.backends.cuda.enable_cudnn_sdp(False)
     implementation = resolve_name(f"{__package__}.{checkpoint.spec.kind.implementation}")
     try:
-        encoder: Encoder = implementation(checkpoint, device)
+        return implementation(checkpoint, device)
     except Exception as error:  # each library has its own ways to reject a checkpoint
         if isinstance(error, MemetricsError | ImportError) or is_device_fault(error):
             raise
@@ -38,4 +51,3 @@ def _load(checkpoint: Checkpoint, device: torch.device) -> Encoder:
             f"Cannot load {checkpoint.spec.source} as {checkpoint.spec.encoder}: {str(error)[:400]}\n"
             "Check that the checkpoint is complete and of that architecture."
         ) from error
-    return encoder

@@ -17,11 +17,15 @@ from .tokens import Tokenized, cut_to, from_transformers
 from .weights import Checkpoint, read_config
 
 
-def load_model(loader: Any, checkpoint: Checkpoint, device: torch.device, optional: str | None = None) -> Any:
+def load_model(
+    loader: Any, checkpoint: Checkpoint, device: torch.device, optional: str | None = None, **options: Any
+) -> Any:
     """Loads the library's model. It refuses missing weights, which the library would fill with random ones."""
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
-    model, report = loader.from_pretrained(checkpoint.folder, dtype=torch.float32, output_loading_info=True)
+    model, report = loader.from_pretrained(
+        checkpoint.folder, output_loading_info=True, **{"dtype": torch.float32} | options
+    )
     if missing := sorted(key for key in report["missing_keys"] if not (optional and key.startswith(optional))):
         raise InputError(
             f"{checkpoint.spec.source} lacks the weights {some_of(missing)}. "

@@ -28,6 +28,11 @@ class Checkpoint:
     def folder(self) -> Path:
         return self.weights.parent
 
+    @property
+    def bytes(self) -> int:
+        """The size of the weights on disk."""
+        return sum((self.folder / name).stat().st_size for name in (self.weights.name, *_files_named_by(self.weights)))
+
 
 def locate(spec: EncoderSpec) -> Checkpoint:
     """Returns the spec's checkpoint with its fingerprint, downloading it if need be."""
@@ -75,7 +80,7 @@ def _download(spec: EncoderSpec) -> Path:
         version = f" at commit {spec.commit[:12]}, which this workspace uses," if spec.commit else ""
         raise WeightsUnavailableError(
             f"Cannot get {spec.source}{version} from the Hugging Face hub ({cause}). Check the name and the "
-            f"workers' network, or give a folder: --encoder {spec.encoder}=FOLDER."
+            f"workers' network, or give a folder: {spec.folder_option}."
         ) from None
 
 

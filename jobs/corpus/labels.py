@@ -12,7 +12,7 @@ import pyarrow as pa
 from ...cluster.stage import nearly_all
 from ...corpus import labelling
 from ...corpus.classes import look_alikes
-from ...corpus.label_files import ChoiceError, read_label_files
+from ...corpus.label_files import ChoiceError, LabelRow, read_label_files
 from ...corpus.label_matching import match_memes
 from ...corpus.labels import YES_OR_NO, delete_labels, write_labels
 from ...corpus.memes import Corpus
@@ -20,6 +20,7 @@ from ...corpus.rejects import keep_rejects
 from ...corpus.schema import FILE
 from ...corpus.sets import read_set, require_free_name, select_memes
 from ...corpus.splits import in_splits, split_names
+from ...corpus.template_links import grouped_memes
 from ...results.summary import Summary
 from ...storage.errors import InputError, some_of
 from ...storage.workspace import Workspace
@@ -29,6 +30,7 @@ from ..settings import one_or_many
 from .settings import LabelsSettings
 
 PAPER_THRESHOLD = 0.5
+_USUAL_TAILS = 0.1
 
 
 @dataclass(frozen=True)
@@ -56,7 +58,6 @@ class LabelsSummary(Summary):
         left_out = {
             "unknown ids": self.unknown,
             "outside the set": self.outside_set,
-            "between the thresholds": self.unclassified,
             "without a label": self.empty,
             "rejected rows": self.rejected,
         }
@@ -65,6 +66,8 @@ class LabelsSummary(Summary):
         lines = [f"Labelled {self.labelled:,} memes as {some_of(self.stored_as, 2)}, {classes}."]
         if self.splits:
             lines.append(f"Splits: {', '.join(f'{count:,} in {name!r}' for name, count in self.splits.items())}.")
+        if self.unclassified:
+            lines.append(f"Another {self.unclassified:,} have a score and no class. They teach the heads on scores.")
         if reasons := [f"{count:,} {reason}" for reason, count in left_out.items() if count]:
             lines.append(f"Left out: {', '.join(reasons)}.")
         return "\n".join([*lines, *self.notes])
@@ -87,19 +90,21 @@ def add_labels(workspace: WorkspaceLike, settings: LabelsSettings) -> LabelsSumm
 
 def _add_labels(workspace: Workspace, settings: LabelsSettings) -> LabelsSummary:
     known = select_memes(workspace, None, [FILE])
-    prefer_score = bool(settings.threshold or settings.midpoint is not None or settings.columns.get("score"))
+    prefer_score = bool(settings.has_scale or settings.tails or settings.columns.get("score"))
     file = read_label_files(one_or_many(settings.file), settings.columns, prefer_score=prefer_score)
     if file.by_score and settings.map:
         raise InputError(f"--map renames classes, and {file.header!r} holds scores. Use --midpoint and --threshold.")
+    if settings.tails and not file.by_score:
+        raise InputError(f"--tails needs scores, and {file.header!r} holds classes. Use --column score=HEADER.")
+    matched = match_memes(file.rows, known, settings.id_prefix)
     if file.by_score:
-        scale = labelling.Scale(settings.midpoint or 0, settings.threshold or PAPER_THRESHOLD)
+        scale = _scale(workspace, settings, matched.rows)
         classes, origin = list(YES_OR_NO), f"{file.header!r} ({scale})"
         classify: labelling.Classify = scale.classify
     else:
         classes, classify = labelling.classes_in(file, settings.map, are_classes="label" in settings.columns)
         origin = repr(file.header)
 
-    matched = match_memes(file.rows, known, settings.id_prefix)
     labelling.require_one_split_each(matched.rows)
     memes, rejects = labelling.by_meme(matched.rows, classify)
     rejects, rows = [*file.rejects, *matched.rejects, *rejects], len(file.rows) + len(file.rejects)
@@ -143,6 +148,17 @@ def _add_labels(workspace: Workspace, settings: LabelsSettings) -> LabelsSummary
         rejected=len(rejects),
         notes=[f"The classes come from {origin}{', matched by image file' * matched.by_file}.", *record(), *notes],
     )
+
+
+def _scale(workspace: Workspace, settings: LabelsSettings, rows: list[LabelRow]) -> labelling.Scale | labelling.Tails:
+    """Returns how scores become classes: as asked, else as in the humor paper, and failing that within templates."""
+    scale = labelling.Scale(settings.midpoint or 0, settings.threshold or PAPER_THRESHOLD)
+    if not settings.tails and (settings.has_scale or len({*map(scale.classify, rows)} - {None}) == 2):
+        return scale
+    tails = labelling.Tails.of(rows, grouped_memes(Corpus(workspace)), settings.tails or _USUAL_TAILS)
+    if settings.tails and rows and not tails.classes:
+        raise InputError("--tails compares the memes of a template, and no two on one differ. Use --midpoint instead.")
+    return tails if settings.tails or len(tails.classes) > _USUAL_TAILS * len(rows) else scale
 
 
 def _write(workspace: Workspace, name: str, labels: pa.Table, classes: list[str]) -> list[str]:

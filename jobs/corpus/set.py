@@ -35,7 +35,7 @@ def make_set(workspace: WorkspaceLike, settings: SetSettings) -> SetSummary:
     5
     """
     with Run("set", workspace, settings) as run:
-        require_free_name(run.workspace, settings.name, "sets")
+        require_free_name(run.workspace, settings.name, "set")
         matches = matching_memes(run.workspace, "true" if settings.where is None else settings.where, settings.set)
         if not len(ids := matches.ids):
             raise InputError(_explain_empty(run.workspace, settings, matches.undecided))

@@ -167,5 +167,17 @@ class LabelsSettings(Settings):
     """Scores this far above the midpoint, or more, are class 1, and those as far below class 0. The default is 0.5."""
     midpoint: FiniteFloat | None = None
     """The score that is neither funny nor unfunny, such as 3 for ratings from 1 to 5. The default is 0."""
+    tails: Annotated[float, Field(gt=0, le=0.5)] | None = None
+    """Make classes of this share at each end of each template's scores. It is 0.1 if the midpoint 0 gives no two."""
     set: SetName = None
     id_prefix: IdPrefix = ""
+
+    @model_validator(mode="after")
+    def _has_one_scale(self) -> Self:
+        if self.tails and self.has_scale:
+            raise ValueError("Give --tails, or --midpoint and --threshold, not both")
+        return self
+
+    @property
+    def has_scale(self) -> bool:
+        return self.threshold is not None or self.midpoint is not None

@@ -9,10 +9,11 @@ from ...corpus.memes import Corpus
 from ...features.cache import Cache
 from ...features.naming import require_own_name
 from ...features.recipes import Recipe
-from ...features.store.layout import read_embeddings
+from ...features.store.layout import Embedding, read_embeddings
 from ...results.removal import Named
 from ...results.summary import Summary
 from ...storage.errors import InputError
+from ...storage.workspace import Workspace
 from ..run import ClusterLike, Run, WorkspaceLike
 from .batches import Wanted
 from .filling import EncoderSummary, fill
@@ -67,18 +68,28 @@ def embed(workspace: WorkspaceLike, settings: EmbedSettings, cluster: ClusterLik
 
 def embed_for(run: Run, recipe: Recipe, memes: pa.Table) -> EmbedSummary:
     """Embeds what a recipe lacks for these memes, which have a `meme_id` and a `group`."""
-    cache, done = Cache(run.workspace), {}
+    done = {}
     for name, embedding in recipe.embeddings.items():
-        ids = memes["meme_id"].drop_null()
-        if name in recipe.context_embeddings:
-            ids = pa.chunked_array([*ids.chunks, cache.pools.needed_for(memes["group"].to_pylist())], pa.string())
-        if len(ids) and not (name in cache.embeddings and cache.has_vectors(name, ids).all()):
-            if name not in cache.embeddings and Named(run.workspace, "encoder", name).is_removed:
-                raise InputError(
-                    f"The vectors of {name} have been removed. Bring them back with `memetrics remove --undo "
-                    f"--encoder {name}`, or start afresh with `{embedding.command}`."
-                )
-            ids = pc.unique(ids)
-            wanted = Wanted(Corpus(run.workspace), ids=ids if len(ids) < len(cache.memes) else None)
-            done[name] = fill(run, embedding, wanted)
+        if len(ids := _lacking(run.workspace, name, memes, with_context=name in recipe.context_embeddings)):
+            require_not_removed(run.workspace, embedding)
+            corpus = Corpus(run.workspace)
+            done[name] = fill(run, embedding, Wanted(corpus, ids=ids if len(ids) < len(corpus.read([])) else None))
     return EmbedSummary.of(done)
+
+
+def require_not_removed(workspace: Workspace, embedding: Embedding) -> None:
+    if (name := embedding.name) not in read_embeddings(workspace) and Named(workspace, "encoder", name).is_removed:
+        raise InputError(
+            f"The vectors of {name} have been removed. Bring them back with `memetrics remove --undo "
+            f"--encoder {name}`, or start afresh with `{embedding.command}`."
+        )
+
+
+def _lacking(workspace: Workspace, name: str, memes: pa.Table, *, with_context: bool) -> pa.Array:
+    """Returns the ids that need a vector in an embedding, or none if all have one."""
+    ids = memes["meme_id"].drop_null()
+    if with_context:
+        pools = Cache(workspace).pools.needed_for(pc.unique(memes["group"]).to_pylist())
+        ids = pa.chunked_array([*ids.chunks, *pools.chunks], pa.string())
+    ids, cache = pc.unique(ids), Cache(workspace)
+    return ids[:0] if name in cache.embeddings and cache.has_vectors(name, ids).all() else ids

@@ -11,14 +11,16 @@ import pandas as pd
 import pyarrow as pa
 
 from ...analysis.bws.findings import Batch, Repeats, analyze_with
-from ...analysis.bws.rules import Rules
+from ...analysis.bws.groups import GroupDifference, GroupScore, compare_groups
+from ...analysis.bws.rules import Rules, post_process
 from ...cluster.connection import Cluster
 from ...cluster.stage import Work
 from ...corpus.labels import LABELS, write_labels
 from ...corpus.sets import require_free_name
+from ...results.expressions.names import values_by_id
 from ...results.studies.analyses import Analysis, save_analysis
 from ...results.studies.store import Study
-from ...storage.errors import InputError
+from ...storage.errors import InputError, some_of
 from ...storage.workspace import Workspace, write_file
 from ..run import ClusterLike, Run, WorkspaceLike, enter_cluster
 from .score import Collected, collect_judgments, scores_csv
@@ -27,6 +29,7 @@ from .settings import AnalyzeSettings
 # Judgments times splits. Less is done before local workers would have started.
 _WORTH_A_CLUSTER = 5_000_000
 _SHUFFLES_WORTH_A_SPLIT = 40
+_MOST_GROUPS = 12
 
 
 def analyze_judgments(
@@ -57,9 +60,11 @@ def _analyze(
 ) -> tuple[Analysis, pd.DataFrame]:
     chosen = settings.model_dump(include={field.name for field in fields(Rules)}, exclude_none=True)
     rules = replace(Rules(tail=study.plan.tail) if study else Rules(), **chosen)
+    groups, differences = _by_column(study.workspace, settings.by, source, rules) if study and settings.by else ({}, [])
     findings, scores = analyze_with(source.judgments, rules, partial(_run_repeats, cluster))
     name = settings.study or posixpath.basename(str(settings.file))
     analysis = Analysis(**vars(findings), name=name, simulated=source.simulated, odd=source.odd, notes=source.notes)
+    analysis = replace(analysis, by=settings.by, groups=groups, differences=differences)
     if settings.out:
         write_file(settings.out, scores_csv(scores).encode())
     if settings.report:
@@ -67,6 +72,22 @@ def _analyze(
 
         write_file(settings.report, render_analysis(analysis, scores, study.workspace if study else None).encode())
     return analysis, scores
+
+
+def _by_column(
+    workspace: Workspace, column: str, source: Collected, rules: Rules
+) -> tuple[dict[str, GroupScore], list[GroupDifference]]:
+    processed = post_process(source.judgments, rules)
+    judgments, kept = processed.judgments, processed.kept
+    if not judgments.adaptive.all():  # later rounds make near equals meet, which hides the gaps between groups
+        judgments = judgments[~judgments.adaptive]
+    values = values_by_id(workspace, column).reindex(judgments.items[kept]).dropna()
+    if not 2 <= len(found := sorted(values.unique())) <= _MOST_GROUPS:
+        raise InputError(
+            f"--by compares 2 to {_MOST_GROUPS} groups, and the study's memes have {len(found):,} in {column!r}"
+            f"{f': {some_of(found)}' * bool(found)}. Choose another column, or the name of a set."
+        )
+    return compare_groups(judgments, values)
 
 
 def _run_repeats(cluster: Cluster, repeats: Repeats) -> Iterable[Batch]:

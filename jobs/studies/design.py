@@ -14,7 +14,7 @@ from ...analysis.bws.judgments import judgments_of
 from ...analysis.bws.rules import called_not_english
 from ...analysis.bws.tuples import PAPER_TUPLES_PER_ITEM, TUPLE_SIZE, TUPLES_PER_TASK, design_tuples
 from ...corpus.memes import Corpus
-from ...corpus.schema import template_groups
+from ...corpus.schema import GENERATED, template_groups
 from ...corpus.sets import select_memes
 from ...results.studies.store import Plan, Record, Study, start_study, study_names
 from ...results.summary import Summary
@@ -99,7 +99,9 @@ def _start(workspace: Workspace, settings: DesignSettings) -> bool:
 
 
 def _sample(workspace: Workspace, settings: DesignSettings) -> np.ndarray:
-    memes = select_memes(workspace, settings.set, ["template", "template_id", "rendered_id"])
+    memes = select_memes(workspace, settings.set, ["template", "template_id", "rendered_id", GENERATED])
+    if not settings.set:  # people are paid to rate generated memes only on purpose
+        memes = memes.filter(pc.field(GENERATED).is_null())
     has_image = pc.or_(pc.is_valid(memes["template_id"]), pc.is_valid(memes["rendered_id"]))
     pool = pd.DataFrame({"id": memes["meme_id"], "group": template_groups(memes)})[has_image.to_numpy()]
     advice = "Import them with --images, or run `memetrics fetch`."

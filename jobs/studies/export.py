@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from ...corpus.drawing import meme_jpeg, memes_by_id
+from ...corpus.drawing import meme_jpeg, shown_blind
 from ...results.studies.store import Record, Study, Tuple
 from ...results.summary import Summary
 from ...storage.errors import IncompleteError, RowError, quoted
@@ -41,7 +41,7 @@ def export_study(workspace: WorkspaceLike, settings: ExportSettings, cluster: Cl
     with Run("bws-export", workspace, settings, cluster) as run:
         study = Study(run.workspace, settings.study)
         out = Workspace(settings.out) if settings.out else run.workspace.below(f"{study.folder}/export")
-        records, memes = study.records(), memes_by_id(run.workspace, study.items)
+        records, memes = study.records(), shown_blind(run.workspace, study.items)
         wanted = study.wanted(records)
         tasks = [_task_row(tuples, wanted[task], memes) for task, tuples in study.tasks().items() if wanted[task]]
         _write(out, "tasks.csv", "task", tasks)

@@ -151,6 +151,8 @@ class AnalyzeSettings(JudgmentsSettings):
 
     save_labels: Annotated[Name | None, Flag("--save-labels", "NAME"), Makes("labels"), Makes("set")] = None
     """Keep the refined memes as labels for cv."""
+    by: Annotated[str | None, Flag("--by", "COLUMN")] = None
+    """Compare the memes by this column's values, such as generated_by_model. It may be any name that `set` knows."""
     report: Annotated[Location | None, Flag("--report", "HTML")] = None
     """Write a page with the figures here."""
     min_seconds: NonNegativeFloat = 10.0
@@ -174,4 +176,6 @@ class AnalyzeSettings(JudgmentsSettings):
     def _labels_need_memes(self) -> Self:
         if self.save_labels and not self.study:
             raise ValueError("--save-labels needs --study. Make one from a file with `memetrics bws import`")
+        if self.by and not self.study:
+            raise ValueError("--by needs --study, for the memes' columns. Make one with `memetrics bws import`")
         return self

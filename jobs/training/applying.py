@@ -4,8 +4,8 @@ import logging
 import math
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
-from functools import lru_cache, partial
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -14,6 +14,7 @@ import pyarrow as pa
 from ...analysis.humor.predictions import answers_in, as_columns, probabilities_in
 from ...cluster.worker import timed
 from ...corpus.predictions import keep_predictions
+from ...corpus.template_links import spelt_out
 from ...features.cache import Cache, Sample
 from ...features.encoders.commits import pin, pinned
 from ...features.recipes import Recipe
@@ -25,31 +26,26 @@ from ...storage.workspace import Workspace, digest
 from ..embedding.embed import EmbedSummary, embed_for
 from ..embedding.tasks import identify_weights
 from ..run import Run
+from .fitting import WorkerCache
 
 log = logging.getLogger(__name__)
 
 _MEMES_PER_UNIT = 20_000
 
 
-@dataclass(frozen=True)
-class _Scoring:
-    run_id: str
-    workspace: Workspace = field(compare=False)
-    model: Model = field(compare=False)
+def recipe_of(run: Run, model: Model, *, will_embed: bool = False) -> Recipe:
+    """Returns the model's recipe. With `will_embed`, cached vectors do not excuse weights that cannot be had."""
+    return Recipe.parse(model.card.recipe, _same_encoders(run, model, will_embed))
 
 
-def recipe_of(run: Run, model: Model) -> Recipe:
-    return Recipe.parse(model.card.recipe, _same_encoders(run, model))
-
-
-def _same_encoders(run: Run, model: Model) -> dict[str, Embedding]:
+def _same_encoders(run: Run, model: Model, will_embed: bool) -> dict[str, Embedding]:
     """Returns the model's embeddings. This workspace's record of one comes first, as its weights may have moved."""
     stored, embeddings = read_embeddings(run.workspace), {}
     for name, trained in model.card.encoders.items():
         embedding = embeddings[name] = stored.get(name, trained)
         commit = model.card.commits.get(name) if embedding.source == trained.source else None
         spec, found = pinned(run.workspace, replace(embedding.spec, commit=commit)), embedding.fingerprint
-        if name not in stored:
+        if will_embed or name not in stored:
             found, commit = run.runner(gpu_worth=math.inf).call(identify_weights, spec)
             spec = replace(spec, commit=commit)
         if (found, embedding.views) != (trained.fingerprint, trained.views):
@@ -71,12 +67,12 @@ def apply_model(run: Run, name: str, model: Model, memes: pa.Table) -> tuple[pd.
     recipe = recipe_of(run, model)
     embedded = embed_for(run, recipe, memes)
     cache = Cache(run.workspace)
-    ids = memes.filter(recipe.covers(cache, memes["meme_id"])).sort_by("group")["meme_id"]
+    ids = spelt_out(memes).filter(recipe.covers(cache, memes["meme_id"])).sort_by("group")["meme_id"]
     # Nothing is staged, so that it needs no write access. Only embedding takes long enough to be worth resuming.
     units = [
         pa.array(ids[start : start + _MEMES_PER_UNIT].to_pylist()) for start in range(0, len(ids), _MEMES_PER_UNIT)
     ]
-    scored = run.stage("predict", partial(_score, _Scoring(run.id, run.workspace, model)), units, size=len)
+    scored = run.stage("predict", partial(_score, WorkerCache(run.id, run.workspace), model), units, size=len)
     probabilities = np.concatenate([np.empty((0, len(model.card.classes)), np.float32), *scored])
     predictions: pd.DataFrame = pa.table({"meme_id": ids, **as_columns(probabilities)}).sort_by("meme_id").to_pandas()
     if "/" not in name and len(predictions):
@@ -102,12 +98,6 @@ def by_class_name(predictions: pd.DataFrame, classes: list[str]) -> pa.Table:
 
 
 @timed("computing")
-def _score(scoring: _Scoring, units: Sequence[pa.Array]) -> np.ndarray:
-    cache = _cache_of(scoring)
-    x = Recipe.parse(scoring.model.card.recipe, cache.embeddings).matrix(Sample(cache, *units))
-    return scoring.model.network.probabilities(x)
-
-
-@lru_cache(maxsize=1)
-def _cache_of(scoring: _Scoring) -> Cache:
-    return Cache(scoring.workspace)
+def _score(source: WorkerCache, model: Model, units: Sequence[pa.Array]) -> np.ndarray:
+    cache = source.open()
+    return model.network.probabilities(Recipe.parse(model.card.recipe, cache.embeddings).matrix(Sample(cache, *units)))

@@ -1,43 +1,27 @@
-"""cv: fit each recipe on each fold or on the labels' splits, a task a fit, and sum up the test predictions."""
+"""cv: fit each recipe on each fold or on the labels' splits, and sum up the test predictions."""
 
-from dataclasses import dataclass, field, replace
-from functools import lru_cache, partial
+from dataclasses import replace
 
-import numpy as np
 import pyarrow as pa
 
-from ...analysis.humor.folds import subsample
 from ...analysis.humor.heads import HEADS
-from ...analysis.humor.results import Results, learning_curve, summarize
-from ...cluster.worker import timed
+from ...analysis.humor.results import Results, learning_curve, summarize, with_ordering
+from ...analysis.humor.scoring import Ordered
 from ...corpus.labels import are_simulated, class_names, labels_digest
 from ...corpus.sets import set_digest
 from ...corpus.splits import split_names
-from ...features.cache import Cache, Sample
+from ...features.cache import Cache
 from ...features.recipes import Recipe
 from ...results.experiments import Experiment, save_experiment, with_leaks
-from ...results.fits import FitPlan, fit_bytes, fits_folder, read_fits, save_design, validation_accuracy
+from ...results.fits import FitPlan, design_key, fits_folder, read_fits, validation_accuracy
 from ...storage.errors import MissingVectorsError
-from ...storage.parquet import read_parquet
 from ...storage.workspace import Workspace, digest
 from ..run import ClusterLike, Run, WorkspaceLike
 from . import designs
-from .fitting import Inputs, features_version, fit_head, gpu_worth, inputs_of, with_vectors
+from .cv_fits import ClassFits, ScoreFits
+from .fitting import features_version, require_usable, with_vectors
 from .protocol import lay_out, settle
 from .settings import CrossValidationSettings
-
-_CURVE_SHARES = (0.125, 0.25, 0.5)
-
-
-@dataclass(frozen=True)
-class _Shared:
-    """What all fits of one run share. A worker keeps the features of the last that it loaded."""
-
-    url: str
-    workspace: Workspace = field(compare=False)
-    design_key: str
-    classes: int
-    settings: CrossValidationSettings = field(compare=False)
 
 
 def cross_validate(
@@ -56,36 +40,35 @@ def cross_validate(
         settings, memes, left_out = settle(cache, settings, len(classes))
         digest_of_labels = labels_digest(run.workspace, settings.labels)
         recipes = {text: Recipe.parse(text, cache.embeddings) for text in settings.models}
+        for recipe in recipes.values():
+            require_usable(recipe, settings.head, len(classes))
         if settings.drop_missing:
             memes, dropped = with_vectors(cache, memes, list(recipes.values()))
             left_out |= dropped
         design, division, learnt = lay_out(run.workspace, settings, memes, classes)
-        design_key = save_design(cache.corpus, design, memes["boxes"])
-        shared = _Shared(run.workspace.url, run.workspace, design_key, len(classes), settings)
-
-        def fit(stage: str, plans: list[FitPlan]) -> int:
-            units = {plan.key: plan for plan in plans}
-            worth = gpu_worth(settings, len(design), len(plans))  # of them all, so that a resumed run chooses alike
-            runner = run.runner(gpu_worth=worth)
-            return len(run.stored_stage(stage, partial(_fit, shared, worth > 0), units, runner=runner))
-
-        plans = _plan_fits(shared, recipes, [designs.TESTED] if division else list(range(settings.folds)))
+        folds_of, taught, unclassified = [] if division else split_names(memes), len(learnt), learnt["label"].null_count
+        del memes, learnt
+        folds, key = [designs.TESTED] if division else list(range(settings.folds)), design_key(cache.corpus, design)
+        plans = _plan_fits(run.workspace, settings, key, len(classes), recipes, folds)
         finished = set(run.stored([plan.key for plan in plans]))
         for text in {plan.recipe for plan in plans if plan.key not in finished}:
-            _require_vectors(cache, design["meme_id"].combine_chunks(), recipes[text])
+            _require_vectors(Cache(run.workspace), design["meme_id"].combine_chunks(), recipes[text])
+        fit = (ScoreFits if HEADS[settings.head].on_scores else ClassFits)(
+            run, settings, design, key, recipes, len(classes), folds
+        )
         fitted = fit("cv fits", plans)
-        predictions = read_fits(run.workspace, plans, design)
-        results = summarize(predictions, classes)
+        predictions, templates = read_fits(run.workspace, plans, design)
+        results = with_ordering(summarize(predictions, classes), templates)
 
         curve = None
         if division:
             results = _with_validation(run.workspace, results, plans)
         elif settings.learning_curve:
             whole = [plan for plan in plans if (plan.recipe, plan.seed, plan.shuffled) == (results.best, 0, False)]
-            smaller = [replace(plan, share=share) for share in _CURVE_SHARES for plan in whole]
+            smaller = [replace(plan, share=share) for share in designs.SHARES for plan in whole]
             fitted += fit("learning curve", smaller)
-            per_fit = len(learnt) * (1 - 1 / settings.folds)
-            curve = learning_curve(read_fits(run.workspace, smaller + whole, design), per_fit)
+            per_fit = taught * (1 - 1 / settings.folds)
+            curve = learning_curve(read_fits(run.workspace, smaller + whole, design)[0], per_fit)
 
         embeddings = {name: each for recipe in recipes.values() for name, each in recipe.embeddings.items()}
         name = f"{settings.labels}-{settings.head}-{digest([(plan.recipe, plan.key) for plan in plans])[:8]}"
@@ -97,7 +80,7 @@ def cross_validate(
             head=settings.head,
             memes=predictions["meme_id"].nunique(),
             templates=predictions["group"].nunique(),
-            unclassified=learnt["label"].null_count,
+            unclassified=unclassified,
             left_out=left_out,
             untrained=[name for name, each in embeddings.items() if each.untrained],
             fitted=fitted,
@@ -106,27 +89,37 @@ def cross_validate(
             curve=curve,
             classes=classes,
             splits=division,
-            folds_of=[] if division else split_names(memes),
+            folds_of=folds_of,
             train_set=settings.train_set,
             train_set_digest=set_digest(run.workspace, settings.train_set) if settings.train_set else None,
-            learnt_from=len(learnt),
+            learnt_from=taught,
             corpus_version=corpus_version,
+            weighted=HEADS[settings.head].on_scores and "weight" in design.column_names,
+            fits_in={plan.recipe: plan.folder for plan in plans},
+            ordered=Ordered.of(templates[~templates["shuffled"]]),
         )
         experiment = with_leaks(run.workspace, experiment, predictions)
         save_experiment(run.workspace, experiment, predictions.drop(columns="share"))
         return run.finish(experiment)
 
 
-def _plan_fits(shared: _Shared, recipes: dict[str, Recipe], folds: list[int]) -> list[FitPlan]:
+def _plan_fits(
+    workspace: Workspace,
+    settings: CrossValidationSettings,
+    design: str,
+    classes: int,
+    recipes: dict[str, Recipe],
+    folds: list[int],
+) -> list[FitPlan]:
     """Returns a fit for each recipe, seed and fold, and one more for each recipe and fold on shuffled labels."""
-    settings, seeds = shared.settings, 1
-    head: list[str | int] = [settings.head] if shared.classes == 2 else [settings.head, shared.classes]
+    head: list[str | int] = [settings.head] if classes == 2 else [settings.head, classes]
+    head, seeds = [*head, *["from sums"] * HEADS[settings.head].on_scores], 1
     if HEADS[settings.head].uses_torch:
         head, seeds = [*head, settings.epochs, settings.batch_size], settings.seeds
     return [
         FitPlan(folder, text, fold, seed, shuffled)
         for text, recipe in recipes.items()
-        for folder in [fits_folder(shared.design_key, features_version(shared.workspace, text, recipe), head)]
+        for folder in [fits_folder(design, features_version(workspace, text, recipe), head)]
         for seed, shuffled in [*((seed, False) for seed in range(seeds)), (0, True)]
         for fold in folds
     ]
@@ -143,32 +136,7 @@ def _with_validation(workspace: Workspace, results: Results, plans: list[FitPlan
 
 def _require_vectors(cache: Cache, ids: pa.Array, recipe: Recipe) -> None:
     try:
-        recipe.parts(Sample(cache, ids))
+        for name in recipe.embeddings:
+            cache.require_vectors(name, ids)
     except MissingVectorsError as error:
-        if recipe.covers(cache, ids).all():
-            raise
         raise MissingVectorsError(f"{error} To go on without them, use --drop-missing.") from None
-
-
-def _fit(shared: _Shared, may_use_gpu: bool, plan: FitPlan) -> bytes:
-    with timed("reading"):
-        memes, inputs = _load(shared, plan.recipe, plan.folder)
-    data, fold_of_row, stand_in = inputs.data, memes["fold"].to_numpy(), memes["stand_in"].to_numpy()
-    if plan.shuffled:
-        data = replace(data, label=data.label[stand_in], score=data.score[stand_in])
-    test = (fold_of_row == plan.fold) & data.has_class
-    known = fold_of_row != plan.fold
-    teaches = memes["teaches"].to_numpy() if "teaches" in memes.column_names else np.ones_like(known)
-    known[~teaches] = False
-    known[teaches] &= subsample(fold_of_row[teaches], data.has_class[teaches], plan.share)
-    with timed("computing"):
-        is_validation = fold_of_row[known] == (plan.fold + 1) % shared.settings.folds
-        fit = fit_head(shared.settings, plan.seed, replace(inputs, data=data[known]), is_validation, may_use_gpu)
-        return fit_bytes(fit, memes["meme_id"].filter(test), data[test])
-
-
-@lru_cache(maxsize=1)
-def _load(shared: _Shared, recipe: str, folder: str) -> tuple[pa.Table, Inputs]:
-    """Returns the memes and their features. `folder` changes with those, so that none that are stale are kept."""
-    memes, cache = read_parquet(shared.workspace, shared.design_key), Cache(shared.workspace)
-    return memes, inputs_of(memes, cache, Recipe.parse(recipe, cache.embeddings), shared.classes)

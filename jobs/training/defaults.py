@@ -19,12 +19,14 @@ def are_finished(cache: Cache, memes: pa.Table) -> bool:
 def head_to_test(cache: Cache, memes: pa.Table, classes: int) -> str:
     """Returns the humor paper's head for labels like its own, and else the one that `train` would choose."""
     is_like_the_paper = classes == 2 and not split_names(memes) and not are_finished(cache, memes)
-    return "mlp" if is_like_the_paper else head_to_train(cache, memes, classes)
+    return "mlp" if is_like_the_paper and "weight" not in memes.column_names else head_to_train(cache, memes, classes)
 
 
 def head_to_train(cache: Cache, memes: pa.Table, classes: int) -> str:
     if classes == 2 and _rankable_share(memes) >= 0.5:
         return "ranking"
+    if "weight" in memes.column_names:
+        return "regression"
     if are_finished(cache, memes):
         return "fusion"
     return "linear" if classes > 2 or memes["score"].null_count else "regression"
@@ -51,6 +53,6 @@ def recipe_for_finished(cache: Cache, memes: pa.Table) -> str:
 def _rankable_share(memes: pa.Table) -> float:
     """Returns the share of memes on templates whose memes differ in what a head would learn."""
     target = "label" if memes["score"].null_count else "score"
-    groups = memes.group_by("group").aggregate([(target, "count_distinct"), (target, "count")]).to_pandas()
+    groups = memes.group_by("group").aggregate([(target, "min"), (target, "max"), (target, "count")]).to_pandas()
     counts = groups[f"{target}_count"]
-    return float(counts[groups[f"{target}_count_distinct"] > 1].sum() / max(1, counts.sum()))
+    return float(counts[groups[f"{target}_min"] < groups[f"{target}_max"]].sum() / max(1, counts.sum()))

@@ -10,29 +10,35 @@ from numpy.typing import NDArray
 
 from ...analysis.humor.folds import grouped_folds
 from ...corpus.splits import Division, in_splits, split_names
+from ...corpus.template_links import group_numbers
 from ...storage.errors import InputError
 
 TESTED, TUNED, LEARNT = range(3)
 """The folds of a design that follows splits."""
+SHARES = (0.125, 0.25, 0.5)
+"""Those of the memes that a learning curve is fitted on."""
 _TUNING_FOLDS = 10  # of which one tunes a fit, where no split is there to
 
 
 def in_folds(memes: pa.Table, folds: int) -> pa.Table:
     """Returns the design of the humor paper: folds of near-equal size, with no template in two."""
     has_class = np.asarray(pc.is_valid(memes["label"]))
-    return _design(memes, grouped_folds(memes["group"].to_numpy(), folds, has_class), [has_class, ~has_class])
+    return _design(memes, grouped_folds(group_numbers(memes), folds, has_class), [has_class, ~has_class])
 
 
-def by_splits(memes: pa.Table, division: Division) -> pa.Table:
-    """Returns the design that follows the labels' splits. Memes of a split that has no use are left out."""
+def by_splits(memes: pa.Table, division: Division, *, in_tenths: bool = False) -> pa.Table:
+    """Returns the design that follows the labels' splits. Memes of a split that has no use are left out.
+
+    With `in_tenths`, the training memes keep a fold for each tenth, as a head that makes its own inner folds needs.
+    """
     memes = memes.filter(in_splits(memes, [*division.learnt, *division.tuned, *division.tested]))
     has_class = np.asarray(pc.is_valid(memes["label"]))
     fold = np.select([in_splits(memes, division.tested), in_splits(memes, division.tuned)], [TESTED, TUNED], LEARNT)
     if not division.tuned:
         learnt = np.flatnonzero(fold == LEARNT)
-        tenths = grouped_folds(memes["group"].to_numpy()[learnt], tuning_folds(memes.take(learnt)), has_class[learnt])
-        fold[learnt[tenths == 0]] = TUNED
-    return _design(memes, fold, [(fold == each) & kind for each in range(3) for kind in (has_class, ~has_class)])
+        tenths = grouped_folds(group_numbers(memes)[learnt], tuning_folds(memes.take(learnt)), has_class[learnt])
+        fold[learnt] = np.where(in_tenths, TUNED + tenths, np.where(tenths == 0, TUNED, LEARNT))
+    return _design(memes, fold, [(fold == each) & kind for each in np.unique(fold) for kind in (has_class, ~has_class)])
 
 
 def tuning_folds(memes: pa.Table) -> int:
@@ -43,7 +49,12 @@ def tuning_folds(memes: pa.Table) -> int:
 
 
 def count_groups(memes: pa.Table) -> int:
-    return int(pc.count_distinct(memes["group"].filter(pc.is_valid(memes["label"]))).as_py())
+    return len(np.unique(group_numbers(memes)[pc.is_valid(memes["label"])]))
+
+
+def teaching(design: pa.Table) -> NDArray[np.bool_]:
+    """Flags the memes that fits may learn from: all, unless a set was named."""
+    return design["teaches"].to_numpy() if "teaches" in design.column_names else np.ones(len(design), bool)
 
 
 def require_two_classes(memes: pa.Table, labels: str, classes: list[str], *, in_each_split: bool = False) -> None:
@@ -58,10 +69,15 @@ def require_two_classes(memes: pa.Table, labels: str, classes: list[str], *, in_
             )
 
 
+def require_weight(learnt: pa.Table) -> None:
+    if "weight" in learnt.column_names and not pc.sum(learnt["weight"]).as_py():
+        raise InputError("All the memes to learn from have the weight 0. Check the labels' --column weight, and --set.")
+
+
 def _design(memes: pa.Table, fold: NDArray[np.int64], kinds: list[NDArray[np.bool_]]) -> pa.Table:
     """Adds each meme's `fold`, and the `stand_in` of its kind whose label it gets when labels are shuffled."""
     stand_in = np.arange(len(memes))
     for kind in kinds:
         stand_in[kind] = np.random.default_rng(0).permutation(stand_in[kind])
-    design = memes.select(["meme_id", "group", "label", "score"])
+    design = memes.select(["meme_id", "group", "label", "score", *["weight"] * ("weight" in memes.column_names)])
     return design.append_column("stand_in", [stand_in]).append_column("fold", [fold])

@@ -1,8 +1,10 @@
 """What cv and train share: the labelled memes, their features, and one fit of a head on them."""
 
+import logging
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -18,7 +20,8 @@ from ...cluster.worker import all_cores, blaming_device
 from ...corpus import template_links
 from ...corpus.filters.rules import Captions, lacks_upper_or_lower
 from ...corpus.labels import labelled_memes
-from ...corpus.memes import Corpus
+from ...corpus.memes import Corpus, without
+from ...corpus.schema import GENERATED
 from ...corpus.splits import in_splits, split_names, with_role
 from ...features.cache import Cache, Sample
 from ...features.recipes import Recipe
@@ -26,6 +29,8 @@ from ...storage.errors import InputError, some_of
 from ...storage.log import Log
 from ...storage.workspace import Workspace
 from .settings import AUTO, FitSettings
+
+log = logging.getLogger(__name__)
 
 # Estimates. The `mlp` figures of benchmarks/gpu.py give the true ones for a machine.
 _THREADS_PER_GPU = 30
@@ -42,20 +47,49 @@ class Inputs:
     pictures: list[bool]
 
 
+@dataclass(frozen=True)
+class WorkerCache:
+    """A workspace's cache, which each worker opens once for all of a run's tasks."""
+
+    run_id: str
+    workspace: Workspace = field(compare=False)
+
+    def open(self) -> Cache:
+        return _open_cache(self)
+
+
+@lru_cache(maxsize=1)
+def _open_cache(wanted: WorkerCache) -> Cache:
+    return Cache(wanted.workspace)
+
+
 def memes_to_learn_from(
     workspace: Workspace, settings: FitSettings, choose_head: Callable[[pa.Table], str]
 ) -> tuple[str, pa.Table, dict[str, int]]:
     """Returns the head, the labelled memes that it can use, and how many were left out for what reason."""
-    memes = labelled_memes(workspace, settings.labels, settings.set, unclassified=True)
+    memes, left_out = labelled_memes(workspace, settings.labels, settings.set, unclassified=True), {}
+    if not settings.with_generated and (generated := len(memes) - memes[GENERATED].null_count):
+        memes = memes.filter(pc.is_null(memes[GENERATED]))
+        left_out["that a language model wrote (--with-generated takes them)"] = generated
     if (head := settings.head) == AUTO:
         training = with_role(memes, "train")  # held-out labels have no say
         head = choose_head(memes.filter(in_splits(memes, training)) if training else memes)
     if not HEADS[head].on_scores or memes["score"].null_count:  # classes must stand in for scores
         memes = memes.filter(pc.is_valid(memes["label"]))
-    if not settings.require_both:
-        return head, memes, {}
-    lacking = np.asarray(lacks_upper_or_lower.drops(Captions(memes["boxes"])), bool)
-    return head, memes.filter(~lacking), {"without both captions": int(lacking.sum())}
+    if not HEADS[head].on_scores and "weight" in memes.column_names:
+        log.warning("The %s head takes no notice of the labels' weights. The ranking and regression heads do.", head)
+    if settings.require_both:
+        batches = Corpus(workspace).captions_of(memes["meme_id"])
+        lacking = pa.concat_tables(
+            each.filter(lacks_upper_or_lower.drops(Captions(each["boxes"]))).select(["meme_id"]) for each in batches
+        )
+        memes, left_out["without both captions"] = without(memes, lacking["meme_id"]), len(lacking)
+    return head, memes, left_out
+
+
+def require_usable(recipe: Recipe, head: str, classes: int) -> None:
+    if recipe.phrases_part is not None and not (HEADS[head].on_scores and classes == 2):
+        raise InputError("phrases needs --head ranking or regression, and scores or two classes. Else use words.")
 
 
 def with_vectors(cache: Cache, memes: pa.Table, recipes: list[Recipe]) -> tuple[pa.Table, dict[str, int]]:
@@ -65,14 +99,14 @@ def with_vectors(cache: Cache, memes: pa.Table, recipes: list[Recipe]) -> tuple[
         raise InputError(
             f"No meme of the split {some_of(lost)} has the recipe's vectors. Embed them, or choose another --model."
         )
-    return memes.filter(complete), {"without a vector": int((~complete).sum())}
+    return memes if complete.all() else memes.filter(complete), {"without a vector": int((~complete).sum())}
 
 
 def inputs_of(design: pa.Table, cache: Cache, recipe: Recipe, classes: int) -> Inputs:
     parts = recipe.parts(Sample(cache, design["meme_id"].combine_chunks()))
     label = np.asarray(design["label"].fill_null(NO_CLASS), np.int64)
     score = label.astype(float) if design["score"].null_count else design["score"].to_numpy()
-    group = np.unique(design["group"].to_numpy(), return_inverse=True)[1]
+    group = design["group"].to_pandas().factorize(sort=True)[0]
     data = Examples(np.hstack(parts), label, score, group, classes)
     return Inputs(data, [part.shape[1] for part in parts], recipe.pictures)
 
@@ -82,7 +116,7 @@ def features_version(workspace: Workspace, text: str, recipe: Recipe) -> list[An
     version: list[Any] = [text, [embedding.fingerprint for embedding in recipe.embeddings.values()]]
     # A fingerprint leaves out the view, and only a name that the user chose can come to stand for another view.
     version += [each.views for each in recipe.embeddings.values() if {"--view", "--as"} <= {*each.command.split()}]
-    if recipe.context_embeddings:  # a template's other captions grow as memes are added, and as templates are linked
+    if recipe.has_context:  # a template's other captions grow as memes are added, and as templates are linked
         version.append(Corpus(workspace).stamp + Log(workspace, template_links.FOLDER).files)
     return version
 
@@ -96,7 +130,7 @@ def gpu_worth(settings: FitSettings, memes: int, fits: int) -> float:
 
 
 def fit_head(settings: FitSettings, seed: int, inputs: Inputs, is_validation: np.ndarray, may_use_gpu: bool) -> Fit:
-    """Fits the chosen head, on the device of the worker that calls it."""
+    """Fits a head that learns classes, on the device of the worker that calls it."""
     head = Head(settings.head, seed, settings.epochs, settings.batch_size)
     problem = inputs.data, is_validation, inputs.widths, inputs.pictures
     if not HEADS[settings.head].uses_torch:

@@ -69,12 +69,16 @@ def lay_out(
             log.warning("These labels have splits, so --folds has no effect without --inside-train.")
         division = replace(division, tuned=[]) if HEADS[settings.head].on_scores else division
         teaches &= (is_training := in_splits(memes, division.learnt))
-    learnt = memes.filter(teaches)
+    learnt = memes if teaches.all() else memes.filter(teaches)
     designs.require_two_classes(learnt, settings.labels, classes)
     if settings.head == "ranking":
         defaults.require_something_to_rank(learnt)
+    designs.require_weight(learnt)
     if division:
-        return designs.by_splits(memes.filter(teaches | ~is_training), division), division, learnt
+        design = designs.by_splits(
+            memes.filter(teaches | ~is_training), division, in_tenths=HEADS[settings.head].on_scores
+        )
+        return design, division, learnt
     design = designs.in_folds(memes, settings.folds)
     if len(learnt) < len(memes):
         design = design.append_column("teaches", [teaches])

@@ -2,10 +2,12 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, PositiveInt, model_validator
+from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
 from ...analysis.humor.heads import HEADS
+from ...features.encoders.catalog import WRITER
 from ..settings import (
+    Checkpoint,
     Flag,
     Location,
     Makes,
@@ -42,6 +44,8 @@ class FitSettings(Settings):
     set: SetName = None
     require_both: bool = False
     """Leave out memes without both an upper and a lower caption."""
+    with_generated: bool = False
+    """Also use the labelled memes that a language model wrote."""
 
 
 class CrossValidationSettings(FitSettings):
@@ -122,6 +126,47 @@ class EvaluateSettings(Settings):
     map: Renaming = {}
     """Give one of the model's classes the name that it has in these labels. Classes with one name are merged."""
     set: SetName = None
+
+
+class SuggestSettings(Settings):
+    """Have a language model write new captions for templates, and a saved model rank them."""
+
+    templates: Annotated[Several[str], Flag("--template", "NAME")] = ()
+    """A template, by its name or its hash. Repeat for more."""
+    set: Annotated[Name | None, Flag("--set", "NAME"), Uses("set")] = None
+    """Write for every template that has a meme in this set."""
+    ranker: Annotated[ModelName, Flag("--ranker", "MODEL"), Uses("model")]
+    """The model that ranks them: its name in this workspace, or the path of its folder."""
+    writer: Annotated[Checkpoint, Flag("--writer", "SOURCE")] = WRITER.default_source
+    """The instruction-tuned model that writes them: a hub name, or a folder that every worker sees."""
+    candidates: Annotated[int, Field(ge=1, le=10_000)] = 128
+    """Captions to write for each template."""
+    best: PositiveInt = 10
+    """Captions to return for each template."""
+    name: Annotated[Name, Makes("set")] = "suggested"
+    """What to call the set of those."""
+    boxes: Annotated[int, Field(ge=1, le=20)] | None = None
+    """The boxes of a caption. The default is what most of the template's have."""
+    temperature: Annotated[float, Field(gt=0, le=5)] = 0.9
+    """Higher is more varied, and makes less sense."""
+    seed: NonNegativeInt = 0
+    """Settles the examples that the writer sees, and what it writes."""
+    words: Annotated[OptionalFile, Flag("--words", "FILE")] = None
+    """Your own list of profanity, one word a line, as for filter."""
+    out: Annotated[Location | None, Flag("--out", "CSV")] = None
+    """Write the table here."""
+    sheet: Annotated[Location | None, Flag("--sheet", "HTML")] = None
+    """Write a copy of the page of drawn memes here."""
+
+    @model_validator(mode="after")
+    def _has_a_task(self) -> Self:
+        if bool(self.templates) == bool(self.set):
+            raise ValueError("Give either --template or --set")
+        if self.best > self.candidates:
+            raise ValueError(
+                f"The best {self.best} cannot come from {self.candidates}. Raise --candidates, or lower --best"
+            )
+        return self
 
 
 class ExperimentsSettings(Settings):

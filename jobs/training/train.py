@@ -1,7 +1,7 @@
 """train: embed what a recipe lacks, fit one head on all but a test split, and keep it under a name."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -9,9 +9,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...analysis.humor.heads import HEADS
+from ...analysis.humor.heads.network import Fit, Floats
 from ...cluster.worker import timed
 from ...corpus.labels import are_simulated, class_names
 from ...corpus.memes import Corpus
+from ...corpus.schema import GENERATED
 from ...corpus.splits import Division, in_splits, split_names, with_role
 from ...features.cache import Cache
 from ...features.encoders.commits import pinned
@@ -20,13 +22,24 @@ from ...features.store.layout import read_embeddings
 from ...results.models import ModelCard, network_bytes, save_model, weights_name
 from ...results.summary import Summary
 from ...storage.errors import InputError
-from ...storage.parquet import parquet_bytes, read_note, read_parquet
-from ...storage.workspace import Workspace, digest
+from ...storage.parquet import parquet_bytes, read_note, read_parquet, table_digest
+from ...storage.workspace import Workspace
 from ..embedding.embed import EmbedSummary, embed_for
 from ..run import ClusterLike, Run, WorkspaceLike
 from . import defaults, designs
-from .fitting import features_version, fit_head, gpu_worth, inputs_of, memes_to_learn_from, with_vectors
+from .batching import store_batches
+from .fitting import (
+    WorkerCache,
+    features_version,
+    fit_head,
+    gpu_worth,
+    inputs_of,
+    memes_to_learn_from,
+    require_usable,
+    with_vectors,
+)
 from .settings import TrainSettings
+from .streaming import Stream, fit_folds, read_folds, sum_folds
 
 
 @dataclass(frozen=True)
@@ -74,15 +87,21 @@ def train(workspace: WorkspaceLike, settings: TrainSettings, cluster: ClusterLik
         settings, memes, left_out = _settle(cache, settings, len(classes))
         _lay_out(settings, memes, classes)  # refuses unusable labels before any embedding
         recipe = Recipe.parse(settings.model, default_embeddings() | cache.embeddings)
+        require_usable(recipe, settings.head, len(classes))
         embedded = embed_for(run, recipe, memes.select(["meme_id", "group"]))
         memes, dropped = with_vectors(Cache(run.workspace), memes, [recipe])
 
         design, division = _lay_out(settings, memes, classes)
+        generated = len(memes) - memes[GENERATED].null_count
+        del memes
         card, weights = _make_model(run, settings, design, division, classes)
+        card = replace(card, generated=generated)
         validated = design if HEADS[settings.head].on_scores else design.filter(design["tunes"])
         summary = TrainSummary(
             model=settings.name,
-            folder=save_model(run.workspace, settings.name, card, weights, seen=memes),
+            folder=save_model(
+                run.workspace, settings.name, card, weights, Corpus(run.workspace).captions_of(design["meme_id"])
+            ),
             recipe=card.recipe,
             head=card.head,
             memes=card.memes,
@@ -122,11 +141,12 @@ def _lay_out(settings: TrainSettings, memes: pa.Table, classes: list[str]) -> tu
     designs.require_two_classes(memes, settings.labels, classes, in_each_split=True)
     if settings.head == "ranking":
         defaults.require_something_to_rank(memes)
+    designs.require_weight(memes)
     if not split_names(memes):
         design = designs.in_folds(memes, designs.tuning_folds(memes))
         return design.append_column("tunes", pc.equal(design["fold"], 0)), None
     division = Division(with_role(memes, "train"), with_role(memes, "validation"), [])
-    design = designs.by_splits(memes, division)
+    design = designs.by_splits(memes, division, in_tenths=HEADS[settings.head].on_scores)
     return design.append_column("tunes", pc.equal(design["fold"], designs.TUNED)), division
 
 
@@ -138,11 +158,17 @@ def _make_model(
     recipe = Recipe.parse(settings.model, read_embeddings(workspace))
     features = features_version(workspace, settings.model, recipe)
     staging = run.staging(f"train-{settings.name}")
-    key = f"{staging}/{digest(settings.model_dump(), design.to_pydict(), classes, features, corpus.stamp)}.parquet"
-    workspace.write(design_key := f"{key}.design", parquet_bytes(design))
-    worth = gpu_worth(settings, len(design), fits=1)
-    fit = partial(_fit, workspace, settings, len(classes), worth > 0)
-    run.stored_stage("train", fit, {key: design_key}, runner=run.runner(gpu_worth=worth))
+    key = f"{staging}/{table_digest(settings.model_dump(), design, classes, features, corpus.stamp)}.parquet"
+    if HEADS[settings.head].on_scores:
+        batches = store_batches(workspace, f"{key}.design", design, [])
+        stream = Stream(WorkerCache(run.id, workspace), batches, recipe, settings.head, len(classes), f"{key}.sums")
+        sum_folds(run, [(stream, fold, 1) for fold in batches.of_fold])
+        run.stored_stage("train", _fit_scores, {key: stream})
+    else:
+        workspace.write(design_key := f"{key}.design", parquet_bytes(design))
+        worth = gpu_worth(settings, len(design), fits=1)
+        fit = partial(_fit_classes, workspace, settings, len(classes), worth > 0)
+        run.stored_stage("train", fit, {key: design_key}, runner=run.runner(gpu_worth=worth))
 
     weights, memes = read_parquet(workspace, key)["weights"][0].as_py(), corpus.read(["synthetic"])
     commits = {name: pinned(workspace, each.spec).commit for name, each in recipe.embeddings.items()}
@@ -154,7 +180,7 @@ def _make_model(
         templates=designs.count_groups(design),
         encoders=recipe.embeddings,
         simulated=are_simulated(workspace, settings.labels),
-        synthetic=bool(pc.any(memes["synthetic"].filter(pc.is_in(memes["meme_id"], design["meme_id"]))).as_py()),
+        synthetic=bool(pc.any(pc.is_in(design["meme_id"], memes["meme_id"].filter(memes["synthetic"]))).as_py()),
         weights=weights_name(weights),
         commits={name: commit for name, commit in commits.items() if commit},
         classes=classes,
@@ -166,11 +192,23 @@ def _make_model(
 
 
 @timed("computing")
-def _fit(workspace: Workspace, settings: TrainSettings, classes: int, may_use_gpu: bool, design_key: str) -> bytes:
+def _fit_classes(
+    workspace: Workspace, settings: TrainSettings, classes: int, may_use_gpu: bool, design_key: str
+) -> bytes:
     design, cache = read_parquet(workspace, design_key), Cache(workspace)
     inputs = inputs_of(design, cache, Recipe.parse(settings.model, cache.embeddings), classes)
     fit = fit_head(settings, 0, inputs, design["tunes"].to_numpy(), may_use_gpu)
-    answers = np.unique(fit.network.probabilities(inputs.data.x).argmax(axis=1))
+    return _model_bytes(fit, inputs.data.x)
+
+
+def _fit_scores(stream: Stream) -> bytes:
+    folds = list(stream.batches.of_fold)
+    return _model_bytes(fit_folds(stream, folds), read_folds(stream, folds).sample.x)
+
+
+def _model_bytes(fit: Fit, x: Floats) -> bytes:
+    """Returns the weights, with a note of how the fit went. `x` has the features of memes that it learnt from."""
+    answers = np.unique(fit.network.probabilities(x).argmax(axis=1))
     outcome = {
         "validation_accuracy": fit.validation_accuracy,
         "chosen": fit.chosen,

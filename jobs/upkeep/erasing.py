@@ -25,7 +25,7 @@ from ..run import Run
 
 _IMAGE_ID = re.compile(r"[0-9a-f]{64}")
 _FREE_TEXT = {"settings", "summary", "error", "note", "log"}
-_MADE_AGAIN_BY_THEIR_COMMAND = ("report.html", "demo-source")
+_MADE_AGAIN_BY_THEIR_COMMAND = ("report.html", "demo-source", "drafts", "suggestions")
 
 
 def erase_copies(run: Run, erasure: Erasure) -> None:

@@ -26,13 +26,14 @@ from .checks import NOTHING, Check, Examiner, Problem, dispensable
 from .settings import VerifySettings
 
 _RESTORE = "restore it from a backup, or else run memetrics verify --accept-loss"
-_REMAKE_SET = "run the filter, set, labels or identify command that made it"
+_REMAKE_SET = "run the filter, set, labels, suggest or identify command that made it"
 _DISPENSABLE = {
     "sets": _REMAKE_SET,
     "filters": "run memetrics filter again",
     "leakage": "run memetrics leakage again",
     **dict.fromkeys(["descriptions", "comparisons", "searches"], "run memetrics identify again"),
     "fits": "run memetrics cv again",
+    "drafts": "run memetrics suggest again",
     "predictions": "run memetrics predict again",
     "rejected": NOTHING,
     "hub": "run the command that stopped again",
@@ -102,7 +103,7 @@ def _table_checks(workspace: Workspace) -> list[Check]:
     checks += [Check(set_key(name), _REMAKE_SET) for name in sorted(made - sets)]
     for name in sorted(sets - made):
         with suppress(DamagedError):
-            if not read_note(workspace, set_key(name)):  # which only the set command writes
+            if not read_note(workspace, set_key(name)):  # which only set and suggest write
                 remedy = f"run the labels, filter or identify command that made it, or memetrics remove --set {name}"
                 checks.append(Check(f"{_maker_of(workspace, name)}/{name}.parquet", remedy))
     for name in workspace.folders(MODELS):

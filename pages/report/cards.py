@@ -11,6 +11,7 @@ from ...analysis.humor.predictions import probabilities_in
 from ...corpus.drawing import meme_jpeg, memes_by_id
 from ...corpus.labels import YES_OR_NO
 from ...corpus.memes import Corpus
+from ...corpus.schema import GENERATED
 from ...corpus.sets import within
 from ...storage.errors import RowError
 from ...storage.workspace import Workspace
@@ -26,6 +27,7 @@ class Card:
     caption: str
     picture: str | None
     note: str
+    generated_by: str | None = None
 
 
 def cards(workspace: Workspace | None, notes: Mapping[str, str]) -> list[Card]:
@@ -39,6 +41,7 @@ def cards(workspace: Workspace | None, notes: Mapping[str, str]) -> list[Card]:
             " ".join(memes[item]["boxes"] or []),
             _picture(workspace, memes[item]),
             note or memes[item]["template"] or "",
+            memes[item][GENERATED],
         )
         if item in memes
         else Card(item, "(removed)", None, note)

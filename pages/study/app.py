@@ -13,7 +13,7 @@ from fastapi import Depends, FastAPI, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 from starlette.exceptions import HTTPException
 
-from ...corpus.drawing import meme_jpeg, memes_by_id
+from ...corpus.drawing import meme_jpeg, shown_blind
 from ...results.studies.desk import Assignment, Desk, Person
 from ...results.studies.screens import BadAnswerError, Form, read_answer, tokens_of
 from ...results.studies.store import Study
@@ -81,7 +81,7 @@ class _Pages:
     def __init__(self, site: Site) -> None:
         self._site, self._desk = site, site.desk
         self._cookie = f"study-{site.study.name}"  # browsers share cookies between ports
-        self._memes = memes_by_id(site.study.workspace, site.study.items)
+        self._memes = shown_blind(site.study.workspace, site.study.items)
         self._jpeg = lru_cache(1024)(lambda item: meme_jpeg(site.study.workspace, self._memes[item]))
 
     def join(self, request: Request, key: str = "") -> Response:

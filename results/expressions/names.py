@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cache
 from itertools import chain
 
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -12,19 +13,20 @@ from ...analysis.memetics.protocol import VERDICTS
 from ...corpus.labels import class_names, read_labels
 from ...corpus.memes import Corpus
 from ...corpus.predictions import read_model_predictions
-from ...corpus.schema import FINISHED, MEME, captions, lowers, making_way, uppers
+from ...corpus.schema import FINISHED, GENERATED, MEME, captions, lowers, making_way, uppers
 from ...corpus.sets import names_in, read_set, within
 from ...corpus.splits import split_names
-from ...storage.errors import InputError, some_of, suggest
+from ...storage.errors import InputError, quoted, some_of, suggest
 from ...storage.parquet import read_parquet
 from ...storage.workspace import Workspace
 from ..leakage import read_leaks
 from .parsing import owner_and_field
 
+_NO_VALUE = "(none)"
 _OF_BOXES = {"caption": captions, "upper": uppers, "lower": lowers}
 _FOLDERS = {"labels": "labels", "verdicts": "identifications", "predictions": "predictions", "sets": "sets"}
 _FIELDS = {
-    "labels": ["label", "score", "split", "leaked"],
+    "labels": ["label", "score", "weight", "split", "leaked"],
     "verdicts": ["verdict", "family", "confidence"],
     "predictions": ["class", "probability"],
 }
@@ -52,7 +54,7 @@ class Names:
         corpus = Corpus(workspace).require_memes()
         own = {name: name for name in MEME.names if name != FINISHED}
         own |= {"finished": FINISHED, **dict.fromkeys(_OF_BOXES, "boxes")}
-        self._stored = own | making_way(corpus.further_columns(), own)
+        self._stored = own | making_way(corpus.further_columns(), own) | {GENERATED: GENERATED}
         self._owners = {kind: names_in(workspace, folder) for kind, folder in _FOLDERS.items()}
         needed = [self._stored[name] for each in wanted if (name := _spelt(each, self._stored))]
         self._memes = within(workspace, set_name, corpus.read(needed))
@@ -118,6 +120,8 @@ class Names:
         fields = {"meme_id": labels["meme_id"], "label": pc.take(classes, labels["label"])}
         if labels["score"].null_count < len(labels):
             fields["score"] = labels["score"]
+        if "weight" in labels.column_names:
+            fields["weight"] = labels["weight"]
         if split_names(labels):
             fields |= {"split": labels["split"], "leaked": pa.nulls(len(labels))}  # `_leaked` reads it on demand
         return pa.table(fields)
@@ -139,6 +143,20 @@ class Names:
             seen = named or pc.unique(table["class"]).to_pylist()
             return seen if len(seen) > 1 else ()  # a model's other class is not known until it is predicted
         return VERDICTS if field == "verdict" else ()
+
+
+def values_by_id(workspace: Workspace, name: str, labels: str | None = None) -> "pd.Series[str]":
+    """Returns each meme's value of a name, as text. A field that several labels have is that of `labels`."""
+    names = Names(workspace, None, [name])
+    try:
+        column = names.column(name)
+    except InputError:
+        if not labels or name not in ("label", "split", "leaked"):
+            raise
+        column = names.column(f"labels.{labels}.{name}")
+    if column is None or pa.types.is_nested(column.values.type):
+        raise InputError(f"There is no column {quoted(name)} with one value a meme. {names.suggestion(name)}")
+    return pd.Series(column.values.cast(pa.string()).fill_null(_NO_VALUE).to_pandas().array, names.ids.to_pandas())
 
 
 def _spelt(typed: str, known: Iterable[str]) -> str | None:

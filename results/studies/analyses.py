@@ -1,11 +1,13 @@
 """A finished analysis, as it is printed and stored."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import pandas as pd
 import pyarrow as pa
 
 from ...analysis.bws.findings import Findings
+from ...analysis.bws.groups import GroupDifference, GroupScore, Interval
+from ...storage.errors import quoted
 from ...storage.parquet import parquet_bytes, read_parquet
 from ...storage.workspace import Workspace, json_bytes
 from ..summary import Summary
@@ -18,6 +20,25 @@ class Analysis(Findings, Summary):
     simulated: bool
     odd: dict[str, int]
     notes: list[str]
+    by: str | None = None
+    """The column whose values are compared."""
+    groups: dict[str, GroupScore] = field(default_factory=dict)
+    differences: list[GroupDifference] = field(default_factory=list)
+
+    def comparison(self) -> list[tuple[str, str, str]]:
+        """Returns a row for each group and each difference: its name, its score with the interval, and a remark."""
+        rows = [
+            (quoted(name), _estimate(each.score, each.interval), f"{each.items:,} memes")
+            for name, each in self.groups.items()
+        ]
+        return rows + [
+            (
+                f"{quoted(each.first)} minus {quoted(each.second)}",
+                _estimate(each.difference, each.interval),
+                each.verdict,
+            )
+            for each in self.differences
+        ]
 
     def table(self) -> dict[str, list[str]]:
         """Returns each figure as the paper computes it and held out, each beside its value on shuffled answers."""
@@ -52,7 +73,14 @@ class Analysis(Findings, Summary):
         for each in flagged[:10]:
             agreement = "" if each.agreement is None else f" ({each.agreement:.0%})"
             lines.append(f"  {each.annotator!r}{agreement}: {'; '.join(each.flags)}")
+        if self.by:
+            lines.append(f"\nMean scores{by}, for each {self.by}, with 95% intervals. Chance gives 0.")
+            lines += [f"  {name}: {score}, {remark}" for name, score, remark in self.comparison()]
         return "\n".join([*lines, "", self.verdict])
+
+
+def _estimate(value: float, interval: Interval | None) -> str:
+    return f"{value:+.2f}" + (f" ({interval[0]:+.2f} to {interval[1]:+.2f})" if interval else "")
 
 
 def save_analysis(workspace: Workspace, analysis: Analysis, scores: pd.DataFrame) -> None:

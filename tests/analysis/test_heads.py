@@ -10,6 +10,9 @@ from memetrics.analysis.humor.folds import NO_CLASS, Examples
 from memetrics.analysis.humor.heads import HEADS
 from memetrics.analysis.humor.heads.calibration import calibration
 from memetrics.analysis.humor.heads.fitting import Head
+from memetrics.analysis.humor.heads.ridge import Sampled, fit_ridge, targets_of
+from memetrics.analysis.humor.heads.sums import Sums
+from memetrics.analysis.humor.phrases import WIDTH, phrase_buckets
 
 RNG = np.random.default_rng(0)
 X, UNSEEN = RNG.normal(3, 2, (2, 600, 8)).astype(np.float32)
@@ -21,6 +24,18 @@ VALIDATION = GROUPS < 5
 def examples(score, x=X, unclassified=0):
     centred = score - np.median(score)
     return Examples(x, np.where(abs(centred) < unclassified, NO_CLASS, centred > 0), score, GROUPS)
+
+
+def fit_any(name, data, widths, weights=None, phrases_at=None):
+    if not HEADS[name].on_scores:
+        return Head(name, epochs=4).fit(data, VALIDATION, widths)
+    weights, sums, samples = np.ones(600) if weights is None else weights, [], []
+    for rows in (data.group % 4 == fold for fold in range(4)):
+        own, classed = data[rows], data[rows & data.has_class]
+        templates = own.group if name == "ranking" else None
+        sums.append(Sums.of(own.x, targets_of(own.label, own.score, own.classes), weights[rows], templates, phrases_at))
+        samples.append(Sampled(classed.x, classed.label, classed.group))
+    return fit_ridge(sums, samples, widths)
 
 
 def assert_on_one_line(ours, theirs, tolerance=1e-5):
@@ -56,7 +71,7 @@ def test_the_linear_head_decides_as_logistic_regression_scaled_by_the_training_r
 
 def test_regression_is_ridge_at_the_likeliest_penalty():
     score = 0.1 * X[:, 0] + NOISE
-    fit = Head("regression").fit(examples(score), VALIDATION, [8])
+    fit = fit_any("regression", examples(score), [8])
     scaler = StandardScaler().fit(X)
     model = BayesianRidge().fit(scaler.transform(X), score)
     assert fit.chosen["penalty 0"] == pytest.approx(model.lambda_ / model.alpha_, rel=0.02)
@@ -65,7 +80,7 @@ def test_regression_is_ridge_at_the_likeliest_penalty():
 
 def test_ranking_is_ridge_on_every_pair_within_a_template():
     score = X[:, 0] + NOISE + 5 * GROUPS
-    fit = Head("ranking").fit(examples(score), VALIDATION, [8])
+    fit = fit_any("ranking", examples(score), [8])
     scaler = StandardScaler().fit(X)
     first, second = np.transpose([pair for n in range(30) for pair in combinations(np.flatnonzero(n == GROUPS), 2)])
     x = scaler.transform(X)
@@ -75,12 +90,39 @@ def test_ranking_is_ridge_on_every_pair_within_a_template():
     assert_on_one_line(fit.network.logits(UNSEEN), model.predict(scaler.transform(UNSEEN)))
 
 
+@pytest.mark.parametrize("name", ["regression", "ranking"])
+def test_weights_are_those_of_weighted_ridge_even_far_from_zero(name):
+    weights = np.random.default_rng(1).choice([0, 1, 9.0], 600)
+    x, score = X + 1000 + GROUPS[:, None].astype("f"), np.where(weights > 1, X[:, 0], X[:, 1]) + NOISE + 50
+    fit = fit_any(name, examples(score, x), [8], weights)
+    scaler, kish = StandardScaler().fit(x, sample_weight=weights), weights * weights.sum() / (weights @ weights)
+    levels = 1e5 * np.eye(30)[GROUPS] * (name == "ranking")  # so large that the penalty leaves them free
+    model = Ridge(fit.chosen["penalty 0"], solver="svd").fit(np.hstack([scaler.transform(x), levels]), score, kish)
+    assert_on_one_line(fit.network.logits(UNSEEN), scaler.transform(UNSEEN) @ model.coef_[:8])
+
+
+@pytest.mark.parametrize("name", ["regression", "ranking"])
+def test_phrases_tell_words_and_their_order_beside_the_other_features(name):
+    rng, words = np.random.default_rng(0), ["man", "bites", "dog", "old", "cat", "pun"]
+
+    def memes(x):
+        texts = [" ".join(rng.choice(words, 5)) for _ in x]
+        worth = [2 * ("man bites" in text) - 2 * ("bites man" in text) + ("pun" in text) for text in texts]
+        return np.hstack([x, phrase_buckets([[text] for text in texts])]), 0.3 * x[:, 0] + worth
+
+    (x, score), (unseen, truth) = memes(X), memes(UNSEEN)
+    fit = fit_any(name, examples(100 + score + 0.3 * NOISE, x), [8, WIDTH], phrases_at=8)
+    assert np.corrcoef(fit.network.logits(unseen), truth)[0, 1] > 0.85 > 0.6 > np.corrcoef(unseen[:, 0], truth)[0, 1]
+    assert np.mean((fit.network.logits(unseen) > 0) == (truth > np.median(score))) > 0.8
+    assert not fit_any(name, examples(NOISE, x), [8, WIDTH], phrases_at=8).has_learnt
+
+
 def test_one_telling_number_does_not_drown_among_hundreds():
     x = np.hstack([X[:, :1], RNG.normal(size=(600, 300)).astype("f")])
     unseen = np.hstack([UNSEEN[:, :1], RNG.normal(size=(600, 300)).astype("f")])
     apart, together = (
         np.corrcoef(
-            Head("regression").fit(examples(X[:, 0] + 4 * NOISE, x), VALIDATION, widths).network.logits(unseen),
+            fit_any("regression", examples(X[:, 0] + 4 * NOISE, x), widths).network.logits(unseen),
             UNSEEN[:, 0],
         )[0, 1]
         for widths in ([1, 300], [301])
@@ -92,7 +134,7 @@ def test_memes_without_a_class_still_teach():
     score = X[:, 0] + NOISE
     data = examples(score, unclassified=2)
     assert data.has_class.mean() < 0.5
-    fits = [Head("regression").fit(each, VALIDATION, [8]) for each in (data, examples(score))]
+    fits = [fit_any("regression", each, [8]) for each in (data, examples(score))]
     assert_on_one_line(*(fit.network.logits(UNSEEN) for fit in fits))
 
 
@@ -130,7 +172,7 @@ def test_the_linear_head_never_answers_a_class_that_it_has_not_seen(seen, classe
 @pytest.mark.parametrize("name", HEADS)
 def test_every_head_learns_three_classes_and_admits_to_noise(name):
     def fit(labels):
-        return Head(name, epochs=4).fit(Examples(X, labels, NOISE, GROUPS, classes=3), VALIDATION, [4, 4])
+        return fit_any(name, Examples(X, labels, NOISE, GROUPS, classes=3), [4, 4])
 
     learnt = fit(three_classes(X))
     assert np.mean(learnt.network.probabilities(UNSEEN).argmax(axis=1) == three_classes(UNSEEN)) > 0.8
@@ -145,7 +187,7 @@ def test_a_class_that_only_validation_has_leaves_the_probabilities_alone():
 
 
 def test_regression_on_three_classes_is_one_ridge_for_each():
-    fit = Head("regression").fit(Examples(X, three_classes(X), NOISE, GROUPS, classes=3), VALIDATION, [8])
+    fit = fit_any("regression", Examples(X, three_classes(X), NOISE, GROUPS, classes=3), [8])
     scaler = StandardScaler().fit(X)
     model = Ridge(fit.chosen["penalty 0"]).fit(scaler.transform(X), np.eye(3)[three_classes(X)])
     assert_on_one_line(fit.network.logits(UNSEEN).ravel(), model.predict(scaler.transform(UNSEEN)).ravel())

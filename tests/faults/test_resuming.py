@@ -18,7 +18,7 @@ from memetrics.corpus.memes import Corpus
 from memetrics.corpus.schema import table_of
 from memetrics.features import open_features
 from memetrics.jobs.steps import STEPS
-from tests.support.data import import_rows, meme_rows, write_csv
+from tests.support.data import SMALL_WRITER, import_rows, meme_rows, write_csv
 from tests.support.scenes import macro, scene
 from tests.support.site import ScriptedSite
 from tests.support.splits import write_splits
@@ -63,6 +63,7 @@ class Case:
 
 
 WEB = {"rate": 500, "allow_private": True}
+SUGGESTING = {"templates": ["t0", "t1"], "ranker": "first", "writer": SMALL_WRITER, "candidates": 16, "best": 1}
 CASES = {
     "import": Case("import images", memes, {"source": "{source}/memes.csv", "id_prefix": "again-"}),
     "scrape": Case("templates", memes, {"site": "imgflip", "base_url": "{site}", **WEB}),
@@ -75,6 +76,7 @@ CASES = {
     # These two keep their vectors, and score again, so that they can run where nothing can be written.
     "predict": Case("predict", files("out"), {"model": "first", "out": "{out}/scores.csv"}, keeps_units=False),
     "evaluate": Case("predict", files("predictions"), {"model": "first", "labels": "humor"}, keeps_units=False),
+    "suggest": Case("writing captions", memes, SUGGESTING),
     "compact": Case("merging memes", memes, keeps_units=False),
     "bws export": Case("draw", files("out"), {"study": "pilot", "out": "{out}"}),
     "identify": Case("describe images", files("out"), {"folder": "{images}", "out": "{out}/verdicts.csv"}),

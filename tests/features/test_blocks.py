@@ -48,7 +48,7 @@ def test_a_small_template_shrinks_toward_a_similar_one(workspace):
 
 
 def test_no_block_sees_votes_views_ids_row_order_or_the_other_memes_asked_for(workspace, tmp_path):
-    recipe = "context+plain+words"
+    recipe = "context+plain+words+echo+phrases"
     first = build(workspace)
     (other := Workspace(tmp_path / "other")).initialize()
     second = build(other, order=-1, prefix="x", votes=7)
@@ -60,6 +60,18 @@ def test_no_block_sees_votes_views_ids_row_order_or_the_other_memes_asked_for(wo
 def test_context_does_not_make_do_with_the_memes_that_happen_to_be_embedded(workspace):
     with pytest.raises(MissingVectorsError, match="without --set"):
         build(workspace, embedded=IDS["large"][:50]).matrix("context", ["large-0"])
+
+
+def test_echo_counts_the_other_captions_of_the_template_that_share_the_wording(workspace):
+    texts = {"own": "Red dot again", **dict.fromkeys(map(str, range(9)), "red"), "twin": "a RED dot!"}
+    rows = [{"meme_id": name, "template": "cat", "boxes": [text]} for name, text in texts.items()]
+    others = [{"meme_id": f"x{n}", "template": "cat", "boxes": ["other"]} for n in range(90)]
+    far = [{"meme_id": "far", "template": "dog", "boxes": ["again"]}]
+    add_memes(workspace, table_of([*rows, *others, *far]))
+    words, pairs, _ = open_features(workspace.url).matrix("echo", ["own"]).reshape(3, 2, 10)
+    # Of the 100 others, ten have "red", one has "dot" and "red dot", and none has "again".
+    np.testing.assert_allclose(words * [[3**0.5], [1]], [np.eye(10)[[8, 6, 0]].sum(axis=0), np.eye(10)[0]], atol=1e-6)
+    np.testing.assert_allclose(pairs[0] * 2, np.eye(10)[[8, 6, 0, 0]].sum(axis=0))
 
 
 def test_written_features_count_what_is_in_the_caption(workspace):

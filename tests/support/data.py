@@ -16,6 +16,7 @@ from memetrics.jobs import ImportSettings, import_memes
 ROOT = Path(__file__).resolve().parents[2]
 REAL = ROOT.parent / "shared/data"
 
+SMALL_WRITER = "HuggingFaceTB/SmolLM2-135M-Instruct"
 WORDS = ["cat", "dog", "monday", "coffee", "when", "you", "sleep", "exam", "pizza", "boss", "wifi", "why", "me"]
 
 

@@ -5,19 +5,24 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class HeadKind:
-    path: str
-    """`FILE:FUNCTION` in this folder. The function takes a `Problem` and returns a `Fit`."""
+    path: str | None
+    """`FILE:FUNCTION` in this folder, which takes a `Problem` and returns a `Fit`. A head on scores has none."""
     about: str
-    on_scores: bool = False
-    """Whether it learns from scores where there are any, and makes its own folds to calibrate itself on."""
+    within_templates: bool = False
+    """Whether a head on scores learns only how the memes of one template differ."""
     uses_torch: bool = False
     """Whether it trains in epochs from a random start, and so can use a GPU."""
+
+    @property
+    def on_scores(self) -> bool:
+        """Whether it is `fit_ridge`, which learns from sums of scores, and makes its own inner folds."""
+        return self.path is None
 
 
 HEADS = {
     "mlp": HeadKind("mlp:fit_mlp", "learns classes, as in the paper", uses_torch=True),
     "fusion": HeadKind("fusion:fit_fusion", "learns classes from a picture and its text together", uses_torch=True),
     "linear": HeadKind("logistic:fit_logistic", "learns classes"),
-    "regression": HeadKind("ridge:fit_regression", "learns scores", on_scores=True),
-    "ranking": HeadKind("ridge:fit_ranking", "learns the gaps between scores within templates", on_scores=True),
+    "regression": HeadKind(None, "learns scores"),
+    "ranking": HeadKind(None, "learns the gaps between scores within templates", within_templates=True),
 }

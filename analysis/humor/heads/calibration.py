@@ -26,8 +26,8 @@ def calibration(outputs: Floats, labels: NDArray[np.int64], *, shift: bool) -> t
     return float(found[0] / size), float(found[1])
 
 
-def tells_classes_apart(logits: Floats, labels: NDArray[np.int64]) -> bool:
-    """Tests whether a class's memes are rated likelier to be of it than others are.
+def tells_classes_apart(logits: Floats, labels: NDArray[np.int64], tries: int = 1) -> bool:
+    """Tests whether a class's memes are rated likelier to be of it than others are, after so many `tries`.
 
     A handful of memes can prove nothing, so a ranking without one error passes too.
     """
@@ -36,7 +36,8 @@ def tells_classes_apart(logits: Floats, labels: NDArray[np.int64]) -> bool:
         own, others = rating[labels == number], rating[labels != number]
         if not (len(own) and len(others) and np.ptp(rating) > 0):
             continue
-        if own.min() > others.max() or mannwhitneyu(own, others, alternative="greater").pvalue < _LEVEL / len(ratings):
+        level = _LEVEL / (len(ratings) * tries)
+        if own.min() > others.max() or mannwhitneyu(own, others, alternative="greater").pvalue < level:
             return True
     return False
 

@@ -1,4 +1,4 @@
-"""Fits any head. Whatever it chooses, it chooses on the rows that it is given, and those hold no test row."""
+"""Fits any head that learns classes. It chooses only on the rows that it is given, which hold no test row."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -31,20 +31,18 @@ class Head:
 
         `widths` are those of the recipe's parts, and `pictures` tells for each whether it is an image's vector.
         """
-        kind = HEADS[self.name]
-        learnt = data.x if kind.on_scores else data.x[~is_validation]  # the heads on scores make their own folds
+        learnt = data.x[~is_validation]
         mean, spread = learnt.mean(axis=0, dtype=np.float64), learnt.std(axis=0, dtype=np.float64)
         spread = np.where(spread > 1e-6, spread, 1)
         data = replace(data, x=(data.x - mean.astype(np.float32)) / spread.astype(np.float32))
-        fit: Fit = resolve_name(f"{__package__}.{kind.path}")(Problem(self, data, is_validation, widths, pictures))
-        if not kind.on_scores:
-            # A meme of a class that the head never saw would make it doubt all its answers.
-            is_fair = is_validation & np.isin(data.label, data.label[~is_validation])
-            rows = is_fair if is_fair.any() else is_validation
-            held_out = fit.network.logits(data.x[rows]), data.label[rows]
-            network = fit.network.rescaled(temperature(*held_out))
-            fit = replace(fit, network=network, has_learnt=tells_classes_apart(*held_out))
-        return replace(fit, network=fit.network.after_standardising(mean, spread))
+        problem = Problem(self, data, is_validation, widths, pictures)
+        fit: Fit = resolve_name(f"{__package__}.{HEADS[self.name].path}")(problem)
+        # A meme of a class that the head never saw would make it doubt all its answers.
+        is_fair = is_validation & np.isin(data.label, data.label[~is_validation])
+        rows = is_fair if is_fair.any() else is_validation
+        held_out = fit.network.logits(data.x[rows]), data.label[rows]
+        network = fit.network.rescaled(temperature(*held_out)).after_standardising(mean, spread)
+        return replace(fit, network=network, has_learnt=tells_classes_apart(*held_out))
 
 
 @dataclass(frozen=True)

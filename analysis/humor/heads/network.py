@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit, softmax
 
+from ..phrases import listed_in, look_up
 from ..predictions import two_columns
 
 Floats = NDArray[np.floating]
@@ -18,6 +19,8 @@ class Network:
     layers: list[tuple[Floats, Floats]]
     fuses: bool = False
     """Whether the first layer gives two projections, which go on beside their product, in place of a ReLU."""
+    phrases: tuple[int, Floats] | None = None
+    """The first of the columns that list a meme's phrases, and the table of what each adds to the one logit."""
 
     @classmethod
     def linear(cls, weights: Floats, bias: float) -> "Network":
@@ -25,13 +28,14 @@ class Network:
 
     def logits(self, x: Floats) -> Floats:
         """Returns a column for each class or, with two classes, the one logit of class 1."""
+        added = look_up(self.phrases[1], listed_in(x, self.phrases[0])).sum(axis=1) if self.phrases else 0
         for place, (weight, bias) in enumerate(self.layers):
             if place == 1 and self.fuses:
                 x = np.hstack([x, np.multiply(*np.hsplit(x, 2))])
             elif place:
                 x = np.maximum(x, 0)
             x = x @ weight + bias
-        return x[:, 0] if x.shape[1] == 1 else x
+        return x[:, 0] + added if x.shape[1] == 1 else x
 
     def probabilities(self, x: Floats) -> NDArray[np.float32]:
         """Returns a column for each class."""
@@ -46,7 +50,8 @@ class Network:
 
     def rescaled(self, slope: float, shift: float = 0) -> "Network":
         *rest, (weight, bias) = self.layers
-        return replace(self, layers=[*rest, (weight * slope, bias * slope + shift)])
+        table = self.phrases and (self.phrases[0], self.phrases[1] * slope)
+        return replace(self, layers=[*rest, (weight * slope, bias * slope + shift)], phrases=table)
 
 
 @dataclass(frozen=True)

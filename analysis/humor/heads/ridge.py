@@ -1,72 +1,108 @@
 """Regression and ranking on real-valued scores: ridge, with a penalty for each part of the recipe.
 
-With one penalty, a few telling numbers would drown among the hundreds of an embedding.
+With one penalty, a few telling numbers would drown among the hundreds of an embedding. Ranking fits the differences
+of all pairs of memes on one template, which is to centre each template's memes.
 """
 
+import operator
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
 
 import numpy as np
-import pandas as pd
+from numpy.typing import NDArray
 from scipy.linalg import inv, solve
+from scipy.optimize import nnls
 
-from ..folds import Examples, grouped_folds
+from ..phrases import listed_in, look_up, weighed
 from .calibration import calibration, tells_classes_apart, temperature
-from .fitting import Problem
 from .network import Fit, Floats, Network
+from .sums import Sums, template_means
 
+INNER_FOLDS = 4
 _ROUNDS = 6
-_INNER_FOLDS = 4
+_BLENDS = 7  # of one, two or all three of the network, the words and the pairs
 _PENALTIES = (1e-2, 1e8)
 
 
-def fit_regression(problem: Problem) -> Fit:
-    return _fit_ridge(problem.data, problem.widths, None)
+@dataclass(frozen=True)
+class Sampled:
+    """Some of a fold's memes that have a class."""
+
+    x: Floats
+    label: NDArray[np.int64]
+    template: NDArray[np.integer]
+
+    def __add__(self, other: "Sampled") -> "Sampled":
+        return Sampled(*map(np.concatenate, zip(vars(self).values(), vars(other).values(), strict=True)))
 
 
-def fit_ranking(problem: Problem) -> Fit:
-    """Fits the differences of all pairs of memes on one template, which is to centre each template's memes."""
-    return _fit_ridge(problem.data, problem.widths, problem.data.group)
+def targets_of(label: NDArray[np.integer], score: Floats, classes: int) -> Floats:
+    """Returns the columns that are learnt: the score or, with more than two classes, a 1 or 0 for each."""
+    return score[:, None] if classes == 2 else np.eye(classes)[label]
 
 
-def _fit_ridge(data: Examples, widths: Sequence[int], centred_within: np.ndarray | None) -> Fit:
-    """Returns the ridge fit, calibrated on inner folds. With more than two classes, each is a score of 1 or 0."""
-    targets = data.score[:, None] if data.classes == 2 else np.eye(data.classes)[data.label]
-    x, y = (_centred(values, centred_within) for values in (data.x, targets))
-    fold_of_row = grouped_folds(data.group, min(_INNER_FOLDS, len(set(data.group))))
-    folds = [fold_of_row == fold for fold in np.unique(fold_of_row)]
-    grams = [(x[fold].T @ x[fold]).astype(np.float64) for fold in folds]
-    moments = [(x[fold].T @ y[fold]).astype(np.float64) for fold in folds]
-    gram, moment = np.sum(grams, axis=0), np.sum(moments, axis=0)
+def fit_ridge(folds: Sequence[Sums], samples: Sequence[Sampled], widths: Sequence[int]) -> Fit:
+    """Fits the sums of some inner folds. Each one's sample calibrates it, through a fit that has not seen that fold."""
+    whole, width = reduce(operator.add, folds), sum(widths)
+    spread = np.sqrt(whole.squares[:width] / (whole.weight or 1))
+    spread = np.where(spread > 1e-6, spread, 1)
+    # Standardised, and with weights that add up to the rows that they are worth.
+    scale = np.append(1 / spread, np.ones(len(whole.mean) - width)) * np.sqrt(
+        whole.effective_rows / (whole.weight or 1)
+    )
+    products = whole.products * scale * scale[:, None]
+    penalties = _likeliest_penalties(products, whole.effective_rows, widths)
 
-    penalties = _likeliest_penalties(gram, moment, float(np.square(y).sum()), len(y), widths)
-    ridge = np.diag(np.repeat(penalties, widths))
-    held_out = np.empty(y.shape)
-    for fold, own_gram, own_moment in zip(folds, grams, moments, strict=True):
-        held_out[fold] = data.x[fold] @ solve(gram - own_gram + ridge, moment - own_moment, assume_a="pos")
-    weights, labels = solve(gram + ridge, moment, assume_a="pos"), data.label[data.has_class]
-    if data.classes == 2:
-        outputs = held_out[data.has_class, 0]
+    def network_of(products: Floats) -> Network:
+        gram = products[:width, :width] + np.diag(np.repeat(penalties, widths))
+        weights = solve(gram, products[:width, width:], assume_a="pos", overwrite_a=True)
+        means = whole.mean[width:] if weights.shape[1] > 1 else np.zeros(1)  # calibration shifts a lone score
+        return Network([(weights, means)]).after_standardising(whole.mean[:width], spread)
+
+    network, labels = network_of(products), np.concatenate([each.label for each in samples])
+    outputs = np.concatenate(
+        [
+            network_of(products - fold.products * scale * scale[:, None]).logits(each.x)
+            for fold, each in zip(folds, samples, strict=True)
+        ]
+    )
+    if whole.phrases_at is not None:
+        network, outputs = _with_phrases(network, outputs, whole, folds, samples)
+    if outputs.ndim == 1:
         slope, shift = calibration(outputs, labels, shift=True)
-        network, answers = Network.linear(weights[:, 0], 0).rescaled(slope, shift), slope * outputs + shift >= 0
+        network, answers = network.rescaled(slope, shift), slope * outputs + shift >= 0
     else:
-        outputs = held_out + targets.mean(axis=0)
-        network = Network([(weights, targets.mean(axis=0))]).rescaled(temperature(outputs, labels))
-        answers = outputs.argmax(axis=1)
+        network, answers = network.rescaled(temperature(outputs, labels)), outputs.argmax(axis=1)
     chosen = {f"penalty {part}": float(penalty) for part, penalty in enumerate(penalties)}
-    return Fit(network, float(np.mean(answers == labels)), chosen, tells_classes_apart(outputs, labels))
+    has_learnt = tells_classes_apart(outputs, labels, tries=_BLENDS if network.phrases else 1)
+    return Fit(network, float(np.mean(answers == labels)), chosen, has_learnt)
 
 
-def _centred(values: Floats, groups: np.ndarray | None) -> Floats:
-    means = values.mean(axis=0) if groups is None else pd.DataFrame(values).groupby(groups).transform("mean").to_numpy()
-    return np.asarray(values - means, np.float32)
+def _with_phrases(
+    network: Network, outputs: Floats, whole: Sums, folds: Sequence[Sums], samples: Sequence[Sampled]
+) -> tuple[Network, Floats]:
+    """Blends a network and its held-out outputs with the worth of words and of pairs, as fits the held-out classes."""
+    start = whole.phrases_at or 0
+    worth = [
+        look_up(whole.phrase_table(fold), listed_in(each.x, start)) for fold, each in zip(folds, samples, strict=True)
+    ]
+    memes = reduce(operator.add, (replace(each, x=each.x[:, :0]) for each in samples))
+    columns = np.column_stack([outputs, np.concatenate(worth), memes.label])
+    centred = columns - template_means(columns, np.ones(len(columns)), memes.template * whole.within_templates)
+    shares = nnls(centred[:, :-1], centred[:, -1])[0]
+    shares = shares if shares.any() else np.array([1.0, 0, 0])
+    table = weighed(whole.phrase_table(), *shares[1:])
+    return replace(network.rescaled(shares[0]), phrases=(start, table)), columns[:, :-1] @ shares
 
 
-def _likeliest_penalties(gram: Floats, moment: Floats, squares: float, rows: int, widths: Sequence[int]) -> Floats:
+def _likeliest_penalties(products: Floats, rows: float, widths: Sequence[int]) -> Floats:
     """Returns each part's penalty, by MacKay's updates. They climb a marginal likelihood, and need no held-out rows."""
-    starts, penalties = np.cumsum([0, *widths[:-1]]), 10.0 * np.array(widths)
+    width, starts, penalties = sum(widths), np.cumsum([0, *widths[:-1]]), 10.0 * np.array(widths)
+    gram, moment, squares = products[:width, :width], products[:width, width:], np.trace(products[width:, width:])
     for _ in range(_ROUNDS):
         each = np.repeat(penalties, widths)
-        inverse = inv(gram + np.diag(each), assume_a="pos")
+        inverse = inv(gram + np.diag(each), assume_a="pos", overwrite_a=True)
         weights = inverse @ moment
         determined = np.add.reduceat(1 - each * np.diag(inverse), starts)
         noise = (squares - np.sum(weights * (2 * moment - gram @ weights))) / max(rows - determined.sum(), 1)

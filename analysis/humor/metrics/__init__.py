@@ -24,5 +24,8 @@ METRICS = {
 }
 
 
+_WITHIN_TEMPLATES = {"pairwise": "pairwise within templates", "spearman": "Spearman within templates"}
+
+
 def title_of(metric: str) -> str:
-    return (METRICS[metric].title if metric in METRICS else None) or metric
+    return (METRICS[metric].title if metric in METRICS else _WITHIN_TEMPLATES.get(metric)) or metric

@@ -104,7 +104,7 @@ def test_finished_fits_are_reused_only_for_the_same_inputs(run, label):
 @pytest.mark.parametrize("head", ["mlp", "linear", "regression", "ranking"])
 def test_a_test_folds_labels_and_scores_do_not_reach_its_predictions(workspace, run, label, head):
     # A block is the same under every head, and a ridge on the many columns of `words` is slow.
-    recipe = "signal+signal-context+plain" + "+words" * (head in ("mlp", "linear"))
+    recipe = "signal+signal-context+plain" + ("+words" if head in ("mlp", "linear") else "+phrases+echo")
     settings = {"models": [recipe], "head": head, "folds": 3, "seeds": 1, "epochs": 2}
     label(LABELS, SCORES)
     before = predictions(workspace, run(**settings))

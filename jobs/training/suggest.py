@@ -1,0 +1,125 @@
+"""suggest: a language model writes captions for templates, and a saved model picks the best."""
+
+from collections import Counter
+from dataclasses import astuple, fields
+from pathlib import Path
+
+import pyarrow as pa
+
+from ...corpus.changes import add_memes
+from ...corpus.schema import GENERATED, table_of
+from ...corpus.sets import require_free_name, write_set
+from ...features.recipes import Recipe
+from ...features.views import VIEWS
+from ...pages.suggestions.page import FOLDER as SHEETS
+from ...pages.suggestions.page import render_sheet
+from ...results.models import Model, model_folder, read_model
+from ...results.suggestions import Suggestion, Suggestions
+from ...storage.errors import InputError, some_of
+from ...storage.tables import csv_text
+from ...storage.workspace import digest, write_file
+from ..embedding.embed import embed_for, require_not_removed
+from ..run import ClusterLike, Run, WorkspaceLike
+from .applying import apply_model, model_warnings, recipe_of
+from .briefing import Template, chosen_templates
+from .drafting import Candidates, find_writer, write_candidates
+from .settings import SuggestSettings
+
+
+def suggest_captions(workspace: WorkspaceLike, settings: SuggestSettings, cluster: ClusterLike = None) -> Suggestions:
+    """Writes new captions and ranks them. All are stored as generated memes, and the best as a set.
+
+    >>> small = "HuggingFaceTB/SmolLM2-135M-Instruct"
+    >>> settings = SuggestSettings(templates="t0", ranker="first", writer=small, candidates=16, best=2)
+    >>> [each.template for each in suggest_captions("my-memes", settings, cluster).captions]
+    ['t0', 't0']
+    """
+    with Run("suggest", workspace, settings, cluster) as run:
+        require_free_name(run.workspace, settings.name, "suggest")
+        ranker = read_model(model_folder(run.workspace, settings.ranker))
+        templates = chosen_templates(run.workspace, settings, ranker.card.labels)
+        recipe = _usable_recipe(run, ranker, templates)
+        writer = find_writer(run, settings.writer)
+        # The context comes first, since it may turn out to lack something.
+        groups = [template.group for template in templates]
+        embed_for(run, recipe, pa.table({"meme_id": pa.nulls(len(groups), pa.string()), "group": groups}))
+
+        candidates = write_candidates(run, settings, writer, templates)
+        author = Path(settings.writer).name if writer.spec.is_folder else writer.spec.repository
+        memes = _store(run, author, templates, candidates)
+        dropped = sum((each.dropped for each in candidates), Counter[str]())
+        if not len(memes):
+            causes = ", ".join(f"{count:,} {reason}" for reason, count in dropped.items())
+            raise InputError(f"No candidate is left: {causes}. Try more --candidates, or a larger --writer.")
+        predictions, embedded = apply_model(run, settings.ranker, ranker, memes.select(["meme_id", "group"]))
+        ranked = memes.to_pandas().merge(predictions).sort_values(["probability", "meme_id"], ascending=False)
+        best = {group: own.head(settings.best) for group, own in ranked.groupby("group")}
+        captions = [
+            Suggestion(template.name, rank, " | ".join(boxes), float(probability), meme_id, author)
+            for template in sorted(templates, key=lambda each: each.name)
+            if template.group in best
+            for rank, (meme_id, boxes, probability) in enumerate(
+                best[template.group][["meme_id", "boxes", "probability"]].to_numpy(), 1
+            )
+        ]
+        short = [each.name for each in templates if len(best.get(each.group, ())) < settings.best]
+        advice = (
+            f"Fewer than {settings.best} are left for {some_of(short)}. Try more --candidates, or another --writer."
+        )
+        summary = Suggestions(
+            captions=captions,
+            set=settings.name,
+            generated_by_model=author,
+            ranker=settings.ranker,
+            of_class=ranker.card.classes[1],
+            written=settings.candidates * len(templates),
+            dropped=dict(dropped),
+            ranked=len(ranked),
+            sheet=settings.sheet or run.workspace.url_of(f"{SHEETS}/{settings.name}.html"),
+            out=settings.out,
+            warnings=[*[advice] * bool(short), *model_warnings(run.workspace, settings.ranker, ranker)],
+            is_complete=embedded.complete,
+        )
+        _save(run, settings, summary)
+        return run.finish(summary)
+
+
+def _usable_recipe(run: Run, ranker: Model, templates: list[Template]) -> Recipe:
+    """Returns the ranker's recipe, having made sure that it can score new captions on these templates."""
+    if len(classes := ranker.card.classes) > 2:
+        raise InputError(f"The ranker has the classes {some_of(classes)}, so no order. Train one on scores, or on two.")
+    recipe = recipe_of(run, ranker, will_embed=True)
+    for name, embedding in recipe.embeddings.items():
+        require_not_removed(run.workspace, embedding)
+        images = {VIEWS[view].image for view in embedding.views}
+        if "rendered_id" in images:
+            raise InputError(f"The ranker's {name} looks at finished images, which new captions lack. Choose another.")
+        if "template_id" in images and (blind := [each.name for each in templates if not each.place["template_id"]]):
+            raise InputError(
+                f"The ranker's {name} looks at the template, and {some_of(blind)} has no image. Run `memetrics fetch`."
+            )
+    return recipe
+
+
+def _store(run: Run, author: str, templates: list[Template], candidates: list[Candidates]) -> pa.Table:
+    """Adds the candidates to the corpus, and returns them with their `group`, less any that a user has removed."""
+    rows = [
+        {"meme_id": digest(author, template.group, boxes), "boxes": boxes, GENERATED: author, "group": template.group}
+        | template.place
+        for template, own in zip(templates, candidates, strict=True)
+        for boxes in own.boxes
+    ]
+    if not len(memes := table_of(rows)):
+        return memes
+    return memes.filter(~add_memes(run.workspace, memes.drop_columns("group")).removed)
+
+
+def _save(run: Run, settings: SuggestSettings, summary: Suggestions) -> None:
+    ids = pa.chunked_array([[each.meme_id for each in summary.captions]], pa.string())
+    write_set(run.workspace, settings.name, ids, {"maker": "suggest", "settings": settings.model_dump(mode="json")})
+    run.workspace.write(f"{SHEETS}/{settings.name}.html", sheet := render_sheet(run.workspace, summary).encode())
+    if settings.sheet:
+        write_file(settings.sheet, sheet)
+    if settings.out:
+        headers = [field.name for field in fields(Suggestion)]
+        write_file(settings.out, csv_text(headers, map(astuple, summary.captions)).encode())

@@ -1,0 +1,1 @@
+"""The sheet of drawn memes that `suggest` makes."""
