@@ -1,19 +1,27 @@
-"""What each feature block adds to plain text features, on three sets of labels, with the product's folds and heads."""
+"""What each feature block adds to plain text features, on three sets of labels, and then the contest's judge.
+
+Its parts can run one at a time, with `--only`. Each keeps its vectors and fits.
+"""
 
 import ast
 from collections import Counter
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from benchmarks import judge
 from benchmarks.labelled_sets import SETS, labelled_workspace
 from benchmarks.measuring import points
 from memetrics import jobs
 from memetrics.analysis.humor.folds import Examples
 from memetrics.analysis.humor.heads.fitting import Head
+from memetrics.analysis.humor.heads.network import Fit
+from memetrics.analysis.humor.heads.ridge import INNER_FOLDS, Sampled, fit_ridge
+from memetrics.analysis.humor.heads.sums import Sums
 from memetrics.analysis.humor.resampling import template_interval
 from memetrics.corpus.memes import Corpus
 from memetrics.features.cache import Cache, Sample
@@ -22,32 +30,48 @@ from memetrics.jobs.training.designs import in_folds
 from memetrics.jobs.training.fitting import inputs_of, memes_to_learn_from
 from memetrics.jobs.training.settings import BEST_RECIPE
 
-BLOCKS = ["words", "minilm", "context", "surprise", "gpt2", "mpnet", "dinov2"]
+BLOCKS = ["words", "minilm", "context", "echo", "surprise", "gpt2", "mpnet", "style", "dinov2"]
 FOLDS = 10
 
 Parts = Callable[[int], list[np.ndarray]]
 """Features for the fit that tests on a given fold."""
 
 
-def run(data: Path) -> dict[str, Any]:
+def run(data: Path, only: list[str] | None = None) -> dict[str, Any]:
+    parts = {name: partial(_blocks, name) for name in SETS}
+    parts |= {"ranks": judge.ranks, "ablation": judge.ablation, "carry-over": judge.carry_over}
     results = {}
-    for name in SETS:
-        settings = jobs.CrossValidationSettings(labels=name, models=BEST_RECIPE, head="ranking", learning_curve=False)
-        with jobs.Cluster() as cluster:
-            workspace = labelled_workspace(name, data, cluster)
-            _embed(workspace, name, cluster)
-            best = jobs.cross_validate(workspace, settings, cluster)
-        model = best.models[BEST_RECIPE]
-        figures = {key: points(getattr(model, key)) for key in ("accuracy", "stderr", "interval", "shuffled")}
-        results[name] = {"memes": best.memes, "larger_class": points(best.majority), BEST_RECIPE: figures}
-        results[name]["ablation"] = _ablation(workspace, settings)
+    for name in only or parts:
+        results[name] = parts[name](data)
+        print(name, results[name])
     return results
+
+
+def _blocks(name: str, data: Path) -> dict[str, Any]:
+    recipes = [BEST_RECIPE, judge.RECIPE]
+    settings = jobs.CrossValidationSettings(labels=name, models=recipes, head="ranking", learning_curve=False)
+    with jobs.Cluster() as cluster:
+        workspace = labelled_workspace(name, data, cluster)
+        _embed(workspace, name, cluster)
+        found = jobs.cross_validate(workspace, settings, cluster)
+    figures = {
+        recipe: {key: points(getattr(result, key)) for key in ("accuracy", "stderr", "interval", "shuffled")}
+        for recipe, result in found.models.items()
+    }
+    return {
+        "memes": found.memes,
+        "larger_class": points(found.majority),
+        **figures,
+        "ablation": _ablation(workspace, settings),
+    }
 
 
 def _embed(workspace: jobs.Workspace, name: str, cluster: jobs.Cluster) -> None:
     taught = None if name == "humor" else name  # memes with a score and no class are in no set
     jobs.embed(workspace, jobs.EmbedSettings(encoders="minilm"), cluster)
-    jobs.embed(workspace, jobs.EmbedSettings(encoders=["surprise", "gpt2", "mpnet", "dinov2"], set=taught), cluster)
+    jobs.embed(
+        workspace, jobs.EmbedSettings(encoders=["surprise", "gpt2", "mpnet", "style", "dinov2"], set=taught), cluster
+    )
     for view in ("upper", "lower"):
         jobs.embed(workspace, jobs.EmbedSettings(encoders="minilm", view=view, set=taught), cluster)
 
@@ -67,8 +91,7 @@ def _ablation(workspace: jobs.Workspace, settings: jobs.CrossValidationSettings)
         for fold in range(FOLDS):
             parts, known = extra(fold), (folds != fold) & can_teach
             examples = Examples(np.hstack([base.x, *parts]), base.label, base.score, base.group)
-            is_validation = folds[known] == (fold + 1) % FOLDS
-            fit = Head(head).fit(examples[known], is_validation, [*widths, *(part.shape[1] for part in parts)])
+            fit = _fit(head, examples[known], folds[known], fold, [*widths, *(part.shape[1] for part in parts)])
             answers[folds == fold] = fit.network.logits(examples.x[folds == fold]) >= 0
         return pd.Series(answers == base.label, dtype=float)[base.has_class]
 
@@ -88,6 +111,18 @@ def _ablation(workspace: jobs.Workspace, settings: jobs.CrossValidationSettings)
         }
         for name, each in trials.items()
     }
+
+
+def _fit(head: str, data: Examples, folds: np.ndarray, tested: int, widths: list[int]) -> Fit:
+    if head == "linear":
+        return Head(head).fit(data, folds == (tested + 1) % FOLDS, widths)
+    inner = [data[(folds - (folds > tested)) % INNER_FOLDS == each] for each in range(INNER_FOLDS)]
+    sums = [
+        Sums.of(own.x, own.score[:, None], np.ones(len(own.x)), own.group if head == "ranking" else None)
+        for own in inner
+    ]
+    classed = [own[own.has_class] for own in inner]
+    return fit_ridge(sums, [Sampled(own.x, own.label, own.group) for own in classed], widths)
 
 
 def _anchors(memes: pd.DataFrame, folds: np.ndarray) -> Parts:

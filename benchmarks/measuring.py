@@ -1,10 +1,12 @@
 """What the benchmarks share: clocks, peak memory, and peers that are installed apart from the product."""
 
+import multiprocessing
 import resource
 import subprocess
 import sys
 import time
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from statistics import median
 from typing import Any, TypeVar
@@ -27,6 +29,12 @@ def timed(action: Callable[[], Result], repeats: int = 1) -> tuple[float, Result
         result = action()
         seconds.append(time.perf_counter() - started)
     return median(seconds), result
+
+
+def apart(function: Callable[..., Result], *arguments: Any) -> Result:
+    """In a new process, whose peak memory is its own."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+        return process.submit(function, *arguments).result()
 
 
 def task_spans(stream: list[dict[str, Any]], label: str) -> list[tuple[float, float]]:

@@ -3,9 +3,7 @@
 The step, Dask and the store are real. The memes are synthetic, and CLIP is replaced by a task that writes zeros.
 """
 
-import multiprocessing
 import tempfile
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -13,7 +11,7 @@ from unittest.mock import patch
 
 import numpy as np
 
-from benchmarks.measuring import peak_megabytes, timed
+from benchmarks.measuring import apart, peak_megabytes, timed
 from memetrics.corpus.changes import add_memes
 from memetrics.corpus.schema import table_of
 from memetrics.features.store.shards import Shard, commit_shard
@@ -29,16 +27,10 @@ def run(data: Path) -> dict[str, Any]:
     sizes = []
     for memes in SIZES:
         with tempfile.TemporaryDirectory() as folder:
-            _apart(_add_memes, folder, memes)
-            sizes.append({"memes": memes} | _apart(_measure, folder))
+            apart(_add_memes, folder, memes)
+            sizes.append({"memes": memes} | apart(_measure, folder))
             print(sizes[-1])
     return {"model": "none", "memes": "synthetic", "sizes": sizes}
-
-
-def _apart(function: Any, *arguments: Any) -> Any:
-    """In a new process, whose peak memory is its own."""
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-        return process.submit(function, *arguments).result()
 
 
 def _add_memes(folder: str, count: int) -> None:
@@ -68,7 +60,7 @@ def _measure(folder: str) -> dict[str, Any]:
         def seconds_for_ten(trial: int) -> float:
             """Half are on a known template, and half on a new one."""
             memes = [_meme(f"new-{trial}-{n}", n % 2 * (10**9 + trial * PER_TEMPLATE)) for n in range(10)]
-            _apart(add_memes, Workspace(folder), table_of(memes))
+            apart(add_memes, Workspace(folder), table_of(memes))
             return seconds_to_embed(10)
 
         first = seconds_to_embed()

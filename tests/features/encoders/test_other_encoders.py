@@ -58,6 +58,17 @@ def test_surprisal_is_the_librarys_own_loss_on_the_punchline_and_the_state_its_m
     assert block.vectors[1, 4] > block.vectors[0, 4] + 3
 
 
+def test_style_is_the_fifth_layer_of_the_whole_model():
+    name = "FacebookAI/roberta-base"
+    model, tokenizer = transformers.AutoModel.from_pretrained(name), transformers.AutoTokenizer.from_pretrained(name)
+    ours = embedded("style", [("SUCH WOW", None), ("It's a Trap, he said.", None), ("and " * 200, None)])
+    for vector, text in zip(ours.vectors, ["such wow", "It's a Trap, he said."], strict=False):
+        states = model(**tokenizer(text, return_tensors="pt"), output_hidden_states=True).hidden_states
+        distances = [np.linalg.norm(vector - each[0].mean(0).detach().numpy()) for each in states]
+        assert (np.argmin(distances), min(distances) < 0.02 * np.linalg.norm(vector)) == (5, True)
+    assert ours.truncated == [2]
+
+
 @pytest.mark.parametrize(
     "config",
     [

@@ -1,0 +1,139 @@
+"""The field's test of a judge: a contest's ranks 1 to 10 against its ranks 1,000 to 1,009, on unseen cartoons.
+
+It runs `examples/contest.toml`, and scores the predictions of its cross-validation. The recipe and the head's settings
+were chosen on other captions, those of `CHOOSING`.
+"""
+
+import operator
+from collections import defaultdict
+from dataclasses import replace
+from functools import reduce
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from sklearn.metrics import roc_auc_score
+
+from benchmarks.labelled_sets import labelled_workspace
+from benchmarks.measuring import ROOT, points
+from memetrics import jobs
+from memetrics.analysis.humor.heads.ridge import INNER_FOLDS, Sampled, fit_ridge
+from memetrics.analysis.humor.heads.sums import Sums
+from memetrics.analysis.humor.resampling import template_interval
+from memetrics.features.cache import Cache, Sample
+from memetrics.features.recipes import Recipe
+from memetrics.jobs.job_files.reading import read_job
+from memetrics.jobs.steps import STEPS
+from memetrics.jobs.training.designs import SHARES
+from memetrics.results.fits import FitPlan
+
+RECIPE = "plain+context+echo+phrases+style"
+REPORTED = range(1, 11), range(1000, 1010)
+CHOOSING = range(11, 51), [*range(970, 1000), *range(1010, 1040)]
+WORKSPACE = jobs.Workspace(ROOT / ".venv/benchmarks/ranks")
+_ABLATION_FOLDS = 8
+_SAMPLED_A_CARTOON = 110
+
+
+def ranks(data: Path) -> dict[str, Any]:
+    captions, summaries = _captions(data), {}
+    with jobs.Cluster() as cluster:
+        for name, settings in read_job(ROOT / "examples/contest.toml").steps:
+            paths = {
+                key: str(data / "caption-contest" / Path(path).name) for key, [path] in settings.paths("input").items()
+            }
+            summaries[name] = STEPS[name](WORKSPACE, settings.model_copy(update=paths), cluster)
+    experiment = summaries["cv"]
+
+    def held_out(recipe: str, share: float = 1) -> pd.Series:
+        keys = [FitPlan(experiment.fits_in[recipe], recipe, fold, share=share).key for fold in range(10)]
+        return pd.concat(pd.read_parquet(WORKSPACE.url_of(key)) for key in keys).set_index("meme_id")["probability"]
+
+    return {
+        "captions": len(captions),
+        **{
+            recipe: {"ranks": _figure(_right(captions, held_out(recipe), REPORTED))}
+            | {name: points([each.value, *each.interval, each.shuffled]) for name, each in result.metrics.items()}
+            for recipe, result in experiment.models.items()
+        },
+        "learning_curve": {
+            point.memes: _figure(_right(captions, held_out(RECIPE, share), REPORTED))
+            for share, point in zip([*SHARES, 1], experiment.curve.points, strict=True)
+        },
+    }
+
+
+def ablation(data: Path) -> dict[str, Any]:
+    """What the judge loses without each block, and with other weights. One reading of the features serves all."""
+    captions, cache = _captions(data), Cache(WORKSPACE)
+    recipe, sums, samples, tested = Recipe.parse(RECIPE, cache.embeddings), {}, {}, defaultdict(list)
+    for number, (_, own) in enumerate(captions.groupby("template")):
+        parts, fold = recipe.parts(Sample(cache, pa.array(own.index, pa.string()))), number % _ABLATION_FOLDS
+        x, widths, template = np.hstack(parts), [part.shape[1] for part in parts], np.full(len(own), number)
+        raters, start = own["raters"].to_numpy(float), sum(widths[: recipe.phrases_part])
+        weights = {
+            "root": raters**0.5,
+            "equal": raters**0,
+            "raters": raters,
+            "top third": raters**0.5 * (own["rank"] < len(own) / 3).to_numpy(),
+        }
+        for name, weight in weights.items():
+            new = Sums.of(x, own[["mean_rating"]].to_numpy(), weight, template, start)
+            sums[name, fold] = sums[name, fold] + new if (name, fold) in sums else new
+        place = own["rank"].to_numpy() / len(own)
+        rows = np.random.default_rng(number).permutation(np.flatnonzero(abs(place - 0.5) > 0.4))[:_SAMPLED_A_CARTOON]
+        sample = Sampled(x[rows], (place[rows] < 0.5).astype(np.int64), template[rows])
+        samples[fold] = samples[fold] + sample if fold in samples else sample
+        rows = own["rank"].isin([*REPORTED[0], *REPORTED[1], *CHOOSING[0], *CHOOSING[1]]).to_numpy()
+        tested[fold].append(pd.DataFrame(x[rows], own.index[rows]))
+    blocks = [name for name, block in zip(RECIPE.split("+"), recipe.blocks, strict=True) for _ in block.pictures]
+
+    def held_out(weights: str = "root", without: str = "") -> pd.Series:
+        kept, outputs = np.append(np.repeat(blocks, widths) != without, True), []
+        for fold, frames in tested.items():
+            others = [each for each in tested if each != fold]
+            inner = [others[start::INNER_FOLDS] for start in range(INNER_FOLDS)]
+            folds = [reduce(operator.add, (sums[weights, each] for each in some)) for some in inner]
+            folds = [replace(each, products=each.products * kept * kept[:, None]) for each in folds]
+            folds = [replace(each, phrases_at=None) for each in folds] if without == "phrases" else folds
+            fit = fit_ridge(folds, [reduce(operator.add, map(samples.get, some)) for some in inner], widths)
+            outputs += [pd.Series(fit.network.logits(each.to_numpy()), each.index) for each in frames]
+        return pd.concat(outputs)
+
+    whole = held_out()
+    trials = {f"without {block}": held_out(without=block) for block in RECIPE.split("+")}
+    trials |= {f"weights: {name}": held_out(name) for name in weights if name != "root"}
+    return {
+        title: {"whole": _figure(base := _right(captions, whole, pairs))}
+        | {name: _figure(_right(captions, outputs, pairs) - base) for name, outputs in trials.items()}
+        for title, pairs in {"choosing": CHOOSING, "reported": REPORTED}.items()
+    }
+
+
+def carry_over(data: Path) -> dict[str, Any]:
+    """The judge that `ranks` saved, on the Imgflip votes and the best-worst scores."""
+    results = {}
+    with jobs.Cluster() as cluster:
+        for name in ("votes", "humor"):
+            settings = jobs.EvaluateSettings(model=WORKSPACE.url_of("models/judge"), labels=name)
+            found = jobs.evaluate(labelled_workspace(name, data, cluster), settings, cluster)
+            results[name] = {metric: points([each.value, *each.interval]) for metric, each in found.metrics.items()}
+    return results
+
+
+def _captions(data: Path) -> pd.DataFrame:
+    memes, ratings = (pd.read_parquet(data / f"caption-contest/all-{name}.parquet") for name in ("memes", "ratings"))
+    return memes.merge(ratings).set_index("meme_id")
+
+
+def _right(captions: pd.DataFrame, outputs: pd.Series, pairs: tuple[Any, Any]) -> pd.Series:
+    """Each cartoon's share of pairs of a high and a low rank that the outputs put in order."""
+    own = captions[captions["rank"].isin([*pairs[0], *pairs[1]])]
+    return own.groupby("template")["rank"].agg(lambda ranks: roc_auc_score(ranks.isin(pairs[0]), outputs[ranks.index]))
+
+
+def _figure(by_cartoon: pd.Series) -> list[float]:
+    """The mean and its 95% interval."""
+    return points([by_cartoon.mean(), *template_interval(by_cartoon, by_cartoon.index.to_series())])
