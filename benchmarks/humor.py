@@ -122,7 +122,7 @@ def _fit(head: str, data: Examples, folds: np.ndarray, tested: int, widths: list
         for own in inner
     ]
     classed = [own[own.has_class] for own in inner]
-    return fit_ridge(sums, [Sampled(own.x, own.label, own.group) for own in classed], widths)
+    return fit_ridge(sums, [Sampled(own.x, own.label, own.group, np.ones(len(own.x))) for own in classed], widths)
 
 
 def _anchors(memes: pd.DataFrame, folds: np.ndarray) -> Parts:

@@ -84,7 +84,7 @@ def ablation(data: Path) -> dict[str, Any]:
             sums[name, fold] = sums[name, fold] + new if (name, fold) in sums else new
         place = own["rank"].to_numpy() / len(own)
         rows = np.random.default_rng(number).permutation(np.flatnonzero(abs(place - 0.5) > 0.4))[:_SAMPLED_A_CARTOON]
-        sample = Sampled(x[rows], (place[rows] < 0.5).astype(np.int64), template[rows])
+        sample = Sampled(x[rows], (place[rows] < 0.5).astype(np.int64), template[rows], weights["root"][rows])
         samples[fold] = samples[fold] + sample if fold in samples else sample
         rows = own["rank"].isin([*REPORTED[0], *REPORTED[1], *CHOOSING[0], *CHOOSING[1]]).to_numpy()
         tested[fold].append(pd.DataFrame(x[rows], own.index[rows]))

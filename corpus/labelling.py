@@ -69,7 +69,7 @@ class Tails:
         return frozenset([self.classes[row.meme_id]]) if row.meme_id in self.classes else None
 
     def __str__(self) -> str:
-        return f"class 1 is the highest {100 * self.share:g}% of each template, class 0 the lowest"
+        return f"class 1 is the highest {100 * self.share:g}% of each template, class 0 the lowest, with any ties"
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import compress
 from typing import Any, TypeVar
 
 import numpy as np
@@ -16,7 +17,7 @@ from ..storage.manifest import Manifest, is_from_format_1, number_of
 from ..storage.parquet import column_names, read_matching, read_parquet, row_group_sizes
 from ..storage.workspace import Workspace
 from .amendments import Amendments
-from .schema import MEME
+from .schema import GENERATED, MEME
 
 FOLDER = "memes"
 AMENDMENTS_FOLDER = f"{FOLDER}/_amendments"  # pandas passes over a name that starts so
@@ -76,6 +77,21 @@ class Corpus:
     def stamp(self) -> list[str]:
         """Changes whenever the memes do."""
         return self.manifest.content.files
+
+    def stamp_of_people(self) -> list[str]:
+        """Returns a `stamp` that stays as it is when generated memes are added."""
+
+        def is_generated(file: MemeFile) -> bool:
+            authors = None if file.revises else read_parquet(self.workspace, file.key, [GENERATED])
+            return bool(authors and authors.num_columns and not authors[GENERATED].null_count)
+
+        def read() -> list[str]:
+            generated = set(
+                compress((file.key for file in self.files), self.workspace.concurrently(is_generated, self.files))
+            )
+            return [key for key in self.stamp if key not in generated]
+
+        return self.manifest.following(read)
 
     @property
     def amendments(self) -> Amendments:

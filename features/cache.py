@@ -6,6 +6,7 @@ Both are of one version of the corpus. That moves on when an embedding is first 
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
@@ -62,6 +63,14 @@ class Cache:
     def finished(self) -> pa.Array:
         """The ids of the memes that are known only as finished images."""
         return self._of_corpus().finished
+
+    @property
+    def authors(self) -> "pd.Series[str]":
+        """The model that wrote each generated meme, by its id."""
+        memes = spelt_out(
+            self._of_corpus().encoded.select(["meme_id", GENERATED]).filter(pc.field(GENERATED).is_valid())
+        )
+        return pd.Series(memes[GENERATED].to_pylist(), memes["meme_id"].to_pylist(), str, GENERATED)
 
     @property
     def pools(self) -> Pools:

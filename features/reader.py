@@ -80,7 +80,13 @@ class Features:
         return Recipe.parse(recipe, self._cache.embeddings).matrix(Sample(self._cache, _as_array(ids)))
 
     def dataset(
-        self, recipe: str, labels: str, set: str | None = None, *, drop_missing: bool = False
+        self,
+        recipe: str,
+        labels: str,
+        set: str | None = None,
+        *,
+        drop_missing: bool = False,
+        with_generated: bool = False,
     ) -> tuple[Vectors, NDArray[np.int64], NDArray[np.str_]]:
         """Returns the features, classes and template groups of the labelled memes, sorted by id.
 
@@ -89,12 +95,15 @@ class Features:
             labels: The name of the labels.
             set: The name of a set to keep to.
             drop_missing: Leave out memes that lack a vector, with a warning, instead of raising.
+            with_generated: Also take the memes that a language model wrote.
 
         >>> x, y, groups = features.dataset("minilm", "humor")
         >>> x.ndim, y.ndim, groups.ndim
         (2, 1, 1)
         """
         chosen = self.select(set, labels=labels)
+        if not with_generated and len(generated := self._cache.authors.index):
+            chosen = self.select(ids=pd.Index(chosen.ids).difference(generated), labels=labels)
         return arrays_of(chosen.drop_missing(recipe) if drop_missing else chosen, recipe)
 
     def select(
@@ -193,7 +202,8 @@ class Features:
             cosines[rows] = np.mean([unit(theirs) @ unit(ours[0]) for theirs, ours in parts], axis=0)
         best = np.argsort(-cosines, kind="stable")[:count]
         found = describe(self._cache.memes_of(ids.take(best)))
-        return found[["template", "caption"]].assign(cosine=cosines[best])
+        found = found[["template", "caption"]].assign(cosine=cosines[best])
+        return found.join(authors) if len(authors := self._cache.authors) else found
 
     def _labelled(
         self, name: str, label: int | str | None, split: str | Iterable[str] | None, unclassified: bool

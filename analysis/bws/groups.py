@@ -22,6 +22,8 @@ class GroupScore:
     """The mean of its items' counting scores. Chance gives 0."""
     interval: Interval | None
     """None for a single item."""
+    left_out: int = 0
+    """Its items that post-processing dropped. If its worst were called not English, that flatters it."""
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from ...corpus.filters import limits
 from ...corpus.filters.rules import KEPT, Captions, first_broken
 from ...corpus.filters.word_lists import default_words, read_words
 from ...corpus.memes import Corpus, is_latest
-from ...corpus.schema import template_groups
+from ...corpus.schema import GENERATED, template_groups
 from ...corpus.sets import read_set, require_free_name
 from ...results.filters import FilterSummary, finished_filter, save_filter
 from ...storage.errors import InputError
@@ -50,10 +50,13 @@ def filter_memes(
         if summary := finished_filter(run.workspace, settings.name, inputs):
             return run.finish(summary)
 
-        memes, reasons = corpus.revisions(["template", "template_id", "votes"]), list(_rules_in_force(settings))
+        memes, reasons = (
+            corpus.revisions(["template", "template_id", "votes", GENERATED]),
+            list(_rules_in_force(settings)),
+        )
         in_scope = is_latest(memes) & ~np.asarray(pc.is_in(memes["meme_id"], corpus.amendments.removed))
-        if scope is not None:
-            in_scope = in_scope & np.asarray(pc.is_in(memes["meme_id"], scope))
+        # Generated memes count only where a set names them.
+        in_scope &= np.asarray(pc.is_null(memes[GENERATED]) if scope is None else pc.is_in(memes["meme_id"], scope))
         verdicts = _judge_captions(run, settings, reasons, words, corpus, inputs)
         reasons, dropped_by = _apply_limits(settings, memes, in_scope, reasons, verdicts)
         kept, gone = memes.filter(in_scope & (dropped_by == KEPT)), in_scope & (dropped_by != KEPT)
@@ -122,5 +125,7 @@ def _apply_limits(
 
 def _explain_empty(settings: FilterSettings, summary: FilterSummary) -> str:
     remedies = _rules_in_force(settings) | {limits.SMALL_TEMPLATE: "Lower --min-captions; 0 keeps every template."}
+    if not summary.memes:
+        return "All the memes here are generated. To filter those, name them with --set."
     last = [reason for reason, count in summary.dropped.items() if count][-1]
     return f"No meme is left: the last {summary.dropped[last]:,} of {summary.memes:,} fell to {last}. {remedies[last]}"

@@ -155,6 +155,9 @@ def _scale(workspace: Workspace, settings: LabelsSettings, rows: list[LabelRow])
     scale = labelling.Scale(settings.midpoint or 0, settings.threshold or PAPER_THRESHOLD)
     if not settings.tails and (settings.has_scale or len({*map(scale.classify, rows)} - {None}) == 2):
         return scale
+    if settings.set:
+        inside = set(read_set(workspace, settings.set).to_pylist())
+        rows = [row for row in rows if row.meme_id in inside]
     tails = labelling.Tails.of(rows, grouped_memes(Corpus(workspace)), settings.tails or _USUAL_TAILS)
     if settings.tails and rows and not tails.classes:
         raise InputError("--tails compares the memes of a template, and no two on one differ. Use --midpoint instead.")

@@ -1,6 +1,7 @@
 """bws analyze: the findings on a file or a study, and a study's labels."""
 
 import posixpath
+from collections import Counter
 from collections.abc import Iterable
 from contextlib import ExitStack
 from dataclasses import fields, replace
@@ -81,13 +82,15 @@ def _by_column(
     judgments, kept = processed.judgments, processed.kept
     if not judgments.adaptive.all():  # later rounds make near equals meet, which hides the gaps between groups
         judgments = judgments[~judgments.adaptive]
-    values = values_by_id(workspace, column).reindex(judgments.items[kept]).dropna()
+    every = values_by_id(workspace, column).reindex(judgments.items)
+    values, left_out = every[kept].dropna(), Counter(every[~kept])
     if not 2 <= len(found := sorted(values.unique())) <= _MOST_GROUPS:
         raise InputError(
             f"--by compares 2 to {_MOST_GROUPS} groups, and the study's memes have {len(found):,} in {column!r}"
             f"{f': {some_of(found)}' * bool(found)}. Choose another column, or the name of a set."
         )
-    return compare_groups(judgments, values)
+    groups, differences = compare_groups(judgments, values)
+    return {name: replace(each, left_out=left_out[name]) for name, each in groups.items()}, differences
 
 
 def _run_repeats(cluster: Cluster, repeats: Repeats) -> Iterable[Batch]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...analysis.bws.adaptive import FIRST_ROUND_TUPLES_PER_ITEM, next_tuples
@@ -99,7 +100,7 @@ def _start(workspace: Workspace, settings: DesignSettings) -> bool:
 
 
 def _sample(workspace: Workspace, settings: DesignSettings) -> np.ndarray:
-    memes = select_memes(workspace, settings.set, ["template", "template_id", "rendered_id", GENERATED])
+    memes = select_memes(workspace, settings.set, ["template", "template_id", "rendered_id", "boxes", GENERATED])
     if not settings.set:  # people are paid to rate generated memes only on purpose
         memes = memes.filter(pc.field(GENERATED).is_null())
     has_image = pc.or_(pc.is_valid(memes["template_id"]), pc.is_valid(memes["rendered_id"]))
@@ -115,7 +116,18 @@ def _sample(workspace: Workspace, settings: DesignSettings) -> np.ndarray:
         # Full templates come first, and in random order, however many memes each has to spare.
         sizes = pool.groupby("group").size().sample(frac=1, random_state=settings.seed)
         pool = pool[pool["group"].isin(sizes.nlargest(settings.templates or _PAPER_TEMPLATES).index)]
+    _note_generated(memes.filter(pc.is_in(memes["meme_id"], pa.array(pool["id"], pa.string()))))
     return np.sort(pool["id"].to_numpy())
+
+
+def _note_generated(memes: pa.Table) -> None:
+    if not (generated := len(memes) - memes[GENERATED].null_count):
+        return
+    log.warning("%d of the study's memes are GENERATED, so all are drawn on their blank templates.", generated)
+    if finished := len(memes.filter(pc.field("template_id").is_null() | pc.field("boxes").is_null())):
+        log.warning(
+            "%d have only a finished image, which shows that a person made them. Leave them out of the set.", finished
+        )
 
 
 def _require_same_design(study: Study, settings: DesignSettings) -> None:

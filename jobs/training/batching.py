@@ -49,7 +49,7 @@ def store_batches(workspace: Workspace, key: str, design: pa.Table, tested_folds
         "weight": weight,
         "least_share": least_share,
         "tested": _at_most(_MOST_TESTED, has_class & np.isin(fold, tested_folds), fold),
-        "calibrates": _at_most(_MOST_CALIBRATING, has_class & teaches, fold),
+        "calibrates": _at_most(_MOST_CALIBRATING, has_class & teaches & (weight > 0), fold),
     }
     table = pa.table(
         {

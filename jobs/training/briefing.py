@@ -6,13 +6,14 @@ from itertools import compress
 from statistics import mode
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from ...corpus.filters.rules import KEPT, Captions, first_broken
 from ...corpus.filters.word_lists import default_words, read_words
-from ...corpus.labels import read_labels
+from ...corpus.labels import class_names, read_labels
 from ...corpus.memes import Corpus
 from ...corpus.prompts import Brief
 from ...corpus.schema import GENERATED
@@ -30,16 +31,13 @@ _PLACE = ["template", "template_id", "template_url"]
 
 @dataclass(frozen=True)
 class Template:
+    name: str
     group: str
     place: dict[str, str | None]
     """The columns that put a new meme on it."""
     brief: Brief
     known: list[str]
     """Every caption that people have given it."""
-
-    @property
-    def name(self) -> str:
-        return self.place["template"] or self.group
 
 
 def listed_words(settings: SuggestSettings) -> list[str]:
@@ -51,48 +49,46 @@ def are_profane(words: list[str], texts: Sequence[str]) -> NDArray[np.bool_]:
     return np.asarray(first_broken(["profanity", "disguised_profanity"], Captions(boxes, words)) != KEPT)
 
 
-def chosen_templates(workspace: Workspace, settings: SuggestSettings, labels: str) -> list[Template]:
-    """Returns the templates asked for. `labels` say which captions are the best, and where they do not, votes do."""
+def chosen_templates(workspace: Workspace, settings: SuggestSettings, labels: str, wanted: str) -> list[Template]:
+    """Returns the templates asked for. Their best captions are of the `wanted` class, or else have the most votes."""
     memes = spelt_out(grouped_memes(Corpus(workspace), [*_PLACE, "boxes", "votes", GENERATED]))
     memes = memes.filter(pc.field("template").is_valid() | pc.field("template_id").is_valid())
-    chosen = _groups_asked_for(workspace, settings, memes)
-    memes = _best_first(workspace, labels, memes.filter(pc.is_in(memes["group"], chosen["group"])))
+    places = _places_asked_for(workspace, settings, memes.select(["meme_id", "group", *_PLACE]))
+    memes = _best_first(workspace, labels, wanted, memes.filter(pc.field("group").isin(places["group"])))
     rows, words = memes.select(["group"]).to_pandas().groupby("group").indices, listed_words(settings)
     return [
-        _template(meme, memes.take(rows[meme["group"]]), settings.boxes, words)
-        for meme in chosen.sort_by("group").to_pylist()
+        _template(place, memes.take(rows[place["group"]]), settings.boxes, words)
+        for place in pa.Table.from_pandas(places.sort_values("name")).to_pylist()
     ]
 
 
-def _groups_asked_for(workspace: Workspace, settings: SuggestSettings, memes: pa.Table) -> pa.Table:
-    """Returns each `group` with the `_PLACE` of one of its memes, which has an image if any does."""
-    if settings.templates:
-        names, hashes = (pc.unique(memes[key]).drop_null().to_pylist() for key in ("template", "template_id"))
-        for name in sorted({*settings.templates} - {*names, *hashes}):
-            raise InputError(f"There is no template {name!r}. {suggest(name, names)}")
-        memes = memes.filter(
-            pc.field("template").isin(settings.templates) | pc.field("template_id").isin(settings.templates)
-        )
-    if not len(memes := within(workspace, settings.set, memes)):
+def _places_asked_for(workspace: Workspace, settings: SuggestSettings, memes: pa.Table) -> pd.DataFrame:
+    """Returns each `group` with a `name` of its own, and the commonest `_PLACE` of its memes that have an image."""
+    counted = within(workspace, settings.set, memes).group_by(["group", *_PLACE]).aggregate([([], "count_all")])
+    places: pd.DataFrame = counted.to_pandas().assign(has_image=lambda each: each["template_id"].notna())
+    places = places.sort_values(["has_image", "count_all", "group", *_PLACE], ascending=False)
+    if places.empty:
         raise InputError("None of these memes has a template. Check --set; `memetrics identify` can infer templates.")
-    places = (
-        memes.group_by(["group", *_PLACE])
-        .aggregate([])
-        .sort_by([(key, "ascending") for key in ("template_id", "template", "template_url")])
-    )
-    return places.filter(~places["group"].to_pandas().duplicated().to_numpy())
+    firsts = []
+    for name in settings.templates:
+        if (own := places[(places["template"] == name) | (places["template_id"] == name)]).empty:
+            raise InputError(f"There is no template {name!r}. {suggest(name, set(places['template'].dropna()))}")
+        firsts.append(own.head(1))
+    places = pd.concat(firsts or [places]).drop_duplicates("group")
+    names = places["template"].fillna(places["group"])
+    return places.assign(name=names.mask(names.duplicated(keep=False), names + " (" + places["group"].str[:8] + ")"))
 
 
-def _best_first(workspace: Workspace, labels: str, memes: pa.Table) -> pa.Table:
-    order = ["votes", "meme_id"]
-    if labels in names_in(workspace, "labels"):
+def _best_first(workspace: Workspace, labels: str, wanted: str, memes: pa.Table) -> pa.Table:
+    order = [("votes", "descending"), ("meme_id", "descending")]
+    if labels in names_in(workspace, "labels") and wanted in (classes := class_names(workspace, labels)):
         rated = read_labels(workspace, labels)
         rated = rated.take(pc.index_in(memes["meme_id"], rated["meme_id"]))
-        # A meme that is rated low is a worse example than one that is not rated.
-        standing = rated["label"].cast(pa.float64()).fill_null(0.5)
+        # A meme of another class is a worse example than one that is not rated.
+        standing = pc.equal(rated["label"], classes.index(wanted)).cast(pa.float64()).fill_null(0.5)
         memes = memes.append_column("standing", standing).append_column("score", rated["score"])
-        order = ["standing", "score", *order]
-    return memes.sort_by([(key, "descending") for key in order])
+        order = [("standing", "descending"), ("score", "descending" if classes.index(wanted) else "ascending"), *order]
+    return memes.sort_by(order)
 
 
 def _template(meme: dict[str, str | None], memes: pa.Table, boxes: int | None, words: list[str]) -> Template:
@@ -101,4 +97,6 @@ def _template(meme: dict[str, str | None], memes: pa.Table, boxes: int | None, w
     fitting = [each for each in written if len(each) == boxes and all(each) and sum(map(len, each)) <= _LONGEST_EXAMPLE]
     examples = list(compress(fitting, ~are_profane(words, list(map(" ".join, fitting)))))
     brief = Brief(meme["template"] or "", boxes, examples[:_WELL_RATED])
-    return Template(str(meme["group"]), {key: meme[key] for key in _PLACE}, brief, list(map(" ".join, written)))
+    return Template(
+        str(meme["name"]), str(meme["group"]), {key: meme[key] for key in _PLACE}, brief, list(map(" ".join, written))
+    )

@@ -117,7 +117,7 @@ def features_version(workspace: Workspace, text: str, recipe: Recipe) -> list[An
     # A fingerprint leaves out the view, and only a name that the user chose can come to stand for another view.
     version += [each.views for each in recipe.embeddings.values() if {"--view", "--as"} <= {*each.command.split()}]
     if recipe.has_context:  # a template's other captions grow as memes are added, and as templates are linked
-        version.append(Corpus(workspace).stamp + Log(workspace, template_links.FOLDER).files)
+        version.append(Corpus(workspace).stamp_of_people() + Log(workspace, template_links.FOLDER).files)
     return version
 
 

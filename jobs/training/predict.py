@@ -9,6 +9,7 @@ import pyarrow as pa
 from ...cluster.worker import all_cores
 from ...corpus.images import decode, read_image_file
 from ...corpus.labels import YES_OR_NO
+from ...corpus.schema import GENERATED
 from ...corpus.sets import within
 from ...features.cache import Cache
 from ...features.recipes import Recipe
@@ -74,10 +75,12 @@ def predict(workspace: WorkspaceLike, settings: PredictSettings, cluster: Cluste
 
 
 def _score_memes(run: Run, settings: PredictSettings, model: Model) -> PredictSummary:
-    memes = within(run.workspace, settings.set, Cache(run.workspace).memes.select(["meme_id", "group"]))
+    memes = within(run.workspace, settings.set, (cache := Cache(run.workspace)).memes.select(["meme_id", "group"]))
     predictions, embedded = apply_model(run, settings.model, model, memes)
     table = by_class_name(predictions, model.card.classes)
     table = table.drop_columns("class") if tuple(model.card.classes) == YES_OR_NO else table
+    if len(authors := cache.authors):
+        table = table.append_column(GENERATED, pa.array(predictions["meme_id"].map(authors).fillna(""), pa.string()))
     columns = [
         map("{:.6f}".format, each.to_numpy()) if each.type != pa.string() else each.to_pylist()
         for each in table.columns

@@ -137,6 +137,8 @@ class SuggestSettings(Settings):
     """Write for every template that has a meme in this set."""
     ranker: Annotated[ModelName, Flag("--ranker", "MODEL"), Uses("model")]
     """The model that ranks them: its name in this workspace, or the path of its folder."""
+    wanted: Annotated[str | None, Flag("--class", "NAME")] = None
+    """The ranker's class to aim for. The default is 1, or the other beside one such as `not funny`."""
     writer: Annotated[Checkpoint, Flag("--writer", "SOURCE")] = WRITER.default_source
     """The instruction-tuned model that writes them: a hub name, or a folder that every worker sees."""
     candidates: Annotated[int, Field(ge=1, le=10_000)] = 128

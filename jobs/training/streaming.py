@@ -97,11 +97,12 @@ def _sum_batch(stream: Stream, share: float, batch: int) -> Summed:
             memes["calibrates"].to_numpy(),
             stream.recipe.phrases_part,
         )
+        weights = memes["weight"].to_numpy()
         centred_within = templates if HEADS[stream.head].within_templates else None
-        sums = Sums.of(
-            x, targets, memes["weight"].to_numpy(), centred_within, None if part is None else sum(widths[:part])
+        sums = Sums.of(x, targets, weights, centred_within, None if part is None else sum(widths[:part]))
+        return Summed(
+            sums, Sampled(x[chosen], np.column_stack(labels)[chosen], templates[chosen], weights[chosen]), widths
         )
-        return Summed(sums, Sampled(x[chosen], np.column_stack(labels)[chosen], templates[chosen]), widths)
 
 
 def fit_folds(stream: Stream, folds: Sequence[int], share: float = 1, *, shuffled: bool = False) -> Fit:
@@ -122,6 +123,6 @@ def read_folds(stream: Stream, folds: Sequence[int], share: float = 1, *, shuffl
 
 def _read(workspace: Workspace, key: str, half: int) -> Summed:
     note, arrays = read_note(workspace, key), safetensors.load(read_parquet(workspace, key)["arrays"][0].as_py())
-    sample = Sampled(arrays.pop("x"), arrays.pop("label")[:, half], arrays.pop("template"))
+    sample = Sampled(arrays.pop("x"), arrays.pop("label")[:, half], arrays.pop("template"), arrays.pop("weights"))
     sums = Sums(**note["sums"] | arrays)
     return Summed(sums.of_targets(np.split(np.arange(len(sums.mean) - sums.width), 2)[half]), sample, note["widths"])

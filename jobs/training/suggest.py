@@ -4,9 +4,12 @@ from collections import Counter
 from dataclasses import astuple, fields
 from pathlib import Path
 
+import pandas as pd
 import pyarrow as pa
 
+from ...analysis.humor.predictions import probabilities_in
 from ...corpus.changes import add_memes
+from ...corpus.classes import is_negated
 from ...corpus.schema import GENERATED, table_of
 from ...corpus.sets import require_free_name, write_set
 from ...features.recipes import Recipe
@@ -25,6 +28,8 @@ from .briefing import Template, chosen_templates
 from .drafting import Candidates, find_writer, write_candidates
 from .settings import SuggestSettings
 
+_TO_GET_MORE = "Try more --candidates, another --seed, or a larger --writer."
+
 
 def suggest_captions(workspace: WorkspaceLike, settings: SuggestSettings, cluster: ClusterLike = None) -> Suggestions:
     """Writes new captions and ranks them. All are stored as generated memes, and the best as a set.
@@ -37,41 +42,29 @@ def suggest_captions(workspace: WorkspaceLike, settings: SuggestSettings, cluste
     with Run("suggest", workspace, settings, cluster) as run:
         require_free_name(run.workspace, settings.name, "suggest")
         ranker = read_model(model_folder(run.workspace, settings.ranker))
-        templates = chosen_templates(run.workspace, settings, ranker.card.labels)
+        wanted = _wanted_class(ranker.card.classes, settings.wanted)
+        templates = chosen_templates(run.workspace, settings, ranker.card.labels, wanted)
         recipe = _usable_recipe(run, ranker, templates)
         writer = find_writer(run, settings.writer)
         # The context comes first, since it may turn out to lack something.
         groups = [template.group for template in templates]
         embed_for(run, recipe, pa.table({"meme_id": pa.nulls(len(groups), pa.string()), "group": groups}))
 
-        candidates = write_candidates(run, settings, writer, templates)
         author = Path(settings.writer).name if writer.spec.is_folder else writer.spec.repository
-        memes = _store(run, author, templates, candidates)
-        dropped = sum((each.dropped for each in candidates), Counter[str]())
-        if not len(memes):
-            causes = ", ".join(f"{count:,} {reason}" for reason, count in dropped.items())
-            raise InputError(f"No candidate is left: {causes}. Try more --candidates, or a larger --writer.")
+        memes, dropped = _store(run, author, templates, write_candidates(run, settings, writer, templates))
         predictions, embedded = apply_model(run, settings.ranker, ranker, memes.select(["meme_id", "group"]))
-        ranked = memes.to_pandas().merge(predictions).sort_values(["probability", "meme_id"], ascending=False)
-        best = {group: own.head(settings.best) for group, own in ranked.groupby("group")}
-        captions = [
-            Suggestion(template.name, rank, " | ".join(boxes), float(probability), meme_id, author)
-            for template in sorted(templates, key=lambda each: each.name)
-            if template.group in best
-            for rank, (meme_id, boxes, probability) in enumerate(
-                best[template.group][["meme_id", "boxes", "probability"]].to_numpy(), 1
-            )
-        ]
-        short = [each.name for each in templates if len(best.get(each.group, ())) < settings.best]
-        advice = (
-            f"Fewer than {settings.best} are left for {some_of(short)}. Try more --candidates, or another --writer."
-        )
+        probabilities = probabilities_in(predictions)[:, ranker.card.classes.index(wanted)]
+        ranked = memes.to_pandas().merge(predictions[["meme_id"]].assign(probability=probabilities))
+        captions = _best(ranked, templates, settings.best)
+        found = Counter(each.template for each in captions)
+        short = [each.name for each in templates if found[each.name] < settings.best]
+        advice = f"Fewer than {settings.best} are left for {some_of(short)}. {_TO_GET_MORE}"
         summary = Suggestions(
             captions=captions,
             set=settings.name,
             generated_by_model=author,
             ranker=settings.ranker,
-            of_class=ranker.card.classes[1],
+            of_class=wanted,
             written=settings.candidates * len(templates),
             dropped=dict(dropped),
             ranked=len(ranked),
@@ -84,10 +77,16 @@ def suggest_captions(workspace: WorkspaceLike, settings: SuggestSettings, cluste
         return run.finish(summary)
 
 
+def _wanted_class(classes: list[str], asked: str | None) -> str:
+    if asked is None and len(classes) == 2 and is_negated(classes[0]):
+        return classes[1]
+    if asked not in classes:
+        raise InputError(f"The ranker's classes are {some_of(classes, 12)}. Name the one to aim for with --class.")
+    return str(asked)
+
+
 def _usable_recipe(run: Run, ranker: Model, templates: list[Template]) -> Recipe:
     """Returns the ranker's recipe, having made sure that it can score new captions on these templates."""
-    if len(classes := ranker.card.classes) > 2:
-        raise InputError(f"The ranker has the classes {some_of(classes)}, so no order. Train one on scores, or on two.")
     recipe = recipe_of(run, ranker, will_embed=True)
     for name, embedding in recipe.embeddings.items():
         require_not_removed(run.workspace, embedding)
@@ -101,17 +100,35 @@ def _usable_recipe(run: Run, ranker: Model, templates: list[Template]) -> Recipe
     return recipe
 
 
-def _store(run: Run, author: str, templates: list[Template], candidates: list[Candidates]) -> pa.Table:
-    """Adds the candidates to the corpus, and returns them with their `group`, less any that a user has removed."""
+def _store(
+    run: Run, author: str, templates: list[Template], candidates: list[Candidates]
+) -> tuple[pa.Table, Counter[str]]:
+    """Adds the candidates to the corpus. Returns them with their `group`, and how many were dropped for what reason."""
     rows = [
         {"meme_id": digest(author, template.group, boxes), "boxes": boxes, GENERATED: author, "group": template.group}
         | template.place
         for template, own in zip(templates, candidates, strict=True)
         for boxes in own.boxes
     ]
-    if not len(memes := table_of(rows)):
-        return memes
-    return memes.filter(~add_memes(run.workspace, memes.drop_columns("group")).removed)
+    memes, dropped = table_of(rows), sum((each.dropped for each in candidates), Counter[str]())
+    if rows:
+        removed = add_memes(run.workspace, memes.drop_columns("group")).removed
+        memes, dropped = memes.filter(~removed), dropped + Counter({"that you have removed": int(removed.sum())})
+    if not len(memes):
+        causes = ", ".join(f"{count:,} {reason}" for reason, count in dropped.items())
+        raise InputError(f"No candidate is left: {causes}. {_TO_GET_MORE}")
+    return memes, dropped
+
+
+def _best(ranked: pd.DataFrame, templates: list[Template], count: int) -> list[Suggestion]:
+    best = ranked.sort_values(["probability", "meme_id"], ascending=False).groupby("group").head(count)
+    return [
+        Suggestion(
+            template.name, rank, " | ".join(meme["boxes"]), meme["probability"], meme["meme_id"], meme[GENERATED]
+        )
+        for template in templates
+        for rank, meme in enumerate(best[best["group"] == template.group].to_dict("records"), 1)
+    ]
 
 
 def _save(run: Run, settings: SuggestSettings, summary: Suggestions) -> None:

@@ -22,7 +22,6 @@ from ...storage.workspace import Workspace
 from ..leakage import read_leaks
 from .parsing import owner_and_field
 
-_NO_VALUE = "(none)"
 _OF_BOXES = {"caption": captions, "upper": uppers, "lower": lowers}
 _FOLDERS = {"labels": "labels", "verdicts": "identifications", "predictions": "predictions", "sets": "sets"}
 _FIELDS = {
@@ -156,7 +155,8 @@ def values_by_id(workspace: Workspace, name: str, labels: str | None = None) -> 
         column = names.column(f"labels.{labels}.{name}")
     if column is None or pa.types.is_nested(column.values.type):
         raise InputError(f"There is no column {quoted(name)} with one value a meme. {names.suggestion(name)}")
-    return pd.Series(column.values.cast(pa.string()).fill_null(_NO_VALUE).to_pandas().array, names.ids.to_pandas())
+    nothing = "(people)" if name.casefold() == GENERATED else "(none)"
+    return pd.Series(column.values.cast(pa.string()).fill_null(nothing).to_pandas().array, names.ids.to_pandas())
 
 
 def _spelt(typed: str, known: Iterable[str]) -> str | None:

@@ -28,7 +28,11 @@ class Analysis(Findings, Summary):
     def comparison(self) -> list[tuple[str, str, str]]:
         """Returns a row for each group and each difference: its name, its score with the interval, and a remark."""
         rows = [
-            (quoted(name), _estimate(each.score, each.interval), f"{each.items:,} memes")
+            (
+                quoted(name),
+                _estimate(each.score, each.interval),
+                f"{each.items:,} memes" + f", {each.left_out:,} more left out" * bool(each.left_out),
+            )
             for name, each in self.groups.items()
         ]
         return rows + [

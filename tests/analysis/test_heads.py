@@ -34,7 +34,7 @@ def fit_any(name, data, widths, weights=None, phrases_at=None):
         own, classed = data[rows], data[rows & data.has_class]
         templates = own.group if name == "ranking" else None
         sums.append(Sums.of(own.x, targets_of(own.label, own.score, own.classes), weights[rows], templates, phrases_at))
-        samples.append(Sampled(classed.x, classed.label, classed.group))
+        samples.append(Sampled(classed.x, classed.label, classed.group, weights[rows & data.has_class]))
     return fit_ridge(sums, samples, widths)
 
 

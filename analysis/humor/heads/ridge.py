@@ -32,6 +32,7 @@ class Sampled:
     x: Floats
     label: NDArray[np.int64]
     template: NDArray[np.integer]
+    weights: Floats
 
     def __add__(self, other: "Sampled") -> "Sampled":
         return Sampled(*map(np.concatenate, zip(vars(self).values(), vars(other).values(), strict=True)))
@@ -61,6 +62,8 @@ def fit_ridge(folds: Sequence[Sums], samples: Sequence[Sampled], widths: Sequenc
         return Network([(weights, means)]).after_standardising(whole.mean[:width], spread)
 
     network, labels = network_of(products), np.concatenate([each.label for each in samples])
+    if not len(labels):  # all that have a class weigh nothing
+        return Fit(network, 0, {}, has_learnt=False)
     outputs = np.concatenate(
         [
             network_of(products - fold.products * scale * scale[:, None]).logits(each.x)
@@ -89,7 +92,8 @@ def _with_phrases(
     ]
     memes = reduce(operator.add, (replace(each, x=each.x[:, :0]) for each in samples))
     columns = np.column_stack([outputs, np.concatenate(worth), memes.label])
-    centred = columns - template_means(columns, np.ones(len(columns)), memes.template * whole.within_templates)
+    centred = columns - template_means(columns, memes.weights, memes.template * whole.within_templates)
+    centred *= np.sqrt(memes.weights / memes.weights.mean())[:, None]
     shares = nnls(centred[:, :-1], centred[:, -1])[0]
     shares = shares if shares.any() else np.array([1.0, 0, 0])
     table = weighed(whole.phrase_table(), *shares[1:])

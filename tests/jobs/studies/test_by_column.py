@@ -26,12 +26,12 @@ def answered(workspace, cluster, tmp_path):
 
 def test_groups_are_compared_and_the_annotators_marked(workspace, answered):
     found = answered("--by", "generated_by_model").json
-    assert {name: each["items"] for name, each in found["groups"].items()} == {"(none)": 20, "<b>writer</b>": 20}
+    assert {name: each["items"] for name, each in found["groups"].items()} == {"(people)": 20, "<b>writer</b>": 20}
     [difference] = found["differences"]
-    assert (difference["first"], difference["interval"][0] > 0, found["simulated"]) == ("(none)", True, True)
+    assert (difference["first"], difference["interval"][0] > 0, found["simulated"]) == ("(people)", True, True)
     assert "Mean scores by SIMULATED annotators" in answered("--by", "generated_by_model", as_json=False).stdout
     page = Page(jobs.write_report(workspace).report)
-    assert ("'(none)' minus '<b>writer</b>'" in page.text, "b" in page.tags) == (True, False)
+    assert ("'(people)' minus '<b>writer</b>'" in page.text, "b" in page.tags) == (True, False)
     assert answered("--by", "template").json["differences"][0]["interval"][0] < 0
 
 

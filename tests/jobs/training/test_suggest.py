@@ -11,6 +11,7 @@ from memetrics.corpus.changes import add_memes
 from memetrics.corpus.drawing import shown_blind
 from memetrics.corpus.memes import Corpus
 from memetrics.corpus.schema import table_of
+from memetrics.corpus.sets import write_set
 from memetrics.features import open_features
 from memetrics.jobs.training import drafting
 from memetrics.storage.parquet import parquet_bytes
@@ -114,6 +115,30 @@ def test_a_second_run_writes_nothing_and_leaves_out_what_was_removed(workspace, 
     assert suggest().captions == first.captions
     jobs.remove(workspace, jobs.RemoveSettings(ids=first.captions[0].meme_id))
     assert [each.caption for each in suggest().captions] == [each.caption for each in first.captions[1:]]
+    jobs.remove(workspace, jobs.RemoveSettings(where="generated_by_model IS NOT NULL"))
+    with pytest.raises(jobs.InputError, match=r"3 that you have removed.*--seed"):
+        suggest()
+
+
+def test_named_classes_with_no_clear_order_need_one_to_be_chosen(workspace, suggest, scripted, cluster, tmp_path):
+    rows = [{"meme_id": row["meme_id"], "label": "funny" if row["score"] > 20 else "serious"} for row in ROWS]
+    jobs.add_labels(workspace, jobs.LabelsSettings(file=write_csv(tmp_path / "tone.csv", rows), name="tone"))
+    jobs.train(workspace, jobs.TrainSettings(labels="tone", name="tone", model="plain"), cluster)
+    with pytest.raises(jobs.InputError, match=r"'funny', 'serious'.*--class"):
+        suggest(ranker="tone")
+    funny, serious = (suggest(ranker="tone", wanted=each).captions for each in ("funny", "serious"))
+    assert funny[-1].caption == serious[0].caption == GOOD[2]
+    assert [len("".join(batch.brief.examples[0])) > 20 for _, batch in scripted] == [True, False]
+
+
+def test_a_name_with_two_pictures_means_the_commoner(workspace, suggest, scripted):
+    other = Corpus(workspace).find(["m1-0"], ["template_id"])["m1-0"]["template_id"]
+    add_memes(workspace, table_of([{"meme_id": "stray", "template": "t0", "template_id": other, "boxes": ["x"]}]))
+    ids = [each.meme_id for each in suggest().captions]
+    found = Corpus(workspace).find(ids, ["template_id"])
+    assert [meme["template_id"] != other for meme in found.values()] == [True] * 3
+    write_set(workspace, "both", pa.chunked_array([["m0-0", "stray"]]))
+    assert len({each.template for each in suggest(templates=(), set="both").captions}) == 2
 
 
 def test_erasing_a_suggestion_leaves_no_copy_of_it(workspace, suggest, scripted, cluster):
@@ -129,7 +154,13 @@ def test_generated_memes_are_marked_and_neither_teach_nor_join_the_context(
 ):
     ids = [row["meme_id"] for row in ROWS]
     before = open_features(workspace.url).matrix("context", ids)
+    testing = jobs.CrossValidationSettings(labels="humor", models="echo", head="ranking", folds=3, learning_curve=False)
+    jobs.cross_validate(workspace, testing, cluster)
     generated = [each.meme_id for each in suggest(ranker="reader").captions]
+    assert jobs.cross_validate(workspace, testing, cluster).fitted == 0
+    assert jobs.filter_memes(workspace, jobs.FilterSettings(min_captions=0), cluster).memes == 160
+    jobs.predict(workspace, jobs.PredictSettings(model="judge", out=tmp_path / "all.csv"), cluster)
+    assert set(pd.read_csv(tmp_path / "all.csv").dropna()["meme_id"]) == set(generated)
     features = open_features(workspace.url)
     assert (features.matrix("context", ids) == before).all()
     assert set(features.select("suggested").memes()["generated_by_model"]) == {SMALL_WRITER}
@@ -148,7 +179,13 @@ def test_generated_memes_are_marked_and_neither_teach_nor_join_the_context(
     )
     assert (usual.memes, "Left out 3 memes that a language model wrote" in str(usual)) == (160, True)
     assert (asked.memes, asked.warnings) == (163, ["It learnt from 3 GENERATED memes."])
-    open_features(workspace.url).select(labels="rated").publish(tmp_path / "published", folds=3)
+    features = open_features(workspace.url)
+    everyone, people = (len(features.dataset("plain", "rated", with_generated=each)[0]) for each in (True, False))
+    assert (everyone - people, features.nearest("plain", meme="m0-0", count=200)["generated_by_model"].count()) == (
+        3,
+        3,
+    )
+    features.select(labels="rated").publish(tmp_path / "published", folds=3)
     assert "3 of these captions were GENERATED" in (tmp_path / "published/README.md").read_text()
 
 
