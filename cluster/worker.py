@@ -115,6 +115,11 @@ def settle_memory() -> None:
     gc.unfreeze()
     gc.collect()
     gc.freeze()
+    release_freed_memory()
+
+
+def release_freed_memory() -> None:
+    """Hands glibc's free pages to the kernel. Batches of ever new shapes leave gigabytes of holes in an hour."""
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).malloc_trim(0)
 

@@ -8,7 +8,15 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from ...cluster.devices import worker_device
-from ...cluster.worker import all_cores, blaming_device, settle_memory, shared_pool, thread_pool, timed
+from ...cluster.worker import (
+    all_cores,
+    blaming_device,
+    release_freed_memory,
+    settle_memory,
+    shared_pool,
+    thread_pool,
+    timed,
+)
 from ...corpus.images import load_image
 from ...features.encoders.catalog import EncoderSpec
 from ...features.encoders.weights import locate
@@ -73,6 +81,8 @@ def embed_shards(request: EmbedRequest, shards: Sequence[Shard]) -> ShardReport:
         with thread_pool(_SHARDS_AT_ONCE[device.kind]) as threads:
             for each in threads.map(partial(_embed_shard, request.workspace, team, encoder, decoders), shards):
                 report.add(each)
+                if device.kind == "cpu":
+                    release_freed_memory()
     return report
 
 
