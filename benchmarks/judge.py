@@ -19,7 +19,7 @@ from sklearn.metrics import roc_auc_score
 from benchmarks.labelled_sets import labelled_workspace
 from benchmarks.measuring import ROOT, points
 from memetrics import jobs
-from memetrics.analysis.humor.heads.ridge import INNER_FOLDS, Sampled, fit_ridge
+from memetrics.analysis.humor.heads.ridge import INNER_FOLDS, Sampled, fit_ridge, towards_the_top
 from memetrics.analysis.humor.heads.sums import Sums
 from memetrics.analysis.humor.resampling import template_interval
 from memetrics.features.cache import Cache, Sample
@@ -29,7 +29,7 @@ from memetrics.jobs.steps import STEPS
 from memetrics.jobs.training.designs import SHARES
 from memetrics.results.fits import FitPlan
 
-RECIPE = "plain+context+echo+phrases+style"
+RECIPE = "plain+context+crowd+echo+phrases+style"
 REPORTED = range(1, 11), range(1000, 1010)
 CHOOSING = range(11, 51), [*range(970, 1000), *range(1010, 1040)]
 WORKSPACE = jobs.Workspace(ROOT / ".venv/benchmarks/ranks")
@@ -79,8 +79,11 @@ def ablation(data: Path) -> dict[str, Any]:
             "raters": raters,
             "top third": raters**0.5 * (own["rank"] < len(own) / 3).to_numpy(),
         }
-        for name, weight in weights.items():
-            new = Sums.of(x, own[["mean_rating"]].to_numpy(), weight, template, start)
+        ratings = own["mean_rating"].to_numpy()
+        ways = {f"weights: {name}": (towards_the_top(ratings, template), each) for name, each in weights.items()}
+        ways["the ranking head"] = ratings, weights["root"]
+        for name, (target, weight) in ways.items():
+            new = Sums.of(x, target[:, None], weight, template, start)
             sums[name, fold] = sums[name, fold] + new if (name, fold) in sums else new
         place = own["rank"].to_numpy() / len(own)
         rows = np.random.default_rng(number).permutation(np.flatnonzero(abs(place - 0.5) > 0.4))[:_SAMPLED_A_CARTOON]
@@ -90,12 +93,12 @@ def ablation(data: Path) -> dict[str, Any]:
         tested[fold].append(pd.DataFrame(x[rows], own.index[rows]))
     blocks = [name for name, block in zip(RECIPE.split("+"), recipe.blocks, strict=True) for _ in block.pictures]
 
-    def held_out(weights: str = "root", without: str = "") -> pd.Series:
+    def held_out(way: str = "weights: root", without: str = "") -> pd.Series:
         kept, outputs = np.append(np.repeat(blocks, widths) != without, True), []
         for fold, frames in tested.items():
             others = [each for each in tested if each != fold]
             inner = [others[start::INNER_FOLDS] for start in range(INNER_FOLDS)]
-            folds = [reduce(operator.add, (sums[weights, each] for each in some)) for some in inner]
+            folds = [reduce(operator.add, (sums[way, each] for each in some)) for some in inner]
             folds = [replace(each, products=each.products * kept * kept[:, None]) for each in folds]
             folds = [replace(each, phrases_at=None) for each in folds] if without == "phrases" else folds
             fit = fit_ridge(folds, [reduce(operator.add, map(samples.get, some)) for some in inner], widths)
@@ -104,7 +107,7 @@ def ablation(data: Path) -> dict[str, Any]:
 
     whole = held_out()
     trials = {f"without {block}": held_out(without=block) for block in RECIPE.split("+")}
-    trials |= {f"weights: {name}": held_out(name) for name in weights if name != "root"}
+    trials |= {name: held_out(name) for name in ways if name != "weights: root"}
     return {
         title: {"whole": _figure(base := _right(captions, whole, pairs))}
         | {name: _figure(_right(captions, outputs, pairs) - base) for name, outputs in trials.items()}

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from ..analysis.humor import echo
+from ..analysis.humor import crowd, echo
 from ..analysis.humor.context import MEASURES, Lenders, against_pool
 from ..analysis.humor.phrases import phrase_buckets
 from ..corpus.memes import runs_of
@@ -78,7 +78,7 @@ class Echo:
             {group: sample.cache.pools.of(group) for group in rows_of}, lambda ids: _texts(sample.cache.memes_of(ids))
         ):
             rows = rows_of[group]
-            is_in_pool = np.asarray(pc.is_in(sample.ids.take(rows), sample.cache.pools.of(group)))
+            is_in_pool = _places_in_pool(sample, group, rows) >= 0
             found[rows] = echo.echoes(texts[rows].tolist(), pool.tolist(), is_in_pool)
         return [found]
 
@@ -93,11 +93,11 @@ class Context:
     def parts(self, sample: Sample) -> list[Vectors]:
         ours, pools = sample.vectors(self.embedding, "caption"), sample.cache.pools
         offsets, measures = np.empty_like(ours), np.empty((len(ours), len(MEASURES)), np.float32)
-        rows_of, read = _rows_by_group(sample), partial(self._unlabelled, sample.cache)
+        rows_of, read = _rows_by_group(sample), partial(_unlabelled, self.embedding, sample.cache)
         lenders = cache(lambda: Lenders(dict(_read_pools(pools.lenders(), read))))
         for template, pool in _read_pools({group: pools.of(group) for group in rows_of}, read):
             rows = rows_of[template]
-            own = np.asarray(pc.index_in(sample.ids.take(rows), pools.of(template)).fill_null(-1), np.intp)
+            own = _places_in_pool(sample, template, rows)
             if not pools.has_few(template):
                 for some in np.array_split(np.arange(len(rows)), -(-len(rows) // 1024)):
                     offsets[rows[some]], measures[rows[some]] = against_pool(ours[rows[some]], pool, own[some])
@@ -109,15 +109,38 @@ class Context:
                 offsets[[row]], measures[[row]] = against_pool(ours[[row]], others, np.array([-1]))
         return [offsets, measures]
 
-    def _unlabelled(self, source: Cache, ids: pa.Array) -> Vectors:
-        try:
-            return source.vectors(self.embedding, "caption", ids)
-        except MissingVectorsError as error:
-            # Making do with those that are embedded would mean the labelled ones, which were chosen by their score.
-            raise MissingVectorsError(
-                f"context compares each caption with the others on its template, labelled or not, so they need "
-                f"vectors too: embed without --set. {error}"
-            ) from None
+
+@dataclass(frozen=True)
+class Crowd:
+    """A block that measures how many of its template's other captions have the same idea."""
+
+    embedding: str
+    pictures = (False,)
+
+    def parts(self, sample: Sample) -> list[Vectors]:
+        ours, pools, rows_of = sample.vectors(self.embedding, "caption"), sample.cache.pools, _rows_by_group(sample)
+        found, read = np.empty((len(ours), crowd.WIDTH), np.float32), partial(_unlabelled, self.embedding, sample.cache)
+        for group, pool in _read_pools({group: pools.of(group) for group in rows_of}, read):
+            found[rows_of[group]] = crowd.crowding(
+                ours[rows_of[group]], pool, _places_in_pool(sample, group, rows_of[group])
+            )
+        return [found]
+
+
+def _places_in_pool(sample: Sample, group: str, rows: NDArray[np.intp]) -> NDArray[np.intp]:
+    """Returns where these of the sample's memes stand in their group's pool, or -1."""
+    return np.asarray(pc.index_in(sample.ids.take(rows), sample.cache.pools.of(group)).fill_null(-1), np.intp)
+
+
+def _unlabelled(embedding: str, source: Cache, ids: pa.Array) -> Vectors:
+    try:
+        return source.vectors(embedding, "caption", ids)
+    except MissingVectorsError as error:
+        # Making do with those that are embedded would mean the labelled ones, which were chosen by their score.
+        raise MissingVectorsError(
+            f"context compares each caption with the others on its template, labelled or not, so they need "
+            f"vectors too: embed without --set. {error}"
+        ) from None
 
 
 def _rows_by_group(sample: Sample) -> dict[str, NDArray[np.intp]]:
@@ -138,6 +161,6 @@ def _read_pools(
         yield from zip(groups, np.split(values, np.cumsum([len(pools[group]) for group in groups])[:-1]), strict=True)
 
 
-Block = Stored | Written | Echo | Context
+Block = Stored | Written | Echo | Context | Crowd
 """Each names the `embedding` in which a meme needs a vector, if any, gives its `parts` for a sample, and tells which
 of those are `pictures`."""

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from ..analysis.humor.text import plain_features, word_features
 from ..storage.errors import InputError, suggest
-from .blocks import PHRASES, Block, Context, Echo, Stored, Written
+from .blocks import PHRASES, Block, Context, Crowd, Echo, Stored, Written
 from .cache import Cache, Sample
 from .encoders.catalog import KINDS, EncoderSpec
 from .store.layout import Embedding, Vectors
@@ -37,12 +37,12 @@ class Recipe:
     @property
     def context_embeddings(self) -> set[str]:
         """The embeddings in which the other captions of a meme's template need a vector too."""
-        return {block.embedding for block in self.blocks if isinstance(block, Context)}
+        return {block.embedding for block in self.blocks if isinstance(block, Context | Crowd)}
 
     @property
     def has_context(self) -> bool:
         """Whether a meme's features depend on the other captions of its template."""
-        return any(isinstance(block, Context | Echo) for block in self.blocks)
+        return any(isinstance(block, Context | Crowd | Echo) for block in self.blocks)
 
     @property
     def phrases_part(self) -> int | None:
@@ -89,7 +89,7 @@ def available_blocks(embeddings: Mapping[str, Embedding]) -> dict[str, Block]:
         if "caption" in embedding.views:
             blocks[f"{name}-context"] = Context(name)
     if "minilm-context" in blocks:
-        blocks["context"] = blocks["minilm-context"]
+        blocks |= {"context": blocks["minilm-context"], "crowd": Crowd("minilm")}
     return blocks | {name: Stored(name, embedding.views) for name, embedding in embeddings.items()}
 
 

@@ -7,6 +7,8 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from ...analysis.humor.folds import NO_CLASS, subsample
+from ...analysis.humor.heads import HEADS
+from ...analysis.humor.heads.ridge import towards_the_top
 from ...corpus.template_links import group_numbers
 from ...storage.parquet import parquet_bytes, read_parquet
 from ...storage.workspace import Workspace
@@ -30,7 +32,7 @@ class Batches:
         return read_parquet(workspace, self.key, row_group=batch)
 
 
-def store_batches(workspace: Workspace, key: str, design: pa.Table, tested_folds: list[int]) -> Batches:
+def store_batches(workspace: Workspace, key: str, design: pa.Table, head: str, tested_folds: list[int]) -> Batches:
     """Stores the design in batches. Where a meme has no score, all their classes stand in for scores."""
     fold, stand_in, teaches = design["fold"].to_numpy(), design["stand_in"].to_numpy(), teaching(design)
     label = design["label"].fill_null(NO_CLASS).to_numpy()
@@ -41,7 +43,9 @@ def store_batches(workspace: Workspace, key: str, design: pa.Table, tested_folds
     for share in (1, *SHARES[::-1]):
         least_share[np.flatnonzero(teaches)[subsample(fold[teaches], has_class[teaches], share)]] = share
     template = _templates_in_pieces(group_numbers(design), fold)
-    order = np.argsort(template, kind="stable")
+    order, shuffled = np.argsort(template, kind="stable"), score[stand_in]
+    if HEADS[head].on_ranks:
+        score, shuffled = (towards_the_top(each, template) for each in (score, shuffled))
     columns = {
         "template": template,
         "label": label,
@@ -55,7 +59,7 @@ def store_batches(workspace: Workspace, key: str, design: pa.Table, tested_folds
         {
             "meme_id": design["meme_id"].take(order),
             "shuffled_label": label[stand_in[order]],
-            "shuffled_score": score[stand_in[order]],
+            "shuffled_score": shuffled[order],
             **{name: values[order] for name, values in columns.items()},
         }
     )

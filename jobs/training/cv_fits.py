@@ -100,8 +100,8 @@ class ScoreFits(_Fits):
 
     @cached_property
     def _batches(self) -> Batches:
-        key = f"{self._staging}/{digest(self.design_key)}.parquet"
-        return store_batches(self.run.workspace, key, self.design, self.tested_folds)
+        key = f"{self._staging}/{digest(self.design_key, self.settings.head)}.parquet"
+        return store_batches(self.run.workspace, key, self.design, self.settings.head, self.tested_folds)
 
     @property
     def _staging(self) -> str:

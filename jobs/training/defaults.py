@@ -35,7 +35,7 @@ def head_to_train(cache: Cache, memes: pa.Table, classes: int) -> str:
 def require_something_to_rank(memes: pa.Table) -> None:
     if len(memes) and not _rankable_share(memes):
         raise InputError(
-            "The ranking head learns from memes on one template that differ in class or score, and these "
+            "This head learns from memes on one template that differ in class or score, and these "
             f"{len(memes):,} memes have no such pair, so it would learn nothing. Leave --head out."
         )
 

@@ -77,7 +77,9 @@ def memes_to_learn_from(
     if not HEADS[head].on_scores or memes["score"].null_count:  # classes must stand in for scores
         memes = memes.filter(pc.is_valid(memes["label"]))
     if not HEADS[head].on_scores and "weight" in memes.column_names:
-        log.warning("The %s head takes no notice of the labels' weights. The ranking and regression heads do.", head)
+        log.warning(
+            "The %s head takes no notice of the labels' weights. The heads on scores, such as ranking, do.", head
+        )
     if settings.require_both:
         batches = Corpus(workspace).captions_of(memes["meme_id"])
         lacking = pa.concat_tables(
@@ -89,7 +91,7 @@ def memes_to_learn_from(
 
 def require_usable(recipe: Recipe, head: str, classes: int) -> None:
     if recipe.phrases_part is not None and not (HEADS[head].on_scores and classes == 2):
-        raise InputError("phrases needs --head ranking or regression, and scores or two classes. Else use words.")
+        raise InputError("phrases needs --head ranking, top or regression, and scores or two classes. Else use words.")
 
 
 def with_vectors(cache: Cache, memes: pa.Table, recipes: list[Recipe]) -> tuple[pa.Table, dict[str, int]]:

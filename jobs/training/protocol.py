@@ -71,7 +71,7 @@ def lay_out(
         teaches &= (is_training := in_splits(memes, division.learnt))
     learnt = memes if teaches.all() else memes.filter(teaches)
     designs.require_two_classes(learnt, settings.labels, classes)
-    if settings.head == "ranking":
+    if HEADS[settings.head].within_templates:
         defaults.require_something_to_rank(learnt)
     designs.require_weight(learnt)
     if division:

@@ -139,7 +139,7 @@ def _settle(cache: Cache, settings: TrainSettings, classes: int) -> tuple[TrainS
 def _lay_out(settings: TrainSettings, memes: pa.Table, classes: list[str]) -> tuple[pa.Table, Division | None]:
     """Returns the memes, each with whether it `tunes` the fit, and the splits that this follows if any."""
     designs.require_two_classes(memes, settings.labels, classes, in_each_split=True)
-    if settings.head == "ranking":
+    if HEADS[settings.head].within_templates:
         defaults.require_something_to_rank(memes)
     designs.require_weight(memes)
     if not split_names(memes):
@@ -160,7 +160,7 @@ def _make_model(
     staging = run.staging(f"train-{settings.name}")
     key = f"{staging}/{table_digest(settings.model_dump(), design, classes, features, corpus.stamp)}.parquet"
     if HEADS[settings.head].on_scores:
-        batches = store_batches(workspace, f"{key}.design", design, [])
+        batches = store_batches(workspace, f"{key}.design", design, settings.head, [])
         stream = Stream(WorkerCache(run.id, workspace), batches, recipe, settings.head, len(classes), f"{key}.sums")
         sum_folds(run, [(stream, fold, 1) for fold in batches.of_fold])
         run.stored_stage("train", _fit_scores, {key: stream})

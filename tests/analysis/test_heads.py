@@ -32,7 +32,7 @@ def fit_any(name, data, widths, weights=None, phrases_at=None):
     weights, sums, samples = np.ones(600) if weights is None else weights, [], []
     for rows in (data.group % 4 == fold for fold in range(4)):
         own, classed = data[rows], data[rows & data.has_class]
-        templates = own.group if name == "ranking" else None
+        templates = own.group if HEADS[name].within_templates else None
         sums.append(Sums.of(own.x, targets_of(own.label, own.score, own.classes), weights[rows], templates, phrases_at))
         samples.append(Sampled(classed.x, classed.label, classed.group, weights[rows & data.has_class]))
     return fit_ridge(sums, samples, widths)

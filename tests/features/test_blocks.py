@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from sklearn.metrics.pairwise import cosine_similarity
+from sklearn.neighbors import NearestNeighbors
 
 from memetrics.analysis.humor.context import FEW
 from memetrics.corpus.changes import add_memes
@@ -39,6 +40,15 @@ def test_context_sets_a_caption_against_all_the_others_on_its_template(workspace
     np.testing.assert_allclose(build(workspace).matrix("context", ["large-0"])[0], expected, atol=1e-5)
 
 
+def test_crowd_counts_the_captions_that_have_this_one_among_their_nearest(workspace):
+    distances, places = NearestNeighbors(metric="cosine").fit(planted(IDS["large"])).kneighbors(n_neighbors=59)
+    found, counts = build(workspace).matrix("crowd", ["large-0", "lone-0"]), [1, 3, 10, 30, 59]
+    chosen_by = [np.log1p((places[:, :count] == 0).sum()) for count in counts]
+    density = [1 - distances[places[0, :count], :10].mean() for count in counts]
+    beyond = [max(1 - distances[0, :count].mean() - knee / 10, 0) for count in counts for knee in range(4, 10)]
+    np.testing.assert_allclose(found, [[*chosen_by, *density, *beyond], [0] * 40], atol=1e-5)
+
+
 def test_a_small_template_shrinks_toward_a_similar_one(workspace):
     features = build(workspace)
     [mean] = planted(["small-0"]) - features.matrix("context", ["small-0"])[:, :WIDTH]
@@ -48,7 +58,7 @@ def test_a_small_template_shrinks_toward_a_similar_one(workspace):
 
 
 def test_no_block_sees_votes_views_ids_row_order_or_the_other_memes_asked_for(workspace, tmp_path):
-    recipe = "context+plain+words+echo+phrases"
+    recipe = "context+plain+words+echo+phrases+crowd"
     first = build(workspace)
     (other := Workspace(tmp_path / "other")).initialize()
     second = build(other, order=-1, prefix="x", votes=7)

@@ -10,6 +10,8 @@ class HeadKind:
     about: str
     within_templates: bool = False
     """Whether a head on scores learns only how the memes of one template differ."""
+    on_ranks: bool = False
+    """Whether it learns `towards_the_top` of the scores, in place of the scores."""
     uses_torch: bool = False
     """Whether it trains in epochs from a random start, and so can use a GPU."""
 
@@ -25,4 +27,5 @@ HEADS = {
     "linear": HeadKind("logistic:fit_logistic", "learns classes"),
     "regression": HeadKind(None, "learns scores"),
     "ranking": HeadKind(None, "learns the gaps between scores within templates", within_templates=True),
+    "top": HeadKind(None, "learns what takes a meme to its template's top", within_templates=True, on_ranks=True),
 }

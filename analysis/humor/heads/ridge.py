@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from functools import reduce
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from scipy.linalg import inv, solve
 from scipy.optimize import nnls
@@ -41,6 +42,11 @@ class Sampled:
 def targets_of(label: NDArray[np.integer], score: Floats, classes: int) -> Floats:
     """Returns the columns that are learnt: the score or, with more than two classes, a 1 or 0 for each."""
     return score[:, None] if classes == 2 else np.eye(classes)[label]
+
+
+def towards_the_top(score: Floats, templates: NDArray[np.integer]) -> Floats:
+    """Returns minus the logarithm of each meme's rank on its template: from 100th to 10th is as far as on to first."""
+    return -np.log(pd.Series(score).groupby(templates).rank(ascending=False).to_numpy())
 
 
 def fit_ridge(folds: Sequence[Sums], samples: Sequence[Sampled], widths: Sequence[int]) -> Fit:

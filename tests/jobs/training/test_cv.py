@@ -101,7 +101,7 @@ def test_finished_fits_are_reused_only_for_the_same_inputs(run, label):
     assert run(**quick, seeds=1).fitted == 6
 
 
-@pytest.mark.parametrize("head", ["mlp", "linear", "regression", "ranking"])
+@pytest.mark.parametrize("head", ["mlp", "linear", "regression", "ranking", "top"])
 def test_a_test_folds_labels_and_scores_do_not_reach_its_predictions(workspace, run, label, head):
     # A block is the same under every head, and a ridge on the many columns of `words` is slow.
     recipe = "signal+signal-context+plain" + ("+words" if head in ("mlp", "linear") else "+phrases+echo")

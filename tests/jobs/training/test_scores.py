@@ -54,8 +54,8 @@ def label(workspace, tmp_path):
 
 @pytest.fixture
 def scores_of(workspace, cluster, tmp_path):
-    def scores_of(name="judge", recipe="signal"):
-        jobs.train(workspace, jobs.TrainSettings(labels="rated", name=name, model=recipe), cluster)
+    def scores_of(name="judge", recipe="signal", head="auto"):
+        jobs.train(workspace, jobs.TrainSettings(labels="rated", name=name, model=recipe, head=head), cluster)
         jobs.predict(workspace, jobs.PredictSettings(model=name, out=tmp_path / "scores.csv"), cluster)
         return pd.read_parquet(workspace.url_of(f"predictions/{name}.parquet")).set_index("meme_id")["probability"][IDS]
 
@@ -118,6 +118,14 @@ def test_sure_scores_teach_more_and_the_unit_of_a_weight_does_not_matter(label, 
     assert (leaning(unweighted), leaning(weighted)) == (1, 0)
     label(RATINGS.assign(raters=RATINGS["raters"] / 1000))
     np.testing.assert_allclose(scores_of(), weighted, atol=1e-4)
+
+
+def test_the_top_head_learns_the_logarithm_of_the_rank_whatever_the_scale(label, scores_of):
+    ranks = RATINGS.groupby(TEMPLATE)["mean_rating"].rank(ascending=False)
+    label(RATINGS.assign(mean_rating=RATINGS["mean_rating"] ** 3), tails=0.1)
+    ours = scores_of(head="top")
+    label(RATINGS.assign(mean_rating=-np.log(ranks)), tails=0.1)
+    np.testing.assert_allclose(ours, scores_of(head="ranking"), atol=1e-5)
 
 
 def test_a_meme_that_weighs_nothing_has_no_say(workspace, label, scores_of):
