@@ -83,7 +83,7 @@ class Experiment(Results, Summary):
 
     @property
     def notes(self) -> list[str]:
-        return [*["Memes taught by the labels' weights."] * self.weighted, *[str(self.ordered)] * bool(self.ordered)]
+        return [*["Memes with more weight taught more."] * self.weighted, *[str(self.ordered)] * bool(self.ordered)]
 
     def _split_method(self, splits: Division) -> str:
         tuned = _listed(splits.tuned) if splits.tuned else "a part of that"
