@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy.stats import kendalltau
 
 from .resampling import Interval, template_interval
 from .scoring import Estimate
@@ -44,6 +43,8 @@ def order_by_template(memes: pd.DataFrame) -> pd.DataFrame:
 
 def _pairwise(scores: np.ndarray, outputs: np.ndarray) -> float:
     """Goes through Kendall's tau, which counts the pairs without listing them."""
+    from scipy.stats import kendalltau  # which is slow to import, and `status` has no use for
+
     scored, predicted = (
         len(each) ** 2 - np.sum(np.unique(each, return_counts=True)[1] ** 2) for each in (scores, outputs)
     )

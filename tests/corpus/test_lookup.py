@@ -52,7 +52,9 @@ def share_read(workspace, revised, monkeypatch):
 
 @pytest.mark.parametrize("ids", [[], ["absent"], ["m49", "m50", "m50", "m999"], ["new", "m7", "m8", "m500"], IDS])
 def test_each_known_id_gives_its_latest_row_in_stored_order(workspace, revised, ids):
-    memes = Corpus(workspace).read(["template", "template_id", "rendered_id", "boxes"]).to_pylist()
+    memes = (
+        Corpus(workspace).read(["template", "template_id", "rendered_id", "boxes", "generated_by_model"]).to_pylist()
+    )
     assert list(memes_by_id(workspace, iter(ids)).values()) == [meme for meme in memes if meme["meme_id"] in ids]
 
 
