@@ -10,7 +10,7 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from .judgments import Floats, Judgments, outcomes
+from .judgments import Floats, Judgments, outcomes, people_of
 
 Interval = tuple[float, float]
 
@@ -44,12 +44,11 @@ def compare_groups(
     judgments: Judgments, group_of: "pd.Series[str]"
 ) -> tuple[dict[str, GroupScore], list[GroupDifference]]:
     """Returns each group's score, best first, and each pair's difference. `group_of` has the items that count."""
-    people = np.where(judgments.annotator >= 0, judgments.annotator, len(judgments.annotators) + judgments.assignment)
     is_shown = judgments.shown >= 0
     looks = pd.DataFrame(
         {
             "item": judgments.shown[is_shown],
-            "person": np.broadcast_to(people[:, None], is_shown.shape)[is_shown],
+            "person": np.broadcast_to(people_of(judgments)[:, None], is_shown.shape)[is_shown],
             "outcome": outcomes(judgments)[is_shown],
         }
     )

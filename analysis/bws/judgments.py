@@ -138,6 +138,11 @@ def _distinct_where_unknown(codes: Ints) -> Ints:
     return np.where(codes < 0, codes.max(initial=-1) + np.cumsum(codes < 0), codes)
 
 
+def people_of(judgments: Judgments) -> Ints:
+    """Numbers who made each judgment. Where annotators are not named, each assignment counts as another person."""
+    return np.where(judgments.annotator >= 0, judgments.annotator, len(judgments.annotators) + judgments.assignment)
+
+
 def at(matrix: NDArray[Any], positions: Ints) -> NDArray[Any]:
     """Returns one value from each row of the matrix: the one at that row's position."""
     values: NDArray[Any] = matrix.ravel()[np.arange(len(matrix)) * matrix.shape[1] + positions]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...storage.errors import InputError
-from .judgments import Flags, Floats, Judgments, per_item
+from .judgments import Flags, Floats, Judgments, people_of, per_item
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,9 +69,7 @@ def called_not_english(judgments: Judgments) -> Flags:
 
 
 def _annotators_per_item(judgments: Judgments) -> Floats:
-    """Counts who judged each item. Where annotators are not named, each assignment counts as another person."""
-    named = judgments.annotator >= 0
-    people = np.where(named, judgments.annotator, len(judgments.annotators) + judgments.assignment)
+    """Counts who judged each item."""
     width = len(judgments.items) + 1
-    meetings = np.unique(people[:, None] * width + judgments.shown + 1)
+    meetings = np.unique(people_of(judgments)[:, None] * width + judgments.shown + 1)
     return per_item(meetings % width - 1, len(judgments.items))
