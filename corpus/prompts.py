@@ -21,6 +21,10 @@ class Brief:
     examples: Sequence[Sequence[str]]
     """The boxes of its well-rated captions."""
 
+    @property
+    def is_in_capitals(self) -> bool:
+        return sum(" ".join(boxes).isupper() for boxes in self.examples) > len(self.examples) / 2
+
     def chat(self, seed: int, as_text: Callable[[str], str]) -> Chat:
         """Returns a chat in which some of the examples are the writer's own earlier replies, and one more is wanted.
 
@@ -32,17 +36,26 @@ class Brief:
         ask = f"Write a short, funny caption for the meme template{name}. Reply with the caption alone{parts}."
         chat = [{"role": "user", "content": ask}]
         for place in np.random.default_rng(seed).permutation(len(self.examples))[:EXAMPLES_SHOWN]:
-            reply = f" {_BETWEEN_BOXES} ".join(as_text(_one_line(box)) for box in self.examples[place])
+            reply = f" {_BETWEEN_BOXES} ".join(as_text(_one_line(_quiet(box))) for box in self.examples[place])
             chat += [{"role": "assistant", "content": reply}, {"role": "user", "content": "Another, with a new joke."}]
         return chat
 
     def boxes_in(self, reply: str) -> list[str] | None:
-        """Returns the boxes on a reply's first line, or None unless each of the template's has a word."""
+        """Returns the boxes on a reply's first line, or None unless each of the template's has a word.
+
+        They are in capitals if most of the examples are, or a reader could tell them from people's by that alone.
+        """
+        reply = reply.upper() if self.is_in_capitals else reply
         line = reply.strip().partition("\n")[0].strip()
         boxes = [_unquoted(box.strip()) for box in _unquoted(line).split(_BETWEEN_BOXES)]
         is_introduction = line.endswith(":") and line != reply.strip()  # as in "Here is one:"
         has_words = all(any(map(str.isalnum, box)) and box.isprintable() and "\ufffd" not in box for box in boxes)
         return boxes if len(boxes) == self.boxes and has_words and not is_introduction else None
+
+
+def _quiet(text: str) -> str:
+    """Lowers a text in capitals. A writer that copies capitals needs more tokens for each word, and babbles."""
+    return text.lower() if text.isupper() else text
 
 
 def _one_line(text: str) -> str:

@@ -194,7 +194,7 @@ WRITER = Kind(
     "the checkpoint's chat template",
     views=(),
     shard_rows=0,
-    memory=10**9,  # beside its weights
+    memory=15 * 10**8,  # beside its weights
     files=dict.fromkeys(
         _TRANSFORMERS_FILES,
         ("config.json", "generation_config.json", "chat_template.jinja", "tokenizer.model", *TOKENIZER_FILES),

@@ -12,7 +12,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from ...cluster.devices import worker_device
-from ...cluster.worker import all_cores, blaming_device, timed
+from ...cluster.worker import all_cores, blaming_device, release_freed_memory, timed
 from ...corpus.filters.copies import copies_of, repeats_in
 from ...corpus.prompts import Brief
 from ...features.encoders.catalog import WriterSpec
@@ -27,7 +27,7 @@ from .settings import SuggestSettings
 
 FOLDER = "drafts"
 _REPLIES_PER_BATCH = 16
-_PROTOCOL = 1  # part of every draft's name: raise it when the prompt or the sampling changes
+_PROTOCOL = 2  # part of every draft's name: raise it when the prompt or the sampling changes
 
 
 @dataclass(frozen=True)
@@ -87,7 +87,7 @@ def _inspect(spec: WriterSpec) -> FoundWriter:
 
     require_chat_template(spec)
     checkpoint = locate(spec)
-    memory = 2 * checkpoint.bytes + spec.kind.memory  # most are saved in 16 bits, and a CPU computes in 32
+    memory = 3 * checkpoint.bytes + spec.kind.memory  # a CPU turns 16 bits into 32, and holds both while it does
     return FoundWriter(replace(spec, commit=checkpoint.commit), checkpoint.fingerprint, memory)
 
 
@@ -102,6 +102,7 @@ def _write(writer: FoundWriter, batch: _Batch) -> bytes:
         with timed("computing"):
             chat = batch.brief.chat(batch.seed, model.as_text)
             replies = model.replies(chat, _REPLIES_PER_BATCH, batch.seed, batch.temperature)
+    release_freed_memory()  # or Dask, seeing a full worker, would give it no next batch
     return parquet_bytes(pa.table({"reply": replies}))
 
 

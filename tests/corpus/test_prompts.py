@@ -28,6 +28,13 @@ def test_an_example_is_shown_with_as_many_boxes_as_it_has(boxes):
     assert len(brief.boxes_in(brief.chat(0, str)[1]["content"])) == len(boxes)
 
 
+@pytest.mark.parametrize(("third", "written"), [("ONE", "SO NEW"), ("One", "So new")])
+def test_the_writer_sees_no_capitals_and_its_captions_are_in_the_templates_usual_case(third, written):
+    brief = Brief("", 1, [["I SHOUT"], ["I do Not"], [third]])
+    assert {"i shout", "I do Not"} < {turn["content"] for turn in brief.chat(0, str)}
+    assert brief.boxes_in("So new") == [written]
+
+
 def test_copies_differ_only_in_case_marks_or_a_word():
     known = ["I don't always test my code but when I do it is in production"]
     captions = [
