@@ -99,7 +99,7 @@ def read_label_files(urls: Sequence[str], chosen: Mapping[str, str], *, prefer_s
                 rejects.append(Reject.of(table.file, row, str(error)))
             else:
                 split = cells["split"].lower() or splits.get(table.file)
-                weight = _weight(table, row) if labels or score is not None else None
+                weight = _weight(table, row, cells.get("score", "")) if labels or score is not None else None
                 has_own_id, image = "meme_id" in table.columns, reader.image(row)
                 rows.append(LabelRow(table.file, row, meme_id, has_own_id, image, labels, score, split, weight))
     if not (rows or rejects):
@@ -115,14 +115,15 @@ def read_label_files(urls: Sequence[str], chosen: Mapping[str, str], *, prefer_s
     return LabelRows(_without_placeholders(rows), rejects, first["score" if by_score else "label"], by_score, notes)
 
 
-def _weight(table: Table, row: Row) -> float | None:
+def _weight(table: Table, row: Row, score: str) -> float | None:
     """Returns the row's weight, if the table has any. A bad one stops all, since to guess it would bias every fit."""
     if not (header := table.columns.get("weight")):
         return None
     cell = row.cells.get(header, "")
     try:
-        if re.fullmatch(r"[1-9]\d{0,2},\d{3}", cell):
-            raise RowError(f"the weight is {quoted(cell)}, whose comma may mark thousands or decimals")
+        # Beside a score with a decimal comma, a point is in doubt too.
+        if re.fullmatch(r"[1-9]\d{0,2}[,.]\d{3}", cell) and "," in cell + score:
+            raise RowError(f"the weight is {quoted(cell)}, whose {cell[-4]!r} may mark thousands or decimals")
         if (weight := parse_number(cell, "the weight")) is None:
             raise RowError("the weight is absent")
         if weight < 0:

@@ -100,6 +100,13 @@ def test_a_bad_weight_is_refused_and_nothing_is_stored(workspace, label, cell, m
     assert jobs.status(workspace).labels == []
 
 
+def test_a_point_in_a_weight_is_a_decimal_one_unless_the_scores_have_commas(workspace, label):
+    label(ratings := RATINGS.assign(raters="2.300"))
+    assert set(read_labels(workspace, "rated")["weight"].to_pylist()) == {2.3}
+    with pytest.raises(jobs.InputError, match=r"line 2: .* may mark thousands"):
+        label(ratings.assign(mean_rating=ratings["mean_rating"].astype(str).str.replace(".", ",")))
+
+
 def test_weights_must_be_there_and_not_all_zero(label):
     with pytest.raises(jobs.InputError, match="no column 'raters'"):
         label(RATINGS.drop(columns="raters"))
