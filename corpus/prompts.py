@@ -36,7 +36,7 @@ class Brief:
         ask = f"Write a short, funny caption for the meme template{name}. Reply with the caption alone{parts}."
         chat = [{"role": "user", "content": ask}]
         for place in np.random.default_rng(seed).permutation(len(self.examples))[:EXAMPLES_SHOWN]:
-            reply = f" {_BETWEEN_BOXES} ".join(as_text(_one_line(_quiet(box))) for box in self.examples[place])
+            reply = f" {_BETWEEN_BOXES} ".join(as_text(_one_line(unshouted(box))) for box in self.examples[place])
             chat += [{"role": "assistant", "content": reply}, {"role": "user", "content": "Another, with a new joke."}]
         return chat
 
@@ -53,8 +53,8 @@ class Brief:
         return boxes if len(boxes) == self.boxes and has_words and not is_introduction else None
 
 
-def _quiet(text: str) -> str:
-    """Lowers a text in capitals. A writer that copies capitals needs more tokens for each word, and babbles."""
+def unshouted(text: str) -> str:
+    """Lowers a text in capitals. Language models seldom see them: they take more tokens, and make a writer babble."""
     return text.lower() if text.isupper() else text
 
 

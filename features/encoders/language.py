@@ -8,6 +8,7 @@ import torch
 import transformers
 from torch import Tensor
 
+from ...corpus.prompts import unshouted
 from .base import Encoder, Item
 from .pretrained import load_model, padded
 from .tokens import Tokenized, cut_to, from_transformers
@@ -107,10 +108,10 @@ class Style(Encoder):
         self._quick_tokenizer = from_transformers(self._tokenizer)
 
     def tokenize(self, texts: Sequence[str]) -> Tokenized:
-        return cut_to(_LIMIT, self._quick_tokenizer(list(map(_unshouted, texts))))
+        return cut_to(_LIMIT, self._quick_tokenizer(list(map(unshouted, texts))))
 
     def reference(self, item: Item) -> Tensor:
-        tokens = self._tokenizer.encode(_unshouted(item.text or ""), truncation=True, max_length=_LIMIT)
+        tokens = self._tokenizer.encode(unshouted(item.text or ""), truncation=True, max_length=_LIMIT)
         return self._read(self.model, [tokens])[0]
 
     def _forward(self, tokens: list[list[int]], pixels: list[Tensor]) -> Tensor:
@@ -120,7 +121,3 @@ class Style(Encoder):
         inputs = padded(tokens, self.device)
         states, counted = model(**inputs).last_hidden_state.float(), inputs["attention_mask"][..., None]
         return torch.sum(states * counted, 1) / counted.sum(1)
-
-
-def _unshouted(text: str) -> str:
-    return text.lower() if text.isupper() else text

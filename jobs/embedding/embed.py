@@ -87,9 +87,9 @@ def require_not_removed(workspace: Workspace, embedding: Embedding) -> None:
 
 def _lacking(workspace: Workspace, name: str, memes: pa.Table, *, with_context: bool) -> pa.Array:
     """Returns the ids that need a vector in an embedding, or none if all have one."""
-    ids = memes["meme_id"].drop_null()
+    ids, cache = memes["meme_id"].drop_null(), Cache(workspace)
     if with_context:
-        pools = Cache(workspace).pools.needed_for(pc.unique(memes["group"]).to_pylist())
+        pools = cache.pools.needed_for(pc.unique(memes["group"]).to_pylist())
         ids = pa.chunked_array([*ids.chunks, *pools.chunks], pa.string())
-    ids, cache = pc.unique(ids), Cache(workspace)
+    ids = pc.unique(ids)
     return ids[:0] if name in cache.embeddings and cache.has_vectors(name, ids).all() else ids

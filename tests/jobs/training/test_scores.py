@@ -9,6 +9,7 @@ import pytest
 from scipy.stats import somersd, spearmanr
 
 from memetrics import jobs
+from memetrics.corpus.labels import read_labels
 from memetrics.jobs.training import batching
 from tests.support.cli import memetrics
 from tests.support.data import import_rows, meme_rows, write_csv
