@@ -64,8 +64,10 @@ def peak_megabytes(cluster: Cluster) -> dict[str, int]:
 
 
 def _own_peak() -> int:
-    unit = 1 if sys.platform == "darwin" else 1024
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit // 10**6
+    if sys.platform == "darwin":
+        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 10**6
+    # Linux's getrusage starts a process at its parent's peak.
+    return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) * 1024 // 10**6
 
 
 def peer_python(package: str) -> Path:
