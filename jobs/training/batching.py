@@ -42,10 +42,11 @@ def store_batches(workspace: Workspace, key: str, design: pa.Table, head: str, t
     least_share, has_class = np.full(len(design), np.inf, np.float32), label != NO_CLASS
     for share in (1, *SHARES[::-1]):
         least_share[np.flatnonzero(teaches)[subsample(fold[teaches], has_class[teaches], share)]] = share
-    template = _templates_in_pieces(group_numbers(design), fold)
+    template, has_a_say = _templates_in_pieces(group_numbers(design), fold), teaches & (weight > 0)
     order, shuffled = np.argsort(template, kind="stable"), score[stand_in]
     if HEADS[head].on_ranks:
-        score, shuffled = (towards_the_top(each, template) for each in (score, shuffled))
+        rivals = np.where(has_a_say, template, -1)  # the others are ranked apart, or they would shift these ranks
+        score, shuffled = (towards_the_top(each, rivals) for each in (score, shuffled))
     columns = {
         "template": template,
         "label": label,
@@ -53,7 +54,7 @@ def store_batches(workspace: Workspace, key: str, design: pa.Table, head: str, t
         "weight": weight,
         "least_share": least_share,
         "tested": _at_most(_MOST_TESTED, has_class & np.isin(fold, tested_folds), fold),
-        "calibrates": _at_most(_MOST_CALIBRATING, has_class & teaches & (weight > 0), fold),
+        "calibrates": _at_most(_MOST_CALIBRATING, has_class & has_a_say, fold),
     }
     table = pa.table(
         {

@@ -5,11 +5,13 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from scipy.stats import somersd, spearmanr
 
 from memetrics import jobs
 from memetrics.corpus.labels import read_labels
+from memetrics.corpus.sets import write_set
 from memetrics.jobs.training import batching
 from tests.support.cli import memetrics
 from tests.support.data import import_rows, meme_rows, write_csv
@@ -136,12 +138,24 @@ def test_the_top_head_learns_the_logarithm_of_the_rank_whatever_the_scale(label,
     np.testing.assert_allclose(ours, scores_of(head="ranking"), atol=1e-5)
 
 
-def test_a_meme_that_weighs_nothing_has_no_say(workspace, label, scores_of):
+@pytest.mark.parametrize("head", ["ranking", "top"])
+def test_a_meme_that_weighs_nothing_has_no_say(workspace, label, scores_of, head):
     def trained(others):
         label(RATINGS.assign(mean_rating=np.where(IS_SURE, X[:, 0], others), raters=IS_SURE * 1))
-        return scores_of(recipe="signal+phrases")
+        return scores_of(recipe="signal+phrases", head=head)
 
     np.testing.assert_allclose(trained(X[:, 0]), trained(-X[:, 0]), atol=1e-5)
+
+
+def test_a_meme_outside_the_train_set_shifts_no_rank(workspace, cluster, label):
+    def predictions(others):
+        label(RATINGS.assign(mean_rating=np.where(IS_SURE, X[:, 0], others)), midpoint=0, threshold=0.01)
+        name = cv(workspace, cluster, head="top", train_set="sure", learning_curve=False).name
+        return pd.read_parquet(workspace.url_of(f"experiments/{name}/predictions.parquet")).query("not shuffled")
+
+    write_set(workspace, "sure", pa.chunked_array([np.array(IDS)[IS_SURE]]))
+    signs = np.where(X[:, 0] > 0, 1, -1)
+    np.testing.assert_allclose(*(predictions(size * signs)["probability"] for size in (0.02, 9)), atol=1e-5)
 
 
 def test_a_saved_model_keeps_its_phrases_and_a_classifier_refuses_them(workspace, cluster, label):
