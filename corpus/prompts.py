@@ -1,5 +1,6 @@
 """What a language model is told of a template, and how its reply becomes a meme's boxes."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -8,6 +9,7 @@ import numpy as np
 EXAMPLES_SHOWN = 8
 _BETWEEN_BOXES = "|"
 _LONGEST_NAME = 100
+_MARKDOWN = re.compile(r"^(?:\d\.|[-*]) |(?<!\S)\*\*([^*]+)\*\*(?!\S)")  # a list's mark, or bold
 
 Chat = list[dict[str, str]]
 
@@ -46,16 +48,21 @@ class Brief:
         They are in capitals if most of the examples are, or a reader could tell them from people's by that alone.
         """
         reply = reply.upper() if self.is_in_capitals else reply
-        line = reply.strip().partition("\n")[0].strip()
+        line, _, rest = reply.strip().partition("\n")
+        line = " ".join(_MARKDOWN.sub(r"\1", line).split())
         boxes = [_unquoted(box.strip()) for box in _unquoted(line).split(_BETWEEN_BOXES)]
-        is_introduction = line.endswith(":") and line != reply.strip()  # as in "Here is one:"
-        has_words = all(any(map(str.isalnum, box)) and box.isprintable() and "\ufffd" not in box for box in boxes)
-        return boxes if len(boxes) == self.boxes and has_words and not is_introduction else None
+        is_introduction = line.endswith(":") and rest  # as in "Here is one:"
+        return boxes if len(boxes) == self.boxes and all(map(_is_readable, boxes)) and not is_introduction else None
 
 
 def unshouted(text: str) -> str:
     """Lowers a text in capitals. Language models seldom see them: they take more tokens, and make a writer babble."""
     return text.lower() if text.isupper() else text
+
+
+def _is_readable(box: str) -> bool:
+    """Joiners, which emoji and Persian need, are the only unseen characters that pass."""
+    return any(map(str.isalnum, box)) and re.sub("[\u200c\u200d]", "", box).isprintable() and "\ufffd" not in box
 
 
 def _one_line(text: str) -> str:

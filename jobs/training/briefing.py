@@ -15,7 +15,7 @@ from ...corpus.filters.rules import KEPT, Captions, first_broken
 from ...corpus.filters.word_lists import default_words, read_words
 from ...corpus.labels import class_names, read_labels
 from ...corpus.memes import Corpus
-from ...corpus.prompts import Brief
+from ...corpus.prompts import EXAMPLES_SHOWN, Brief
 from ...corpus.schema import GENERATED
 from ...corpus.sets import names_in, within
 from ...corpus.template_links import grouped_memes, spelt_out
@@ -96,7 +96,8 @@ def _template(meme: dict[str, str | None], memes: pa.Table, boxes: int | None, w
     boxes = boxes or mode(map(len, written or [_USUAL_BOXES]))
     fitting = [each for each in written if len(each) == boxes and all(each) and sum(map(len, each)) <= _LONGEST_EXAMPLE]
     examples = list(compress(fitting, ~are_profane(words, list(map(" ".join, fitting)))))
-    brief = Brief(meme["template"] or "", boxes, examples[:_WELL_RATED])
+    better_half = examples[: max(len(examples) // 2, EXAMPLES_SHOWN)]
+    brief = Brief(meme["template"] or "", boxes, better_half[:_WELL_RATED])
     return Template(
         str(meme["name"]), str(meme["group"]), {key: meme[key] for key in _PLACE}, brief, list(map(" ".join, written))
     )

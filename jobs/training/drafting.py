@@ -113,8 +113,8 @@ def _sift(workspace: Workspace, most: int, words: list[str], units: Sequence[tup
     dropped = Counter({"unfinished or with the wrong number of boxes": len(replies) - len(kept)})
     rules: dict[str, Callable[[Sequence[str]], NDArray[np.bool_]]] = {
         "with profanity": partial(are_profane, words),
-        "near-copies of known captions": partial(copies_of, template.known),
-        "near-copies of each other": repeats_in,
+        "too like a known caption": partial(copies_of, template.known),
+        "too like an earlier one": repeats_in,
     }
     for reason, drops in rules.items():
         is_dropped = drops(list(map(" ".join, kept)))

@@ -102,7 +102,7 @@ def evaluate(workspace: WorkspaceLike, settings: EvaluateSettings, cluster: Clus
         leaked, without_leaks = _without_leaks(run.workspace, settings.labels, every)
 
         if seen:
-            warnings.append(f"It has SEEN {seen:,} of these memes in training or tuning, which flatters it.")
+            warnings.append(f"It has SEEN {seen:,} of {len(scored):,} memes in training or tuning, which flatters it.")
         elif seen is None and model.card.labels == settings.labels:
             warnings.append("It was trained on labels of this name, and may have SEEN these memes, which flatters it.")
         if generated := len(scored) - scored[GENERATED].null_count:

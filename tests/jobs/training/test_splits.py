@@ -247,7 +247,7 @@ def test_evaluate_agrees_with_predict_on_a_split_and_by_a_column(workspace, clus
     check(shown["by"]["dogs"], TEST.query("topic == 'dogs'"))
     assert (shown["splits"], shown["seen"], shown["verdict"]) == (["test"], 0, "better than chance")
     check(evaluate("--labels", "harm", "--split", "validation").json, MEMES.query("split == 'dev'"))
-    assert "SEEN 140 of these memes" in evaluate("--labels", "harm", "--split", "train", as_json=False).stdout
+    assert "SEEN 140 of 140 memes" in evaluate("--labels", "harm", "--split", "train", as_json=False).stdout
     jobs.make_set(workspace, jobs.SetSettings(name="worst", where="predictions.judge.class = 'very harmful'"))
     assert read_set(workspace, "worst").to_pylist() == list(found.index[found["class"] == "very harmful"])
 

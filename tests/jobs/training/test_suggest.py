@@ -106,7 +106,8 @@ def test_the_writer_is_shown_each_templates_best_captions(workspace, suggest, sc
     assert len({batch.seed for _, batch in scripted}) == 4
     for _, batch in scripted:
         lengths = [len("".join(boxes)) for boxes in batch.brief.examples]
-        assert lengths == sorted((row["score"] for row in ROWS if row["template"] == batch.brief.name), reverse=True)
+        scores = sorted((row["score"] for row in ROWS if row["template"] == batch.brief.name), reverse=True)
+        assert lengths == scores[: len(scores) // 2]
 
 
 def test_a_second_run_writes_nothing_and_leaves_out_what_was_removed(workspace, suggest, scripted, monkeypatch):
