@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from ..analysis.humor import crowd, echo
-from ..analysis.humor.context import MEASURES, Lenders, against_pool
+from ..analysis.humor.context import MEASURES, Lenders, against_pool, in_runs
 from ..analysis.humor.phrases import phrase_buckets
 from ..corpus.memes import runs_of
 from ..corpus.schema import captions
@@ -99,7 +99,7 @@ class Context:
             rows = rows_of[template]
             own = _places_in_pool(sample, template, rows)
             if not pools.has_few(template):
-                for some in np.array_split(np.arange(len(rows)), -(-len(rows) // 1024)):
+                for some in in_runs(len(rows)):
                     offsets[rows[some]], measures[rows[some]] = against_pool(ours[rows[some]], pool, own[some])
                 continue
             for row, place in zip(rows, own, strict=True):

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 FEW = 32
 """A template with fewer other captions than this borrows the rest from similar templates."""
+_AT_ONCE = 1024
 MEASURES = ("typicality", "nearest", "nearest_5", "nearest_25")
 
 Vectors = NDArray[np.float32]
@@ -54,6 +55,11 @@ class Lenders:
     @cached_property
     def _means(self) -> Vectors:
         return unit(np.stack([own.mean(axis=0) for own in self.captions.values()]))
+
+
+def in_runs(count: int) -> list[NDArray[np.intp]]:
+    """Cuts row numbers into runs whose cosines with a whole pool take little memory."""
+    return np.array_split(np.arange(count), -(-count // _AT_ONCE))
 
 
 def unit(vectors: NDArray[np.floating]) -> Vectors:

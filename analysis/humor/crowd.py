@@ -3,12 +3,11 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from .context import Vectors, unit
+from .context import Vectors, in_runs, unit
 
 _NEAREST = np.array([1, 3, 10, 30, 100])
 _KNEES = np.array([0.4, 0.5, 0.6, 0.7, 0.8, 0.9], np.float32)
 WIDTH = len(_NEAREST) * (2 + len(_KNEES))
-_AT_ONCE = 1024
 
 
 def crowding(captions: Vectors, pool: Vectors, own: NDArray[np.intp]) -> Vectors:
@@ -20,9 +19,9 @@ def crowding(captions: Vectors, pool: Vectors, own: NDArray[np.intp]) -> Vectors
     if len(pool) < 2:
         return np.zeros((len(captions), WIDTH), np.float32)
     captions, pool, counts = unit(captions), unit(pool), np.minimum(_NEAREST, len(pool) - 1)
-    theirs = np.vstack([_nearest(pool[rows], pool, rows, counts[-1])[2] for rows in _in_runs(len(pool))])
+    theirs = np.vstack([_nearest(pool[rows], pool, rows, counts[-1])[2] for rows in in_runs(len(pool))])
     bars, density, found = theirs[:, counts - 1], theirs[:, : counts[2]].mean(axis=1), []
-    for rows in _in_runs(len(captions)):
+    for rows in in_runs(len(captions)):
         likeness, places, cosines = _nearest(captions[rows], pool, own[rows], counts[-1])
         chosen_by = np.column_stack([np.count_nonzero(likeness >= bar - 1e-5, axis=1) for bar in bars.T])
         closeness, neighbours = (np.cumsum(each, axis=1)[:, counts - 1] / counts for each in (cosines, density[places]))
@@ -40,7 +39,3 @@ def _nearest(
     places = np.argpartition(likeness, -count, axis=1)[:, -count:]
     places = np.take_along_axis(places, np.argsort(-np.take_along_axis(likeness, places, 1), axis=1), 1)
     return likeness, places, np.take_along_axis(likeness, places, 1)
-
-
-def _in_runs(count: int) -> list[NDArray[np.intp]]:
-    return np.array_split(np.arange(count), -(-count // _AT_ONCE))
