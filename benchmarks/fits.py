@@ -58,7 +58,7 @@ def fill(folder: str, count: int) -> None:
         pa.table({"meme_id": ids, "label": label, "score": score, "weight": rng.integers(20, 500, count) * 1.0}),
     )
     weights = {"identify_weights": lambda _: ("", None), "inspect_weights": lambda _: (WIDTH, True)}
-    with patch.multiple(filling, embed_shards=_write_noise, **weights):
+    with patch.multiple(filling, embed_shards=write_noise, **weights):
         jobs.embed(workspace, jobs.EmbedSettings(encoders="minilm"))
 
 
@@ -76,7 +76,7 @@ def measure(folder: str, step: str) -> dict[str, Any]:
         return {"seconds": round(seconds), "megabytes": peak_megabytes(cluster)}
 
 
-def _write_noise(request: EmbedRequest, shards: list[Shard]) -> ShardReport:
+def write_noise(request: EmbedRequest, shards: list[Shard]) -> ShardReport:
     for shard in shards:
         inputs, seal = shard.inputs(request.workspace)
         vectors = np.random.default_rng(shard.number).random((len(inputs), WIDTH), np.float32) - 0.5

@@ -18,6 +18,7 @@ from benchmarks.measuring import peak_megabytes
 from memetrics.analysis.memetics.protocol import MEMES
 from memetrics.corpus.drawing import draw_meme
 from memetrics.corpus.images import decode
+from memetrics.corpus.positions import Position
 from memetrics.jobs import Cluster, IdentifySettings, identify
 
 SIZES = (1_000, 10_000)
@@ -76,7 +77,7 @@ def _draw_memes(blanks: list[Path], data: Path, count: int, folder: Path) -> Non
     captions = pd.read_csv(data / "caption-contest/memes.csv", keep_default_na=False)["caption"]
     short = captions[captions.str.len() < 50].drop_duplicates().sample(count, replace=True, random_state=0)
     for number, (blank, caption) in enumerate(zip(cycle(blanks), short, strict=False)):
-        meme = draw_meme(decode(blank.read_bytes()), [caption])
+        meme = draw_meme(decode(blank.read_bytes()), [caption], [Position(0, 0, 1, 1 / 3)]).image
         meme.reduce(2).save(folder / f"synthetic-{number}.jpg")
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 NAMES = [
     *("embed", "feed", "engines", "filter", "scrape", "cv", "load", "bws"),
-    *("startup", "scale", "overhead", "fits", "humor", "incongruity", "identify"),
+    *("startup", "scale", "overhead", "fits", "humor", "incongruity", "identify", "explore"),
 ]
 
 

@@ -1,28 +1,42 @@
-"""Draws a meme from its template and captions."""
+"""The one way to show a meme: its finished image, else its boxes at known positions, else its caption below."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cache
-from pathlib import Path
+from dataclasses import dataclass
 from typing import Any
 
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image
 
 from ..storage.errors import RowError
 from ..storage.workspace import Workspace
 from .images import jpeg_bytes, load_image
+from .lettering import lettering_at, lettering_in_band
 from .memes import Corpus
-from .schema import GENERATED
+from .positions import Position, positions_on, read_positions
+from .schema import GENERATED, tidy_boxes
 
-_MAX_CHARACTERS = 600
-_WIDTH, _TALLEST, _MARGIN = 600, 900, 10
-_SIZES = range(58, 23, -2)
-_SQUEEZE = 0.68  # makes a wide font, with its many alphabets, as narrow as the usual one
-_LEADING = 1.08
+WIDTH = 600
+ZOOMED_WIDTH = 1000
+_TALLEST_PICTURE = 4  # widths
+_LONGEST_JPEG_SIDE = 65_000
+
+
+@dataclass(frozen=True)
+class Drawing:
+    image: Image.Image
+    picture_share: float = 1
+    """How much of its height, from the top, is the picture. The rest is the caption."""
+
+    def jpeg(self) -> bytes:
+        image = self.image.copy()
+        image.thumbnail((_LONGEST_JPEG_SIDE, _LONGEST_JPEG_SIDE))
+        return jpeg_bytes(image)
 
 
 def memes_by_id(workspace: Workspace, ids: Iterable[str]) -> dict[str, dict[str, Any]]:
-    """Returns the columns that `meme_image` needs, by id. Unknown ids are left out."""
-    return Corpus(workspace).find(ids, ["template", "template_id", "rendered_id", "boxes", GENERATED])
+    """Returns what `meme_drawing` needs, by id. Unknown ids are left out."""
+    positions = read_positions(workspace)
+    memes = Corpus(workspace).find(ids, ["template", "template_id", "rendered_id", "boxes", GENERATED])
+    return {key: meme | {"positions": positions_on(positions, meme["template_id"])} for key, meme in memes.items()}
 
 
 def shown_blind(workspace: Workspace, ids: Iterable[str]) -> dict[str, dict[str, Any]]:
@@ -35,72 +49,32 @@ def shown_blind(workspace: Workspace, ids: Iterable[str]) -> dict[str, dict[str,
     return memes
 
 
-def meme_image(workspace: Workspace, meme: Mapping[str, Any]) -> Image.Image:
-    """Returns the finished image if there is one, since only that has each box in its place. Else draws the meme."""
+def meme_drawing(workspace: Workspace, meme: Mapping[str, Any], width: int | None = WIDTH) -> Drawing:
+    """Returns the meme at this width. A finished image is never enlarged, and keeps its own size without one."""
     if meme["rendered_id"]:
-        return load_image(workspace, meme["rendered_id"])
+        image = load_image(workspace, meme["rendered_id"])
+        image.thumbnail((width or image.width, image.height))
+        return Drawing(image)
     if meme["template_id"]:
-        return draw_meme(load_image(workspace, meme["template_id"]), meme["boxes"] or [])
+        template = load_image(workspace, meme["template_id"])
+        return draw_meme(template, meme["boxes"] or [], meme["positions"], width or WIDTH)
     raise RowError("it has no image")
 
 
-def meme_jpeg(workspace: Workspace, meme: Mapping[str, Any], width: int = _WIDTH) -> bytes:
-    image = meme_image(workspace, meme)
-    image.thumbnail((width, 3 * width))
-    return jpeg_bytes(image)
-
-
-def draw_meme(template: Image.Image, boxes: Sequence[str]) -> Image.Image:
-    """Draws the first box at the top and the rest at the bottom. Text too long for its third gets its own band."""
-    scale = min(_WIDTH / template.width, _TALLEST / template.height)
-    picture = template.resize((round(template.width * scale), round(template.height * scale)), Image.Resampling.LANCZOS)
-    room = picture.height // 3
-    upper, lower = _lettering(boxes[:1], room), _lettering(boxes[1:], room)
-    above, below = (text.height if text.height > room else 0 for text in (upper, lower))
-    meme = Image.new("RGB", (_WIDTH, above + picture.height + below))
-    meme.paste(picture, ((_WIDTH - picture.width) // 2, above))
-    meme.paste(upper, (0, 0), upper)
-    meme.paste(lower, (0, meme.height - lower.height), lower)
-    return meme
-
-
-def shortened(box: str) -> str:
-    return box if len(box) <= _MAX_CHARACTERS else f"{box[:_MAX_CHARACTERS]}…"
-
-
-def _lettering(boxes: Sequence[str], room: int) -> Image.Image:
-    """Draws the boxes on a clear layer, in white capitals with a black edge, as large as fits."""
-    width = round(_WIDTH / _SQUEEZE)
-    texts = [shortened(box).upper() for box in boxes if box.strip()]
-    if not texts:
-        return Image.new("RGBA", (_WIDTH, 0))
-    for size in _SIZES:
-        lines = [line for text in texts for line in _wrap(text, _font(size), width - 3 * _MARGIN)]
-        height = round(len(lines) * size * _LEADING) + 2 * _MARGIN
-        if height <= room and (len(lines) <= 2 * len(texts) or size < 42):
-            break
-    layer = Image.new("RGBA", (width, height))
-    draw = ImageDraw.Draw(layer)
-    for number, line in enumerate(lines):
-        middle = (width / 2, _MARGIN + (number + 0.5) * size * _LEADING)
-        draw.text(middle, line, "white", _font(size), "mm", stroke_width=max(2, size // 13), stroke_fill="black")
-    return layer.resize((_WIDTH, height), Image.Resampling.LANCZOS)
-
-
-def _wrap(text: str, font: ImageFont.FreeTypeFont, width: int) -> list[str]:
-    lines = [""]
-    for word in text.split():
-        if lines[-1] and font.getlength(f"{lines[-1]} {word}") > width:
-            lines.append("")
-        lines[-1] = f"{lines[-1]} {word}".strip()
-        while (length := font.getlength(lines[-1])) > width:  # one word, longer than a line
-            cut = max(1, int(0.9 * len(lines[-1]) * width / length))
-            lines[-1:] = lines[-1][:cut], lines[-1][cut:]
-    return lines
-
-
-@cache
-def _font(size: int) -> ImageFont.FreeTypeFont:
-    import matplotlib
-
-    return ImageFont.truetype(Path(matplotlib.get_data_path()) / "fonts/ttf/DejaVuSans-Bold.ttf", size)
+def draw_meme(
+    template: Image.Image, boxes: Sequence[str], positions: Sequence[Position] = (), width: int = WIDTH
+) -> Drawing:
+    """Writes the boxes on the template if each has a position with room for it, and else all of them below it."""
+    scale = min(width / template.width, _TALLEST_PICTURE * width / template.height)
+    size = max(1, round(template.width * scale)), max(1, round(template.height * scale))
+    picture = template.resize(size, Image.Resampling.LANCZOS, reducing_gap=2)
+    if not (boxes := tidy_boxes(box.strip() for box in boxes) or []):
+        return Drawing(picture)
+    if len(boxes) <= len(positions) and (layer := lettering_at(positions[: len(boxes)], boxes, size)):
+        picture.paste(layer, (0, 0), layer)
+        return Drawing(picture)
+    band = lettering_in_band(boxes, width)
+    meme = Image.new("RGB", (width, picture.height + band.height), "white")
+    meme.paste(picture, ((width - picture.width) // 2, 0))
+    meme.paste(band, (0, picture.height), band)
+    return Drawing(meme, picture.height / meme.height)

@@ -145,7 +145,7 @@ class Features:
 
     @naming_extras()
     def picture(self, meme: str) -> "Image":
-        """Returns the finished image, or else the captions drawn on the template. This needs the `jobs` extra.
+        """Returns the finished image, or else the template drawn with its caption. This needs the `jobs` extra.
 
         Args:
             meme: The meme's id.
@@ -153,14 +153,14 @@ class Features:
         >>> features.picture("m0-0").mode
         'RGB'
         """
-        from ..corpus.drawing import meme_image, memes_by_id
+        from ..corpus.drawing import meme_drawing, memes_by_id
 
         workspace = self._cache.workspace
         if not (found := memes_by_id(workspace, _as_array([meme]).to_pylist())):
             Corpus(workspace).require_memes()
             raise unknown_ids(workspace, [meme])
         try:
-            return meme_image(workspace, found[meme])
+            return meme_drawing(workspace, found[meme], None).image
         except RowError as error:
             raise InputError(f"The meme {meme!r} cannot be shown: {error}.") from None
 

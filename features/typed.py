@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from ..corpus.images import decode, image_id_of
 from ..corpus.schema import tidy_boxes
 from ..storage.errors import InputError
+from ..storage.workspace import Workspace
 from .cache import Cache, Sample
 from .encoders.commits import pinned
 from .store.layout import Embedding, Vectors, require_same
@@ -44,18 +45,24 @@ class TypedSample(Sample):
         self._image = image
 
     def vectors(self, embedding: str, view: str) -> Vectors:
-        from .encoders.loading import load_encoder
-        from .encoders.weights import locate
-        from .encoding import embed_inputs
-
         if (column := VIEWS[view].image) and self.memes[column].null_count:
             raise InputError(f"{embedding} looks at the {view}, which a typed caption alone does not have.")
-        stored = self._embeddings[embedding]
-        checkpoint = locate(pinned(self.cache.workspace, stored.spec))
-        require_same(stored, replace(stored, fingerprint=checkpoint.fingerprint))
         inputs = [(row["text"], row["image_id"]) for row in VIEWS[view].inputs(self.ids, self.memes).to_pylist()]
-        encoder = load_encoder(checkpoint, "cpu")  # a few captions are done before a GPU has the weights
-        embedded = embed_inputs(encoder, inputs, lambda _: decode(self._image or b""), uuid.uuid4().hex)
-        if embedded.reasons:
-            raise InputError(f"{embedding} cannot embed this meme: {next(iter(embedded.reasons.values()))}.")
-        return embedded.vectors
+        return embed_typed(self.cache.workspace, self._embeddings[embedding], inputs, self._image)
+
+
+def embed_typed(
+    workspace: Workspace, stored: Embedding, inputs: Sequence[tuple[str | None, str | None]], image: bytes | None
+) -> Vectors:
+    """Embeds texts, with or without the id of this one image, by the weights that made the stored vectors."""
+    from .encoders.loading import load_encoder
+    from .encoders.weights import locate
+    from .encoding import embed_inputs
+
+    checkpoint = locate(pinned(workspace, stored.spec))
+    require_same(stored, replace(stored, fingerprint=checkpoint.fingerprint))
+    encoder = load_encoder(checkpoint, "cpu")  # a few captions are done before a GPU has the weights
+    embedded = embed_inputs(encoder, inputs, lambda _: decode(image or b""), uuid.uuid4().hex)
+    if embedded.reasons:
+        raise InputError(f"{stored.name} cannot embed this meme: {next(iter(embedded.reasons.values()))}.")
+    return embedded.vectors

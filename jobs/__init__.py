@@ -5,8 +5,10 @@ from typing import Any
 
 _OTHER_NAMES = {
     "Cluster": "cluster.connection",
+    "ExploreSettings": "jobs.upkeep.settings",
     "Workspace": "storage.workspace",
     "cancel_job": "jobs.background.cancel",
+    "explore": "jobs.upkeep.explore",
     "job_log": "jobs.background.logs",
     "job_status": "jobs.background.jobs",
     "list_jobs": "jobs.background.jobs",

@@ -13,6 +13,7 @@ from .corpus.fetch import fetch_images as fetch_images
 from .corpus.filter import filter_memes as filter_memes
 from .corpus.import_ import import_memes as import_memes
 from .corpus.labels import add_labels as add_labels
+from .corpus.positions import add_positions as add_positions
 from .corpus.scrape import scrape as scrape
 from .corpus.set import make_set as make_set
 from .corpus.settings import *  # noqa: F403
@@ -39,6 +40,7 @@ from .training.settings import SuggestSettings as SuggestSettings
 from .training.suggest import suggest_captions as suggest_captions
 from .training.train import train as train
 from .upkeep.compact import compact as compact
+from .upkeep.explore import explore as explore
 from .upkeep.remove import remove as remove
 from .upkeep.report import write_report as write_report
 from .upkeep.settings import *  # noqa: F403

@@ -22,6 +22,7 @@ from .run import as_workspace
 from .settings import parse_settings
 from .steps import STEPS, Step
 from .studies.settings import ServeSettings
+from .upkeep.settings import ExploreSettings
 
 app = typer.Typer(
     help="Build meme datasets and run humor experiments as batch jobs on Dask.",
@@ -146,7 +147,7 @@ def _add_step(name: str, step: Step) -> None:
             given = {key: values[key] for key in step.settings.model_fields if _was_typed(context, key)}
             return step(workspace, parse_settings(step.settings, given, partial(spelling, step.settings)), cluster)
 
-        _conclude(action, as_json, values.get("scheduler"), values.get("workers"))
+        _conclude(action, as_json, values.get("scheduler"), values.get("workers"), prints=name in _SERVERS)
 
     on_dask = [parameter("scheduler", SchedulerOption), parameter("workers", WorkersOption)]
     shared = [
@@ -165,15 +166,29 @@ def _was_typed(context: typer.Context, option: str) -> bool:
 
 
 # Serving lasts until it is stopped, so it is no step of a job.
-for _name, _step in (STEPS | {"bws serve": Step(ServeSettings, "studies.serve:serve_study", False)}).items():
+_SERVERS = {
+    "bws serve": Step(ServeSettings, "studies.serve:serve_study", uses_cluster=False),
+    "explore": Step(ExploreSettings, "upkeep.explore:explore", uses_cluster=False),
+}
+for _name, _step in (STEPS | _SERVERS).items():
     _add_step(_name, _step)
 
 
-def _conclude(action: Callable[[Cluster], Summary], as_json: bool, scheduler: str | None, workers: int | None) -> None:
-    """Runs the action, prints its summary or its error, and exits with the matching status."""
+def _conclude(
+    action: Callable[[Cluster], Summary],
+    as_json: bool,
+    scheduler: str | None,
+    workers: int | None,
+    *,
+    prints: bool = False,
+) -> None:
+    """Runs the action, prints its summary or its error, and exits with the matching status.
+
+    Only an action that `prints` has the standard output while it runs, and not beside JSON.
+    """
+    meanwhile = sys.stdout if prints and not as_json else sys.stderr
     try:
-        # Whatever a library prints must not spoil the JSON.
-        with naming_extras(), redirect_stdout(sys.stderr), Cluster(scheduler, workers) as cluster:
+        with naming_extras(), redirect_stdout(meanwhile), Cluster(scheduler, workers) as cluster:
             summary = action(cluster)
     except KeyboardInterrupt:
         failure = MemetricsError(INTERRUPTED)

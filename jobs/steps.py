@@ -56,6 +56,7 @@ STEPS = {
     "filter": Step(corpus.FilterSettings, "corpus.filter:filter_memes"),
     "set": Step(corpus.SetSettings, "corpus.set:make_set", uses_cluster=False),
     "labels": Step(corpus.LabelsSettings, "corpus.labels:add_labels", uses_cluster=False),
+    "positions": Step(corpus.PositionsSettings, "corpus.positions:add_positions", uses_cluster=False),
     "embed": Step(embedding.EmbedSettings, "embedding.embed:embed"),
     "cv": Step(training.CrossValidationSettings, "training.cv:cross_validate"),
     "train": Step(training.TrainSettings, "training.train:train"),

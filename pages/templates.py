@@ -1,13 +1,40 @@
 """The Jinja set-up of every page. Users' text is always escaped."""
 
 import base64
+import re
+from itertools import count
 from pathlib import Path
 
 import jinja2
+from markupsafe import Markup, escape
+from selectolax.lexbor import LexborHTMLParser
 
 from ..analysis.humor.metrics import title_of
 
 FOLDER = Path(__file__).parent
+
+_MOST_COLUMNS_ON_A_PHONE = 3
+
+
+def _table(rows: str, name: str) -> Markup:
+    """Makes rows, of which the first has the headers, into a table. On a phone, each cell of a wide one has its own."""
+    table = LexborHTMLParser(f"<table>{rows}</table>").css_first("table", strict=True)
+    assert table is not None
+    head, *body = table.css("tr")
+    titles = [" ".join(cell.text().split()) for cell in head.css("th")]
+    table.attrs["id"] = name
+    if len(titles) > _MOST_COLUMNS_ON_A_PHONE:
+        table.attrs["class"] = "wide"
+        for row in body:
+            for title, cell in zip(titles, row.css("td"), strict=True):
+                cell.attrs["data-title"] = title
+    return Markup('<div class="scroll" tabindex="0">{}</div>').format(Markup(table.html))
+
+
+def _with_code(message: str) -> Markup:
+    """Sets what a message has in backticks as code."""
+    return Markup(re.sub("`([^`]*)`", r"<code>\1</code>", escape(message)))
+
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.FileSystemLoader(FOLDER),
@@ -21,12 +48,16 @@ _TEMPLATES.filters |= {
     "metric_title": title_of,
     "percent": lambda share: f"{100 * share:.1f}",
     "points": lambda share: f"{100 * share:+.1f}",
+    "table": _table,
+    "with_code": _with_code,
 }
+_TEMPLATES.globals["new_number"] = count().__next__
 
 
 def render(template: str, /, **values: object) -> str:
     """Returns the page of a template, which is named by its path from this folder."""
-    return _TEMPLATES.get_template(template).render(values)
+    page = _TEMPLATES.get_template(template).render(values)
+    return page.encode(errors="replace").decode()  # a file's name need not be Unicode
 
 
 def data_url(media_type: str, data: bytes) -> str:

@@ -82,6 +82,32 @@ class Experiment(Results, Summary):
         return f"{memes} on {self.templates:,} templates, each tested by a model that never saw its template.{taught}"
 
     @property
+    def finding(self) -> str:
+        """What the best recipe shows, in a sentence."""
+        best, (low, high) = self.models[self.best], self.models[self.best].interval
+        name = self.best + f", the best of {len(self.models)} recipes," * (len(self.models) > 1)
+        caveats = ["simulated labels"] * self.simulated + ["untrained weights"] * bool(self.untrained)
+        on = f" (on {' and '.join(caveats)})" * bool(caveats)
+        if best.is_constant and not best.better_than_chance:
+            return f"{name} gives every meme the same answer for {self.labels}{on}, and is {best.verdict}."
+        return (
+            f"{name} predicts {self.labels} {best.verdict}{on}: it is right on {best.accuracy:.1%} of {self.memes:,} "
+            f"memes ({100 * low:.1f} to {100 * high:.1f}), against {self.majority:.1%} for the largest class."
+        )
+
+    @property
+    def advice_on_labels(self) -> str | None:
+        """What the learning curve says. Rising to the level of chance is no sign of learning."""
+        if self.curve is None or (best := self.models[self.best]).better_than_chance:
+            return self.curve.verdict if self.curve else None
+        if best.is_constant:
+            return (
+                "The curve cannot tell: the model gives every meme the same answer, however many it learns from. Try "
+                "another --model, or --head fusion, which weighs a rare class more."
+            )
+        return "Nothing shows that more labels would help: with all of them, accuracy is no better than chance."
+
+    @property
     def notes(self) -> list[str]:
         return [*["Memes with more weight taught more."] * self.weighted, *[str(self.ordered)] * bool(self.ordered)]
 
@@ -120,8 +146,7 @@ class Experiment(Results, Summary):
         if self.splits and self.leaked is None:
             lines.append("The leakage command would find the scored memes that have a look-alike in training.")
         lines += map(str, self.differences)
-        if self.curve:
-            lines.append(self.curve.verdict)
+        lines += filter(None, [self.advice_on_labels])
         if self.simulated:
             lines.append("The labels come from SIMULATED annotators.")
         if self.untrained:

@@ -6,16 +6,32 @@ watched for a while: only one that also stays the same shows death.
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from ..storage.workspace import Workspace
-from .runs import BEATS_PER_TERM, Beat, Hold, Record, State, is_cancelled, read_hold, read_record
+from .runs import (
+    BEATS_PER_TERM,
+    RUN,
+    SUBMIT,
+    Beat,
+    Hold,
+    Record,
+    State,
+    StepProgress,
+    is_cancelled,
+    read_hold,
+    read_record,
+    run_ids,
+    step_of,
+)
 
 _BEATS_WATCHED = 2
 _WORST_SKEW_SECONDS = 24 * 3600
 _LONGEST_WATCH_SECONDS = 60
 _PAUSE_SECONDS = 0.25
+_ENDED_SHOWN = 20
+_RECORDS_READ = 200
 
 
 @dataclass(frozen=True)
@@ -27,6 +43,12 @@ class JobState:
     note: str | None = None
     may_go_on: bool = False
     """It runs, or a scheduler will start it again."""
+
+    @property
+    def steps(self) -> list[StepProgress]:
+        """The step that it was at has its state."""
+        steps = self.record.steps if self.record else []
+        return [replace(step, state=self.state) if step.state == "running" else step for step in steps]
 
 
 @dataclass(frozen=True)
@@ -41,6 +63,17 @@ class _Look:
     def beats(self) -> tuple[Beat | None, Beat | None]:
         """The driver's and the scheduler's."""
         return self.record.beat if self.record else None, self.hold.beat if self.hold else None
+
+
+def latest_jobs(workspace: Workspace, *, everything: bool = False) -> list[JobState]:
+    """Returns the jobs that are running and the latest others, or all, oldest first."""
+    ids = run_ids(workspace)
+    if not everything:  # years of records would take long to read
+        files = [run for run in ids if step_of(run) in (RUN, SUBMIT)]
+        ids = sorted({*ids[-_RECORDS_READ:], *files[-_RECORDS_READ:]})
+    jobs = [job for job in job_states(workspace, ids) if not (job.record and job.record.job)]
+    older = set() if everything else set([job.id for job in jobs if job.state != "running"][:-_ENDED_SHOWN])
+    return [job for job in jobs if job.id not in older]
 
 
 def job_states(workspace: Workspace, jobs: Sequence[str]) -> list[JobState]:

@@ -12,7 +12,7 @@ from ..analysis.memetics.protocol import MEMES, VERDICTS, Finding
 from ..corpus.sets import write_set
 from ..features.descriptions.store import Outline
 from ..storage.files import File
-from ..storage.parquet import parquet_bytes, read_parquet
+from ..storage.parquet import column_names, parquet_bytes, read_parquet
 from ..storage.workspace import Workspace
 
 WORKSPACE, WEB = "workspace", "web"
@@ -134,6 +134,7 @@ class Verdict:
             "corrected_from": self.automatic,
             "problem": self.problem,
             "mirrored": self.comparison.mirrored if self.comparison else None,
+            "machine_verdict": self.automatic or self.verdict,
         }
 
 
@@ -171,9 +172,9 @@ def _key(name: str) -> str:
     return f"identifications/{name}.parquet"
 
 
-def kept_corrections(workspace: Workspace, name: str, entries: Iterable[Entry]) -> dict[Entry, str]:
-    """Returns the corrections that the stored verdicts of this name hold."""
-    if not workspace.exists(key := _key(name)):
+def corrections_in_verdicts(workspace: Workspace, name: str, entries: Iterable[Entry]) -> dict[Entry, str]:
+    """Returns the corrections that format 1 kept only among the verdicts of this name."""
+    if not workspace.exists(key := _key(name)) or "machine_verdict" in column_names(workspace, key):
         return {}
     rows = read_parquet(workspace, key, ["meme_id", "verdict", "corrected_from"]).drop_null()
     verdicts = {row["meme_id"]: row["verdict"] for row in rows.to_pylist()}

@@ -154,7 +154,11 @@ def list_files(folder: str) -> dict[str, File]:
 
 
 def _file(url: str, info: Mapping[str, Any]) -> File:
-    return File(url, info["size"], str(info.get("ETag") or info.get("mtime") or info.get("created")))
+    return File(url, info["size"], stamp_of(info))
+
+
+def stamp_of(info: Mapping[str, Any]) -> str:
+    return str(info.get("ETag") or info.get("mtime") or info.get("created"))
 
 
 @contextmanager

@@ -17,7 +17,7 @@ from typing import IO, Any, TypeVar
 from pydantic import TypeAdapter
 
 from .errors import DamagedError, InputError, LostError, MemetricsError
-from .files import absolute, filesystem, is_local, is_s3, plain_errors
+from .files import absolute, filesystem, is_local, is_s3, plain_errors, stamp_of
 
 log = logging.getLogger(__name__)
 
@@ -151,6 +151,12 @@ class Workspace:
         with self._at(prefix) as (fs, path):
             found = [name[len(path) :] for name in fs.find(path)]
         return sorted(prefix + name for name in found if name.startswith("/") and "/." not in name)
+
+    def stamps(self, prefix: str) -> dict[str, str]:
+        """Returns the objects below a folder, each with a text that changes when it is written again."""
+        with suppress(FileNotFoundError), self._at(prefix) as (fs, path):
+            return {name: stamp_of(info) for name, info in fs.find(path, detail=True).items()}
+        return {}
 
     def folders(self, prefix: str) -> list[str]:
         """Returns the names of the folders directly inside one."""

@@ -115,7 +115,8 @@ def judgments_of(answers: Sequence[Answer]) -> Judgments:
             not_english[row, place] = understanding == NOT_ENGLISH
         for place, words in enumerate(answer.anchors):
             anchors[row, place] = list(words) or None
-    annotator, annotators = pd.Index([answer.annotator for answer in answers]).factorize(sort=True)
+    names = _in_one_case([answer.annotator for answer in answers])
+    annotator, annotators = pd.Index(names).factorize(sort=True)
     assignment, _ = pd.Index([answer.assignment for answer in answers]).factorize()
     return Judgments(
         items=pd.Index(items),
@@ -131,6 +132,12 @@ def judgments_of(answers: Sequence[Answer]) -> Judgments:
         not_english=not_english,
         anchors=anchors,
     )
+
+
+def _in_one_case(names: Sequence[str | None]) -> list[str | None]:
+    """Spells ids that differ only in case as the first of them is spelt."""
+    first: dict[str, str] = {}
+    return [name and first.setdefault(name.casefold(), name) for name in names]
 
 
 def _distinct_where_unknown(codes: Ints) -> Ints:

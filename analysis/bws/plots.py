@@ -2,10 +2,11 @@
 
 import numpy as np
 import pandas as pd
-from matplotlib import colormaps
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 from matplotlib.patches import RegularPolygon
-from matplotlib.ticker import PercentFormatter
+from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from ..plots import BLUE, GREY, INK, ORANGE, panels
 from .findings import Findings
@@ -63,15 +64,17 @@ def ranks(scores: pd.DataFrame, column: str) -> Figure:
 
 
 def halves(findings: Findings) -> Figure:
-    """Draws Figure 5: items by their scores in two halves, in five bins. Darker is more."""
+    """Draws Figure 5: items by their scores in two halves, in five bins. Each panel has its own key."""
     names = {"all": "All", "all_chance": "All, shuffled", "refined": "Refined", "refined_chance": "Refined, shuffled"}
-    figure, row = panels(len(names), 2.7)
+    figure, row = panels(len(names), 3.7)
     for axes, (name, title) in zip(row, names.items(), strict=True):
-        grid, shades = np.array(findings.grids[name]), colormaps["Oranges" if "chance" in name else "Blues"]
+        grid = np.array(findings.grids[name])
+        shades = ScalarMappable(Normalize(0, grid.max() or 1), "Oranges" if "chance" in name else "Blues")
         for (first, second), count in np.ndenumerate(grid):
-            shade = shades(count / (grid.max() or 1))
-            middle = (_MIDDLES[first], _MIDDLES[second])
+            middle, shade = (_MIDDLES[first], _MIDDLES[second]), shades.to_rgba(count)
             axes.add_patch(RegularPolygon(middle, 6, radius=0.2, facecolor=shade, edgecolor=GREY, linewidth=0.3))
+        key = axes.inset_axes((0.05, -0.42, 0.9, 0.06))
+        figure.colorbar(shades, key, orientation="horizontal", label="Items in a cell", ticks=MaxNLocator(3))
         spearman = "too few" if (value := findings.split_half[name]) is None else f"Spearman {value:z.2f}"
         axes.set_title(f"{title}\n{spearman}", fontsize="medium", color=INK)
         axes.set(

@@ -10,7 +10,7 @@ import pandas as pd
 from .by_class import ClassScores, Confusion, confusion, per_class
 from .metrics import METRICS, title_of
 from .ordering import order_estimates, order_gains
-from .predictions import is_right, probabilities_in
+from .predictions import answers_in, is_right, probabilities_in
 from .resampling import Interval, template_interval
 from .scoring import Estimate, estimate_of, fit_accuracies, gain_of, value_of
 
@@ -45,6 +45,8 @@ class RecipeResult:
     pairwise: float | None = None
     spearman: float | None = None
     """These two are within templates, and need scores."""
+    is_constant: bool = False
+    """Whether each fit gives all its memes one class."""
 
     @property
     def verdict(self) -> str:
@@ -181,7 +183,14 @@ def _recipe_result(predictions: pd.DataFrame, classes: Sequence[str]) -> RecipeR
         auroc=values.get("auroc"),
         per_class=per_class(real, classes),
         confusion=confusion(real, classes),
+        is_constant=is_constant(real),
     )
+
+
+def is_constant(predictions: pd.DataFrame) -> bool:
+    """Tells whether each of a recipe's fits gives one class to all the memes that it is tested on."""
+    answers = predictions.assign(answer=answers_in(predictions)).groupby(["seed", "fold"])["answer"]
+    return bool(answers.nunique().max() == 1 and answers.size().max() > 1)
 
 
 def compare(first: str, second: str, ours: pd.DataFrame, theirs: pd.DataFrame) -> Difference:

@@ -2,22 +2,19 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import PurePosixPath
 from typing import Any
 
 from ...cluster.progress import describe_pace
-from ...results.job_states import JobState, job_states
-from ...results.runs import RUN, SUBMIT, StageProgress, State, StepProgress, record_key, run_ids, step_of
+from ...results.job_states import JobState, job_states, latest_jobs
+from ...results.runs import StageProgress, State, StepProgress, record_key
 from ...results.summary import Summary
 from ...storage.errors import InputError, quoted
 from ...storage.workspace import Workspace, check_name
 from ..run import WorkspaceLike, open_workspace
 from ..tracking import as_text
-
-_ENDED_SHOWN = 20
-_RECORDS_READ = 200
 
 
 @dataclass(frozen=True)
@@ -40,9 +37,8 @@ class JobStatus(Summary):
     def of(cls, job: JobState) -> "JobStatus":
         if (record := job.record) is None:
             return cls(job.id, job.state, job.note)
-        steps = [replace(step, state=job.state) if step.state == "running" else step for step in record.steps]
         about = record.started, record.seconds, record.file, record.host, record.pid
-        return cls(job.id, job.state, job.note, *about, steps, record.summary)
+        return cls(job.id, job.state, job.note, *about, job.steps, record.summary)
 
     def __str__(self) -> str:
         lines = [f"{self.job}: {self.state}", *filter(None, [self.note])]
@@ -101,14 +97,7 @@ def list_jobs(workspace: WorkspaceLike, *, everything: bool = False) -> JobList:
     >>> list_jobs("my-memes", everything=True).jobs[0].steps[0].step
     'import'
     """
-    where = open_workspace(workspace)
-    ids = run_ids(where)
-    if not everything:  # years of records would take long to read
-        files = [run for run in ids if step_of(run) in (RUN, SUBMIT)]
-        ids = sorted({*ids[-_RECORDS_READ:], *files[-_RECORDS_READ:]})
-    jobs = [JobStatus.of(job) for job in job_states(where, ids) if not (job.record and job.record.job)]
-    older = set() if everything else set([job.job for job in jobs if job.state != "running"][:-_ENDED_SHOWN])
-    return JobList([job for job in jobs if job.job not in older])
+    return JobList(list(map(JobStatus.of, latest_jobs(open_workspace(workspace), everything=everything))))
 
 
 def job_status(workspace: WorkspaceLike, job: str) -> JobStatus:

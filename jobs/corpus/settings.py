@@ -10,6 +10,7 @@ from ..settings import (
     Columns,
     Flag,
     IdPrefix,
+    Location,
     Locations,
     Makes,
     Name,
@@ -151,6 +152,16 @@ class SetSettings(Settings):
         used += [("labels", name) for name in expression.owners("labels")]
         used += [("set", name) for name in expression.owners("sets") + expression.owners("verdicts")]
         return used
+
+
+class PositionsSettings(Settings):
+    """Say where the text boxes of templates go, so that memes are drawn with their text in place."""
+
+    file: Annotated[Location, Flag(None), Uses("file")]
+    """A table with a row for each box: template, x, y, width and height."""
+    columns: Columns = {}
+    unit: Literal["shares", "percent", "pixels"] | None = None
+    """What the numbers are. By default it is told from them, where that is certain."""
 
 
 class LabelsSettings(Settings):

@@ -7,12 +7,12 @@ from typing import Any
 
 from ...analysis.memetics.shares import Share, shares_of
 from ...pages.audit.page import render_gallery
-from ...results.corrections import corrected, read_corrections
+from ...results.corrections import corrections_in_output, read_corrections, with_peoples_verdicts
 from ...results.summary import Summary
 from ...results.verdicts import count_verdicts
 from ...storage.errors import InputError
 from ...storage.files import absolute
-from ...storage.workspace import digest, write_file
+from ...storage.workspace import Workspace, digest, write_file
 from ..run import ClusterLike, WorkspaceLike
 from .identify import csv_of
 from .protocol.entries import folder_entries, list_images, meme_entries
@@ -66,13 +66,15 @@ def audit(workspace: WorkspaceLike | None, settings: AuditSettings, cluster: Clu
             raise InputError(f"{inside[0]} lies inside the data set {folder}. Keep data sets and --out apart.")
     with open_run("audit", workspace, settings, cluster) as run:
         entries = folder_entries(run, folders) + (meme_entries(run.workspace, None) if settings.with_workspace else [])
-        corrections = read_corrections(
-            settings.corrections, [each for each in entries if each.source in names], lambda each: names[each.source]
-        )
+        asked = [each for each in entries if each.source in names]
+        given = corrections_in_output(f"{out}/verdicts.csv", asked, lambda each: names[each.source])
+        given |= read_corrections(settings.corrections, asked, lambda each: names[each.source])
         sampled = {(folder, name) for folder in names for name in draw_sample(list(folders[folder]), settings)}
         candidates = [number for number, each in enumerate(entries) if (each.source, each.name) in sampled]
         judged = judge(run, settings, entries, candidates)
-        judged = replace(judged, verdicts=corrected(judged.verdicts, corrections))
+        run.take_turn("corrections")
+        places = [Workspace(out), run.workspace]  # the workspace may be a temporary one
+        judged = replace(judged, verdicts=with_peoples_verdicts(places, judged.verdicts, given))
 
         datasets = {}
         for folder, name in names.items():

@@ -7,9 +7,9 @@ from typing import Any
 from ...analysis.memetics.protocol import MEMES
 from ...corpus.sets import require_free_name
 from ...pages.audit.page import render_gallery
-from ...results.corrections import corrected, read_corrections
+from ...results.corrections import corrections_in_output, read_corrections, with_peoples_verdicts
 from ...results.summary import Summary
-from ...results.verdicts import Entry, Judged, count_verdicts, kept_corrections, save_verdicts
+from ...results.verdicts import Entry, Judged, corrections_in_verdicts, count_verdicts, save_verdicts
 from ...storage.tables import csv_text
 from ...storage.workspace import write_file
 from ..run import ClusterLike, Run, WorkspaceLike, open_workspace
@@ -60,10 +60,13 @@ def identify(
         require_free_name(open_workspace(workspace), settings.name, "identifications")
     with open_run("identify", workspace, settings, cluster) as run:
         entries, candidates = _gather(run, settings, folder_entries(run, folders))
-        corrections = {} if settings.folder else kept_corrections(run.workspace, settings.name, entries)
-        corrections |= read_corrections(settings.corrections, [entries[number] for number in candidates])
+        asked = [entries[number] for number in candidates]
+        earlier = corrections_in_output(settings.out, asked)
+        earlier |= {} if settings.folder else corrections_in_verdicts(run.workspace, settings.name, asked)
+        given = earlier | read_corrections(settings.corrections, asked)
         judged = judge(run, settings, entries, candidates)
-        judged = replace(judged, verdicts=corrected(judged.verdicts, corrections))
+        run.take_turn("corrections")
+        judged = replace(judged, verdicts=with_peoples_verdicts([run.workspace], judged.verdicts, given))
         names = family_names(judged)
         rows = [each.row(names.get(each.entry.image), judged.references) for each in judged.verdicts]
         notes = judged.notes + ([] if settings.folder else _keep(run, settings, judged, rows))

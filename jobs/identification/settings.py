@@ -40,7 +40,7 @@ class ProtocolSettings(Settings):
     allow_private: bool = False
     """Download web results from private and local addresses too."""
     corrections: Annotated[OptionalFile, Flag("--corrections", "FILE")] = None
-    """A table of file and verdict, which wins over the automatic verdicts."""
+    """A table of file and verdict, which wins over the automatic verdicts from now on."""
     encoder: ImageEncoder = "dinov2"
     """Other weights for retrieval."""
 

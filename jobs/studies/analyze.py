@@ -60,6 +60,8 @@ def _analyze(
     source: Collected, settings: AnalyzeSettings, cluster: Cluster, study: Study | None
 ) -> tuple[Analysis, pd.DataFrame]:
     chosen = settings.model_dump(include={field.name for field in fields(Rules)}, exclude_none=True)
+    if study and study.min_seconds is not None and "min_seconds" not in settings.model_fields_set:
+        chosen["min_seconds"] = study.min_seconds
     rules = replace(Rules(tail=study.plan.tail) if study else Rules(), **chosen)
     groups, differences = _by_column(study.workspace, settings.by, source, rules) if study and settings.by else ({}, [])
     findings, scores = analyze_with(source.judgments, rules, partial(_run_repeats, cluster))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from ...corpus.drawing import meme_jpeg, shown_blind
+from ...corpus.drawing import ZOOMED_WIDTH, meme_drawing, shown_blind
 from ...results.studies.store import Record, Study, Tuple
 from ...results.summary import Summary
 from ...storage.errors import IncompleteError, RowError, quoted
@@ -67,7 +67,7 @@ def _image_key(meme: Mapping[str, Any]) -> str:
 def _draw(workspace: Workspace, out: Workspace, memes: Sequence[Mapping[str, Any]]) -> None:
     for meme in memes:
         try:
-            out.write(_image_key(meme), meme_jpeg(workspace, meme))
+            out.write(_image_key(meme), meme_drawing(workspace, meme, ZOOMED_WIDTH).jpeg())
         except RowError as error:
             raise IncompleteError(f"Cannot draw the meme {quoted(meme['meme_id'])}: {error}.") from None
 

@@ -1,7 +1,7 @@
 """bws import: judgments from another platform, under pseudonyms."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from ...cluster.stage import nearly_all
@@ -61,13 +61,15 @@ def import_answers(workspace: WorkspaceLike, settings: ImportAnswersSettings) ->
         stored = {record.judgment_id: record for record in study.records()}
         if not all(record.simulated for record in offered):
             study.require_real(stored.values())
-        records = list(_with_pseudonyms(offered, study.plan.salt))
+        records = list(_with_pseudonyms(offered, study.plan.salt, stored))
         new = [record for record in records if not record.rejected and record.judgment_id not in stored]
         withdrawn = [record for record in records if record.rejected and record.judgment_id in stored]
         for record in withdrawn:
             del stored[record.judgment_id]
-        if new or withdrawn:
-            study.add_records([*withdrawn, *_matched(new, study, list(stored.values()))])
+        known = [(record, stored[record.judgment_id]) for record in records if record.judgment_id in stored]
+        renamed = [replace(old, annotator=now.annotator) for now, old in known if now.annotator != old.annotator]
+        if new or withdrawn or renamed:
+            study.add_records([*withdrawn, *renamed, *_matched(new, study, list(stored.values()))])
         summary = AnswersSummary(
             study=study.name,
             added=len(new),
@@ -80,20 +82,42 @@ def import_answers(workspace: WorkspaceLike, settings: ImportAnswersSettings) ->
         return run.finish(summary)
 
 
-def _with_pseudonyms(records: Sequence[Record], salt: str) -> Iterator[Record]:
+def _with_pseudonyms(records: Sequence[Record], salt: str, stored: Mapping[str, Record]) -> Iterator[Record]:
+    """Gives each answer its id and each annotator a pseudonym, whatever the case of their name.
+
+    Format 1 went by the name as it was spelt. Where the study has such an id or pseudonym, that stays.
+    """
     # Without a name, nothing tells one person's answer from the same answer by another, except the file that holds it.
     anonymous = digest([(record.items, record.best, record.worst) for record in records])
+    pseudonyms = _pseudonyms({record.annotator for record in records if record.annotator}, salt, stored.values())
     seen: Counter[str] = Counter()
-    for record in records:
-        is_named = record.assignment and not record.assignment.startswith(LINE)
-        source = record.assignment if is_named else record.annotator or anonymous
+
+    def judgment_id(source: str, record: Record) -> str:
         seen[key := digest(salt, source, record.items)] += 1
+        return f"{key}-{seen[key]}"
+
+    for record in records:
+        name, assignment = record.annotator or "", record.assignment or ""
+        spelt = assignment if assignment and not assignment.startswith(LINE) else name or anonymous
+        source = spelt.replace(name, name.casefold(), 1)
+        if source == spelt or (own_id := judgment_id(spelt, record)) not in stored:
+            own_id = judgment_id(source, record)
         yield replace(
             record,
-            judgment_id=f"{key}-{seen[key]}",
-            annotator=record.annotator and f"p-{digest(salt, record.annotator)[:10]}",
-            assignment=record.assignment and digest(salt, source, record.assignment),
+            judgment_id=own_id,
+            annotator=pseudonyms.get(name.casefold()),
+            assignment=record.assignment and digest(salt, source, assignment.replace(name, name.casefold(), 1)),
         )
+
+
+def _pseudonyms(names: set[str], salt: str, stored: Iterable[Record]) -> dict[str, str]:
+    """Returns the pseudonym of each name in lower case."""
+    known, pseudonyms = {record.annotator for record in stored}, dict[str, str]()
+    for name in sorted(names):
+        folded, *others = (f"p-{digest(salt, each)[:10]}" for each in (name.casefold(), name.upper(), name))
+        if pseudonyms.get(name.casefold(), "") not in known:
+            pseudonyms[name.casefold()] = next((each for each in (folded, *others) if each in known), folded)
+    return pseudonyms
 
 
 def _matched(records: Sequence[Record], study: Study, stored: Sequence[Record]) -> Iterator[Record]:

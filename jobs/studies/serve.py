@@ -2,33 +2,31 @@
 
 import logging
 import re
-import signal
-import socket
 import sqlite3
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
-from dataclasses import dataclass
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 
-import uvicorn
-
 from ...corpus.memes import Corpus
-from ...pages.study.app import Site, make_app
-from ...results.studies.desk import Desk, Terms
+from ...pages.study.app import make_app
+from ...pages.study.site import Site
+from ...results.studies.database import Database
+from ...results.studies.desk import Desk
 from ...results.studies.store import Progress, Study
+from ...results.studies.terms import Terms, write_terms
 from ...results.summary import Summary
 from ...storage.errors import InputError, MemetricsError
 from ...storage.log import Log
 from ...storage.tables import read_text
-from ...storage.workspace import json_bytes
 from ..run import Run, WorkspaceLike
+from ..serving import address_of, listen, serve, until_stopped
 from .settings import ServeSettings
 
 log = logging.getLogger(__name__)
 
 _COPY_SECONDS = 2.0
-_SERVED = "server.json"
 
 
 @dataclass(frozen=True)
@@ -42,56 +40,57 @@ class ServeSummary(Summary):
 
 def serve_study(workspace: WorkspaceLike, settings: ServeSettings) -> ServeSummary:
     with Run("bws-serve", workspace, settings) as run, ExitStack() as stack:
-        study, consent = Study(run.workspace, settings.study), _consent(settings)
+        study = Study(run.workspace, settings.study)
         study.require_real(study.records())
         if not study.tuples:
             raise InputError(f"The study {study.name!r} was made from a file, so it has no tasks to serve.")
-        listener = stack.enter_context(_listen(settings))
+        listener = stack.enter_context(listen(settings.host, settings.port))
         run.take_turn(f"serve-{study.name}")
-        terms = Terms(settings.invitations, settings.tasks_each, settings.attention_checks, settings.idle_minutes)
-        desk = stack.enter_context(closing(Desk(_database(study, settings), study, terms)))
-        run.workspace.write(f"{study.folder}/{_SERVED}", json_bytes({"database": str(desk.path)}))
-        host, port = listener.getsockname()[:2]
-        address = (settings.public_url or f"http://{f'[{host}]' if ':' in host else host}:{port}").rstrip("/")
-        site = Site(study, desk, settings.completion_code, consent, address)
-        for name, link in site.links().items():
-            log.info("%s: %s", name, link)
-        # The access log is off because addresses hold keys and participants' ids.
-        config = uvicorn.Config(make_app(site), log_level="warning", access_log=False, timeout_graceful_shutdown=5)
-        stack.callback(signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, signal.default_int_handler))
-        with suppress(KeyboardInterrupt), _kept_in_step(desk, study):
-            log.info("Serving until Ctrl-C. Keep %s: it holds the links, and who is behind each pseudonym.", desk.path)
-            uvicorn.Server(config).run([listener])
+        terms = _terms(study, settings)
+        database = stack.enter_context(closing(Database(Path(terms.database), study.plan.salt)))
+        write_terms(run.workspace, study.name, terms)
+        desk = Desk(database, study := study.reread(), terms, settings.idle_minutes)
+        desk.people.invite(settings.invitations)
+        address = (settings.public_url or address_of(listener)).rstrip("/")
+        site = Site(study, desk, address, database.owner_token, database.prolific_key)
+        app = make_app(site)
+        _announce(site)
+        with until_stopped(), _kept_in_step(desk, study):
+            log.info(
+                "Serving until Ctrl-C. Keep %s: it holds the links, and who is behind each pseudonym.", database.path
+            )
+            serve(app, listener)
         desk.copy_finished(study)
         return run.finish(ServeSummary(study.name, study.reread().progress()))
 
 
-def _database(study: Study, settings: ServeSettings) -> Path:
-    """Returns the study's SQLite file. It stays with that, since a new one would end every link that was handed out."""
-    key = f"{study.folder}/{_SERVED}"
-    if settings.database or not study.workspace.exists(key):
-        return Path(settings.database or f"{study.name}.sqlite").resolve()
-    if not (path := Path(study.workspace.read_json(key, dict)["database"])).exists():
+def _terms(study: Study, settings: ServeSettings) -> Terms:
+    """Returns the terms on which the study was last served, changed by the options that are given now."""
+    terms = study.terms or Terms(f"{study.name}.sqlite")
+    # A new database would end every link that was handed out.
+    if study.terms and not settings.database and not Path(terms.database).exists():
         raise InputError(
-            f"The study was served with {path}, which is not there. Name its new place with --database, "
+            f"The study was served with {terms.database}, which is not there. Name its new place with --database, "
             "or a new file to start with new links."
         )
-    return path
+    given = settings.model_dump(include={field.name for field in fields(Terms)}, exclude_unset=True, exclude_none=True)
+    if settings.consent:
+        given["consent"] = re.split(r"\n\s*\n", read_text(settings.consent).strip())
+    if terms.min_seconds is None:
+        given["min_seconds"] = settings.min_seconds
+    given["database"] = str(Path(settings.database or terms.database).resolve())
+    return replace(terms, **given)
 
 
-def _consent(settings: ServeSettings) -> list[str]:
-    if settings.consent is None:
+def _announce(site: Site) -> None:
+    terms = site.desk.terms
+    if not terms.consent:
         log.warning("Annotators see a content warning but no consent text of yours. Give one with --consent FILE.")
-        return []
-    return re.split(r"\n\s*\n", read_text(settings.consent).strip())
-
-
-def _listen(settings: ServeSettings) -> socket.socket:
-    family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
-    try:
-        return socket.create_server((settings.host, settings.port), family=family, backlog=2048)
-    except OSError as error:
-        raise InputError(f"Cannot listen on {settings.host}:{settings.port}: {error}. Try another --port.") from None
+    kept = {name: getattr(terms, name) for name in ("completion_code", "tasks_each", "attention_checks", "min_seconds")}
+    options = " ".join(f"--{name.replace('_', '-')} {value}" for name, value in kept.items() if value is not None)
+    log.info("The study keeps its consent text and these options until others are given: %s", options)
+    for name, link in site.links().items():
+        log.info("%s: %s", name, link)
 
 
 @contextmanager
@@ -119,7 +118,7 @@ def _keep_in_step(desk: Desk, study: Study, stop: threading.Event) -> None:
             stocked = versions
         except (MemetricsError, OSError, sqlite3.Error) as error:
             if not was_failing:
-                log.warning("%s Answers are safe in %s, and will be copied later.", error, desk.path)
+                log.warning("%s Answers are safe in %s, and will be copied later.", error, desk.terms.database)
             was_failing = True
         else:
             was_failing = False

@@ -73,11 +73,13 @@ class ServeSettings(Settings):
     invitations: NonNegativeInt = 1
     """Have this many personal links."""
     completion_code: Annotated[str, Field(pattern=r"^\w+$")] | None = None
-    """Admit Prolific's participants, and give them this code at the end."""
+    """Admit Prolific's participants, and give this code to all who finish."""
     tasks_each: PositiveInt | None = None
     """Tasks for each annotator. The default is 1 from Prolific, and any number by invitation."""
     attention_checks: Annotated[int, Field(ge=0, le=10)] = 0
     """Add this many to each task."""
+    min_seconds: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 10.0
+    """Offer a task to others if it took no more than this for a question."""
     idle_minutes: PositiveFloat = 30.0
     """Offer a task to others after this long without an answer."""
 
@@ -156,7 +158,7 @@ class AnalyzeSettings(JudgmentsSettings):
     report: Annotated[Location | None, Flag("--report", "HTML")] = None
     """Write a page with the figures here."""
     min_seconds: NonNegativeFloat = 10.0
-    """Keep assignments that took more than this for a question."""
+    """Keep assignments that took more than this for a question. A served study has its own default."""
     min_annotators: PositiveInt = 3
     """Keep items that at least this many people judged."""
     threshold: Annotated[float, Field(gt=0, le=1)] = 0.5

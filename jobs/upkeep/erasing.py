@@ -39,6 +39,7 @@ def erase_copies(run: Run, erasure: Erasure) -> None:
         delete_where(run, "records of images", partial(_names_image, images), keys)
     edits: dict[str, Callable[[pa.Table], pa.Table]] = {
         "identifications": partial(_other_verdicts, erasure),
+        "corrections": partial(_other_corrections, erasure),
         "rejected": partial(_other_rejects, erasure),
     }
     for folder, edit in edits.items():
@@ -108,6 +109,10 @@ def _other_verdicts(erasure: Erasure, verdicts: pa.Table) -> pa.Table:
     verdicts = without(verdicts, erasure.ids)
     is_reworded = pc.is_in(verdicts["meme_id"], erasure.reworded)
     return with_columns(verdicts, {name: pc.if_else(is_reworded, "", verdicts[name]) for name in ("text", "novel")})
+
+
+def _other_corrections(erasure: Erasure, corrections: pa.Table) -> pa.Table:
+    return without(corrections.filter(pc.invert(pc.is_in(corrections["image_id"], erasure.images))), erasure.ids)
 
 
 def _erase_from_study(study: Study, erasure: Erasure) -> None:

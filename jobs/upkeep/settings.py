@@ -2,9 +2,9 @@
 
 from typing import Annotated, Self
 
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
-from ..settings import Flag, Location, Name, Settings, Several
+from ..settings import Flag, Location, Name, SetName, Settings, Several
 
 
 class ReportSettings(Settings):
@@ -14,6 +14,20 @@ class ReportSettings(Settings):
     """Also write it here."""
     export: Annotated[Location | None, Flag("--export", "DIR")] = None
     """Write every figure as PDF and SVG with its data, and every table as CSV and LaTeX, into this folder."""
+
+
+class ExploreSettings(Settings):
+    """Look through the workspace in a browser, until stopped with Ctrl-C."""
+
+    port: Annotated[int, Field(ge=0, le=65535)] = 8100
+    """0 takes a free one."""
+    set: SetName = None
+    where: Annotated[str | None, Flag("--where", "EXPRESSION")] = None
+    """Start with the memes that meet a condition, as in the set command."""
+    atlas: Annotated[str | None, Flag("--atlas", "RECIPE")] = None
+    """Also open a map of these vectors, such as minilm, in Embedding Atlas."""
+    sample: Annotated[int, Field(ge=5)] = 50_000
+    """The most memes to put on that map."""
 
 
 class VerifySettings(Settings):

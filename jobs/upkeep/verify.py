@@ -14,6 +14,7 @@ from ...features.store.layout import read_embeddings
 from ...results.losses import has_lost_memes, memes_in_use
 from ...results.models import MODELS, expected_files
 from ...results.runs import read_record, run_ids, step_of
+from ...results.studies.terms import terms_key
 from ...results.summary import Summary
 from ...storage.errors import DamagedError
 from ...storage.log import Log
@@ -41,7 +42,9 @@ _DISPENSABLE = {
 }
 _PRECIOUS = {
     "labels": "run the labels or bws analyze command that made it",
-    "identifications": "run memetrics remove --set with its name, and memetrics identify again with any --corrections",
+    "identifications": "run memetrics remove --set with its name, and memetrics identify again",
+    "corrections": "restore it from a backup, or else delete it and give --corrections again",
+    "positions": "delete it, and run memetrics positions again",
 }
 
 
@@ -114,7 +117,10 @@ def _table_checks(workspace: Workspace) -> list[Check]:
         for folder in filter(workspace.keys, (f"{parent}/{name}{inner}" for name in workspace.folders(parent))):
             remedy = f"run memetrics {command} again"
             checks += [Check(f"{folder}/{name}", remedy) for name in ("result.json", f"{table}.parquet")]
-    return checks
+    served = filter(workspace.exists, map(terms_key, workspace.folders("studies")))
+    return checks + [
+        Check(key, "delete it, and run memetrics bws serve with --database and its options") for key in served
+    ]
 
 
 def _maker_of(workspace: Workspace, name: str) -> str:

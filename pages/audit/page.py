@@ -3,21 +3,22 @@
 import base64
 import hashlib
 from collections.abc import Mapping
-from functools import cache
+from contextlib import suppress
 from typing import Any
 
 from PIL import Image
 
 from ...analysis.memetics.protocol import VERDICTS
-from ...corpus.drawing import draw_meme
-from ...corpus.images import jpeg_bytes
+from ...corpus.drawing import Drawing, meme_drawing, memes_by_id
 from ...features.descriptions.store import read_description
-from ...results.verdicts import Entry, Judged
+from ...results.verdicts import WORKSPACE, Entry, Judged
+from ...storage.errors import RowError
 from ...storage.workspace import Workspace
-from ..templates import FOLDER, data_url, render
+from ..report.cards import Card
+from ..templates import FOLDER, render
 
 _MOST_CARDS = 3000
-_SIDE = 320
+_WIDTH = 480
 
 
 def render_gallery(
@@ -28,24 +29,28 @@ def render_gallery(
 ) -> str:
     """Returns the page. An audit also gives its data sets' `names`, by folder, and their shares."""
 
-    @cache
-    def picture(entry: Entry) -> str:
+    verdicts = [each for each in judged.verdicts if not each.problem][:_MOST_CARDS]
+    entries = {entry for each in verdicts for entry in (each.entry, each.relative) if entry}
+    memes = memes_by_id(workspace, [entry.name for entry in entries if entry.source == WORKSPACE])
+
+    def card(entry: Entry) -> Card:
+        blank = Card(entry.name, " ".join(entry.boxes or ()), "")
+        if entry.source == WORKSPACE and entry.name in memes:
+            with suppress(RowError):
+                return blank.with_drawing(meme_drawing(workspace, memes[entry.name], _WIDTH))
         image = Image.fromarray(read_description(workspace, judged.outlines[entry.image].stored).picture.pixels)
-        if entry.template is not None:
-            image = draw_meme(image, entry.boxes or ())
-        image.thumbnail((_SIDE, _SIDE))
-        return data_url("image/jpeg", jpeg_bytes(image))
+        image.thumbnail((_WIDTH, image.height))
+        return blank.with_drawing(Drawing(image))
 
     script = (FOLDER / "audit/verdicts.js").read_text()
-    page = render(
+    return render(
         "audit/verdicts.html",
-        verdicts=[each for each in judged.verdicts if not each.problem][:_MOST_CARDS],
+        verdicts=verdicts,
         judged=judged,
         types=VERDICTS,
         names=names or {},
         datasets=datasets or {},
-        picture=picture,
+        cards={entry: card(entry) for entry in entries},
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
-    return page.encode(errors="replace").decode()  # a file's name need not be Unicode

@@ -1,14 +1,15 @@
 """Example memes for the report, with their pictures inlined."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ...analysis.humor.predictions import probabilities_in
-from ...corpus.drawing import meme_jpeg, memes_by_id
+from ...corpus.drawing import Drawing, meme_drawing, memes_by_id
 from ...corpus.labels import YES_OR_NO
 from ...corpus.memes import Corpus
 from ...corpus.schema import GENERATED
@@ -18,35 +19,37 @@ from ...storage.workspace import Workspace
 from ..templates import data_url
 
 PER_ROW = 4
-_WIDTH = 320
 
 
 @dataclass(frozen=True)
 class Card:
     meme_id: str
     caption: str
-    picture: str | None
     note: str
     generated_by: str | None = None
+    picture: str | None = None
+    picture_share: float = 1
+
+    def with_drawing(self, drawing: Drawing) -> "Card":
+        return replace(self, picture=data_url("image/jpeg", drawing.jpeg()), picture_share=drawing.picture_share)
 
 
 def cards(workspace: Workspace | None, notes: Mapping[str, str]) -> list[Card]:
     """Returns a card for each id, with its note. Without a workspace, the ids are all there is to show."""
     if workspace is None:
-        return [Card("", item, None, note) for item, note in notes.items()]
+        return [Card("", item, note) for item, note in notes.items()]
     memes = memes_by_id(workspace, notes)
     return [
-        Card(
-            item,
-            " ".join(memes[item]["boxes"] or []),
-            _picture(workspace, memes[item]),
-            note or memes[item]["template"] or "",
-            memes[item][GENERATED],
-        )
-        if item in memes
-        else Card(item, "(removed)", None, note)
+        _card(workspace, memes[item], note) if item in memes else Card(item, "(removed)", note)
         for item, note in notes.items()
     ]
+
+
+def _card(workspace: Workspace, meme: Mapping[str, Any], note: str) -> Card:
+    card = Card(meme["meme_id"], " ".join(meme["boxes"] or []), note or meme["template"] or "", meme[GENERATED])
+    with suppress(RowError):
+        return card.with_drawing(meme_drawing(workspace, meme))
+    return card
 
 
 def predicted(workspace: Workspace, classes: Sequence[str], memes: pd.DataFrame) -> list[Card]:
@@ -63,10 +66,3 @@ def sample(workspace: Workspace, set_name: str | None) -> list[Card]:
     ids = within(workspace, set_name, Corpus(workspace).read([]))["meme_id"]
     chosen = np.random.default_rng(0).permutation(len(ids))[: 2 * PER_ROW]
     return cards(workspace, dict.fromkeys(ids.take(chosen).to_pylist(), ""))
-
-
-def _picture(workspace: Workspace, meme: Mapping[str, Any]) -> str | None:
-    try:
-        return data_url("image/jpeg", meme_jpeg(workspace, meme, _WIDTH))
-    except RowError:
-        return None

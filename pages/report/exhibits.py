@@ -2,12 +2,14 @@
 
 import io
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import pandas as pd
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
+from ...analysis.plots import narrowed
 from ...storage.tables import csv_text
 from ..templates import data_url
 
@@ -18,14 +20,21 @@ _LATEX = str.maketrans(
 )
 
 
+class Plot(NamedTuple):
+    """A figure's address as an image, for a desk and for a phone."""
+
+    wide: str
+    narrow: str
+
+
 class Exhibits:
     def __init__(self) -> None:
         self._figures: dict[str, tuple[Figure, pd.DataFrame]] = {}
 
-    def show(self, name: str, figure: Figure, data: pd.DataFrame) -> str:
-        """Remembers a figure with the data that it draws, and gives it as an image's address."""
+    def show(self, name: str, figure: Figure, data: pd.DataFrame) -> Plot:
+        """Remembers a figure with the data that it draws, and gives it as a page shows it."""
         self._figures[name] = figure, data
-        return data_url("image/svg+xml", _drawn(figure, "svg"))
+        return Plot(*(data_url("image/svg+xml", _drawn(each, "svg")) for each in (figure, narrowed(figure))))
 
     def files(self, page: str) -> Iterator[tuple[str, bytes]]:
         """Yields each file's name and content. Tables are read from the page, so that none can be missed or differ."""

@@ -1,5 +1,6 @@
 """Gathers what a workspace holds and lays it out."""
 
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any
 
@@ -10,7 +11,7 @@ from ...analysis.bws import plots as bws_plots
 from ...corpus.filters import limits
 from ...corpus.filters.rules import survivors_of
 from ...features.cache import Cache
-from ...results.experiments import read_experiments
+from ...results.experiments import Experiment, read_experiments
 from ...results.filters import FilterSummary, read_filters
 from ...results.inventory import take_inventory
 from ...results.runs import latest_runs
@@ -20,7 +21,7 @@ from ...storage.workspace import Workspace
 from ..templates import render
 from . import cards
 from .comparison import comparison_sections
-from .exhibits import Exhibits
+from .exhibits import Exhibits, Plot
 from .experiment import experiment_section
 from .leakage import leakage_sections
 
@@ -35,6 +36,7 @@ def render_report(workspace: Workspace, exhibits: Exhibits) -> str:
     studies = [_study(analysis, scores, workspace, exhibits) for analysis, scores in read_analyses(workspace)]
     return render(
         "report/report.html",
+        findings=_findings(current, [study["analysis"] for study in studies]),
         status=status,
         causes=CAUSES,
         written=datetime.now(UTC),
@@ -46,6 +48,12 @@ def render_report(workspace: Workspace, exhibits: Exhibits) -> str:
         sample=[] if experiments or studies else cards.sample(workspace, filters[0].name if filters else None),
         runs=latest_runs(workspace, _RUNS_SHOWN),
     )
+
+
+def _findings(experiments: Sequence[Experiment], analyses: Sequence[Analysis]) -> list[str]:
+    """Returns a sentence on the newest experiment of each set of labels, or else one on each study."""
+    newest = {each.labels: each for each in reversed(experiments)}
+    return [each.finding for each in experiments if each is newest[each.labels]] or [each.finding for each in analyses]
 
 
 def render_analysis(analysis: Analysis, scores: pd.DataFrame, workspace: Workspace | None) -> str:
@@ -78,7 +86,7 @@ def _study(analysis: Analysis, scores: pd.DataFrame, workspace: Workspace | None
     }
 
 
-def _funnel(summary: FilterSummary, exhibits: Exhibits) -> str:
+def _funnel(summary: FilterSummary, exhibits: Exhibits) -> Plot:
     names = [limits.SURVIVORS.get(reason) or survivors_of(reason) for reason in summary.dropped]
     stages = dict(zip(["all memes", *names], summary.funnel().values(), strict=True))
     return exhibits.show(

@@ -1,18 +1,36 @@
-// Conveniences only: the pages work without this, and the server checks every rule and time again.
+// The pages work without this, and the server checks every rule and time again.
 const form = document.querySelector("form[data-questions]");
 
 if (form) {
   const inputs = (name) => [...form.querySelectorAll(`input[name=${name}]`)];
   const anchors = document.getElementById("anchors");
 
-  // Time counts while the page can be seen. A meme's first question ends when it is answered.
+  // Time counts while the memes can be seen. A meme's first question ends when it is answered.
+  const pictures = [...form.querySelectorAll("img")];
+  const isShown = (picture) => picture.complete && picture.naturalWidth > 0;
   const seconds = Array(Number(form.dataset.questions)).fill(0);
-  let question = 0, since = performance.now(), wasVisible = !document.hidden;
+  let question = 0, since = performance.now(), wasVisible = false;
   const tick = () => {
     const now = performance.now();
     if (wasVisible) seconds[question] += (now - since) / 1000;
-    [since, wasVisible] = [now, !document.hidden];
+    [since, wasVisible] = [now, !document.hidden && pictures.every(isShown)];
   };
+
+  // Nothing can be answered until every picture has loaded.
+  const trouble = document.getElementById("trouble");
+  const checkPictures = (isOverdue) => {
+    const missing = pictures.filter((picture) => !isShown(picture));
+    for (const control of form.querySelectorAll("label input, #next")) control.disabled = missing.length > 0;
+    inputs("unchecked")[0].disabled = !missing.length;
+    trouble.hidden = !missing.some((picture) => picture.complete || isOverdue);
+    if (!missing.length) clearTimeout(patience);
+    tick();
+  };
+  const patience = setTimeout(checkPictures, 8000, true);
+  for (const picture of pictures) picture.onload = picture.onerror = () => checkPictures();
+  checkPictures();
+  trouble.querySelector("button").addEventListener("click", () => location.assign("task"));
+
   document.addEventListener("visibilitychange", tick);
   form.addEventListener("formdata", ({ formData }) => {
     tick();

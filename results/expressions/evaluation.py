@@ -2,9 +2,9 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
 
 import duckdb
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -27,35 +27,45 @@ class Matches:
 
 def matching_memes(workspace: Workspace, where: str, set_name: str | None = None) -> Matches:
     """Returns the memes, of a set or of all, that meet an SQL condition. A bad one raises an `InputError`."""
+    names = Names(workspace, set_name, [each.name for each in Expression(where).mentions])
+    answers = truths(where, names)
+    return Matches(names.ids.filter(answers), answers.null_count)
+
+
+def truths(where: str, names: Names) -> pa.ChunkedArray:
+    """Returns true, false or null for each meme of `names`, in their order."""
     expression = Expression(where)
-    names = Names(workspace, set_name, [each.name for each in expression.mentions])
     try:
-        answers = _answers(expression, names)
+        return _answers(expression, names)
     except InputError:
         # SQL reads `random-1` as a subtraction, so the error itself would mislead.
         for name in (name for name in names if "-" in name and name in expression.unquoted):
             raise InputError(f'The name {name} needs double quotes: write "{name}".') from None
         raise
-    chosen = answers["meme_id"].filter(answers["matches"]).cast(pa.string())
-    return Matches(names.ids.filter(pc.is_in(names.ids, chosen)), answers["matches"].null_count)
 
 
-def _answers(expression: Expression, names: Names) -> pa.Table:
-    """Returns whether each `meme_id` `matches`. Each mention gets its own column, since its use sets its type."""
-    columns, column_of = {}, cache(names.column)
+def _answers(expression: Expression, names: Names) -> pa.ChunkedArray:
+    """Each mention gets its own column, since its use sets its type."""
+    columns = {}
     for place, mention in enumerate(expression.mentions, 1):
-        if (column := column_of(mention.name)) is None:
+        if (column := names.column(mention.name)) is None:
             as_text = f" If it is text, put it in single quotes: '{mention.name}'." * mention.is_equality
             raise InputError(f"There is no name {quoted(mention.name)}. {names.suggestion(mention.name)}{as_text}")
         _require_known_values(mention, column)
         columns[f"{mention.name} ({place})"] = _as_used(mention, column)
     with engine(QUOTING) as database:
-        memes = database.from_arrow(pa.table({"meme_id": names.ids, **columns}))
-        condition = expression.over(database, list(columns)).alias("matches")
-        answers = memes.select(duckdb.ColumnExpression("meme_id"), condition)
+        memes = database.from_arrow(pa.table({"row": np.arange(len(names.ids)), **columns}))
+        answers = memes.select(
+            duckdb.ColumnExpression("row"), expression.over(database, list(columns)).alias("matches")
+        )
         if (kind := str(answers.types[1])) != "BOOLEAN":
             raise InputError(f"The expression gives {kind}, not true or false. Compare it with something, as in x > 0.")
-        return answers.to_arrow_table()
+        rows, matches = answers.to_arrow_table().columns
+    # `unnest` gives a meme any number of answers, of which one true is enough.
+    is_true, is_decided = np.zeros((2, len(names.ids)), bool)
+    is_true[np.asarray(rows.filter(matches))] = True
+    is_decided[np.asarray(rows.filter(pc.is_valid(matches)))] = True
+    return pa.chunked_array([pa.array(is_true, mask=~is_decided)])
 
 
 def _require_known_values(mention: Mention, column: Column) -> None:
@@ -69,18 +79,29 @@ def _as_used(mention: Mention, column: Column) -> pa.ChunkedArray:
     values = column.values
     if not pa.types.is_string(values.type) or not (mention.numbers or (mention.is_quantity and not mention.texts)):
         return values
-    # A word such as `unknown` is a missing number. But 007, 1,234 or a date could be misread.
-    is_number = pc.match_substring_regex(values, _NUMBER)
-    others = values.filter(pc.invert(is_number))
-    doubtful = others.filter(pc.match_substring_regex(others, r"\d")) if pc.any(is_number).as_py() else others
-    if not len(doubtful):
-        numbers = pc.if_else(is_number, values, None)
-        with suppress(pa.ArrowInvalid):
-            return numbers.cast(pa.int64())  # a float would round a long id
-        return numbers.cast(pa.float64())
+    if (numbers := as_numbers(values)) is not None:
+        return numbers
     if mention.numbers:
+        examples = some_of(pc.unique(_doubtful(values)[:100]).to_pylist()[:3])
         raise InputError(
-            f"{mention.name} holds text, such as {some_of(pc.unique(doubtful[:100]).to_pylist()[:3])}. Compare it with "
-            "text in 'single quotes', or convert it with TRY_CAST(... AS DOUBLE)."
+            f"{mention.name} holds text, such as {examples}. Compare it with text in 'single quotes', or convert it "
+            "with TRY_CAST(... AS DOUBLE)."
         )
     return values
+
+
+def as_numbers(texts: pa.ChunkedArray) -> pa.ChunkedArray | None:
+    """Returns a column of text as numbers, or None if any of it could be misread."""
+    if len(_doubtful(texts)):
+        return None
+    numbers = pc.if_else(pc.match_substring_regex(texts, _NUMBER), texts, None)
+    with suppress(pa.ArrowInvalid):
+        return numbers.cast(pa.int64())  # a float would round a long id
+    return numbers.cast(pa.float64())
+
+
+def _doubtful(texts: pa.ChunkedArray) -> pa.ChunkedArray:
+    """A word such as `unknown` among numbers is a missing one. But 007, 1,234 or a date could be misread."""
+    is_number = pc.match_substring_regex(texts, _NUMBER)
+    others = texts.filter(pc.invert(is_number))
+    return others.filter(pc.match_substring_regex(others, r"\d")) if pc.any(is_number).as_py() else others

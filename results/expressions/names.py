@@ -29,6 +29,7 @@ _FIELDS = {
     "verdicts": ["verdict", "family", "confidence"],
     "predictions": ["class", "probability"],
 }
+_OF_VERDICTS = ("meme_id", *_FIELDS["verdicts"], "corrected_from")
 _SOURCES = {
     "labels": "Labels come from `memetrics labels`.",
     "verdicts": "Verdicts come from `memetrics identify`.",
@@ -46,48 +47,60 @@ class Column:
 
 
 class Names:
-    """The names of one workspace, for the memes of a set or for all."""
+    """The names of one workspace, for the memes of a set or for all. It reads the `wanted` columns, or else all."""
 
-    def __init__(self, workspace: Workspace, set_name: str | None, wanted: Iterable[str]) -> None:
-        self._workspace, self._fields = workspace, cache(self._read_fields)
+    def __init__(self, workspace: Workspace, set_name: str | None = None, wanted: Iterable[str] | None = None) -> None:
+        self._workspace, self._fields, self._rows = workspace, cache(self._read_fields), cache(self._find_rows)
+        self.column = cache(self._column)
         corpus = Corpus(workspace).require_memes()
         own = {name: name for name in MEME.names if name != FINISHED}
         own |= {"finished": FINISHED, **dict.fromkeys(_OF_BOXES, "boxes")}
-        self._stored = own | making_way(corpus.further_columns(), own) | {GENERATED: GENERATED}
-        self._owners = {kind: names_in(workspace, folder) for kind, folder in _FOLDERS.items()}
-        needed = [self._stored[name] for each in wanted if (name := _spelt(each, self._stored))]
-        self._memes = within(workspace, set_name, corpus.read(needed))
-        self.ids = self._memes["meme_id"]
+        further = making_way(corpus.further_columns(), own)
+        self._stored, self.further = own | further | {GENERATED: GENERATED}, list(further)
+        self.owners = {kind: names_in(workspace, folder) for kind, folder in _FOLDERS.items()}
+        asked = self._stored if wanted is None else wanted
+        memes = corpus.read([self._stored[name] for each in asked if (name := _spelt(each, self._stored))])
+        self.memes = within(workspace, set_name, memes).combine_chunks()
+        self.ids = self.memes["meme_id"]
+
+    def fields(self, kind: str) -> list[str]:
+        """Returns the full name of each field of all `labels`, `verdicts` or `predictions`."""
+        return [
+            f"{kind}.{owner}.{field}"
+            for owner in self.owners[kind]
+            for field in self._fields(kind, owner).column_names[1:]
+            if field != "leaked" or read_leaks(self._workspace, owner) is not None
+        ]
 
     def __iter__(self) -> Iterator[str]:
         """Yields each part of a name that users have chosen themselves."""
-        fields = (self._fields("predictions", model).column_names for model in self._owners["predictions"])
-        return chain(self._stored, *self._owners.values(), *fields)
+        fields = (self._fields("predictions", model).column_names for model in self.owners["predictions"])
+        return chain(self._stored, *self.owners.values(), *fields)
 
-    def column(self, typed: str) -> Column | None:
+    def _column(self, typed: str) -> Column | None:
         """Returns what a name stands for, or None if it is bare and unknown."""
         if name := _spelt(typed, self._stored):
-            values = self._memes[self._stored[name]]
+            values = self.memes[self._stored[name]]
             values = _OF_BOXES[name](values) if name in _OF_BOXES else values
             return Column(values.fill_null(False) if pa.types.is_boolean(values.type) else values)
         kind, dot, rest = (self._in_full(typed) or "").partition(".")
         return self._owned(kind.lower(), rest) if dot else None
 
     def suggestion(self, typed: str) -> str:
-        fields = [field for kind, names in _FIELDS.items() if self._owners[kind] for field in names]
+        fields = [field for kind, names in _FIELDS.items() if self.owners[kind] for field in names]
         if "." in typed:
             return f"Before a dot stands the kind of thing. {suggest(typed.partition('.')[0], _FOLDERS)}"
-        return suggest(typed, [*self._stored, *fields, *self._owners["sets"]])
+        return suggest(typed, [*self._stored, *fields, *self.owners["sets"]])
 
     def _in_full(self, typed: str) -> str | None:
         if "." in typed and typed.partition(".")[0].lower() in _FOLDERS:
             return typed
-        meanings = [f"sets.{name}" for name in [_spelt(typed, self._owners["sets"])] if name]
+        meanings = [f"sets.{name}" for name in [_spelt(typed, self.owners["sets"])] if name]
         for kind, fields in _FIELDS.items():
             if typed.lower().partition("_")[0] in fields:
                 meanings += [
                     f"{kind}.{owner}.{field}"
-                    for owner in self._owners[kind]
+                    for owner in self.owners[kind]
                     if (field := _spelt(typed, self._fields(kind, owner).column_names))
                 ]
         if len(meanings) > 1:
@@ -95,7 +108,7 @@ class Names:
         return meanings[0] if meanings else None
 
     def _owned(self, kind: str, rest: str) -> Column:
-        owners, (typed, field) = self._owners[kind], owner_and_field(kind, rest)
+        owners, (typed, field) = self.owners[kind], owner_and_field(kind, rest)
         if not (owner := _spelt(typed, owners)):
             raise InputError(f"There is no {kind}.{typed}. {suggest(typed, owners)} {_SOURCES[kind]}")
         if kind == "sets":
@@ -104,8 +117,10 @@ class Names:
         if not (name := _spelt(field, table.column_names[1:])):
             raise InputError(f"{kind}.{owner} has no field {field!r}. {suggest(field, table.column_names[1:])}")
         values = self._leaked(owner, table["meme_id"]) if name == "leaked" else table[name]
-        rows = pc.index_in(self.ids, table["meme_id"].combine_chunks())
-        return Column(values.take(rows), self._choices(owner, name, table))
+        return Column(values.take(self._rows(kind, owner)), self._choices(owner, name, table))
+
+    def _find_rows(self, kind: str, owner: str) -> pa.ChunkedArray:
+        return pc.index_in(self.ids, self._fields(kind, owner)["meme_id"].combine_chunks())
 
     def _read_fields(self, kind: str, owner: str) -> pa.Table:
         """Returns `meme_id`, then the fields that these labels, verdicts or predictions have."""
@@ -113,7 +128,7 @@ class Names:
             table = read_model_predictions(self._workspace, owner)
             return table.select(["meme_id", *(name for name in table.column_names if name != "meme_id")])
         if kind == "verdicts":
-            return read_parquet(self._workspace, f"{_FOLDERS[kind]}/{owner}.parquet", ["meme_id", *_FIELDS[kind]])
+            return _with_authors(read_parquet(self._workspace, f"{_FOLDERS[kind]}/{owner}.parquet", _OF_VERDICTS))
         labels = read_labels(self._workspace, owner)
         classes = pa.array(class_names(self._workspace, owner), pa.string())
         fields = {"meme_id": labels["meme_id"], "label": pc.take(classes, labels["label"])}
@@ -141,7 +156,14 @@ class Names:
             named = [name.removeprefix("probability_") for name in table.column_names if "probability_" in name]
             seen = named or pc.unique(table["class"]).to_pylist()
             return seen if len(seen) > 1 else ()  # a model's other class is not known until it is predicted
-        return VERDICTS if field == "verdict" else ()
+        return VERDICTS if field in ("verdict", "machine", "person") else ()
+
+
+def _with_authors(verdicts: pa.Table) -> pa.Table:
+    """Tells the `machine`'s verdict from a `person`'s."""
+    counting, replaced = (verdicts[name].cast(pa.string()) for name in ("verdict", "corrected_from"))
+    verdicts = verdicts.drop_columns("corrected_from").append_column("machine", pc.coalesce(replaced, counting))
+    return verdicts.append_column("person", pc.if_else(pc.is_valid(replaced), counting, None))
 
 
 def values_by_id(workspace: Workspace, name: str, labels: str | None = None) -> "pd.Series[str]":

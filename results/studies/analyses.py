@@ -25,6 +25,12 @@ class Analysis(Findings, Summary):
     groups: dict[str, GroupScore] = field(default_factory=dict)
     differences: list[GroupDifference] = field(default_factory=list)
 
+    @property
+    def finding(self) -> str:
+        """What the study shows, in a sentence."""
+        judgments = f"The {self.judgments:,} {'simulated ' * self.simulated}judgments of {self.name}"
+        return f"{judgments} agree {'more' if self.better_than_chance else 'no more'} than chance would have them."
+
     def comparison(self) -> list[tuple[str, str, str]]:
         """Returns a row for each group and each difference: its name, its score with the interval, and a remark."""
         rows = [
@@ -68,10 +74,9 @@ class Analysis(Findings, Summary):
             *self.notes,
             "",
         ]
-        table = {
-            "First round only" * self.adaptive: ["as the paper", "shuffled", "held out", "shuffled"]
-        } | self.table()
-        lines += [f"{name:<29}{''.join(f'{cell:>13}' for cell in cells)}" for name, cells in table.items()]
+        head = ["as the paper", "paper, shuffled", "held out", "held, shuffled"]
+        table = {"First round only" * self.adaptive: head} | self.table()
+        lines += [f"{name:<29}{''.join(f'{cell:>17}' for cell in cells)}" for name, cells in table.items()]
         if flagged := [each for each in self.annotators if each.flags]:
             lines.append(f"\nFlagged {len(flagged):,} of {len(self.annotators):,} annotators, least agreeing first:")
         for each in flagged[:10]:

@@ -8,7 +8,6 @@ from statistics import fmean
 from typing import Any, Literal
 
 from ...analysis.bws.judgments import NOT_ENGLISH, UNDERSTANDING
-from ...corpus.drawing import shortened
 from .store import Record, Tuple
 from .words import MOST_ANCHORS, anchor_word
 
@@ -45,7 +44,7 @@ def screens_of(tuples: Sequence[Tuple], checks: int) -> list[Screen]:
 
 
 def tokens_of(boxes: Sequence[str] | None) -> list[str]:
-    return [token for box in boxes or () for token in shortened(box).split()]
+    return [token for box in boxes or () for token in box.split()]
 
 
 def read_answer(screen: Screen, form: Form, tokens: Sequence[str]) -> dict[str, Any]:

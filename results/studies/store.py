@@ -4,6 +4,7 @@ import secrets
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field, fields, replace
+from functools import cached_property
 from itertools import groupby
 from typing import Any
 
@@ -16,6 +17,7 @@ from ...storage.errors import InputError, suggest
 from ...storage.log import Log
 from ...storage.parquet import parquet_bytes, read_note
 from ...storage.workspace import Workspace
+from .terms import Terms, read_terms
 
 _WORDS = pa.list_(pa.string())
 _TUPLE = pa.schema({"tuple_id": pa.int64(), "task": pa.int64(), "items": _WORDS, "adaptive": pa.bool_()})
@@ -163,9 +165,22 @@ class Study:
     def tasks(self) -> dict[int, list[Tuple]]:
         return {task: list(tuples) for task, tuples in groupby(self.tuples, lambda each: each.task)}
 
+    @cached_property
+    def terms(self) -> Terms | None:
+        return read_terms(self.workspace, self.name)
+
+    @property
+    def min_seconds(self) -> float | None:
+        """The time for a question that is too fast, if the study has been served with one."""
+        return self.terms.min_seconds if self.terms else None
+
+    def is_usable(self, record: Record) -> bool:
+        is_too_fast = self.min_seconds is not None and record.seconds is not None and record.seconds <= self.min_seconds
+        return not (record.failed_check or is_too_fast)
+
     def wanted(self, records: Iterable[Record]) -> dict[int, int]:
-        """Returns how many more annotators each task needs after these answers."""
-        answered = Counter(record.tuple_id for record in records)
+        """Returns how many more annotators each task needs after these answers. Only usable ones count."""
+        answered = Counter(record.tuple_id for record in records if self.is_usable(record))
         return {
             task: max(0, self.plan.repeats - min(answered[each.tuple_id] for each in tuples))
             * (task not in self.withdrawn)

@@ -6,6 +6,9 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from memetrics.corpus.drawing import draw_meme
+from memetrics.corpus.positions import Position
+
+TOP_AND_BOTTOM = [Position(0, 0, 1, 0.2), Position(0, 0.8, 1, 0.2)]
 
 
 def scene(seed, size=(400, 320)):
@@ -24,7 +27,7 @@ def scene(seed, size=(400, 320)):
 
 
 def macro(picture, upper, lower=""):
-    meme = draw_meme(picture, [upper, lower])
+    meme = draw_meme(picture, [upper, lower], TOP_AND_BOTTOM).image
     return meme.resize((400, meme.height * 2 // 3))
 
 

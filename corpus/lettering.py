@@ -1,0 +1,75 @@
+"""Turns a caption into pixels. Typst shapes each script, breaks its lines and finds a font for each letter."""
+
+import io
+import json
+import re
+import unicodedata
+from collections.abc import Sequence
+from functools import cache
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+import typst
+from PIL import Image
+
+from ..storage.errors import RowError
+from .positions import Position
+
+MAX_CHARACTERS = 20_000
+
+_SOURCE = Path(__file__).with_suffix(".typ").read_bytes()
+_FONT_PACKAGES = ("manimgx_fonts", "manimgx_fonts_cjk")  # they hold Noto Sans, and nothing else
+_EMOJI = ["Noto Color Emoji", "Apple Color Emoji", "Segoe UI Emoji", "Noto Emoji"]  # the last one is always there
+_FORMS_OF_HAN = {"JP": "[\u3040-\u30ff]", "KR": "[\uac00-\ud7af]", "SC": ""}
+
+
+def lettering_at(positions: Sequence[Position], boxes: Sequence[str], size: tuple[int, int]) -> Image.Image | None:
+    """Returns a clear layer with each box at its position, as large as fits. None if one would be too small to read."""
+    width, height = size
+    entries = [
+        _entry(box.upper() if at.style == "outlined" else box)
+        | {"x": at.x * width, "y": at.y * height, "width": at.width * width, "height": at.height * height}
+        | {"angle": at.angle, "outlined": at.style == "outlined"}
+        for at, box in zip(positions, boxes, strict=True)
+        if box.strip()
+    ]
+    try:
+        return _typeset(entries, width, height)
+    except typst.TypstError as error:
+        if "no room" in error.message:
+            return None
+        raise
+
+
+def lettering_in_band(boxes: Sequence[str], width: int) -> Image.Image:
+    """Returns a clear layer with the boxes below one another, as tall as they need."""
+    return _typeset([_entry(box) for box in boxes if box.strip()], width, None)
+
+
+def _entry(box: str) -> dict[str, Any]:
+    first = next((kind for kind in map(unicodedata.bidirectional, box) if kind in ("L", "R", "AL")), "L")
+    lines = (re.sub("[\0- \x7f-\x9f]+", " ", line).strip() for line in box.splitlines())
+    return {"text": "\n".join(filter(None, lines)), "rtl": first != "L"}
+
+
+def _typeset(entries: Sequence[dict[str, Any]], width: int, height: int | None) -> Image.Image:
+    if len(text := "".join(entry["text"] for entry in entries)) > MAX_CHARACTERS:
+        raise RowError(f"its caption has more than {MAX_CHARACTERS:,} characters, too many to draw")
+    han = next(form for form, sign in _FORMS_OF_HAN.items() if re.search(sign, text))
+    fonts = ["Noto Sans", *_EMOJI, f"Noto Sans CJK {han}", *_packaged_families()]
+    job = json.dumps({"boxes": entries, "width": width, "height": height, "fonts": fonts})
+    png = typst.compile(_SOURCE, font_paths=_fonts(), format="png", ppi=72, sys_inputs={"job": job})
+    assert isinstance(png, bytes)  # there is one page, since it has no fixed height
+    return Image.open(io.BytesIO(png)).convert("RGBA")
+
+
+@cache
+def _fonts(*, packaged_only: bool = False) -> typst.Fonts:
+    return typst.Fonts(not packaged_only, not packaged_only, [str(files(package)) for package in _FONT_PACKAGES])
+
+
+@cache
+def _packaged_families() -> list[str]:
+    """They come before the machine's own fonts, so that a caption looks the same on every machine."""
+    return _fonts(packaged_only=True).families()

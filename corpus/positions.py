@@ -1,0 +1,50 @@
+"""Where on each template its text boxes go, as users have supplied it."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import Literal, NamedTuple
+
+import pyarrow as pa
+
+from ..storage.parquet import parquet_bytes, read_parquet
+from ..storage.workspace import Workspace
+
+FOLDER = "positions"
+ANY_TEMPLATE = "*"
+_KEY = f"{FOLDER}/boxes.parquet"
+
+Style = Literal["outlined", "plain"]
+"""White capitals with a black edge, or black letters as they were typed."""
+
+
+class Position(NamedTuple):
+    """One box's rectangle, in shares of the picture's width and height, from its top left corner."""
+
+    x: float
+    y: float
+    width: float
+    height: float
+    angle: float = 0
+    """Degrees, clockwise about the rectangle's middle."""
+    style: Style = "outlined"
+
+
+Positions = Mapping[str, Sequence[Position]]
+"""By the id of a template's image, or `ANY_TEMPLATE`: the position of each box, in order."""
+
+
+def read_positions(workspace: Workspace) -> Positions:
+    positions: dict[str, list[Position]] = {}
+    with suppress(FileNotFoundError):
+        for row in read_parquet(workspace, _KEY).to_pylist():
+            positions.setdefault(row.pop("template_id"), []).append(Position(**row))
+    return positions
+
+
+def write_positions(workspace: Workspace, positions: Positions) -> None:
+    rows = [{"template_id": template} | each._asdict() for template, own in positions.items() for each in own]
+    workspace.write(_KEY, parquet_bytes(pa.Table.from_pylist(rows)))
+
+
+def positions_on(positions: Positions, template_id: str | None) -> Sequence[Position]:
+    return positions.get(template_id or "") or positions.get(ANY_TEMPLATE, ())

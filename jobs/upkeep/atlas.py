@@ -1,0 +1,79 @@
+"""Hands a view's vectors over to Embedding Atlas, which draws their map."""
+
+import logging
+import os
+import shutil
+import subprocess
+import sysconfig
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from urllib.parse import urlencode
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from ...features.cache import Cache, Sample
+from ...features.recipes import Recipe
+from ...results.browsing.export import table_of
+from ...results.browsing.finder import Finder
+from ...results.browsing.views import View
+from ...storage.errors import InputError
+from ..serving import address_of, listen
+from .settings import ExploreSettings
+
+log = logging.getLogger(__name__)
+
+_PROGRAM = "embedding-atlas"
+_FEWEST = 5  # that UMAP can lay out
+
+
+@contextmanager
+def atlas_beside(finder: Finder, view: View, settings: ExploreSettings, explorer: str) -> Iterator[str]:
+    """Runs Embedding Atlas on loopback, and yields its address. It takes its pictures from the `explorer`."""
+    program = shutil.which(_PROGRAM, path=os.pathsep.join([sysconfig.get_path("scripts"), *os.get_exec_path()]))
+    if program is None:
+        raise InputError(f"The map needs {_PROGRAM}. Install the atlas extra: in a clone, pip install '.[atlas]'.")
+    with listen("127.0.0.1", 0) as free:
+        address, port = address_of(free), free.getsockname()[1]
+    with TemporaryDirectory(prefix="memetrics-") as folder:
+        pq.write_table(_points(finder, view, settings, explorer), file := Path(folder) / "memes.parquet")
+        columns = ["--vector", "vector", "--text", "caption", "--image", "picture"]
+        where = ["--host", "127.0.0.1", "--port", str(port), "--no-auto-port"]
+        with subprocess.Popen([program, str(file), *columns, *where], stdout=subprocess.DEVNULL) as atlas:
+            try:
+                print(f"The map will be at {address}, once Embedding Atlas has laid it out.", flush=True)
+                yield address
+            finally:
+                atlas.terminate()
+
+
+def _points(finder: Finder, view: View, settings: ExploreSettings, explorer: str) -> pa.Table:
+    catalog, cache = finder.catalog, Cache(finder.catalog.workspace)
+    recipe, chosen = Recipe.parse(str(settings.atlas), cache.embeddings), finder.find(view).rows
+    if recipe.phrases_part is not None:
+        raise InputError("`phrases` lists a caption's phrases, and has no distances. Map `words` instead.")
+    ready = chosen[recipe.covers(cache, catalog.ids.take(chosen))]
+    if len(ready) < _FEWEST:
+        commands = "".join(f" `{each.command}` adds more." for each in recipe.embeddings.values())
+        raise InputError(f"A map needs {_FEWEST} memes with these vectors, and there are {len(ready)}.{commands}")
+    rows = np.sort(np.random.default_rng(0).permutation(ready)[: settings.sample])
+    log.info(
+        "Mapping %s of %s memes; %s have no vector.",
+        *(f"{n:,}" for n in (len(rows), len(chosen), len(chosen) - len(ready))),
+    )
+    memes = table_of(catalog, view, rows)
+    vectors = recipe.matrix(Sample(cache, memes["meme_id"].combine_chunks()))
+    queries = [urlencode({"id": meme_id}) for meme_id in memes["meme_id"].to_pylist()]
+    filled = {name: memes[name] for name in memes.column_names if memes[name].null_count < len(memes)}
+    return pa.table(
+        filled
+        | {
+            "caption": memes["caption"].fill_null(""),
+            "picture": [f"{explorer}picture?{query}" for query in queries],
+            "page": [f"{explorer}meme?{query}" for query in queries],
+            "vector": pa.FixedSizeListArray.from_arrays(vectors.ravel(), vectors.shape[1]),
+        }
+    )

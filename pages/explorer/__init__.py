@@ -1,0 +1,1 @@
+"""The explorer: a read-only site over one workspace."""

@@ -1,0 +1,64 @@
+"""Who a visitor is. Until they consent, a Prolific participant's ids are only in their own browser."""
+
+import re
+from collections.abc import Sequence
+
+from fastapi import Request, Response
+from fastapi.responses import RedirectResponse
+from starlette.exceptions import HTTPException
+
+from ...results.studies.people import Person
+from ..responses import HEADERS
+from .site import PROLIFIC_IDS, Site, is_secret
+
+_COOKIE_SECONDS = 30 * 24 * 3600
+
+
+class Door:
+    def __init__(self, site: Site) -> None:
+        self._site, self._people = site, site.desk.people
+        self._cookie = f"study-{site.study.name}"  # browsers share cookies between ports
+
+    def join(self, request: Request, key: str = "") -> Response:
+        if (person := self._people.with_key(key)) is None:
+            raise HTTPException(403, "This invitation is not valid. Check that you copied the whole link.")
+        return self.admit(request, person)
+
+    def prolific(self, request: Request, key: str = "") -> Response:
+        ids = [request.query_params.get(name, "") for name in PROLIFIC_IDS]
+        return self.admit(request, self._participant(request, key, ids))
+
+    def visitor(self, request: Request) -> Person:
+        key, *ids = request.cookies.get(self._cookie, "").split(".")
+        if (person := self._participant(request, key, ids) if ids else self._people.with_key(key)) is None:
+            raise HTTPException(403, "Open the link that you were given to take part. This site needs one cookie.")
+        return person
+
+    def admit(self, request: Request, person: Person) -> Response:
+        """Sends them to their task, with the cookie that tells who they are."""
+        response, is_https = to_task(), request.url.scheme == "https" or self._site.address.startswith("https:")
+        guest = f"{self._site.prolific_key}.{person.prolific_pid}.{person.study_id}.{person.session_id}"
+        value, seconds = (person.key, _COOKIE_SECONDS) if person.key else (guest, None)
+        # With no path, it goes only to the folder that this site is served under.
+        response.set_cookie(self._cookie, value, seconds, path=None, secure=is_https, httponly=True, samesite="lax")
+        return response
+
+    def forget(self, response: Response) -> Response:
+        response.set_cookie(self._cookie, "", 0, path=None)
+        return response
+
+    def _participant(self, request: Request, key: str, ids: Sequence[str]) -> Person:
+        is_open = self._site.desk.terms.completion_code and is_secret(key, self._site.prolific_key)
+        are_ids = len(ids) == len(PROLIFIC_IDS) and all(re.fullmatch(r"[A-Za-z0-9_-]{1,64}", each) for each in ids)
+        if not (is_open and are_ids):
+            raise HTTPException(403, "This link is incomplete. Open the study from Prolific.")
+        person = self._people.from_prolific(*ids)
+        # Other researchers know a participant's id. Only the participant knows this submission's.
+        is_same_submission = is_secret(ids[2].lower(), (person.session_id or "").lower())
+        if not (is_same_submission or is_secret(request.cookies.get(self._cookie, ""), person.key)):
+            raise HTTPException(403, "This Prolific id has already joined the study, in another submission.")
+        return person
+
+
+def to_task() -> Response:
+    return RedirectResponse("task", 303, HEADERS)

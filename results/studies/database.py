@@ -1,0 +1,61 @@
+"""The tables of a study's SQLite file, and the transactions on it."""
+
+import secrets
+import sqlite3
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from ...storage.errors import InputError
+
+_VERSION = 1
+_SCHEMA = """
+CREATE TABLE IF NOT EXISTS study (salt TEXT, owner_token TEXT, prolific_key TEXT);
+CREATE TABLE IF NOT EXISTS tasks (task INTEGER PRIMARY KEY, wanted INTEGER, tuples TEXT);
+CREATE TABLE IF NOT EXISTS annotators (
+    pseudonym TEXT PRIMARY KEY, key TEXT UNIQUE, consented REAL,
+    invitation INTEGER UNIQUE, prolific_pid TEXT UNIQUE, study_id TEXT, session_id TEXT
+);
+CREATE TABLE IF NOT EXISTS completions (annotator TEXT PRIMARY KEY);
+CREATE TABLE IF NOT EXISTS assignments (
+    assignment TEXT PRIMARY KEY, annotator TEXT, task INTEGER, screens TEXT, step INTEGER DEFAULT 0, active REAL,
+    finished INTEGER DEFAULT 0, seconds REAL, failed_check INTEGER, copied INTEGER DEFAULT 0, UNIQUE (annotator, task)
+);
+CREATE INDEX IF NOT EXISTS assignments_of_task ON assignments (task);
+CREATE TABLE IF NOT EXISTS answers (assignment TEXT, step INTEGER, answer TEXT, PRIMARY KEY (assignment, step));
+"""
+
+
+class Database:
+    """The file of the study that has this `salt`. It is made if need be."""
+
+    def __init__(self, path: Path, salt: str) -> None:
+        self.path, self._lock = path, threading.Lock()
+        try:
+            path.touch(0o600)
+            self._connection = sqlite3.connect(path, check_same_thread=False)
+            self._open(salt)
+        except (sqlite3.Error, OSError) as error:
+            raise InputError(f"Cannot use {path} as the database: {error}. Give another with --database.") from None
+
+    def _open(self, salt: str) -> None:
+        if self._connection.execute("PRAGMA user_version").fetchone()[0] > _VERSION:
+            raise InputError(f"{self.path} was made by a newer memetrics. Upgrade this one.")
+        # FULL makes each commit reach the disk before its answer is acknowledged.
+        pragmas = f"PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA user_version = {_VERSION};"
+        self._connection.executescript(pragmas + _SCHEMA)
+        with self.transaction() as database:
+            new = (salt, secrets.token_urlsafe(), secrets.token_urlsafe(12))
+            database.execute("INSERT INTO study SELECT ?, ?, ? WHERE NOT EXISTS (SELECT * FROM study)", new)
+            owner, self.owner_token, self.prolific_key = database.execute("SELECT * FROM study").fetchone()
+            if owner != salt:
+                raise InputError(f"{self.path} belongs to another study. Give another file with --database.")
+
+    def close(self) -> None:
+        self._connection.close()
+
+    @contextmanager
+    def transaction(self) -> Iterator[sqlite3.Connection]:
+        with self._lock, self._connection:
+            yield self._connection
