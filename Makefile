@@ -4,7 +4,7 @@ PACKAGES := analysis cluster corpus features jobs pages results storage
 # Many tests wait on servers, so two run at a time. tests/conftest.py says which share a process.
 PYTEST := pytest -n 2 --dist loadgroup --no-loadscope-reorder
 
-.PHONY: demo test soak floors dask-cuda installs wheels lint format
+.PHONY: demo test soak floors dask-cuda atlas installs wheels lint format
 
 demo: .venv/.models
 	$(BIN)/memetrics demo --workspace memetrics-demo
@@ -29,6 +29,11 @@ dask-cuda: .venv/floors/.installed
 	sed -nE 's/^ *"([a-z0-9-]+)(\[.*\])?>=([0-9.]+).*/\1==\3/p' pyproject.toml > .venv/floors/versions.txt
 	.venv/floors/bin/pip install --quiet --constraint .venv/floors/versions.txt --editable '.[dev,gpu]'
 	touch $@
+
+# The hand-over to Embedding Atlas, against the real program. It stays apart, since it brings many libraries.
+atlas: .venv/.dev
+	$(PYTHON) -m venv .venv/atlas && .venv/atlas/bin/pip install --quiet --editable '.[atlas]'
+	PATH="$$PATH:$(CURDIR)/.venv/atlas/bin" $(BIN)/pytest -m atlas tests/pages/explorer
 
 # The last commit, from a wheel and from a git URL, each in a new environment.
 installs: .venv/.dev

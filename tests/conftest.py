@@ -47,13 +47,16 @@ WITH_MODELS = (
     "tests/release/test_workspace.py",
     "tests/test_docs.py",
 )
+EXPLORER = "tests/pages/explorer/"  # whose files share a workspace and a server
 # The longest start first, so that short files fill the end.
-FIRST = ("models", "tests/faults/", "tests/features/encoders/", "tests/jobs/background/")
+FIRST = ("models", "tests/faults/", "tests/features/encoders/", "tests/jobs/background/", "tests/pages/")
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     def group(item):
+        if item.nodeid.startswith(EXPLORER):
+            return EXPLORER
         return "models" if item.nodeid.startswith(WITH_MODELS) else item.nodeid.partition("::")[0]
 
     items.sort(key=lambda item: [not group(item).startswith(start) for start in FIRST])

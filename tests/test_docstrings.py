@@ -44,6 +44,7 @@ def project(tmp_path_factory, cluster):
         {f"item{n}": x for n, x in enumerate(each, 1)} | {"best": max(each), "worst": min(each)} for each in tuples
     ]
     write_csv(folder / "judgments.csv", answers)
+    (folder / "positions.csv").write_text("template,x,y,width,height\nt0,0,0,1,0.2\nt0,0,0.8,1,0.2")
     (folder / "job.toml").write_text(JOB)
     (folder / "status.toml").write_text('[[steps]]\nrun = "status"')
     (folder / "images").mkdir()

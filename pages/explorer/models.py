@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from fastapi import Response
 
+from ...corpus.splits import role_of
 from ...results.browsing.answers import WRONG, Answers
 from ...results.browsing.catalog import Catalog
 from ...results.browsing.views import View
@@ -37,9 +38,9 @@ def matrix_page(site: Site, name: str, split: str | None) -> Response:
     if (answers := catalog.answers.get(name)) is None:
         raise InputError(f"There is no experiment or model {quoted(name)}. {suggest(name, catalog.answers)}")
     splits = _splits(catalog, answers)
-    split = _tested_split(answers, splits) if split is None else split
+    split = _held_out(splits) if split is None else split
     among = ((f"labels.{answers.labels}.split", split),) if split else ()
-    counts = answers.confusion(finder.flags(View(filters=among)))
+    counts = finder.confusion(name, View(filters=among))
     total = max(1, int(counts.sum()))
 
     def surest_first(**parts: str) -> View:
@@ -79,9 +80,8 @@ def _splits(catalog: Catalog, answers: Answers) -> list[str]:
     )
 
 
-def _tested_split(answers: Answers, splits: list[str]) -> str:
-    division = answers.source.splits if answers.source.labels == answers.labels else None
-    return next((split for split in (division.tested if division else ()) if split in splits), "")
+def _held_out(splits: list[str]) -> str:
+    return next((split for role in ("test", "validation") for split in splits if role_of(split) == role), "")
 
 
 def _warnings(site: Site, answers: Answers, split: str) -> list[str]:

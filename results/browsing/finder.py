@@ -35,6 +35,7 @@ class Finder:
     def __init__(self, catalog: Catalog, picture: Callable[[str], bytes]) -> None:
         self.catalog, self._picture, self._likeness = catalog, picture, Likeness(catalog)
         self._found = lru_cache(_VIEWS_KEPT)(self._find)
+        self.confusion = lru_cache(_VIEWS_KEPT)(self._confusion)
 
     @cached_property
     def words(self) -> Words:
@@ -62,11 +63,14 @@ class Finder:
             chosen &= found
         return chosen
 
+    def _confusion(self, answers: str, view: View) -> NDArray[np.intp]:
+        return self.catalog.answers[answers].confusion(self.flags(view))
+
     def _find(self, view: View, space: Space | None, _: int | None) -> Found:
         chosen = self.flags(view)
         order = self.catalog.order(view.sort, view.order == "ascending") if view.sort else None
         if space is None:
-            return Found(np.flatnonzero(chosen) if order is None else order[chosen[order]])
+            return Found(np.flatnonzero(chosen) if order is None else order.compress(chosen.take(order)))
         if view.like:
             chosen[self.catalog.row_of(view.like)] = False
         rows, cosines, unsearched = self._likeness.nearest(space, self._vector(view, space), np.flatnonzero(chosen))

@@ -1,6 +1,7 @@
 """Finds the captions that have some words, whatever their case and accents."""
 
 import re
+from bisect import bisect_left
 
 import numpy as np
 import pyarrow as pa
@@ -8,37 +9,60 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 _TERM = re.compile(r'"([^"]+)"|([^\s"]+)')
-_LETTER = r"\p{Ll}\p{Lu}\p{N}"  # of a script that has spaces between its words
+_NO_LETTER = r"[^\p{Ll}\p{N}]"  # of the scripts that have case, and so spaces between their words
+_SAME = {
+    "[\u0300-\u036f]": "",
+    "[\u2018\u2019]": "'",
+    "[\u201c\u201d\u201e]": '"',
+    r"\s\s+|[\n\t]": " ",
+    "\u03c2": "\u03c3",
+}
 
 
 class Words:
+    """An index of the captions: their words in order, and for each the rows that have it."""
+
     def __init__(self, captions: pa.ChunkedArray) -> None:
-        self._captions = _folded(captions.fill_null("").cast(pa.large_string())).combine_chunks()
-        # All of them as one string of bytes, which is searched many times as fast as each on its own.
-        _, starts, text = self._captions.buffers()
-        self._starts, self._text = np.frombuffer(starts, np.int64, len(captions) + 1), bytes(text or b"")
+        self._captions = _folded(captions.fill_null("").cast(pa.large_string()).combine_chunks())
+        self._is_ascii = np.asarray(pc.string_is_ascii(self._captions))
+        by_row = _words_in(self._captions)
+        coded = by_row.flatten().dictionary_encode()
+        ranks = np.asarray(pc.rank(coded.dictionary), np.int32)[coded.indices] - 1
+        self._words: list[str] = coded.dictionary.sort().to_pylist()
+        self._rows = np.asarray(pc.list_parent_indices(by_row), np.int32)[np.argsort(ranks)]
+        self._starts = np.append(0, np.bincount(ranks).cumsum())
 
     def having(self, query: str) -> NDArray[np.bool_]:
         """Flags the captions with every term. A term is the start of a word, or a phrase in double quotes."""
-        rows = None
         terms = [(phrase or word).strip() for phrase, word in _TERM.findall(_folded(pa.array([query]))[0].as_py())]
-        for term in sorted(filter(None, terms), key=len, reverse=True):
-            rows = self._candidates(term) if rows is None else rows
-            start = f"(^|[^{_LETTER}])" if term[0].islower() or term[0].isdigit() else ""
-            literal = "".join(f"\\x{{{ord(character):x}}}" for character in term)
-            rows = rows[np.asarray(pc.match_substring_regex(self._captions.take(rows), start + literal))]
-        found = np.zeros(len(self._captions), bool)
-        found[slice(None) if rows is None else rows] = True
+        found, patterns = np.ones(len(self._captions), bool), []
+        for term, words in zip(terms, _words_in(pa.array(terms, pa.string())).to_pylist(), strict=True):
+            for word in filter(None, words):
+                found &= self._starting_with(word)
+            if not term.isascii():
+                found &= ~self._is_ascii
+            if words != [term]:  # the index has only narrowed it down
+                literal = "".join(f"\\x{{{ord(character):x}}}" for character in term)
+                patterns.append(f"(^|{_NO_LETTER})" * bool(words[0]) + literal)
+        for pattern in patterns:
+            rows = np.flatnonzero(found)
+            found[rows] = np.asarray(pc.match_substring_regex(self._captions.take(rows), pattern))
         return found
 
-    def _candidates(self, term: str) -> NDArray[np.intp]:
-        """Returns every row that has the term, and a few in which it only starts."""
-        places = [found.start() for found in re.finditer(b"(?=%s)" % re.escape(term.encode()), self._text)]
-        return np.unique(np.searchsorted(self._starts, places, "right") - 1)
+    def _starting_with(self, start: str) -> NDArray[np.bool_]:
+        first, last = bisect_left(self._words, start), bisect_left(self._words, start + "\U0010ffff")
+        found = np.zeros(len(self._captions), bool)
+        found[self._rows[self._starts[first] : self._starts[last]]] = True
+        return found
 
 
-def _folded(texts: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
-    plain = pc.replace_substring_regex(pc.utf8_normalize(texts, "NFKD"), "[\u0300-\u036f]", "")
-    for pattern, replacement in {"[\u2018\u2019]": "'", "[\u201c\u201d\u201e]": '"', r"\s\s+|[\n\t]": " "}.items():
-        plain = pc.replace_substring_regex(plain, pattern, replacement)
-    return pc.utf8_lower(plain)
+def _folded(texts: pa.Array) -> pa.Array:
+    texts = pc.utf8_lower(pc.utf8_normalize(texts, "NFKD"))
+    for pattern, replacement in _SAME.items():
+        texts = pc.replace_substring_regex(texts, pattern, replacement)
+    return texts
+
+
+def _words_in(texts: pa.Array) -> pa.Array:
+    """Splits each text. Where one starts or ends with no letter, its first or last word is empty."""
+    return pc.split_pattern_regex(texts, f"{_NO_LETTER}+")

@@ -18,6 +18,7 @@ COMMANDS = {
     "filter": "",
     "set": "popular --where votes>1",
     "labels": "memes.csv --name humor",
+    "positions": "memes.csv",
     "embed": "--encoder minilm",
     "cv": "--labels humor",
     "train": "--labels humor --name first",
@@ -36,6 +37,7 @@ COMMANDS = {
     "audit": "images",
     "leakage": "--labels humor",
     "report": "",
+    "explore": "--port 0 --where votes>1",
     "status": "",
     "verify": "",
     "remove": "--id 1",
@@ -62,7 +64,7 @@ def run(tmp_path, monkeypatch, cluster):
 
 
 def test_no_command_is_left_out():
-    assert COMMANDS.keys() == {*STEPS, "bws serve"}
+    assert COMMANDS.keys() == {*STEPS, "bws serve", "explore"}
 
 
 @pytest.mark.parametrize("command", sorted(COMMANDS.keys() - MAKE_A_WORKSPACE))

@@ -3,6 +3,8 @@ from contextlib import contextmanager
 
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import sync_playwright
+from selenium import webdriver
+from selenium.webdriver.common.proxy import Proxy
 
 from tests.support.data import require
 
@@ -36,3 +38,16 @@ def faults_of(page):
             faults.append((screen["width"], "too wide", width))
     page.set_viewport_size(size)
     return faults + page.evaluate("[...document.images].filter(image => !image.naturalWidth).map(image => image.src)")
+
+
+@contextmanager
+def firefox():
+    """Headless Firefox, which can reach loopback alone."""
+    program, driver = shutil.which("firefox-esr") or shutil.which("firefox"), shutil.which("geckodriver")
+    require(program and driver, "Firefox and geckodriver on the PATH")
+    options = webdriver.FirefoxOptions()
+    options.binary_location = program
+    options.add_argument("-headless")
+    options.proxy = Proxy({"httpProxy": "127.0.0.1:9", "sslProxy": "127.0.0.1:9"})
+    with webdriver.Firefox(options, webdriver.FirefoxService(driver)) as browser:
+        yield browser

@@ -66,12 +66,20 @@ class Process:
         return self._popen.poll() is None
 
     @property
+    def pid(self):
+        return self._popen.pid
+
+    @property
+    def stdout(self):
+        return self._out.read_text()
+
+    @property
     def stderr(self):
         return self._err.read_text()
 
     @property
     def json(self):
-        return json.loads(self._out.read_text())
+        return json.loads(self.stdout)
 
     def send(self, number):
         if self.is_running:

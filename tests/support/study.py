@@ -1,6 +1,7 @@
 """A real `bws serve`, and simulated annotators who visit it."""
 
 import re
+import signal
 from http.cookiejar import CookieJar
 from urllib.error import HTTPError
 from urllib.parse import urlencode
@@ -8,9 +9,12 @@ from urllib.request import HTTPCookieProcessor, ProxyHandler, build_opener
 
 from tests.support.servers import Process, free_ports, wait_for
 
+PID = "5f3a9c1e7b2d4a6c8e0f1b3d"
+
 
 class Server(Process):
-    def __init__(self, folder, workspace, *options, port=None):
+    def __init__(self, folder, workspace, *options, port=None, min_seconds=0):
+        options += () if min_seconds is None else ("--min-seconds", min_seconds)
         self.port = port or free_ports(1)
         self.url = f"http://127.0.0.1:{self.port}"
         study = ["--study", "pilot", "-w", workspace.url, "--port", self.port, "--json"]
@@ -20,6 +24,19 @@ class Server(Process):
 
     def link(self, name):
         return re.search(rf"{name}.*?: (http\S+)", self.stderr)[1]
+
+    def prolific_link(self, pid=PID, session="session1"):
+        ids = iter([pid, "study1", session])
+        return re.sub(r"\{\{%\w+%}}", lambda _: next(ids), self.link("Prolific"))
+
+    def participant(self, *ids):
+        return Visitor(self, self.prolific_link(*ids))
+
+
+def stopped(server):
+    server.send(signal.SIGINT)
+    assert server.wait() == 0
+    return server.json["progress"]
 
 
 class Visitor:
@@ -50,8 +67,11 @@ class Visitor:
         usual = {"screen": self.screen, "understanding": "understood", "anchor": 0, "best": 0, "worst": 3}
         return self.open("answer", **usual | form)
 
-    def finish(self, **form):
+    def finish(self, *, reads_checks=True, seconds=None):
         for _ in range(30):
             if self.screen:
-                self.answer(**form)
+                asked = [int(number) - 1 for number in re.findall(r"meme\s+(\d) as the", self.page)]
+                choices = dict(zip(("best", "worst"), asked if reads_checks else asked[::-1], strict=False))
+                questions = int(re.search(r'data-questions="(\d)', self.page)[1])
+                self.answer(**choices, seconds=[] if seconds is None else [seconds] * questions)
         return self

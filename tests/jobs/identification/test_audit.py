@@ -5,9 +5,19 @@ import pytest
 
 from memetrics.analysis.memetics.protocol import VERDICTS
 from memetrics.analysis.memetics.shares import shares_of
-from memetrics.jobs import AuditSettings, InputError, audit
+from memetrics.jobs import (
+    AuditSettings,
+    IdentifySettings,
+    ImportSettings,
+    InputError,
+    SetSettings,
+    audit,
+    identify,
+    import_memes,
+    make_set,
+)
 from memetrics.jobs.identification.audit import draw_sample
-from tests.support.browser import browser_page
+from tests.support.browser import browser_page, faults_of
 
 ODD_NAME = "=<img src=x onerror=alert(1)>.png"
 
@@ -32,6 +42,10 @@ def test_the_gallery_filters_and_its_corrections_win(datasets, cached, cluster, 
         assert page.locator(".framed i").count() == 4
         page.locator("[data-filter=verdict]").select_option("nMM")
         page.locator("figure:visible select").select_option("MT")
+        audit(cached, AuditSettings(**datasets), cluster)  # writes the page again, before anything was saved
+        page.reload()
+        assert page.locator("figure.changed select").input_value() == "MT"
+        assert faults_of(page) == []
         with page.expect_download() as download:
             page.get_by_text("Save corrections").click()
         download.value.save_as(tmp_path / "corrections.csv")
@@ -39,6 +53,30 @@ def test_the_gallery_filters_and_its_corrections_win(datasets, cached, cluster, 
     assert second.datasets["a/images"].shares["memes"].share == 1
     row = pd.read_csv(tmp_path / "audit/verdicts.csv", index_col="file").loc[f"'{ODD_NAME}"]
     assert (row["verdict"], row["corrected_from"]) == ("MT", "nMM")
+    assert audit(cached, AuditSettings(**datasets), cluster).datasets == second.datasets
+
+
+def test_peoples_verdicts_last_and_reach_the_workspaces_memes_apart_from_the_machines(
+    datasets, cached, cluster, tmp_path
+):
+    def verdict_of(file, workspace=cached, **changes):
+        audit(workspace, AuditSettings(**datasets | changes), cluster)
+        table = pd.read_csv(changes.get("out", datasets["out"]) / "verdicts.csv", index_col=["dataset", "file"])
+        return table.loc[file, ["verdict", "machine_verdict"]].tolist()
+
+    one, table = ("b/images", "deep/one.png"), tmp_path / "audit/verdicts.csv"
+    assert verdict_of(one) == ["CM", "CM"]
+    table.write_text(table.read_text().replace("b/images,deep/one.png,CM", "b/images,deep/one.png,TS"))
+    assert verdict_of(one) == verdict_of(one, out=tmp_path / "elsewhere") == ["TS", "CM"]
+    assert verdict_of(("a/images", "deep/one.png")) == ["CM", "CM"]
+
+    import_memes(cached, ImportSettings(source=tmp_path / "b/images", finished=True), cluster)
+    identify(cached, IdentifySettings(fill=False), cluster)
+    where = "verdict = 'TS' AND verdicts.memes.person = 'TS' AND verdicts.memes.machine = 'nMIT'"
+    assert make_set(cached, SetSettings(name="corrected", where=where)).memes == 1
+
+    (tmp_path / "back.csv").write_text("dataset,file,verdict\nb/images,deep/one.png,CM")
+    assert verdict_of(one, corrections=tmp_path / "back.csv") == verdict_of(one) == ["CM", "CM"]
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from memetrics.corpus.schema import table_of
 from memetrics.jobs import InputError, LeakageSettings, ReportSettings, Workspace, find_leakage
 from memetrics.jobs.identification.protocol.search import ListedSearch, LocalSearch
 from memetrics.results.leakage import SplitLeaks, read_leaks
-from tests.support.browser import browser_page
+from tests.support.browser import browser_page, faults_of
 from tests.support.cli import memetrics
 from tests.support.data import import_rows, write_csv
 from tests.support.report import Page
@@ -118,6 +118,7 @@ def test_the_page_shows_each_pair_side_by_side(found):
         assert left["x"] + left["width"] <= right["x"]
         assert "training: <b>harmful</b>" in mirrored.inner_text()
         assert page.locator("figure", has_text="The classes differ").locator("code").first.inner_text() == "shrunk"
+        assert faults_of(page) == []
 
 
 def test_a_rerun_from_the_command_line_describes_nothing(found, copied, cluster):

@@ -1,10 +1,12 @@
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
+from memetrics.analysis.humor.results import Difference
 from memetrics.corpus.memes import Corpus
 from memetrics.corpus.template_links import add_links
 from memetrics.features import MissingVectorsError, TemplateFolds, open_features
@@ -20,6 +22,7 @@ from memetrics.jobs import (
     status,
     write_report,
 )
+from memetrics.storage.workspace import json_bytes
 from tests.support.cli import memetrics
 from tests.support.data import import_rows, meme_rows, write_csv
 from tests.support.report import Page
@@ -182,6 +185,18 @@ def test_the_report_exports_every_figure_and_table_with_its_values(workspace, ru
     latex = (tmp_path / f"paper/tables/{result.name}-accuracy.tex").read_text()
     assert r"Recipe & Accuracy \% $\pm$ s.e. &" in latex
     assert rf"signal & {100 * signal.accuracy:.1f} $\pm$ {100 * signal.stderr:.1f} & 4 &" in latex
+
+
+def test_a_constant_model_is_called_that_and_not_told_to_get_more_labels(workspace, run, label):
+    label((np.random.default_rng(0).random(len(IDS)) < 0.1).astype(int))
+    result = run(learning_curve=True, folds=3)
+    assert (predictions(workspace, result)["probability"] < 0.5).all()
+    # With half the memes it did worse than a constant, so its curve rises.
+    rising = replace(result, curve=replace(result.curve, last_doubling=Difference("all", "half", 0.1, (0.05, 0.15))))
+    as_format_1 = replace(rising, models={"signal": replace(result.models["signal"], is_constant=False)})
+    workspace.write(f"experiments/{result.name}/result.json", json_bytes(as_format_1.as_dict()))
+    for text in (str(rising), Page(write_report(workspace).report).text):
+        assert ("every meme the same answer" in text, "would probably help" in text) == (True, False)
 
 
 def test_missing_vectors_stop_the_job_unless_dropping_them_is_asked_for(run):

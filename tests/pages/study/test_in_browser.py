@@ -19,7 +19,7 @@ def test_a_whole_task_by_touch_and_keyboard_becomes_labels_for_cv(workspace, clu
 
     with (
         browser_page(viewport={"width": 360, "height": 740}) as page,
-        Server(tmp_path, workspace) as server,
+        Server(tmp_path, workspace, min_seconds=None) as server,
     ):
 
         def submit(pictures):

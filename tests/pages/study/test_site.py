@@ -3,7 +3,6 @@
 import json
 import random
 import re
-import signal
 import sqlite3
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -17,20 +16,7 @@ from memetrics.results.studies.screens import checked_seconds
 from memetrics.results.studies.store import Record, Study
 from tests.support.data import import_rows, meme_rows
 from tests.support.servers import wait_for
-from tests.support.study import Server, Visitor
-
-
-@pytest.fixture
-def study(memes):
-    """Four tasks."""
-    design_study(memes, DesignSettings(study="pilot", per_item=0.5))
-    return Study(memes, "pilot")
-
-
-def stopped(server):
-    server.send(signal.SIGINT)
-    assert server.wait() == 0
-    return server.json["progress"]
+from tests.support.study import Server, Visitor, stopped
 
 
 def test_links_outlast_a_move_and_tasks_answered_elsewhere_are_not_offered(study, tmp_path):
@@ -76,7 +62,7 @@ def test_one_annotator_cannot_spoil_their_own_answers_or_touch_anothers(study, t
         assert ann.answer(best=1, worst=1).status == 422
         assert "Thank you" in ann.finish(seconds=600).page
         wait_for(study.records)  # while the server runs
-        assert "finished here</dt><dd>1" in Visitor(server, server.link("Progress")).page
+        assert "has 3 of the 12 usable" in Visitor(server, server.link("Progress")).page
         assert stopped(server)["open_tasks"] == 3
     records = study.records()
     assert [(each.best, each.worst, each.understanding) for each in records] == [(0, 3, ["understood"] * 4)] * 3
@@ -92,18 +78,10 @@ def test_claimed_times_are_cut_to_the_servers_clock():
 
 def test_prolifics_participants_get_one_task_and_the_code_and_stay_pseudonymous(study, tmp_path):
     with Server(tmp_path, study.workspace, "--completion-code", "C0DE", "--attention-checks", 1) as server:
-
-        def participant(pid, session):
-            ids = iter([pid, "study1", session])
-            return Visitor(server, re.sub(r"\{\{%\w+%}}", lambda _: next(ids), server.link("Prolific")))
-
-        careful, careless = participant("pid1", "s1").start(), participant("pid2", "s2").start()
-        assert participant("pid1", "guess").status == 403
-        for _ in range(16):
-            assert "C0DE" not in careful.page
-            for visitor, roles in ((careful, ("best", "worst")), (careless, ("worst", "best"))):
-                asked = [int(number) - 1 for number in re.findall(r"meme\s+(\d) as the", visitor.page)]
-                visitor.answer(**dict(zip(roles, asked, strict=False)))
+        careful, careless = server.participant("pid1", "s1").start(), server.participant("pid2", "s2").start()
+        assert server.participant("pid1", "guess").status == 403
+        careful.finish()
+        careless.finish(reads_checks=False)
         assert "complete?cc=C0DE" in careful.page
         assert (careful.start().status, careful.screen) == (200, None)
         stopped(server)
