@@ -36,7 +36,7 @@ _IMAGES = 40  # the same at both sizes, so that pictures cost the same
 _WORDS = ["the", "you", "when", "what", "that", "this", "have", "not", "like", "your", "people"]  # each fills a page
 
 
-def views(turn: int) -> dict[str, str]:
+def addresses(turn: int) -> dict[str, str]:
     """An address of each kind. No two turns share one, so that nothing comes from a cache."""
     mistakes = {"judge/rated:label": turn % 2, "judge/rated:answer": 1 - turn % 2, "sort": "judge/rated:sureness"}
     queries = {
@@ -105,9 +105,9 @@ def _measure(workspace: str, page: Page) -> dict[str, Any]:
 
     def milliseconds(visit: Any, turns: Sequence[int]) -> dict[str, float]:
         def once(kind: str, turn: int) -> float:
-            return timed(lambda: visit(address + views(turn)[kind]))[0]
+            return timed(lambda: visit(address + addresses(turn)[kind]))[0]
 
-        return {kind: round(1000 * median(once(kind, turn) for turn in turns), 1) for kind in views(0)}
+        return {kind: round(1000 * median(once(kind, turn) for turn in turns), 1) for kind in addresses(0)}
 
     with _explorer(workspace) as (address, pid, start):
         return {

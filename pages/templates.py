@@ -2,6 +2,8 @@
 
 import base64
 import re
+from collections.abc import Iterator
+from contextvars import ContextVar
 from itertools import count
 from pathlib import Path
 
@@ -14,6 +16,7 @@ from ..analysis.humor.metrics import title_of
 FOLDER = Path(__file__).parent
 
 _MOST_COLUMNS_ON_A_PHONE = 3
+_NUMBERS: ContextVar[Iterator[int]] = ContextVar("numbers")  # for ids, anew on each page
 
 
 def _table(rows: str, name: str) -> Markup:
@@ -51,11 +54,12 @@ _TEMPLATES.filters |= {
     "table": _table,
     "with_code": _with_code,
 }
-_TEMPLATES.globals["new_number"] = count().__next__
+_TEMPLATES.globals["new_number"] = lambda: next(_NUMBERS.get())
 
 
 def render(template: str, /, **values: object) -> str:
     """Returns the page of a template, which is named by its path from this folder."""
+    _NUMBERS.set(count())
     page = _TEMPLATES.get_template(template).render(values)
     return page.encode(errors="replace").decode()  # a file's name need not be Unicode
 

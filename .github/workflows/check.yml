@@ -18,7 +18,7 @@ jobs:
         with:
           python-version: "3.11"
           cache: pip
-      # The runner's image has Chromium and conda.
+      # The runner's image has Chromium, Firefox, geckodriver, nginx and conda.
       - name: Install SeaweedFS
         run: |
           "$CONDA/bin/conda" create --quiet --yes --prefix "$RUNNER_TEMP/servers" --override-channels --channel conda-forge seaweedfs

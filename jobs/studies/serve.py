@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from ...corpus.memes import Corpus
 from ...pages.study.app import make_app
@@ -53,7 +54,7 @@ def serve_study(workspace: WorkspaceLike, settings: ServeSettings) -> ServeSumma
         desk.people.invite(settings.invitations)
         address = (settings.public_url or address_of(listener)).rstrip("/")
         site = Site(study, desk, address, database.owner_token, database.prolific_key)
-        app = make_app(site)
+        app = make_app(site, urlsplit(address).path)
         _announce(site)
         with until_stopped(), _kept_in_step(desk, study):
             log.info(

@@ -1,4 +1,4 @@
-"""Hands a view's vectors over to Embedding Atlas, which draws their map."""
+"""Hands a search's vectors over to Embedding Atlas, which draws their map."""
 
 import logging
 import os
@@ -19,7 +19,7 @@ from ...features.cache import Cache, Sample
 from ...features.recipes import Recipe
 from ...results.browsing.export import table_of
 from ...results.browsing.finder import Finder
-from ...results.browsing.views import View
+from ...results.browsing.searches import Search
 from ...storage.errors import InputError
 from ..serving import address_of, listen
 from .settings import ExploreSettings
@@ -31,7 +31,7 @@ _FEWEST = 5  # that UMAP can lay out
 
 
 @contextmanager
-def atlas_beside(finder: Finder, view: View, settings: ExploreSettings, explorer: str) -> Iterator[str]:
+def atlas_beside(finder: Finder, search: Search, settings: ExploreSettings, explorer: str) -> Iterator[str]:
     """Runs Embedding Atlas on loopback, and yields its address. It takes its pictures from the `explorer`."""
     program = shutil.which(_PROGRAM, path=os.pathsep.join([sysconfig.get_path("scripts"), *os.get_exec_path()]))
     if program is None:
@@ -39,7 +39,7 @@ def atlas_beside(finder: Finder, view: View, settings: ExploreSettings, explorer
     with listen("127.0.0.1", 0) as free:
         address, port = address_of(free), free.getsockname()[1]
     with TemporaryDirectory(prefix="memetrics-") as folder:
-        pq.write_table(_points(finder, view, settings, explorer), file := Path(folder) / "memes.parquet")
+        pq.write_table(_points(finder, search, settings, explorer), file := Path(folder) / "memes.parquet")
         columns = ["--vector", "vector", "--text", "caption", "--image", "picture"]
         where = ["--host", "127.0.0.1", "--port", str(port), "--no-auto-port"]
         with subprocess.Popen([program, str(file), *columns, *where], stdout=subprocess.DEVNULL) as atlas:
@@ -50,9 +50,9 @@ def atlas_beside(finder: Finder, view: View, settings: ExploreSettings, explorer
                 atlas.terminate()
 
 
-def _points(finder: Finder, view: View, settings: ExploreSettings, explorer: str) -> pa.Table:
+def _points(finder: Finder, search: Search, settings: ExploreSettings, explorer: str) -> pa.Table:
     catalog, cache = finder.catalog, Cache(finder.catalog.workspace)
-    recipe, chosen = Recipe.parse(str(settings.atlas), cache.embeddings), finder.find(view).rows
+    recipe, chosen = Recipe.parse(str(settings.atlas), cache.embeddings), finder.find(search).rows
     if recipe.phrases_part is not None:
         raise InputError("`phrases` lists a caption's phrases, and has no distances. Map `words` instead.")
     ready = chosen[recipe.covers(cache, catalog.ids.take(chosen))]
@@ -64,7 +64,7 @@ def _points(finder: Finder, view: View, settings: ExploreSettings, explorer: str
         "Mapping %s of %s memes; %s have no vector.",
         *(f"{n:,}" for n in (len(rows), len(chosen), len(chosen) - len(ready))),
     )
-    memes = table_of(catalog, view, rows)
+    memes = table_of(catalog, search, rows)
     vectors = recipe.matrix(Sample(cache, memes["meme_id"].combine_chunks()))
     queries = [urlencode({"id": meme_id}) for meme_id in memes["meme_id"].to_pylist()]
     filled = {name: memes[name] for name in memes.column_names if memes[name].null_count < len(memes)}

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from ...pages.explorer.app import make_app
 from ...pages.explorer.site import Site
-from ...results.browsing.views import View
+from ...results.browsing.searches import Search
 from ...results.summary import Summary
 from ..run import WorkspaceLike, open_workspace
 from ..serving import address_of, listen, serve, until_stopped
@@ -35,16 +35,16 @@ def explore(workspace: WorkspaceLike, settings: ExploreSettings | None = None) -
     The explorer is at http://127.0.0.1:8100/?where=votes+%3E+10
     """
     settings, site = settings or ExploreSettings(), Site(open_workspace(workspace))
-    view = View(set=settings.set or "", where=settings.where or "")
+    search = Search(set=settings.set or "", where=settings.where or "")
     with listen("127.0.0.1", settings.port) as listener, ExitStack() as stack:
         address = f"{address_of(listener)}/"
         with until_stopped():
             log.info("Reading the workspace.")
-            if view.query:
-                site.finder().find(view)  # a mistake in it is better told here than in a browser
+            if search.query:
+                site.finder().find(search)  # a mistake in it is better told here than in a browser
             site.prepare()
             if settings.atlas:
-                site.atlas = stack.enter_context(atlas_beside(site.finder(), view, settings, address))
-            print(f"The explorer is at {address}{'?' * bool(view.query)}{view.query}", flush=True)
+                site.atlas = stack.enter_context(atlas_beside(site.finder(), search, settings, address))
+            print(f"The explorer is at {address}{'?' * bool(search.query)}{search.query}", flush=True)
             serve(make_app(site), listener)
     return ExploreSummary(address)

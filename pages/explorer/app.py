@@ -11,7 +11,7 @@ from starlette.middleware.trustedhost import TrustedHostMiddleware
 
 from ...corpus.images import MAX_BYTES
 from ...results.browsing.export import csv_parts
-from ...results.browsing.views import View
+from ...results.browsing.searches import Search
 from ...storage.errors import InputError, MemetricsError, RowError
 from ..responses import HEADERS, asset, download_headers
 from .gallery import gallery_page, neighbours_page
@@ -34,17 +34,17 @@ def make_app(site: Site) -> FastAPI:
 
     @app.get("/")
     def gallery(request: Request, page: int = 1) -> Response:
-        return gallery_page(site, _view(request), page)
+        return gallery_page(site, _search(request), page)
 
     @app.get("/memes.csv")
     def export(request: Request) -> Response:
-        finder, view = site.finder(), _view(request)
-        parts = csv_parts(finder.catalog, view, finder.find(view))
+        finder, search = site.finder(), _search(request)
+        parts = csv_parts(finder.catalog, search, finder.find(search))
         return StreamingResponse(parts, media_type="text/csv", headers=download_headers("memes.csv"))
 
     @app.post("/upload")
-    def upload(picture: UploadFile, view: Annotated[str, Form()] = "") -> Response:
-        asked = View.parse(QueryParams(view).items())
+    def upload(picture: UploadFile, search: Annotated[str, Form()] = "") -> Response:
+        asked = Search.parse(QueryParams(search).items())
         searched = asked.but(picture=site.keep_upload(picture.file.read(MAX_BYTES + 1)), q="", like="", by="", sort="")
         return RedirectResponse(f"./?{searched.query}", 303, HEADERS)
 
@@ -77,8 +77,8 @@ def make_app(site: Site) -> FastAPI:
     return app
 
 
-def _view(request: Request) -> View:
-    return View.parse(request.query_params.items())
+def _search(request: Request) -> Search:
+    return Search.parse(request.query_params.items())
 
 
 def _refusal(site: Site, error: Exception) -> Response:

@@ -1,4 +1,4 @@
-"""The gallery: a page of a view's memes, under the form that chooses them."""
+"""The gallery: a page of a search's memes, under the form that chooses them."""
 
 import math
 import shlex
@@ -10,7 +10,7 @@ from ...results.browsing.catalog import SHUFFLED, Catalog
 from ...results.browsing.export import fields_in
 from ...results.browsing.finder import Found
 from ...results.browsing.likeness import NEAREST, spaces_of
-from ...results.browsing.views import View
+from ...results.browsing.searches import Search
 from ...storage.errors import InputError
 from .cards import cards_of, short_name
 from .site import Site
@@ -19,23 +19,23 @@ PER_PAGE = 30
 _NEIGHBOURS = 10
 
 
-def gallery_page(site: Site, view: View, number: int) -> Response:
+def gallery_page(site: Site, search: Search, number: int) -> Response:
     try:
         finder = site.finder()
     except InputError as error:
         return site.page("refusal.html", message=str(error))
     catalog, spaces, problem = finder.catalog, spaces_of(site.workspace), None
     try:
-        found, fields = finder.find(view), fields_in(view)
+        found, fields = finder.find(search), fields_in(search)
     except InputError as error:  # shown beside the form, which keeps what was typed
         found, fields, problem = Found(np.empty(0, np.intp)), [], str(error)
     pages = max(1, math.ceil(len(found.rows) / PER_PAGE))
     number = min(max(1, number), pages)
-    chosen = ["--set", view.set] * bool(view.set) + ["--where", view.where] * bool(view.where)
+    chosen = ["--set", search.set] * bool(search.set) + ["--where", search.where] * bool(search.where)
     recipe = next(iter(spaces), "minilm")
     return site.page(
         "gallery.html",
-        view=view,
+        search=search,
         catalog=catalog,
         found=found,
         problem=problem,
@@ -44,9 +44,9 @@ def gallery_page(site: Site, view: View, number: int) -> Response:
         pages=pages,
         spaces=spaces.values(),
         nearest=NEAREST,
-        sets={name: name for name in (*catalog.sets, view.set) if name},
-        filters=_filters(catalog, view),
-        orders={name: _title(catalog, name) for name in (SHUFFLED, *catalog.scores, view.sort) if name},
+        sets={name: name for name in (*catalog.sets, search.set) if name},
+        filters=_filters(catalog, search),
+        orders={name: _title(catalog, name) for name in (SHUFFLED, *catalog.scores, search.sort) if name},
         answers=[each for name, each in catalog.answers.items() if f"{name}:label" in fields],
         atlas_command=shlex.join(["memetrics", "explore", "--atlas", recipe, *chosen, "-w", site.workspace.url]),
     )
@@ -56,7 +56,7 @@ def neighbours_page(site: Site, meme_id: str) -> Response:
     """Returns the part of a meme's page that may have to wait for vectors to be read."""
     finder = site.finder()
     try:
-        found = finder.find(View(like=meme_id))
+        found = finder.find(Search(like=meme_id))
     except InputError as error:
         return site.page("neighbours.html", problem=str(error))
     return site.page(
@@ -64,9 +64,9 @@ def neighbours_page(site: Site, meme_id: str) -> Response:
     )
 
 
-def _filters(catalog: Catalog, view: View) -> list[tuple[str, str, dict[str, str], str]]:
-    """Returns the field, title, choices and chosen value of the usual filters, and of any other that the view has."""
-    chosen, filters = dict(view.filters), []
+def _filters(catalog: Catalog, search: Search) -> list[tuple[str, str, dict[str, str], str]]:
+    """Returns the field, title, choices and chosen value of the usual filters, and of any other that the search has."""
+    chosen, filters = dict(search.filters), []
     for name in dict.fromkeys([*catalog.categories, *(name for name in chosen if name != "template")]):
         try:
             choices = list(catalog.field(name).choices)

@@ -8,7 +8,7 @@ from fastapi import Response
 from ...results.browsing.catalog import Catalog
 from ...results.browsing.finder import Finder, Found
 from ...results.browsing.likeness import spaces_of
-from ...results.browsing.views import View
+from ...results.browsing.searches import Search
 from ...results.experiments import Experiment
 from .cards import Card, cards_of, short_name
 from .site import Site
@@ -38,7 +38,7 @@ def meme_page(site: Site, meme_id: str) -> Response:
         simulated=[name for name in catalog.simulated if any(key.startswith(f"labels.{name}.") for key in owned)],
         answers=[(each, answer) for each in experiments if (answer := each.of_meme(row))],
         family=kin and _family(finder, row, *kin),
-        likenesses={space.title: View(like=meme_id, by=name) for name, space in spaces_of(site.workspace).items()},
+        likenesses={space.title: Search(like=meme_id, by=name) for name, space in spaces_of(site.workspace).items()},
     )
 
 
@@ -49,7 +49,13 @@ def _values(catalog: Catalog, row: int, fields: list[str]) -> dict[str, Any]:
 
 def _family(finder: Finder, row: int, field: str, value: str) -> dict[str, Any]:
     """Returns the memes that `identify` put in its family, or else those on its template."""
-    rows = np.flatnonzero(finder.flags(view := View(filters=((field, value),))))
+    rows = np.flatnonzero(finder.flags(search := Search(filters=((field, value),))))
     others = Found(rows[rows != row])
     cards = cards_of(finder.catalog, others, slice(_RELATIVES))
-    return {"is_template": field == "template", "name": value, "view": view, "others": len(others.rows), "cards": cards}
+    return {
+        "is_template": field == "template",
+        "name": value,
+        "search": search,
+        "others": len(others.rows),
+        "cards": cards,
+    }

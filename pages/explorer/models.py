@@ -8,7 +8,7 @@ from fastapi import Response
 from ...corpus.splits import role_of
 from ...results.browsing.answers import WRONG, Answers
 from ...results.browsing.catalog import Catalog
-from ...results.browsing.views import View
+from ...results.browsing.searches import Search
 from ...results.experiments import Experiment
 from ...results.models import ModelCard, model_names
 from ...results.staleness import CAUSES, outdated
@@ -40,18 +40,22 @@ def matrix_page(site: Site, name: str, split: str | None) -> Response:
     splits = _splits(catalog, answers)
     split = _held_out(splits) if split is None else split
     among = ((f"labels.{answers.labels}.split", split),) if split else ()
-    counts = finder.confusion(name, View(filters=among))
+    counts = finder.confusion(name, Search(filters=among))
     total = max(1, int(counts.sum()))
 
-    def surest_first(**parts: str) -> View:
-        return View(
+    def surest_first(**parts: str) -> Search:
+        return Search(
             filters=(*((f"{name}:{part}", each) for part, each in parts.items()), *among), sort=f"{name}:sureness"
         )
 
     def cell(label: int, answer: int) -> dict[str, Any]:
         classes = {"label": answers.classes[label], "answer": answers.classes[answer]}
         chance = counts[label].sum() * counts[:, answer].sum() / total
-        return classes | {"memes": int(counts[label, answer]), "chance": round(chance), "view": surest_first(**classes)}
+        return classes | {
+            "memes": int(counts[label, answer]),
+            "chance": round(chance),
+            "search": surest_first(**classes),
+        }
 
     size = len(counts)
     is_small = size <= _MOST_CLASSES_IN_A_MATRIX

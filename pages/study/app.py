@@ -3,7 +3,7 @@
 import logging
 from functools import lru_cache
 from typing import Annotated
-from urllib.parse import parse_qs, urlsplit
+from urllib.parse import parse_qs
 
 from fastapi import Depends, FastAPI, Request, Response
 from starlette.exceptions import HTTPException
@@ -36,11 +36,11 @@ async def _form(request: Request) -> Form:
 Posted = Annotated[Form, Depends(_form)]
 
 
-def make_app(site: Site) -> FastAPI:
-    # With the root path, a proxy may pass the prefix on or strip it.
-    app = FastAPI(openapi_url=None, root_path=urlsplit(site.address).path, redirect_slashes=False)
+def make_app(site: Site, prefix: str = "") -> FastAPI:
+    """A proxy may pass the `prefix` of the site's address on, or strip it."""
+    app = FastAPI(openapi_url=None, root_path=prefix, redirect_slashes=False)
     door, owner = Door(site), OwnerPages(site)
-    pages = _AnnotatorPages(site, door)
+    pages = _Pages(site, door)
     app.get("/join")(door.join)
     app.get("/prolific")(door.prolific)
     app.get("/")(pages.task)
@@ -61,7 +61,9 @@ def _refusal(_: Request, error: HTTPException) -> Response:
     return page("study/refusal.html", error.status_code, message=error.detail)
 
 
-class _AnnotatorPages:
+class _Pages:
+    """What annotators see."""
+
     def __init__(self, site: Site, door: Door) -> None:
         self._site, self._desk, self._door = site, site.desk, door
         workspace, self._memes = site.study.workspace, shown_blind(site.study.workspace, site.study.items)

@@ -7,7 +7,7 @@ from fastapi import Request, Response
 from fastapi.responses import RedirectResponse
 from starlette.exceptions import HTTPException
 
-from ...results.studies.people import Person
+from ...results.studies.people import People, Person
 from ..responses import HEADERS
 from .site import PROLIFIC_IDS, Site, is_secret
 
@@ -16,8 +16,15 @@ _COOKIE_SECONDS = 30 * 24 * 3600
 
 class Door:
     def __init__(self, site: Site) -> None:
-        self._site, self._people = site, site.desk.people
-        self._cookie = f"study-{site.study.name}"  # browsers share cookies between ports
+        self._site = site
+
+    @property
+    def _people(self) -> People:
+        return self._site.desk.people
+
+    @property
+    def _cookie(self) -> str:
+        return f"study-{self._site.study.name}"  # browsers share cookies between ports
 
     def join(self, request: Request, key: str = "") -> Response:
         if (person := self._people.with_key(key)) is None:

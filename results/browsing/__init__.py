@@ -1,1 +1,1 @@
-"""A workspace held in memory to be looked through: its memes, views of them, searches, and models' answers."""
+"""A workspace held in memory to be looked through: its memes, searches among them, and models' answers."""

@@ -1,4 +1,4 @@
-"""Works out which memes a view has."""
+"""Works out which memes a search has."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -13,10 +13,10 @@ from ...storage.errors import InputError, quoted, suggest
 from ..expressions.evaluation import truths
 from .catalog import Catalog, Mask, Rows
 from .likeness import Likeness, Space, spaces_of
-from .views import WORDS, View
+from .searches import WORDS, Search
 from .words import Words
 
-_VIEWS_KEPT = 16
+_SEARCHES_KEPT = 16
 
 
 @dataclass(frozen=True)
@@ -34,46 +34,46 @@ class Finder:
 
     def __init__(self, catalog: Catalog, picture: Callable[[str], bytes]) -> None:
         self.catalog, self._picture, self._likeness = catalog, picture, Likeness(catalog)
-        self._found = lru_cache(_VIEWS_KEPT)(self._find)
-        self.confusion = lru_cache(_VIEWS_KEPT)(self._confusion)
+        self._found = lru_cache(_SEARCHES_KEPT)(self._find)
+        self.confusion = lru_cache(_SEARCHES_KEPT)(self._confusion)
 
     @cached_property
     def words(self) -> Words:
         return Words(self.catalog.field("caption").values)
 
-    def find(self, view: View) -> Found:
-        space = self._space(view) if view.is_by_likeness else None
-        return self._found(view, space, space and self._likeness.version(space))
+    def find(self, search: Search) -> Found:
+        space = self._space(search) if search.is_by_likeness else None
+        return self._found(search, space, space and self._likeness.version(space))
 
-    def flags(self, view: View) -> Mask:
-        """Flags the memes that pass the view's filters and have its words."""
+    def flags(self, search: Search) -> Mask:
+        """Flags the memes that pass the search's filters and have its words."""
         catalog, chosen = self.catalog, np.ones(len(self.catalog), bool)
-        if view.set:
-            if view.set not in catalog.sets:
-                raise InputError(f"There is no set {quoted(view.set)}. {suggest(view.set, catalog.sets)}")
-            chosen &= np.asarray(catalog.field(catalog.sets[view.set]).values)
-        for name, value in view.filters:
+        if search.set:
+            if search.set not in catalog.sets:
+                raise InputError(f"There is no set {quoted(search.set)}. {suggest(search.set, catalog.sets)}")
+            chosen &= np.asarray(catalog.field(catalog.sets[search.set]).values)
+        for name, value in search.filters:
             chosen &= catalog.having(name, value)
-        if view.where:
-            chosen &= np.asarray(truths(view.where, catalog.names).fill_null(False))
-        if view.q and (view.by in ("", WORDS) or view.like or view.picture):
-            found = self.words.having(view.q)
+        if search.where:
+            chosen &= np.asarray(truths(search.where, catalog.names).fill_null(False))
+        if search.q and (search.by in ("", WORDS) or search.like or search.picture):
+            found = self.words.having(search.q)
             with suppress(InputError):
-                found[catalog.row_of(view.q.strip())] = True
+                found[catalog.row_of(search.q.strip())] = True
             chosen &= found
         return chosen
 
-    def _confusion(self, answers: str, view: View) -> NDArray[np.intp]:
-        return self.catalog.answers[answers].confusion(self.flags(view))
+    def _confusion(self, answers: str, search: Search) -> NDArray[np.intp]:
+        return self.catalog.answers[answers].confusion(self.flags(search))
 
-    def _find(self, view: View, space: Space | None, _: int | None) -> Found:
-        chosen = self.flags(view)
-        order = self.catalog.order(view.sort, view.order == "ascending") if view.sort else None
+    def _find(self, search: Search, space: Space | None, _: int | None) -> Found:
+        chosen = self.flags(search)
+        order = self.catalog.order(search.sort, search.order == "ascending") if search.sort else None
         if space is None:
             return Found(np.flatnonzero(chosen) if order is None else order.compress(chosen.take(order)))
-        if view.like:
-            chosen[self.catalog.row_of(view.like)] = False
-        rows, cosines, unsearched = self._likeness.nearest(space, self._vector(view, space), np.flatnonzero(chosen))
+        if search.like:
+            chosen[self.catalog.row_of(search.like)] = False
+        rows, cosines, unsearched = self._likeness.nearest(space, self._vector(search, space), np.flatnonzero(chosen))
         if order is not None:
             places = np.full(len(chosen), -1)
             places[rows] = np.arange(len(rows))
@@ -81,22 +81,22 @@ class Finder:
             rows, cosines = rows[resorted], cosines[resorted]
         return Found(rows, space, cosines, unsearched)
 
-    def _vector(self, view: View, space: Space) -> Vectors:
-        if view.like:
-            return self._likeness.of_meme(space, self.catalog.row_of(view.like))
-        return self._likeness.of_query(space, self._picture(view.picture) if view.picture else view.q)
+    def _vector(self, search: Search, space: Space) -> Vectors:
+        if search.like:
+            return self._likeness.of_meme(space, self.catalog.row_of(search.like))
+        return self._likeness.of_query(space, self._picture(search.picture) if search.picture else search.q)
 
-    def _space(self, view: View) -> Space:
+    def _space(self, search: Search) -> Space:
         fitting = {
             name: space
             for name, space in spaces_of(self.catalog.workspace).items()
-            if view.like or (space.takes_pictures if view.picture else space.takes_text)
+            if search.like or (space.takes_pictures if search.picture else space.takes_text)
         }
         if not fitting:
-            encoder = "clip" if view.picture else "minilm"
+            encoder = "clip" if search.picture else "minilm"
             raise InputError(f"This search needs vectors. Run `memetrics embed --encoder {encoder}`.")
-        if view.by in ("", WORDS):
+        if search.by in ("", WORDS):
             return next(iter(fitting.values()))
-        if view.by not in fitting:
-            raise InputError(f"This search cannot go by {quoted(view.by)}. {suggest(view.by, fitting)}")
-        return fitting[view.by]
+        if search.by not in fitting:
+            raise InputError(f"This search cannot go by {quoted(search.by)}. {suggest(search.by, fitting)}")
+        return fitting[search.by]

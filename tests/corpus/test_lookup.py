@@ -55,7 +55,8 @@ def test_each_known_id_gives_its_latest_row_in_stored_order(workspace, revised, 
     memes = (
         Corpus(workspace).read(["template", "template_id", "rendered_id", "boxes", "generated_by_model"]).to_pylist()
     )
-    assert list(memes_by_id(workspace, iter(ids)).values()) == [meme for meme in memes if meme["meme_id"] in ids]
+    expected = [meme | {"positions": ()} for meme in memes if meme["meme_id"] in ids]
+    assert list(memes_by_id(workspace, iter(ids)).values()) == expected
 
 
 def test_only_the_row_groups_of_the_wanted_memes_are_read(workspace, share_read):

@@ -72,7 +72,11 @@ def build(workspace, frame=T):
     labels = pa.table({"meme_id": ids, "label": topics, "score": no_scores, "split": splits})
     write_labels(workspace, "topic", labels, classes=CLASSES)
     write_labels(workspace, "is.funny", pa.table({"meme_id": ids, "label": frame["funny"], "score": frame["score"]}))
-    verdicts = frame[["meme_id", "verdict", "confidence"]].rename(columns={"meme_id": "file"}).assign(family="f")
+    verdicts = (
+        frame[["meme_id", "verdict", "confidence"]]
+        .rename(columns={"meme_id": "file"})
+        .assign(family="f", corrected_from=None)
+    )
     save_verdicts(workspace, "memes", rows_of(verdicts))
     known = frame[["meme_id", "probability"]].dropna()
     binary = known.assign(**{"class": np.where(known["probability"] > 0.5, "1", "0")})

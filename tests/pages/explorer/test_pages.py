@@ -32,7 +32,7 @@ from tests.support.servers import BIN, wait_for
         ({"q": ODD_ID}, lambda n: n == 1),
     ],
 )
-def test_a_view_shows_and_exports_its_memes(explorer, rows, query, is_chosen):
+def test_a_search_shows_and_exports_its_memes(explorer, rows, query, is_chosen):
     expected = [row["meme_id"] for number, row in enumerate(rows) if is_chosen(number)]
     assert explorer.shown("", query) == list(explorer.exported(query)["meme_id"]) == expected != []
 
@@ -164,7 +164,7 @@ def test_a_wrong_condition_or_a_missing_atlas_is_told_before_serving(filled, mon
     assert "'.[atlas]'" in memetrics(*options, "--atlas", "minilm").json["error"]
 
 
-def test_atlas_is_handed_the_views_vectors_and_ends_with_the_explorer(filled, tmp_path):
+def test_atlas_is_handed_the_chosen_memes_vectors_and_ends_with_the_explorer(filled, tmp_path):
     (stand_in := tmp_path / "embedding-atlas").write_text(
         '#!/bin/sh\ntrap "touch ended; exit" TERM\ncp "$1" handed.parquet\necho "$@" > arguments\n'
         "for _ in $(seq 600); do sleep 0.1; done\n"

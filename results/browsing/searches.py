@@ -1,4 +1,4 @@
-"""A view: which memes are shown, and in what order. It is the query of a page's address, and nothing more."""
+"""A search: which memes are shown, and in what order. It is the query of a page's address, and nothing more."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, fields, replace
@@ -9,7 +9,7 @@ WORDS = "words"
 
 
 @dataclass(frozen=True)
-class View:
+class Search:
     set: str = ""
     filters: tuple[tuple[str, str], ...] = ()
     """Fields, each with the value that it must have."""
@@ -27,8 +27,8 @@ class View:
     """`ascending`, or else the highest come first."""
 
     @classmethod
-    def parse(cls, query: Iterable[tuple[str, str]]) -> "View":
-        """Reads an address's parameters. One that is not a setting of a view is a filter."""
+    def parse(cls, query: Iterable[tuple[str, str]]) -> "Search":
+        """Reads an address's parameters. One that is not a setting of a search is a filter."""
         given = {name: value for name, value in query if value.strip() and name != "page"}
         own = {each.name: given.pop(each.name) for each in fields(cls) if each.name in given.keys() - {"filters"}}
         return cls(filters=tuple(given.items()), **own)
@@ -42,5 +42,5 @@ class View:
     def is_by_likeness(self) -> bool:
         return bool(self.like or self.picture or (self.q and self.by not in ("", WORDS)))
 
-    def but(self, **changes: Any) -> "View":
+    def but(self, **changes: Any) -> "Search":
         return replace(self, **changes)
