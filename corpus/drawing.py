@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from PIL import Image
+from PIL import Image, ImageOps
 
 from ..storage.errors import RowError
 from ..storage.workspace import Workspace
@@ -27,9 +27,8 @@ class Drawing:
     """How much of its height, from the top, is the picture. The rest is the caption."""
 
     def jpeg(self) -> bytes:
-        image = self.image.copy()
-        image.thumbnail((_LONGEST_JPEG_SIDE, _LONGEST_JPEG_SIDE))
-        return jpeg_bytes(image)
+        is_too_long = max(self.image.size) > _LONGEST_JPEG_SIDE
+        return jpeg_bytes(ImageOps.contain(self.image, (_LONGEST_JPEG_SIDE,) * 2) if is_too_long else self.image)
 
 
 def memes_by_id(workspace: Workspace, ids: Iterable[str]) -> dict[str, dict[str, Any]]:

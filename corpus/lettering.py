@@ -16,7 +16,7 @@ from PIL import Image
 from ..storage.errors import RowError
 from .positions import Position
 
-MAX_CHARACTERS = 20_000
+_MAX_CHARACTERS = 100_000
 
 _SOURCE = Path(__file__).with_suffix(".typ").read_bytes()
 _FONT_PACKAGES = ("manimgx_fonts", "manimgx_fonts_cjk")  # they hold Noto Sans, and nothing else
@@ -34,17 +34,14 @@ def lettering_at(positions: Sequence[Position], boxes: Sequence[str], size: tupl
         for at, box in zip(positions, boxes, strict=True)
         if box.strip()
     ]
-    try:
-        return _typeset(entries, width, height)
-    except typst.TypstError as error:
-        if "no room" in error.message:
-            return None
-        raise
+    return _typeset(entries, width, height)
 
 
 def lettering_in_band(boxes: Sequence[str], width: int) -> Image.Image:
     """Returns a clear layer with the boxes below one another, as tall as they need."""
-    return _typeset([_entry(box) for box in boxes if box.strip()], width, None)
+    if (band := _typeset([_entry(box) for box in boxes if box.strip()], width, None)) is None:
+        raise RowError("its caption is too long to draw")
+    return band
 
 
 def _entry(box: str) -> dict[str, Any]:
@@ -53,13 +50,19 @@ def _entry(box: str) -> dict[str, Any]:
     return {"text": "\n".join(filter(None, lines)), "rtl": first != "L"}
 
 
-def _typeset(entries: Sequence[dict[str, Any]], width: int, height: int | None) -> Image.Image:
-    if len(text := "".join(entry["text"] for entry in entries)) > MAX_CHARACTERS:
-        raise RowError(f"its caption has more than {MAX_CHARACTERS:,} characters, too many to draw")
+def _typeset(entries: Sequence[dict[str, Any]], width: int, height: int | None) -> Image.Image | None:
+    """Returns None if there is no room."""
+    if len(text := "".join(entry["text"] for entry in entries)) > _MAX_CHARACTERS:
+        return None
     han = next(form for form, sign in _FORMS_OF_HAN.items() if re.search(sign, text))
     fonts = ["Noto Sans", *_EMOJI, f"Noto Sans CJK {han}", *_packaged_families()]
     job = json.dumps({"boxes": entries, "width": width, "height": height, "fonts": fonts})
-    png = typst.compile(_SOURCE, font_paths=_fonts(), format="png", ppi=72, sys_inputs={"job": job})
+    try:
+        png = typst.compile(_SOURCE, font_paths=_fonts(), format="png", ppi=72, sys_inputs={"job": job})
+    except typst.TypstError as error:
+        if "no room" in error.message:
+            return None
+        raise
     assert isinstance(png, bytes)  # there is one page, since it has no fixed height
     return Image.open(io.BytesIO(png)).convert("RGBA")
 

@@ -38,9 +38,10 @@
   set text(weight: "bold")
   block(width: 100%, height: job.height * 1pt, job.boxes.map(on-the-picture).join())
 } else {
-  let is-long = job.boxes.map(entry => entry.text.clusters().len()).sum() > 300
-  set text(size: width / if is-long { 27 } else { 18 }, weight: "medium")
+  let length = job.boxes.map(entry => entry.text.clusters().len()).sum()
+  set text(size: width / if length > 3000 { 45 } else if length > 300 { 27 } else { 18 }, weight: "medium")
   set block(spacing: 0.4em)
   let between = align(center, line(length: 20%, stroke: 0.06em + gray))
-  block(width: 100%, inset: width / 30, job.boxes.map(in-the-band).join(between))
+  let band = block(width: width, inset: width / 30, job.boxes.map(in-the-band).join(between))
+  context if measure(band).height > 60 * width { panic("no room") } else { band }
 }

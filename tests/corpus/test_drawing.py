@@ -63,18 +63,17 @@ def test_without_a_place_for_every_box_the_picture_stays_clear_and_all_of_them_g
     np.testing.assert_array_equal(meme, pixels(boxes))
 
 
-@pytest.mark.parametrize(
-    "piece", ["word ", "w", "x-aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa", "猫", "a\u00a0"]
-)
+@pytest.mark.parametrize("piece", ["word ", "w", "x-" + "a" * 60, "猫", "a\u00a0"])
 def test_no_text_is_cut(piece):
-    short, long = (pixels([piece * (length // len(piece))]) for length in (620, 6200))
-    assert ink(long) / ink(short) == pytest.approx(10, rel=0.03)
+    short, long = (pixels([piece * (length // len(piece))]) for length in (310, 2790))
+    assert ink(long) / ink(short) == pytest.approx(9, rel=0.03)
     assert (long[600:, [0, -1]] == 255).all()
 
 
-def test_a_caption_too_long_to_draw_is_refused_and_not_cut():
-    with pytest.raises(RowError, match="too many to draw"):
-        pixels(["word " * 5000])
+@pytest.mark.parametrize("text", ["word " * 30_000, "a\n" * 3000], ids=["words", "lines"])
+def test_a_caption_too_long_to_draw_is_refused_and_not_cut(text):
+    with pytest.raises(RowError, match="too long to draw"):
+        pixels([text])
 
 
 @pytest.mark.parametrize("letters", SCRIPTS.values(), ids=SCRIPTS)
