@@ -1,5 +1,6 @@
 """Hands a search's vectors over to Embedding Atlas, which draws their map."""
 
+import json
 import logging
 import os
 import shutil
@@ -15,6 +16,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from ...corpus.schema import making_way
 from ...features.cache import Cache, Sample
 from ...features.recipes import Recipe
 from ...results.browsing.export import table_of
@@ -27,6 +29,7 @@ from .settings import ExploreSettings
 log = logging.getLogger(__name__)
 
 _PROGRAM = "embedding-atlas"
+_STATE = json.dumps({"columnStyles": {"picture": {"renderer": "image"}, "vector": {"display": "hidden"}}})
 _FEWEST = 5  # that UMAP can lay out
 
 
@@ -40,7 +43,7 @@ def atlas_beside(finder: Finder, search: Search, settings: ExploreSettings, expl
         address, port = address_of(free), free.getsockname()[1]
     with TemporaryDirectory(prefix="memetrics-") as folder:
         pq.write_table(_points(finder, search, settings, explorer), file := Path(folder) / "memes.parquet")
-        columns = ["--vector", "vector", "--text", "caption", "--image", "picture"]
+        columns = ["--vector", "vector", "--text", "caption", "--image", "picture", "--state", _STATE]
         where = ["--host", "127.0.0.1", "--port", str(port), "--no-auto-port"]
         with subprocess.Popen([program, str(file), *columns, *where], stdout=subprocess.DEVNULL) as atlas:
             try:
@@ -67,13 +70,11 @@ def _points(finder: Finder, search: Search, settings: ExploreSettings, explorer:
     memes = table_of(catalog, search, rows)
     vectors = recipe.matrix(Sample(cache, memes["meme_id"].combine_chunks()))
     queries = [urlencode({"id": meme_id}) for meme_id in memes["meme_id"].to_pylist()]
-    filled = {name: memes[name] for name in memes.column_names if memes[name].null_count < len(memes)}
-    return pa.table(
-        filled
-        | {
-            "caption": memes["caption"].fill_null(""),
-            "picture": [f"{explorer}picture?{query}" for query in queries],
-            "page": [f"{explorer}meme?{query}" for query in queries],
-            "vector": pa.FixedSizeListArray.from_arrays(vectors.ravel(), vectors.shape[1]),
-        }
-    )
+    first = {"picture": [f"{explorer}picture?{query}" for query in queries], "caption": memes["caption"].fill_null("")}
+    last = {
+        "page": [f"{explorer}meme?{query}" for query in queries],
+        "vector": pa.FixedSizeListArray.from_arrays(vectors.ravel(), vectors.shape[1]),
+    }
+    filled = [name for name in memes.column_names if memes[name].null_count < len(memes)]
+    named = making_way([name for name in filled if name != "caption"], [*first, *last])
+    return pa.table(first | {name: memes[column] for name, column in named.items()} | last)

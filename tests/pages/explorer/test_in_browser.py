@@ -102,11 +102,11 @@ def test_a_picture_that_cannot_be_drawn_gives_way_to_the_reason(memes, tmp_path)
 
 
 @pytest.mark.atlas
-def test_the_real_atlas_maps_the_memes(filled, tmp_path):
+def test_the_real_atlas_takes_the_memes_and_shows_their_pictures(filled, tmp_path):
     with Explorer(tmp_path, filled.url, "--atlas", "minilm", XDG_CACHE_HOME=str(tmp_path)) as explorer:
         address = explorer.page().css("header nav a")[-1].attributes["href"]
         wait_for(lambda: is_listening(urlsplit(address).port), seconds=400, pause=0.5)
-        with browser_page(viewport=DESK) as page:
+        with browser_page(viewport=DESK, expected_errors=["WebGPU"]) as page:
             page.route(lambda url: urlsplit(url).hostname not in (None, "127.0.0.1"), lambda route: route.abort())
             page.goto(address)
             expect(page.get_by_text("48 points").first).to_be_visible(timeout=60_000)
