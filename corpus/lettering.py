@@ -2,6 +2,7 @@
 
 import io
 import json
+import math
 import re
 import unicodedata
 from collections.abc import Sequence
@@ -29,7 +30,7 @@ def lettering_at(positions: Sequence[Position], boxes: Sequence[str], size: tupl
     width, height = size
     entries = [
         _entry(box.upper() if at.style == "outlined" else box)
-        | {"x": at.x * width, "y": at.y * height, "width": at.width * width, "height": at.height * height}
+        | _frame(at, width, height)
         | {"angle": at.angle, "outlined": at.style == "outlined"}
         for at, box in zip(positions, boxes, strict=True)
         if box.strip()
@@ -42,6 +43,17 @@ def lettering_in_band(boxes: Sequence[str], width: int) -> Image.Image:
     if (band := _typeset([_entry(box) for box in boxes if box.strip()], width, None)) is None:
         raise RowError("its caption is too long to draw")
     return band
+
+
+def _frame(at: Position, picture_width: int, picture_height: int) -> dict[str, float]:
+    """Returns the rectangle in pixels, made smaller about its middle if turning it would take it off the picture."""
+    width, height = at.width * picture_width, at.height * picture_height
+    x, y = at.x * picture_width + width / 2, at.y * picture_height + height / 2
+    cos, sin = (abs(part(math.radians(at.angle))) for part in (math.cos, math.sin))
+    across = 2 * min(x, picture_width - x) / (width * cos + height * sin)
+    down = 2 * min(y, picture_height - y) / (width * sin + height * cos)
+    width, height = (side * min(1, across, down) for side in (width, height))
+    return {"x": x - width / 2, "y": y - height / 2, "width": width, "height": height}
 
 
 def _entry(box: str) -> dict[str, Any]:

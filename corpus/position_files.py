@@ -1,10 +1,11 @@
 """Reads a user's table of box positions."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, get_args
 
-from ..storage.errors import InputError, RowError, quoted, some_of, suggest
+from ..storage.errors import InputError, RowError, quoted, some_of
 from ..storage.tables import Row, open_table
 from ..storage.tables.values import parse_count, parse_id, parse_number
 from .positions import Position, Style
@@ -38,7 +39,7 @@ class TypedBox:
     def in_shares(self, whole: tuple[float, float]) -> Position:
         """Returns the position on a picture that is this wide and high in the table's unit."""
         x, y, width, height = (edge / side for edge, side in zip(self.position[:4], whole * 2, strict=True))
-        if min(x, y) < 0 or min(width, height) <= 0 or max(x + width, y + height) > 1 + _ROUNDING:
+        if min(x, y) < 0 or min(width, height, 1 - x, 1 - y) <= 0 or max(x + width, y + height) > 1 + _ROUNDING:
             raise InputError(
                 f"{self.where}: the box does not lie on its picture, which is {whole[0]:g} by {whole[1]:g}. Give "
                 "its top left corner and its size, and check --unit."
@@ -82,10 +83,12 @@ def _template(row: Row, cells: Mapping[str, str]) -> str:
 
 def _position(cells: Mapping[str, str]) -> Position:
     numbers = {field: parse_number(cells.get(field, "").rstrip("%°").strip(), field) for field in (*_EDGES, "angle")}
+    for text in (cells[edge] for edge in _EDGES if re.fullmatch(r"[1-9][.,](?!000)\d{3}", cells[edge])):
+        raise RowError(f"{text} could be thousands or a decimal, so leave out the mark or a digit")
     if missing := [edge for edge in _EDGES if numbers[edge] is None]:
         raise RowError(f"{missing[0]} is empty")
     if (style := cells.get("style", "").casefold() or "outlined") not in _STYLES:
-        raise RowError(f"{quoted(style)} is no style. {suggest(style, _STYLES).rstrip('.')}")
+        raise RowError(f"{quoted(style)} is not {' or '.join(_STYLES)}")
     x, y, width, height, angle = (number or 0.0 for number in numbers.values())
     return Position(x, y, width, height, angle, _STYLES[style])
 

@@ -94,6 +94,12 @@ def test_letters_join_and_a_line_runs_in_its_own_direction():
     assert dots_first[:40].max() > 1 == dots_first[-40:].max()
 
 
+def test_a_turned_box_stays_on_the_picture():
+    meme = pixels(["a long line from side to side"], [Position(0, 0, 1, 0.3, angle=30)])
+    is_written = (meme != (0, 0, 255)).any(axis=2)
+    assert (len(meme), is_written.any(), is_written[0].any()) == (600, True, False)
+
+
 def test_markup_stays_text():
     assert ink(pixels(['#hide[secret] #read("x") $a$ // b'])) > 3 * ink(pixels(["secret"]))
 
