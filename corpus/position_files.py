@@ -38,6 +38,8 @@ class TypedBox:
 
     def in_shares(self, whole: tuple[float, float]) -> Position:
         """Returns the position on a picture that is this wide and high in the table's unit."""
+        if max(self.position[:4]) <= 1 < max(whole):
+            raise InputError(f"{self.where}: this box is in shares, and the table is not. Use one unit.")
         x, y, width, height = (edge / side for edge, side in zip(self.position[:4], whole * 2, strict=True))
         if min(x, y) < 0 or min(width, height, 1 - x, 1 - y) <= 0 or max(x + width, y + height) > 1 + _ROUNDING:
             raise InputError(

@@ -37,14 +37,20 @@ def read_positions(workspace: Workspace) -> Positions:
     positions: dict[str, list[Position]] = {}
     with suppress(FileNotFoundError):
         for row in read_parquet(workspace, _KEY).to_pylist():
-            positions.setdefault(row.pop("template_id"), []).append(Position(**row))
+            own = positions.setdefault(row.pop("template_id"), [])
+            own += [] if row["x"] is None else [Position(**row)]
     return positions
 
 
 def write_positions(workspace: Workspace, positions: Positions) -> None:
-    rows = [{"template_id": template} | each._asdict() for template, own in positions.items() for each in own]
+    empty = [dict.fromkeys(Position._fields)]
+    rows = [
+        {"template_id": template} | row
+        for template, own in positions.items()
+        for row in [each._asdict() for each in own] or empty
+    ]
     workspace.write(_KEY, parquet_bytes(pa.Table.from_pylist(rows)))
 
 
 def positions_on(positions: Positions, template_id: str | None) -> Sequence[Position]:
-    return positions.get(template_id or "") or positions.get(ANY_TEMPLATE, ())
+    return positions.get(template_id or "", positions.get(ANY_TEMPLATE, ()))

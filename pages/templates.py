@@ -36,7 +36,7 @@ def _table(rows: str, name: str) -> Markup:
 
 def _with_code(message: str) -> Markup:
     """Sets what a message has in backticks as code."""
-    return Markup(re.sub("`([^`]*)`", r"<code>\1</code>", escape(message)))
+    return Markup(re.sub("`([^`]*)`", r"<code>\1</code>", str(escape(message))))
 
 
 _TEMPLATES = jinja2.Environment(

@@ -7,14 +7,15 @@ from typing import Any
 
 from ...analysis.memetics.shares import Share, shares_of
 from ...pages.audit.page import render_gallery
-from ...results.corrections import corrections_in_output, read_corrections, with_peoples_verdicts
+from ...results.corrections import given_verdicts
+from ...results.peoples_verdicts import with_peoples_verdicts
 from ...results.summary import Summary
 from ...results.verdicts import count_verdicts
 from ...storage.errors import InputError
 from ...storage.files import absolute
 from ...storage.workspace import Workspace, digest, write_file
 from ..run import ClusterLike, WorkspaceLike
-from .identify import csv_of
+from .identify import csv_of, verdicts_csv
 from .protocol.entries import folder_entries, list_images, meme_entries
 from .protocol.families import family_names
 from .protocol.judging import judge, open_run
@@ -67,8 +68,7 @@ def audit(workspace: WorkspaceLike | None, settings: AuditSettings, cluster: Clu
     with open_run("audit", workspace, settings, cluster) as run:
         entries = folder_entries(run, folders) + (meme_entries(run.workspace, None) if settings.with_workspace else [])
         asked = [each for each in entries if each.source in names]
-        given = corrections_in_output(f"{out}/verdicts.csv", asked, lambda each: names[each.source])
-        given |= read_corrections(settings.corrections, asked, lambda each: names[each.source])
+        given = given_verdicts(f"{out}/verdicts.csv", settings.corrections, asked, lambda each: names[each.source])
         sampled = {(folder, name) for folder in names for name in draw_sample(list(folders[folder]), settings)}
         candidates = [number for number, each in enumerate(entries) if (each.source, each.name) in sampled]
         judged = judge(run, settings, entries, candidates)
@@ -87,7 +87,7 @@ def audit(workspace: WorkspaceLike | None, settings: AuditSettings, cluster: Clu
             {"dataset": names[each.entry.source]} | each.row(families.get(each.entry.image), judged.references)
             for each in judged.verdicts
         ]
-        write_file(f"{out}/verdicts.csv", csv_of(rows))
+        write_file(f"{out}/verdicts.csv", verdicts_csv(rows))
         write_file(f"{out}/table.csv", csv_of(_table_rows(datasets)))
         write_file(f"{out}/audit.html", render_gallery(run.workspace, judged, names, datasets).encode())
         return run.finish(

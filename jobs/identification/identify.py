@@ -1,5 +1,6 @@
 """identify: a verdict for each image of a folder, or each meme of the workspace."""
 
+import posixpath
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -7,11 +8,12 @@ from typing import Any
 from ...analysis.memetics.protocol import MEMES
 from ...corpus.sets import require_free_name
 from ...pages.audit.page import render_gallery
-from ...results.corrections import corrections_in_output, read_corrections, with_peoples_verdicts
+from ...results.corrections import AS_WRITTEN, given_verdicts
+from ...results.peoples_verdicts import with_peoples_verdicts
 from ...results.summary import Summary
 from ...results.verdicts import Entry, Judged, corrections_in_verdicts, count_verdicts, save_verdicts
 from ...storage.tables import csv_text
-from ...storage.workspace import write_file
+from ...storage.workspace import Workspace, write_file
 from ..run import ClusterLike, Run, WorkspaceLike, open_workspace
 from .protocol.entries import folder_entries, list_images, meme_entries
 from .protocol.families import adopt, family_names, family_rows, link_templates
@@ -61,17 +63,18 @@ def identify(
     with open_run("identify", workspace, settings, cluster) as run:
         entries, candidates = _gather(run, settings, folder_entries(run, folders))
         asked = [entries[number] for number in candidates]
-        earlier = corrections_in_output(settings.out, asked)
-        earlier |= {} if settings.folder else corrections_in_verdicts(run.workspace, settings.name, asked)
-        given = earlier | read_corrections(settings.corrections, asked)
+        given = {} if settings.folder else corrections_in_verdicts(run.workspace, settings.name, asked)
+        given |= given_verdicts(settings.out, settings.corrections, asked)
         judged = judge(run, settings, entries, candidates)
         run.take_turn("corrections")
-        judged = replace(judged, verdicts=with_peoples_verdicts([run.workspace], judged.verdicts, given))
+        outputs = filter(None, [settings.report, settings.out])
+        places = [run.workspace] if workspace else [Workspace(posixpath.dirname(each)) for each in outputs]
+        judged = replace(judged, verdicts=with_peoples_verdicts(places, judged.verdicts, given))
         names = family_names(judged)
         rows = [each.row(names.get(each.entry.image), judged.references) for each in judged.verdicts]
         notes = judged.notes + ([] if settings.folder else _keep(run, settings, judged, rows))
         if settings.out:
-            write_file(settings.out, csv_of(rows))
+            write_file(settings.out, verdicts_csv(rows))
         if settings.families:
             write_file(settings.families, csv_text(*family_rows(judged)).encode(errors="backslashreplace"))
         if settings.report:
@@ -88,6 +91,10 @@ def identify(
             notes=notes,
         )
         return run.finish(summary)
+
+
+def verdicts_csv(rows: Sequence[dict[str, Any]]) -> bytes:
+    return csv_of([row | {AS_WRITTEN: row["verdict"]} for row in rows])
 
 
 def csv_of(rows: Sequence[dict[str, Any]]) -> bytes:

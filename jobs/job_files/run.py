@@ -15,7 +15,7 @@ from ...storage.workspace import Workspace
 from ..run import ClusterLike, WorkspaceLike, as_workspace, enter_cluster
 from ..settings import Settings
 from ..steps import STEPS
-from ..studies.settings import JudgmentsSettings
+from ..studies.settings import AnalyzeSettings, JudgmentsSettings
 from ..tracking import Tracker
 from .checking import check_job
 from .reading import Job, read_job
@@ -129,5 +129,8 @@ def _outcome(name: str, settings: Settings, summary: Summary | None) -> StepOutc
 def _awaited(workspace: Workspace, settings: Settings) -> str | None:
     """Returns what people must do before this step can run, if anything."""
     if isinstance(settings, JudgmentsSettings) and settings.study and settings.wait:
-        return Study(workspace, settings.study).progress().next_step
+        study = Study(workspace, settings.study)
+        if study.min_seconds and isinstance(settings, AnalyzeSettings) and "min_seconds" in settings.model_fields_set:
+            study.min_seconds = min(study.min_seconds, settings.min_seconds)  # it need not wait for what it can use
+        return study.progress().next_step
     return None

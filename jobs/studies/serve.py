@@ -77,7 +77,7 @@ def _terms(study: Study, settings: ServeSettings) -> Terms:
     given = settings.model_dump(include={field.name for field in fields(Terms)}, exclude_unset=True, exclude_none=True)
     if settings.consent:
         given["consent"] = re.split(r"\n\s*\n", read_text(settings.consent).strip())
-    if terms.min_seconds is None:
+    if study.terms is None:  # one that format 1 served would have its finished tasks opened again
         given["min_seconds"] = settings.min_seconds
     given["database"] = str(Path(settings.database or terms.database).resolve())
     return replace(terms, **given)
@@ -87,9 +87,12 @@ def _announce(site: Site) -> None:
     terms = site.desk.terms
     if not terms.consent:
         log.warning("Annotators see a content warning but no consent text of yours. Give one with --consent FILE.")
+    if terms.min_seconds is None:
+        log.warning("This study began with no limit on haste. Give --min-seconds to offer hasty tasks again.")
     kept = {name: getattr(terms, name) for name in ("completion_code", "tasks_each", "attention_checks", "min_seconds")}
-    options = " ".join(f"--{name.replace('_', '-')} {value}" for name, value in kept.items() if value is not None)
-    log.info("The study keeps its consent text and these options until others are given: %s", options)
+    options = " ".join(f"--{name.replace('_', '-')} {value}" for name, value in kept.items() if value)
+    if options:
+        log.info("The study keeps its consent text and these options until others are given: %s", options)
     for name, link in site.links().items():
         log.info("%s: %s", name, link)
 

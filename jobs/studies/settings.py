@@ -72,10 +72,10 @@ class ServeSettings(Settings):
     """Your consent text, with an empty line between paragraphs."""
     invitations: NonNegativeInt = 1
     """Have this many personal links."""
-    completion_code: Annotated[str, Field(pattern=r"^\w+$")] | None = None
-    """Admit Prolific's participants, and give this code to all who finish."""
-    tasks_each: PositiveInt | None = None
-    """Tasks for each annotator. The default is 1 from Prolific, and any number by invitation."""
+    completion_code: Annotated[str, Field(pattern=r"^\w*$")] | None = None
+    """Admit Prolific's participants, and give this code to all who finish. '' takes it back."""
+    tasks_each: NonNegativeInt | None = None
+    """Tasks for each annotator. The default, or 0, is 1 from Prolific, and any number by invitation."""
     attention_checks: Annotated[int, Field(ge=0, le=10)] = 0
     """Add this many to each task."""
     min_seconds: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 10.0

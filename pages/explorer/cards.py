@@ -6,8 +6,10 @@ from typing import Any
 from urllib.parse import urlencode
 
 from ...corpus.schema import GENERATED
+from ...results.browsing.answers import PARTS
 from ...results.browsing.catalog import Catalog
 from ...results.browsing.finder import Found
+from ...results.expressions.parsing import owner_and_field
 from ...storage.workspace import digest
 
 
@@ -52,5 +54,6 @@ def short_name(field: str) -> str:
     """Returns `humor label` for `labels.humor.label`, and `answer` for `first/humor:answer`."""
     kind, _, rest = field.partition(".")
     if kind in ("labels", "verdicts", "predictions") and rest:
-        return " ".join(rest.rsplit(".", 1))
-    return field.rpartition(":")[2]
+        return " ".join(owner_and_field(kind, rest))
+    owner, _, part = field.rpartition(":")
+    return part if "/" in owner and part in PARTS else field

@@ -26,7 +26,7 @@ def gallery_page(site: Site, search: Search, number: int) -> Response:
         return site.page("refusal.html", message=str(error))
     catalog, spaces, problem = finder.catalog, spaces_of(site.workspace), None
     try:
-        found, fields = finder.find(search), fields_in(search)
+        found, fields = finder.find(search), fields_in(catalog, search)
     except InputError as error:  # shown beside the form, which keeps what was typed
         found, fields, problem = Found(np.empty(0, np.intp)), [], str(error)
     pages = max(1, math.ceil(len(found.rows) / PER_PAGE))

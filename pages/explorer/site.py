@@ -8,8 +8,8 @@ from fastapi import Response
 
 from ...corpus.drawing import ZOOMED_WIDTH, Drawing, meme_drawing
 from ...corpus.images import MAX_BYTES, decode, image_id_of, image_key
-from ...results.browsing.catalog import Follower
 from ...results.browsing.finder import Finder
+from ...results.browsing.follower import Follower
 from ...storage.errors import InputError, MemetricsError, RowError
 from ...storage.workspace import Workspace
 from ..responses import page
@@ -20,18 +20,14 @@ _UPLOADS_KEPT = 16
 
 class Site:
     def __init__(self, workspace: Workspace, atlas: str | None = None) -> None:
-        self.workspace, self._follower = workspace, Follower(workspace)
+        self.workspace, self._follower = workspace, Follower(workspace, self._upload)
         self.atlas = atlas
         """The address of Embedding Atlas, if it runs beside this site."""
-        self._finder: Finder | None = None
         self._uploads: dict[str, bytes] = {}
 
     def finder(self) -> Finder:
         """Returns the finder of the workspace as it is now."""
-        catalog, finder = self._follower.latest(), self._finder
-        if finder is None or finder.catalog is not catalog:
-            self._finder = finder = Finder(catalog, self._upload)
-        return finder
+        return self._follower.latest()
 
     def prepare(self) -> None:
         """Does now what the first pages would wait for. A fault is left for them to explain."""
@@ -43,7 +39,7 @@ class Site:
         return page(f"explorer/{template}", status, site=self, **values)
 
     def jpeg(self, meme_id: str, is_large: bool) -> bytes:
-        catalog = self._follower.last()
+        catalog = self._follower.last().catalog
         [meme] = catalog.memes_at([catalog.row_of(meme_id)])
         width = (None if meme["rendered_id"] else ZOOMED_WIDTH) if is_large else _CARD_WIDTH
         return meme_drawing(self.workspace, meme, width).jpeg()

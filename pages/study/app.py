@@ -6,6 +6,7 @@ from typing import Annotated
 from urllib.parse import parse_qs
 
 from fastapi import Depends, FastAPI, Request, Response
+from fastapi.responses import RedirectResponse
 from starlette.exceptions import HTTPException
 
 from ...corpus.drawing import ZOOMED_WIDTH, meme_drawing, shown_blind
@@ -48,6 +49,7 @@ def make_app(site: Site, prefix: str = "") -> FastAPI:
     app.get("/picture")(pages.picture)
     app.post("/start")(pages.start)
     app.post("/decline")(pages.decline)
+    app.get("/declined")(pages.declined)
     app.post("/answer")(pages.answer)
     app.get("/progress")(owner.progress)
     app.get("/to-pay.csv")(owner.to_pay)
@@ -94,7 +96,11 @@ class _Pages:
         if (person := self._door.visitor(request)).consented:
             return to_task()
         self._desk.people.decline(person)
-        return self._door.forget(page("study/declined.html", person=person))
+        address = "declined" + "?prolific=1" * bool(person.prolific_pid)
+        return self._door.forget(RedirectResponse(address, 303, HEADERS))
+
+    def declined(self, prolific: str = "") -> Response:
+        return page("study/declined.html", is_from_prolific=prolific)
 
     def answer(self, request: Request, form: Posted) -> Response:
         assignment = self._desk.current(person := self._door.visitor(request))

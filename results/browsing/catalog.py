@@ -1,7 +1,5 @@
 """Every meme as a row, with all that the workspace knows of it. What is worked out once is kept."""
 
-import threading
-import time
 from bisect import bisect_left
 from functools import cache, cached_property, lru_cache
 from typing import Any
@@ -12,8 +10,6 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from ...corpus.labels import are_simulated
-from ...corpus.memes import FOLDER as MEMES
-from ...corpus.positions import FOLDER as POSITIONS
 from ...corpus.positions import positions_on, read_positions
 from ...storage.errors import InputError, quoted, suggest
 from ...storage.workspace import Workspace
@@ -25,11 +21,6 @@ Rows = NDArray[np.intp]
 Mask = NDArray[np.bool_]
 
 SHUFFLED = "shuffled"
-_SHOWN_FROM = (
-    *(f"{MEMES}.manifest", MEMES, POSITIONS),
-    *("sets", "labels", "leakage", "identifications", "predictions", "experiments", "models"),
-)
-_FRESH_SECONDS = 2
 _CATEGORIES = ("label", "split", "verdict", "class")
 _TEMPLATES_LISTED = 300
 _SAMPLED = 1000
@@ -80,6 +71,7 @@ class Catalog:
     def having(self, name: str, value: str) -> Mask:
         """Flags the memes whose field has this value. A value that it cannot have raises."""
         codes, values = self._coded(name)
+        value = value.lower() if pa.types.is_boolean(self.field(name).values.type) else value
         if (code := values.index(value).as_py()) >= 0:
             return np.asarray(codes == code)
         if value not in (choices := self.field(name).choices):
@@ -125,28 +117,3 @@ class Catalog:
         codes, names = self._coded("template")
         commonest = np.argsort(-np.bincount(codes + 1)[1:], kind="stable")[:_TEMPLATES_LISTED]
         return sorted(names.take(commonest).to_pylist())
-
-
-class Follower:
-    """Keeps a catalog up with its workspace, which jobs may be writing to."""
-
-    def __init__(self, workspace: Workspace) -> None:
-        self._workspace, self._lock = workspace, threading.Lock()
-        self._catalog: Catalog | None = None
-        self._stamps: list[dict[str, str]] = []
-        self._checked = 0.0
-
-    def latest(self) -> Catalog:
-        """Returns the catalog, read again if anything in it has changed."""
-        with self._lock:
-            if self._catalog is None or time.monotonic() - self._checked > _FRESH_SECONDS:
-                stamps = self._workspace.concurrently(self._workspace.stamps, _SHOWN_FROM)
-                if self._catalog is None or stamps != self._stamps:
-                    self._catalog = None  # so that two are not in memory at once
-                    self._catalog, self._stamps = Catalog(self._workspace), stamps
-                self._checked = time.monotonic()
-            return self._catalog
-
-    def last(self) -> Catalog:
-        """Returns the catalog that the last page was made from."""
-        return self._catalog or self.latest()

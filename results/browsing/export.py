@@ -13,15 +13,15 @@ _OWN = ("meme_id", "template", "caption", "upper", "lower", "votes", "views", "s
 _ROWS_AT_ONCE = 10_000
 
 
-def fields_in(search: Search) -> list[str]:
-    """Returns the fields that a search filters or sorts by. One part of some answers brings the others that tell."""
+def fields_in(catalog: Catalog, search: Search) -> list[str]:
+    """Returns the fields that a search filters or sorts by. A part of some answers brings their label and answer."""
     named = [*(name for name, _ in search.filters), *filter(None, [search.sort] * (search.sort != SHUFFLED))]
-    owners = [name.partition(":")[0] for name in named if ":" in name]
+    owners = [owner for name in named if (owner := name.partition(":")[0]) in catalog.answers]
     return list(dict.fromkeys([*(f"{owner}:{part}" for owner in owners for part in ("label", "answer")), *named]))
 
 
 def table_of(catalog: Catalog, search: Search, rows: Rows) -> pa.Table:
-    names = [*_OWN, *catalog.names.further, *catalog.owned, *fields_in(search)]
+    names = [*_OWN, *catalog.names.further, *catalog.owned, *fields_in(catalog, search)]
     return pa.table({name: catalog.field(name).values.take(rows) for name in names})
 
 

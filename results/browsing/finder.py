@@ -67,8 +67,8 @@ class Finder:
         return self.catalog.answers[answers].confusion(self.flags(search))
 
     def _find(self, search: Search, space: Space | None, _: int | None) -> Found:
-        chosen = self.flags(search)
-        order = self.catalog.order(search.sort, search.order == "ascending") if search.sort else None
+        chosen, is_ascending = self.flags(search), search.order == "ascending"
+        order = self.catalog.order(search.sort, is_ascending) if search.sort else None
         if space is None:
             return Found(np.flatnonzero(chosen) if order is None else order.compress(chosen.take(order)))
         if search.like:
@@ -79,6 +79,8 @@ class Finder:
             places[rows] = np.arange(len(rows))
             resorted = places[order][places[order] >= 0]
             rows, cosines = rows[resorted], cosines[resorted]
+        elif is_ascending:
+            rows, cosines = rows[::-1], cosines[::-1]
         return Found(rows, space, cosines, unsearched)
 
     def _vector(self, search: Search, space: Space) -> Vectors:

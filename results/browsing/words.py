@@ -16,6 +16,7 @@ _SAME = {
     "[\u201c\u201d\u201e]": '"',
     r"\s\s+|[\n\t]": " ",
     "\u03c2": "\u03c3",
+    "\u00df": "ss",
 }
 
 
@@ -60,7 +61,7 @@ def _folded(texts: pa.Array) -> pa.Array:
     texts = pc.utf8_lower(pc.utf8_normalize(texts, "NFKD"))
     for pattern, replacement in _SAME.items():
         texts = pc.replace_substring_regex(texts, pattern, replacement)
-    return texts
+    return pc.utf8_normalize(texts, "NFC")  # Korean's syllables become whole again
 
 
 def _words_in(texts: pa.Array) -> pa.Array:

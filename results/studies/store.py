@@ -169,9 +169,9 @@ class Study:
     def terms(self) -> Terms | None:
         return read_terms(self.workspace, self.name)
 
-    @property
+    @cached_property
     def min_seconds(self) -> float | None:
-        """The time for a question that is too fast, if the study has been served with one."""
+        """The time for a question that is too fast. Unless it is set, it is the one that the study was served with."""
         return self.terms.min_seconds if self.terms else None
 
     def is_usable(self, record: Record) -> bool:
@@ -196,6 +196,8 @@ class Study:
                 f"The study {self.name!r} has {open_tasks:,} open tasks. Collect them with "
                 f"`memetrics bws serve --study {self.name}`, or with `bws export` and `bws import`."
             )
+            if unusable := sum(not self.is_usable(record) for record in records):
+                next_step += f" {unusable:,} judgments failed a check or came within --min-seconds, and do not count."
         elif len(self.tuples) < self.plan.budget:
             next_step = f"Add the next round with `memetrics bws design --study {self.name} --adaptive`."
         return Progress(

@@ -58,7 +58,8 @@ def test_positions_move_the_caption_onto_the_picture_and_can_be_taken_back(works
 
     place(f"{HEAD},style,angle\n*,0,0,1,1,Plain,-10")
     assert positions(workspace) == [SIDE_BY_SIDE, [(0, 0, 1, 1, -10, "plain")]]
-    place(f"{HEAD}\nt0,,,,\n*,,,,")
+    place(f"{HEAD}\nt0,,,,")
+    assert list(map(len, positions(workspace))) == [0, 1]
     np.testing.assert_array_equal(picture(), below)
 
 
@@ -68,6 +69,7 @@ def test_positions_move_the_caption_onto_the_picture_and_can_be_taken_back(works
         (f"{HEAD}\nt0,0,0,50,25", "percent or pixels"),
         (f"{HEAD}\nt0,0,0,50%,120", "Use one unit"),
         (f"{HEAD}\nt0,300,0,200,50", "line 2: the box does not lie on its picture, which is 400 by 200"),
+        (f"{HEAD}\nt0,0,0,1,0.2\nt1,10,10,380,100", "line 2: this box is in shares"),
         (f"{HEAD}\nt0,0,0,0,1", "does not lie"),
         (f"{HEAD}\n*,0,0,200,50", "table of shares"),
         (f"{HEAD}\nt0,0,0,1,", "line 2: height is empty"),

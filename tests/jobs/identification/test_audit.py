@@ -59,8 +59,8 @@ def test_the_gallery_filters_and_its_corrections_win(datasets, cached, cluster, 
 def test_peoples_verdicts_last_and_reach_the_workspaces_memes_apart_from_the_machines(
     datasets, cached, cluster, tmp_path
 ):
-    def verdict_of(file, workspace=cached, **changes):
-        audit(workspace, AuditSettings(**datasets | changes), cluster)
+    def verdict_of(file, **changes):
+        audit(cached, AuditSettings(**datasets | changes), cluster)
         table = pd.read_csv(changes.get("out", datasets["out"]) / "verdicts.csv", index_col=["dataset", "file"])
         return table.loc[file, ["verdict", "machine_verdict"]].tolist()
 
@@ -76,7 +76,26 @@ def test_peoples_verdicts_last_and_reach_the_workspaces_memes_apart_from_the_mac
     assert make_set(cached, SetSettings(name="corrected", where=where)).memes == 1
 
     (tmp_path / "back.csv").write_text("dataset,file,verdict\nb/images,deep/one.png,CM")
+    table.write_text(table.read_text().replace("b/images,deep/one.png,TS", "b/images,deep/one.png,MI"))
+    with pytest.raises(InputError, match=r"edited to MI .* and is CM"):
+        verdict_of(one, corrections=tmp_path / "back.csv")
+    assert verdict_of(one) == ["MI", "CM"]
+    # The other folder's table and its own corrections still say TS, and are older.
+    assert verdict_of(one, out=tmp_path / "elsewhere") == ["MI", "CM"]
     assert verdict_of(one, corrections=tmp_path / "back.csv") == verdict_of(one) == ["CM", "CM"]
+
+
+def test_without_a_workspace_a_correction_lasts_until_its_file_is_another_picture(judged, cluster, tmp_path):
+    (tmp_path / "images").mkdir()
+    (tmp_path / "corrections.csv").write_text("file,verdict\none.png,MT")
+
+    def verdict_on(case, **settings):
+        shutil.copy(judged.folder / f"{case}.png", tmp_path / "images/one.png")
+        identify(None, IdentifySettings(folder=tmp_path / "images", out=tmp_path / "out.csv", **settings), cluster)
+        return pd.read_csv(tmp_path / "out.csv")["verdict"][0]
+
+    assert verdict_on("nMM-text", corrections=tmp_path / "corrections.csv") == verdict_on("nMM-text") == "MT"
+    assert verdict_on("nMM-image") == "nMM"
 
 
 @pytest.mark.parametrize(

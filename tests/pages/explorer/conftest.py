@@ -11,7 +11,10 @@ from tests.support.splits import write_splits
 
 @pytest.fixture(scope="package")
 def rows():
-    rows = [row | {"rating": str(number * 7 % 48 / 4), "synthetic": 1} for number, row in enumerate(meme_rows(6, 8))]
+    rows = [
+        row | {"rating": str(number * 7 % 48 / 4), "dc:year": 2000 + number % 5, "synthetic": 1}
+        for number, row in enumerate(meme_rows(6, 8))
+    ]
     rows[1] |= {"meme_id": ODD_ID, "upper": ATTACK}
     return rows
 

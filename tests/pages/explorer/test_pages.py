@@ -28,6 +28,7 @@ from tests.support.servers import BIN, wait_for
         ({"verdict": "CM"}, lambda n: 0 < n < 16),
         ({"where": "verdicts.memes.person = 'FM' AND verdicts.memes.machine = 'CM'"}, lambda n: n == 0),
         ({"where": "rating < 3", "set": "popular"}, lambda n: n * 7 % 48 < 12 and n % 8 >= 6),
+        ({"dc:year": "2001", "synthetic": "True"}, lambda n: n % 5 == 1),
         ({"q": "ONERROR"}, lambda n: n == 1),
         ({"q": ODD_ID}, lambda n: n == 1),
     ],
@@ -133,7 +134,7 @@ def test_it_answers_only_on_loopback_and_under_a_loopback_name(explorer):
 def test_on_s3_it_says_what_to_run_and_follows_the_workspace(s3_workspace, tmp_path):
     endpoint = s3_workspace.storage_options["endpoint_url"]
     with Explorer(tmp_path, s3_workspace.url, AWS_ENDPOINT_URL=endpoint) as explorer:
-        assert "memetrics import" in explorer.page().text()
+        assert explorer.page().css_first("main code").text() == "memetrics import"
         assert "memetrics submit" in explorer.page("jobs").text()
         add_memes(s3_workspace, table_of([{"meme_id": each, "boxes": [f"caption {each}"]} for each in "ab"]))
         wait_for(lambda: explorer.shown() == ["a", "b"])

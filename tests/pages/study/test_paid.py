@@ -4,7 +4,7 @@ import re
 import sqlite3
 from contextlib import closing
 
-from memetrics.jobs import AnalyzeSettings, analyze_judgments
+from memetrics.jobs import AnalyzeSettings, analyze_judgments, run_job
 from memetrics.results.studies.terms import terms_key
 from tests.support.servers import wait_for
 from tests.support.study import PID, Server, Visitor, stopped
@@ -37,6 +37,9 @@ def test_the_code_and_the_terms_outlast_a_restart_and_whoever_finished_always_se
         newcomer = server.participant()
         assert "Our own words." in newcomer.page
         assert "Screen 1 of 16" in newcomer.start().page
+        stopped(server)
+    with Server(tmp_path, study.workspace, "--completion-code", "", port=server.port):
+        assert server.participant("another").status == 403
 
 
 def test_a_code_given_because_no_task_was_free_stays_when_one_is(study, tmp_path):
@@ -94,9 +97,14 @@ def test_tasks_that_fail_a_check_or_come_too_fast_go_to_someone_else_and_are_sti
 
 def test_by_default_too_fast_is_what_the_analysis_leaves_out(study, tmp_path):
     with Server(tmp_path, study.workspace, min_seconds=None) as server:
-        Visitor(server, server.link("Invitation 1")).start().finish(seconds=600)
-        assert stopped(server)["open_tasks"] == 4
+        visitor = Visitor(server, server.link("Invitation 1"))
+        for _ in range(4):
+            visitor.start().finish(seconds=600)
+        assert "12 judgments failed a check or came within --min-seconds" in stopped(server)["next_step"]
     assert study.reread().min_seconds == AnalyzeSettings(study="pilot").min_seconds
+    step = 'run = "bws analyze", study = "pilot", min_seconds = 0, min_annotators = 1, splits = 2, shuffles = 99'
+    (tmp_path / "job.toml").write_text(f"steps = [{{ {step} }}]")
+    assert run_job(tmp_path / "job.toml", study.workspace).complete  # it waits for nothing that it would use
 
 
 def test_ids_that_differ_in_case_are_one_person(study, tmp_path):
@@ -116,10 +124,12 @@ def test_a_study_that_format_1_served_goes_on(study, tmp_path):
         database.execute("DROP TABLE completions")
         database.execute("INSERT INTO annotators VALUES ('p-1', 'key', NULL, NULL, 'unasked', 'study1', 'session1')")
     assert study.reread().progress().open_tasks == 3
-    with Server(tmp_path, study.workspace, *CODE) as server:
+    with Server(tmp_path, study.workspace, *CODE, min_seconds=None) as server:
         assert "C1A2B3" in server.participant().page
         server.participant("unasked").open("decline", consent="")
-        stopped(server)
+        assert owners(server, "to-pay.csv") == f"{PID}\n"
+        assert "has 3 of the 12" in owners(server, "progress")
+        assert stopped(server)["open_tasks"] == 3
     with closing(sqlite3.connect(tmp_path / "pilot.sqlite")) as database:
         assert database.execute("SELECT prolific_pid FROM annotators WHERE invitation IS NULL").fetchall() == [(PID,)]
 

@@ -17,6 +17,7 @@ CAPTIONS = [
     "我的猫在睡觉",
     "so 😂",
     "ΟΔΟΣ",
+    "Straße 한국",
 ]
 
 
@@ -35,7 +36,9 @@ CAPTIONS = [
         ("猫", [6]),
         ("😂", [7]),
         ("οδος", [8]),
-        ('"', list(range(9))),
+        ("strasse 한", [9]),
+        ("하", []),
+        ('"', list(range(10))),
     ],
 )
 def test_a_search_finds_what_a_reader_would(query, rows):
