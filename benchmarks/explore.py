@@ -29,6 +29,7 @@ from memetrics.corpus.images import image_key
 from memetrics.corpus.labels import write_labels
 from memetrics.corpus.schema import table_of
 from memetrics.jobs.embedding import filling
+from memetrics.pages.explorer.gallery import PER_PAGE
 
 SIZES = (7000, 693_465)
 VISITS = 5
@@ -37,15 +38,14 @@ _WORDS = ["the", "you", "when", "what", "that", "this", "have", "not", "like", "
 
 
 def addresses(turn: int) -> dict[str, str]:
-    """An address of each kind. No two turns share one, so that nothing comes from a cache."""
-    mistakes = {"judge/rated:label": turn % 2, "judge/rated:answer": 1 - turn % 2, "sort": "judge/rated:sureness"}
+    """An address of each kind. No two turns share one, so the server works each out anew."""
     queries = {
         "gallery": {"page": 2 + turn},
         "filtered_and_sorted": {"template": f"t{turn}", "labels.rated.label": 1, "sort": "labels.rated.score"},
         "where": {"where": f"votes > {10 + turn} AND length(caption) < 80"},
         "words": {"q": _WORDS[turn]},
         "meaning": {"q": f"{_WORDS[turn]} cat sleeps", "by": "minilm"},
-        "mistakes": mistakes | {"order": str(turn)},
+        "mistakes": {"judge/rated:outcome": "wrong", "template": f"t{20 + turn}", "sort": "judge/rated:sureness"},
     }
     return {kind: f"?{urlencode(query)}" for kind, query in queries.items()} | {
         "meme": f"meme?id={meme_id(500 * turn)}",
@@ -93,7 +93,8 @@ def _measure(workspace: str, page: Page) -> dict[str, Any]:
 
     def html(url: str) -> None:
         with opener.open(url) as response:
-            assert b'role="alert"' not in response.read(), url
+            text = response.read().decode()
+        assert "/?" not in url or text.count("<img") == PER_PAGE, f"{url} is not a full page"
 
     def whole_page(url: str) -> None:
         page.goto(url, timeout=120_000)
