@@ -60,9 +60,13 @@ def image_key(image_id: str) -> str:
     return f"images/{image_id[:2]}/{image_id}"
 
 
-def read_image_file(file: File) -> bytes:
-    if file.size > MAX_BYTES:
+def check_file_size(size: int) -> None:
+    if size > MAX_BYTES:
         raise RowError(f"it is larger than {MAX_BYTES // 2**20} MiB")
+
+
+def read_image_file(file: File) -> bytes:
+    check_file_size(file.size)
     try:
         with open_file(file.url) as opened:
             return opened.read()

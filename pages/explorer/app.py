@@ -1,5 +1,6 @@
 """The explorer's routes. None writes to the workspace."""
 
+from dataclasses import replace
 from typing import Annotated
 
 from fastapi import FastAPI, Form, Query, Request, Response, UploadFile
@@ -44,8 +45,8 @@ def make_app(site: Site) -> FastAPI:
 
     @app.post("/upload")
     def upload(picture: UploadFile, search: Annotated[str, Form()] = "") -> Response:
-        asked = Search.parse(QueryParams(search).items())
-        searched = asked.but(picture=site.keep_upload(picture.file.read(MAX_BYTES + 1)), q="", like="", by="", sort="")
+        asked, image_id = Search.parse(QueryParams(search).items()), site.keep_upload(picture.file.read(MAX_BYTES + 1))
+        searched = replace(asked, picture=image_id, q="", like="", by="", sort="")
         return RedirectResponse(f"./?{searched.query}", 303, HEADERS)
 
     @app.get("/uploaded")

@@ -6,8 +6,8 @@ from typing import Any
 
 from fastapi import Response
 
-from ...corpus.drawing import ZOOMED_WIDTH, Drawing, meme_drawing
-from ...corpus.images import MAX_BYTES, decode, image_id_of, image_key
+from ...corpus.drawing import ZOOMED_WIDTH, meme_drawing
+from ...corpus.images import check_file_size, decode, image_id_of, image_key, jpeg_bytes
 from ...results.browsing.finder import Finder
 from ...results.browsing.follower import Follower
 from ...storage.errors import InputError, MemetricsError, RowError
@@ -19,9 +19,9 @@ _UPLOADS_KEPT = 16
 
 
 class Site:
-    def __init__(self, workspace: Workspace, atlas: str | None = None) -> None:
+    def __init__(self, workspace: Workspace) -> None:
         self.workspace, self._follower = workspace, Follower(workspace, self._upload)
-        self.atlas = atlas
+        self.atlas: str | None = None
         """The address of Embedding Atlas, if it runs beside this site."""
         self._uploads: dict[str, bytes] = {}
 
@@ -47,8 +47,7 @@ class Site:
     def keep_upload(self, data: bytes) -> str:
         """Holds an image in memory, and returns its hash."""
         try:
-            if len(data) > MAX_BYTES:
-                raise RowError(f"it is larger than {MAX_BYTES // 2**20} MiB")
+            check_file_size(len(data))
             decode(data)
         except RowError as error:
             raise InputError(f"That file cannot be searched by: {error}. Choose a JPEG, PNG, GIF or WebP.") from None
@@ -58,7 +57,7 @@ class Site:
     def uploaded_jpeg(self, image_id: str) -> bytes:
         image = decode(self._upload(image_id))
         image.thumbnail((_CARD_WIDTH, _CARD_WIDTH))
-        return Drawing(image).jpeg()
+        return jpeg_bytes(image)
 
     def _upload(self, image_id: str) -> bytes:
         is_hash = re.fullmatch("[0-9a-f]{64}", image_id)

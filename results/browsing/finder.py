@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from ...features.store.layout import Vectors
 from ...storage.errors import InputError, quoted, suggest
 from ..expressions.evaluation import truths
+from ..expressions.parsing import Expression
 from .catalog import Catalog, Mask, Rows
 from .likeness import Likeness, Space, spaces_of
 from .searches import WORDS, Search
@@ -43,7 +44,7 @@ class Finder:
 
     def find(self, search: Search) -> Found:
         space = self._space(search) if search.is_by_likeness else None
-        return self._found(search, space, space and self._likeness.version(space))
+        return self._found(search, space, self._likeness.version(space) if space else 0)
 
     def flags(self, search: Search) -> Mask:
         """Flags the memes that pass the search's filters and have its words."""
@@ -55,7 +56,7 @@ class Finder:
         for name, value in search.filters:
             chosen &= catalog.having(name, value)
         if search.where:
-            chosen &= np.asarray(truths(search.where, catalog.names).fill_null(False))
+            chosen &= np.asarray(truths(Expression(search.where), catalog.names).fill_null(False))
         if search.q and (search.by in ("", WORDS) or search.like or search.picture):
             found = self.words.having(search.q)
             with suppress(InputError):
@@ -66,14 +67,15 @@ class Finder:
     def _confusion(self, answers: str, search: Search) -> NDArray[np.intp]:
         return self.catalog.answers[answers].confusion(self.flags(search))
 
-    def _find(self, search: Search, space: Space | None, _: int | None) -> Found:
+    def _find(self, search: Search, space: Space | None, version: int) -> Found:
         chosen, is_ascending = self.flags(search), search.order == "ascending"
         order = self.catalog.order(search.sort, is_ascending) if search.sort else None
         if space is None:
             return Found(np.flatnonzero(chosen) if order is None else order.compress(chosen.take(order)))
         if search.like:
             chosen[self.catalog.row_of(search.like)] = False
-        rows, cosines, unsearched = self._likeness.nearest(space, self._vector(search, space), np.flatnonzero(chosen))
+        vector = self._vector(search, space, version)
+        rows, cosines, unsearched = self._likeness.nearest(space, version, vector, np.flatnonzero(chosen))
         if order is not None:
             places = np.full(len(chosen), -1)
             places[rows] = np.arange(len(rows))
@@ -83,9 +85,9 @@ class Finder:
             rows, cosines = rows[::-1], cosines[::-1]
         return Found(rows, space, cosines, unsearched)
 
-    def _vector(self, search: Search, space: Space) -> Vectors:
+    def _vector(self, search: Search, space: Space, version: int) -> Vectors:
         if search.like:
-            return self._likeness.of_meme(space, self.catalog.row_of(search.like))
+            return self._likeness.of_meme(space, version, self.catalog.row_of(search.like))
         return self._likeness.of_query(space, self._picture(search.picture) if search.picture else search.q)
 
     def _space(self, search: Search) -> Space:

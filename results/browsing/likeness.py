@@ -79,8 +79,8 @@ class Likeness:
         """Returns a number that changes when `embed` adds to the space."""
         return Ledger(self._catalog.workspace, space.embedding).manifest.version
 
-    def of_meme(self, space: Space, row: int) -> Vectors:
-        if (place := (held := self._held(space)).places[row]) < 0:
+    def of_meme(self, space: Space, version: int, row: int) -> Vectors:
+        if (place := (held := self._held(space, version)).places[row]) < 0:
             meme, embedding = quoted(self._catalog.ids[row].as_py()), space.embedding
             raise InputError(f"The meme {meme} has no {embedding.name} vector. Run `{embedding.command}`.")
         return np.array(held.vectors[place])
@@ -94,9 +94,11 @@ class Likeness:
             image = None if isinstance(query, str) else query
             return np.array(unit(embed_typed(self._catalog.workspace, space.embedding, inputs, image))[0])
 
-    def nearest(self, space: Space, vector: Vectors, among: Rows) -> tuple[Rows, NDArray[np.float32], int]:
+    def nearest(
+        self, space: Space, version: int, vector: Vectors, among: Rows
+    ) -> tuple[Rows, NDArray[np.float32], int]:
         """Returns the nearest of these rows, one for each vector, with their cosines, and how many have no vector."""
-        held = self._held(space)
+        held = self._held(space, version)
         searched = among[held.places[among] >= 0][::-1]
         first_rows = np.full(len(held.vectors), -1)
         first_rows[held.places[searched]] = searched
@@ -106,8 +108,7 @@ class Likeness:
         best = best[np.lexsort((best, -cosines[best]))]
         return first_rows[places[best]], cosines[best], len(among) - len(searched)
 
-    def _held(self, space: Space) -> _Held:
-        version = self.version(space)
+    def _held(self, space: Space, version: int) -> _Held:
         with self._lock:
             return self._read_once(space, version)
 

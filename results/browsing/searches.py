@@ -1,8 +1,7 @@
 """A search: which memes are shown, and in what order. It is the query of a page's address, and nothing more."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, fields, replace
-from typing import Any
+from dataclasses import dataclass, fields
 from urllib.parse import urlencode
 
 WORDS = "words"
@@ -41,6 +40,3 @@ class Search:
     @property
     def is_by_likeness(self) -> bool:
         return bool(self.like or self.picture or (self.q and self.by not in ("", WORDS)))
-
-    def but(self, **changes: Any) -> "Search":
-        return replace(self, **changes)

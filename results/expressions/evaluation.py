@@ -27,14 +27,14 @@ class Matches:
 
 def matching_memes(workspace: Workspace, where: str, set_name: str | None = None) -> Matches:
     """Returns the memes, of a set or of all, that meet an SQL condition. A bad one raises an `InputError`."""
-    names = Names(workspace, set_name, [each.name for each in Expression(where).mentions])
-    answers = truths(where, names)
+    expression = Expression(where)
+    names = Names(workspace, set_name, [each.name for each in expression.mentions])
+    answers = truths(expression, names)
     return Matches(names.ids.filter(answers), answers.null_count)
 
 
-def truths(where: str, names: Names) -> pa.ChunkedArray:
+def truths(expression: Expression, names: Names) -> pa.ChunkedArray:
     """Returns true, false or null for each meme of `names`, in their order."""
-    expression = Expression(where)
     try:
         return _answers(expression, names)
     except InputError:
@@ -82,7 +82,7 @@ def _as_used(mention: Mention, column: Column) -> pa.ChunkedArray:
     if (numbers := as_numbers(values)) is not None:
         return numbers
     if mention.numbers:
-        examples = some_of(pc.unique(_doubtful(values)[:100]).to_pylist()[:3])
+        examples = some_of(pc.unique(_numbers_among(values)[1][:100]).to_pylist()[:3])
         raise InputError(
             f"{mention.name} holds text, such as {examples}. Compare it with text in 'single quotes', or convert it "
             "with TRY_CAST(... AS DOUBLE)."
@@ -92,16 +92,18 @@ def _as_used(mention: Mention, column: Column) -> pa.ChunkedArray:
 
 def as_numbers(texts: pa.ChunkedArray) -> pa.ChunkedArray | None:
     """Returns a column of text as numbers, or None if any of it could be misread."""
-    if len(_doubtful(texts)):
+    is_number, doubtful = _numbers_among(texts)
+    if len(doubtful):
         return None
-    numbers = pc.if_else(pc.match_substring_regex(texts, _NUMBER), texts, None)
+    numbers = pc.if_else(is_number, texts, None)
     with suppress(pa.ArrowInvalid):
         return numbers.cast(pa.int64())  # a float would round a long id
     return numbers.cast(pa.float64())
 
 
-def _doubtful(texts: pa.ChunkedArray) -> pa.ChunkedArray:
-    """A word such as `unknown` among numbers is a missing one. But 007, 1,234 or a date could be misread."""
+def _numbers_among(texts: pa.ChunkedArray) -> tuple[pa.ChunkedArray, pa.ChunkedArray]:
+    """Returns which texts are numbers, and the others that could be misread."""
+    # A word such as `unknown` is a missing number. But 007, 1,234 or a date could be misread.
     is_number = pc.match_substring_regex(texts, _NUMBER)
     others = texts.filter(pc.invert(is_number))
-    return others.filter(pc.match_substring_regex(others, r"\d")) if pc.any(is_number).as_py() else others
+    return is_number, others.filter(pc.match_substring_regex(others, r"\d")) if pc.any(is_number).as_py() else others

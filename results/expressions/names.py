@@ -60,7 +60,8 @@ class Names:
         self.owners = {kind: names_in(workspace, folder) for kind, folder in _FOLDERS.items()}
         asked = self._stored if wanted is None else wanted
         memes = corpus.read([self._stored[name] for each in asked if (name := _spelt(each, self._stored))])
-        self.memes = within(workspace, set_name, memes).combine_chunks()
+        memes = within(workspace, set_name, memes)
+        self.memes = memes.combine_chunks() if wanted is None else memes  # from which single rows come quickly
         self.ids = self.memes["meme_id"]
 
     def fields(self, kind: str) -> list[str]:

@@ -9,6 +9,9 @@ from pathlib import Path
 
 from ...storage.errors import InputError
 
+IS_TOO_FAST = "NOT failed_check AND seconds <= :min_seconds"
+"""Of an assignment. It is null for one that is unfinished, and where there is no limit."""
+
 _VERSION = 1
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS study (salt TEXT, owner_token TEXT, prolific_key TEXT);

@@ -8,14 +8,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from .database import Database
+from .database import IS_TOO_FAST, Database
 from .people import People, Person
 from .screens import Screen, checked_seconds, records_of, screens_of
 from .store import Record, Study, Tuple
 from .terms import Terms
 
-_IS_TOO_FAST = "NOT failed_check AND seconds <= :min_seconds"
-_IS_USABLE = f"finished AND NOT failed_check AND NOT ({_IS_TOO_FAST})"
+_IS_USABLE = f"finished AND NOT failed_check AND ({IS_TOO_FAST}) IS NOT TRUE"
 _IS_UNDER_WAY = "NOT finished AND active > :idle_since"
 _FREE_TASK = f"""
 SELECT task, tuples FROM tasks
@@ -26,7 +25,7 @@ ORDER BY task LIMIT 1
 _OPEN = f"max(0, wanted - (SELECT count(*) FROM assignments WHERE task = tasks.task AND {_IS_USABLE}))"
 _TALLY = f"""
 SELECT (SELECT total({_OPEN} * json_array_length(tuples)) FROM tasks), (SELECT total({_OPEN}) FROM tasks),
-    total({_IS_UNDER_WAY}), total({_IS_TOO_FAST}), total(failed_check), total(finished AND NOT copied)
+    total({_IS_UNDER_WAY}), total({IS_TOO_FAST}), total(failed_check), total(finished AND NOT copied)
 FROM assignments
 """
 
@@ -79,8 +78,8 @@ class Desk:
             return None
         return database.execute(_FREE_TASK, self._limits() | {"annotator": person.pseudonym}).fetchone()
 
-    def _limits(self) -> dict[str, float]:
-        return {"idle_since": time.time() - 60 * self._idle_minutes, "min_seconds": self.terms.min_seconds or 0}
+    def _limits(self) -> dict[str, float | None]:
+        return {"idle_since": time.time() - 60 * self._idle_minutes, "min_seconds": self.terms.min_seconds}
 
     def start(self, person: Person) -> None:
         """Gives them a task, unless they have one or none is free."""

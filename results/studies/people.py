@@ -5,12 +5,12 @@ import sqlite3
 import time
 from dataclasses import dataclass, replace
 
-from .database import Database
+from .database import IS_TOO_FAST, Database
 from .terms import Terms
 
-_PEOPLE = """
+_PEOPLE = f"""
 SELECT annotators.*, count(*) FILTER (WHERE finished), avg(seconds), count(*) FILTER (WHERE failed_check),
-    count(*) FILTER (WHERE NOT failed_check AND seconds <= ?), pseudonym IN completions
+    count(*) FILTER (WHERE {IS_TOO_FAST}), pseudonym IN completions
 FROM annotators LEFT JOIN assignments ON annotator = pseudonym
 """
 
@@ -48,11 +48,11 @@ class People:
         return self._where("1")
 
     def with_key(self, key: str) -> Person | None:
-        return next(iter(self._where("key = ?", key)), None)
+        return next(iter(self._where("key = :key", key=key)), None)
 
     def from_prolific(self, pid: str, study_id: str, session_id: str) -> Person:
         """Returns the participant, with the submission in which they first came. A new one is not stored."""
-        known = self._where("prolific_pid = ? COLLATE NOCASE", pid)
+        known = self._where("prolific_pid = :pid COLLATE NOCASE", pid=pid)
         # Format 1 stored each spelling of an id as a person.
         known.sort(key=lambda each: each.session_id != session_id)
         return known[0] if known else Person(prolific_pid=pid, study_id=study_id, session_id=session_id)
@@ -63,7 +63,7 @@ class People:
             pseudonym = person.pseudonym or _enrol(database, person)
             query = "UPDATE annotators SET consented = coalesce(consented, ?) WHERE pseudonym = ?"
             database.execute(query, (time.time(), pseudonym))
-        return self._where("pseudonym = ?", pseudonym)[0]
+        return self._where("pseudonym = :pseudonym", pseudonym=pseudonym)[0]
 
     def decline(self, person: Person) -> None:
         """Forgets the ids that format 1 stored before consent."""
@@ -81,10 +81,12 @@ class People:
             database.execute("INSERT OR IGNORE INTO completions VALUES (?)", (person.pseudonym,))
         return replace(person, has_finished=True)
 
-    def _where(self, condition: str, *values: str) -> list[Person]:
+    def _where(self, condition: str, **values: str) -> list[Person]:
         query = f"{_PEOPLE} WHERE {condition} GROUP BY pseudonym ORDER BY annotators.rowid"
         with self._database.transaction() as database:
-            people = [Person(*row) for row in database.execute(query, (self._terms.min_seconds, *values))]
+            people = [
+                Person(*row) for row in database.execute(query, {"min_seconds": self._terms.min_seconds, **values})
+            ]
         return [
             replace(each, has_finished=bool(each.has_finished) or each.tasks >= (self.quota(each) or 1))
             for each in people
