@@ -15,7 +15,7 @@ import pandas as pd
 from sklearn.metrics import f1_score, precision_score, recall_score
 
 from benchmarks.measuring import peak_megabytes
-from memetrics.analysis.memetics.protocol import MEMES
+from memetrics.analysis.memetics.verdicts import MEMES
 from memetrics.corpus.drawing import draw_meme
 from memetrics.corpus.images import decode
 from memetrics.corpus.positions import Position

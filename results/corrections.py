@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Mapping, Sequence
 
-from ..analysis.memetics.protocol import VERDICTS
+from ..analysis.memetics.verdicts import VERDICTS
 from ..storage.errors import InputError, quoted, some_of, suggest
 from ..storage.files import find_file
 from ..storage.tables.reader import Table, open_table

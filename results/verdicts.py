@@ -8,7 +8,8 @@ from typing import Any
 import pyarrow as pa
 
 from ..analysis.memetics.comparison import Comparison
-from ..analysis.memetics.protocol import MEMES, VERDICTS, Finding
+from ..analysis.memetics.protocol import Finding
+from ..analysis.memetics.verdicts import MEMES, VERDICTS
 from ..corpus.sets import write_set
 from ..features.descriptions.store import Outline
 from ..storage.files import File

@@ -7,9 +7,6 @@ from dataclasses import dataclass
 from .comparison import Comparison
 from .layout import Layout
 
-MEMES = ("CM", "FM", "MI", "TS", "MT")
-NON_MEMES = ("nMIT", "nMM")
-VERDICTS = (*MEMES, *NON_MEMES)
 TREND_IMAGES = 3
 
 _WHOLE, _MOST, _SOME = 0.7, 0.5, 0.35

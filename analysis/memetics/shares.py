@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from scipy.stats import binomtest
 
-from .protocol import MEMES, NON_MEMES
+from .verdicts import MEMES, NON_MEMES
 
 
 @dataclass(frozen=True)

@@ -19,8 +19,8 @@ from ...analysis.memetics.text import read_boxes
 from ...corpus.images import decode, jpeg_bytes
 from ...storage.parquet import parquet_bytes, read_note, read_parquet
 from ...storage.workspace import Workspace, digest
+from . import ROOT
 
-ROOT = "descriptions"
 _SCHEMA = pa.schema(
     {
         "image": pa.string(),

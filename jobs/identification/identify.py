@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ...analysis.memetics.protocol import MEMES
+from ...analysis.memetics.verdicts import MEMES
 from ...corpus.sets import require_free_name
 from ...pages.audit.page import render_gallery
 from ...results.corrections import AS_WRITTEN, given_verdicts

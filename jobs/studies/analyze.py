@@ -18,7 +18,6 @@ from ...cluster.connection import Cluster
 from ...cluster.stage import Work
 from ...corpus.labels import LABELS, write_labels
 from ...corpus.sets import require_free_name
-from ...results.expressions.names import values_by_id
 from ...results.studies.analyses import Analysis, save_analysis
 from ...results.studies.store import Study
 from ...storage.errors import InputError, some_of
@@ -80,6 +79,8 @@ def _analyze(
 def _by_column(
     workspace: Workspace, column: str, source: Collected, rules: Rules
 ) -> tuple[dict[str, GroupScore], list[GroupDifference]]:
+    from ...results.expressions.names import values_by_id  # which the base install cannot load
+
     processed = post_process(source.judgments, rules)
     judgments, kept = processed.judgments, processed.kept
     if not judgments.adaptive.all():  # later rounds make near equals meet, which hides the gaps between groups

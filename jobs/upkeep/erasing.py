@@ -16,7 +16,7 @@ from ...corpus.images import image_key
 from ...corpus.memes import Corpus, without
 from ...corpus.schema import with_columns
 from ...corpus.sets import names_in, set_key
-from ...features.descriptions.store import ROOT as DESCRIPTIONS
+from ...features.descriptions import ROOT as DESCRIPTIONS
 from ...results.studies.store import Study, study_names
 from ...storage.parquet import edit_parquet, parquet_bytes, read_note, read_parquet
 from ...storage.workspace import Workspace, json_bytes, read_mark

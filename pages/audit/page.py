@@ -8,7 +8,7 @@ from typing import Any
 
 from PIL import Image
 
-from ...analysis.memetics.protocol import VERDICTS
+from ...analysis.memetics.verdicts import VERDICTS
 from ...corpus.drawing import Drawing, meme_drawing, memes_by_id
 from ...features.descriptions.store import read_description
 from ...results.verdicts import WORKSPACE, Entry, Judged

@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...analysis.memetics.protocol import VERDICTS
+from ...analysis.memetics.verdicts import VERDICTS
 from ...corpus.labels import class_names, read_labels
 from ...corpus.memes import Corpus
 from ...corpus.predictions import read_model_predictions

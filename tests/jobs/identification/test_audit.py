@@ -3,8 +3,8 @@ import shutil
 import pandas as pd
 import pytest
 
-from memetrics.analysis.memetics.protocol import VERDICTS
 from memetrics.analysis.memetics.shares import shares_of
+from memetrics.analysis.memetics.verdicts import VERDICTS
 from memetrics.jobs import (
     AuditSettings,
     IdentifySettings,

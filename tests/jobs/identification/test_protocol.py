@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from memetrics.analysis.memetics.protocol import VERDICTS
+from memetrics.analysis.memetics.verdicts import VERDICTS
 from memetrics.jobs import IdentifySettings, identify, verify
 from tests.support.cli import memetrics
 from tests.support.scenes import REPOSTS, scene
