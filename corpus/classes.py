@@ -11,7 +11,8 @@ from typing import Any
 
 from ..storage.errors import InputError, RowError, quoted, some_of, suggest
 from ..storage.tables import normalize_header
-from ..storage.tables.values import is_blank, parse_flag, parse_number
+from ..storage.tables.numbers import parse_number
+from ..storage.tables.values import is_blank, parse_flag
 from .labels import YES_OR_NO
 
 MAX_CLASSES = 1000
@@ -51,7 +52,7 @@ def find_classes(cells: Counter[str], renaming: Mapping[str, str], *, are_classe
         if not is_blank(name) or _key(name) == "none":  # beside other names, that one is a class
             counts[name] += cells[cell]
 
-    values = _Values(counts, _parsed(parse_flag, counts), _parsed(parse_number, counts))
+    values = _Values(counts, _parsed(parse_flag, counts), _parsed(_as_number, counts))
     if values.are_yes_or_no() or (not renaming and values.are_yes_or_no_with_strays()):
         flags = _parsed(parse_flag, renamed.values())
         number_of = {True: 1, False: 0, None: None}
@@ -130,6 +131,13 @@ def _parsed(parse: Callable[[str, str], Any], texts: Iterable[str]) -> dict[str,
         with suppress(RowError):
             values[text] = parse(text, "the label")
     return values
+
+
+def _as_number(text: str, field: str) -> float | None:
+    """Only tells ratings from classes, so either decimal mark will do. A class may be named 4K."""
+    if text[-1:].isalpha() and not is_blank(text):
+        raise RowError(f"{field} is a name")
+    return parse_number(text, field, "point")
 
 
 def _tidy(name: str) -> str:

@@ -4,16 +4,20 @@ import hashlib
 import io
 
 import numpy as np
+import pillow_heif
 from PIL import Image, ImageOps, UnidentifiedImageError
 
+from ..storage.archives import FileReader, read_whole
 from ..storage.errors import InputError, RowError
-from ..storage.files import File, open_file
+from ..storage.files import File
 from ..storage.workspace import Workspace
 
 MAX_PIXELS = 80_000_000
 MAX_BYTES = 100 * 2**20
 MAX_ASPECT = 200  # encoders scale the short side up, which makes a thinner image enormous
-_FORMATS = ("JPEG", "PNG", "GIF", "WEBP", "BMP", "TIFF", "AVIF")
+_FORMATS = ("JPEG", "PNG", "GIF", "WEBP", "BMP", "TIFF", "AVIF", "HEIF")
+
+pillow_heif.register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
 
 
 def decode(data: bytes) -> Image.Image:
@@ -27,7 +31,7 @@ def decode(data: bytes) -> Image.Image:
         raise RowError("it is a web page, not an image" if is_web_page(data) else "it is not an image") from None
     except (Image.DecompressionBombError, Image.DecompressionBombWarning):
         raise RowError(f"it has more than {MAX_PIXELS:,} pixels") from None
-    except (OSError, ValueError, SyntaxError, EOFError, TypeError) as error:
+    except (OSError, ValueError, SyntaxError, EOFError, TypeError, RuntimeError) as error:
         raise RowError(f"the image is damaged ({error})") from None
 
 
@@ -65,11 +69,10 @@ def check_file_size(size: int) -> None:
         raise RowError(f"it is larger than {MAX_BYTES // 2**20} MiB")
 
 
-def read_image_file(file: File) -> bytes:
+def read_image_file(file: File, reader: FileReader | None = None) -> bytes:
     check_file_size(file.size)
     try:
-        with open_file(file.url) as opened:
-            return opened.read()
+        return reader.read(file) if reader else read_whole(file)
     except InputError as error:
         raise RowError(str(error)) from None
 

@@ -7,9 +7,11 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from ..storage.errors import InputError, RowError, quoted, some_of
-from ..storage.tables import Row, Table, normalize_header, open_table
+from ..storage.files import File
+from ..storage.tables import Dialect, Row, Table, normalize_header, open_table
 from ..storage.tables.nested import parse_nested
-from ..storage.tables.values import parse_number
+from ..storage.tables.numbers import DecimalMark, parse_number
+from .label_sources import label_source
 from .rejects import Reject
 from .sources.table import MEME_FIELDS, RowReader
 from .splits import role_of, splits_of_files
@@ -34,6 +36,7 @@ class LabelRow:
     file: str
     row: Row
     meme_id: str
+    spare_id: str | None
     has_own_id: bool
     """False if the id was made from the row's content."""
     image: str | None
@@ -68,12 +71,28 @@ def likely_columns(headers: Sequence[str]) -> dict[str, str]:
     }
 
 
-def read_label_files(urls: Sequence[str], chosen: Mapping[str, str], *, prefer_score: bool) -> LabelRows:
+def read_label_files(
+    urls: Sequence[str], chosen: Mapping[str, str], dialect: Dialect, *, prefer_score: bool
+) -> LabelRows:
     """Reads one table, or one for each split. A test split's may have no labels at all."""
-    splits = splits_of_files(urls)
+
+    def has_labels(file: File) -> bool:
+        return bool(_value_columns(open_table(file, _FIELDS, chosen, dialect=dialect), chosen))
+
+    sources = {
+        each if isinstance(each, str) else each.url if isinstance(each, File) else each.file: each
+        for url in urls
+        for each in label_source(url, _FIELDS, chosen, dialect, has_labels)
+    }
+    splits = splits_of_files(list(sources))
     is_test = {url: role_of(split) == "test" for url, split in splits.items()}
     tables = [
-        open_table(url, _FIELDS, chosen, may_lack=[*_USUAL, "weight"] if is_test.get(url) else ()) for url in urls
+        each
+        if isinstance(each, Table)
+        else open_table(
+            each, _FIELDS, chosen, may_lack=[*_USUAL, "weight"] if is_test.get(url) else (), dialect=dialect
+        )
+        for url, each in sources.items()
     ]
     columns = {table.file: _value_columns(table, chosen) for table in tables}
     for table in tables:
@@ -90,41 +109,41 @@ def read_label_files(urls: Sequence[str], chosen: Mapping[str, str], *, prefer_s
                 "Use --column meme_id=HEADER, or --column image=HEADER."
             )
         headers = {**columns[table.file], "split": table.columns.get("split", "")}
+        mark = table.decimal_mark(table.sampled(headers.get("score"), table.columns.get("weight")))
         for row in table.rows:
             cells = {field: row.cells.get(header, "") for field, header in headers.items()}
             try:
-                meme_id, score = reader.meme_id(row), parse_number(cells.get("score", ""), "the score")
+                meme_id, spare_id, image = reader.identify(row)
+                score = parse_number(cells.get("score", ""), "the score", mark)
                 labels = None if by_score else _values(cells.get("label", ""))
             except RowError as error:
                 rejects.append(Reject.of(table.file, row, str(error)))
             else:
                 split = cells["split"].lower() or splits.get(table.file)
-                weight = _weight(table, row, cells.get("score", "")) if labels or score is not None else None
-                has_own_id, image = "meme_id" in table.columns, reader.image(row)
-                rows.append(LabelRow(table.file, row, meme_id, has_own_id, image, labels, score, split, weight))
+                weight = _weight(table, row, mark) if labels or score is not None else None
+                ids = meme_id, spare_id, "meme_id" in table.columns
+                rows.append(LabelRow(table.file, row.without_bytes(), *ids, image, labels, score, split, weight))
     if not (rows or rejects):
         raise InputError(f"{urls[0]} has no rows. Check that it is the right file.")
     if chosen.get("weight") and rows and not any(row.weight for row in rows):
         raise InputError(f"No row has a weight above 0 in {chosen['weight']!r}, so none would teach. Check --column.")
-    notes = []
+    notes = [note for table in tables for note in table.sheet.notes]
     if unclear := sorted({row.split for row in rows if row.split and not role_of(row.split)}):
         doubt = f"Cannot tell what the split {some_of(unclear)} is for. {_ROLE_ADVICE}"
         if splits or "split" in chosen:
             raise InputError(f"{doubt} Rename it.")
-        rows, notes = [replace(row, split=None) for row in rows], [f"{doubt} So the column was ignored."]
+        rows = [replace(row, split=None) for row in rows]
+        notes.append(f"{doubt} So the column was ignored.")
     return LabelRows(_without_placeholders(rows), rejects, first["score" if by_score else "label"], by_score, notes)
 
 
-def _weight(table: Table, row: Row, score: str) -> float | None:
+def _weight(table: Table, row: Row, mark: DecimalMark | None) -> float | None:
     """Returns the row's weight, if the table has any. A bad one stops all, since to guess it would bias every fit."""
     if not (header := table.columns.get("weight")):
         return None
     cell = row.cells.get(header, "")
     try:
-        # Beside a score with a decimal comma, a point is in doubt too.
-        if re.fullmatch(r"[1-9]\d{0,2}[,.]\d{3}", cell) and "," in cell + score:
-            raise RowError(f"the weight is {quoted(cell)}, whose {cell[-4]!r} may mark thousands or decimals")
-        if (weight := parse_number(cell, "the weight")) is None:
+        if (weight := parse_number(cell, "the weight", mark)) is None:
             raise RowError("the weight is absent")
         if weight < 0:
             raise RowError(f"the weight is negative: {quoted(cell)}")
@@ -165,7 +184,7 @@ def _which_column(table: Table) -> ChoiceError:
     values = defaultdict(set)
     for row in table.rows:
         for header in row.cells.keys() - table.columns.values():
-            values[header].add(row.cells[header])
+            values[header].add(str(row.cells[header]))
     choices = {
         f"For {header!r} ({some_of(sorted(found), 3)})": {"columns": {"label": header}}
         for header in table.headers

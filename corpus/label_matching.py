@@ -1,7 +1,6 @@
 """Finds the meme that each row of labels is about: by its id, or else by its image's file."""
 
 import posixpath
-import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -13,6 +12,7 @@ from ..storage.errors import quoted
 from .label_files import LabelRow
 from .rejects import Reject
 from .schema import FILE
+from .sources.names import folded
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,11 @@ class Matched:
 
 def match_memes(rows: Sequence[LabelRow], memes: pa.Table, id_prefix: str) -> Matched:
     """Matches rows to `memes`, which have a `meme_id` and a `FILE`."""
+    if spare := {id_prefix + row.spare_id for row in rows if row.spare_id}:
+        taken = set(memes["meme_id"].filter(pc.is_in(memes["meme_id"], pa.array(spare))).to_pylist())
+        rows = [
+            replace(row, meme_id=str(row.spare_id)) if f"{id_prefix}{row.spare_id}" in taken else row for row in rows
+        ]
     if id_prefix:
         rows = [replace(row, meme_id=id_prefix + row.meme_id) for row in rows]
     is_known = pc.is_in(pa.array([row.meme_id for row in rows], pa.string()), memes["meme_id"]).to_pylist()
@@ -65,4 +70,4 @@ def _by_file(rows: Sequence[LabelRow], memes: pa.Table) -> Matched:
 
 
 def _steps(path: str) -> list[str]:
-    return posixpath.normpath(unicodedata.normalize("NFC", path).casefold().replace("\\", "/")).split("/")
+    return posixpath.normpath(folded(path).replace("\\", "/")).split("/")

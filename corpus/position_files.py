@@ -1,18 +1,19 @@
 """Reads a user's table of box positions."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, get_args
 
 from ..storage.errors import InputError, RowError, quoted, some_of
-from ..storage.tables import Row, open_table
-from ..storage.tables.values import parse_count, parse_id, parse_number
+from ..storage.tables import Dialect, Row, open_table
+from ..storage.tables.numbers import DecimalMark, parse_count, parse_number
+from ..storage.tables.values import parse_id
 from .positions import Position, Style
 
 Unit = Literal["shares", "percent", "pixels"]
 
 _EDGES = ("x", "y", "width", "height")
+_NUMBERS = (*_EDGES, "angle")
 _FIELDS = {
     "template": ("template", "template_name", "template_id", "name"),
     "box": ("box", "box_number"),
@@ -50,21 +51,22 @@ class TypedBox:
 
 
 def read_position_file(
-    url: str, columns: Mapping[str, str], unit: Unit | None
+    url: str, columns: Mapping[str, str], unit: Unit | None, dialect: Dialect
 ) -> tuple[dict[str, list[TypedBox]], Unit]:
     """Returns each template's boxes in order, and their unit. A template whose row has no numbers gets none."""
-    table = open_table(url, _FIELDS, columns)
+    table = open_table(url, _FIELDS, columns, dialect=dialect)
     if missing := [field for field in ("template", *_EDGES) if field not in table.columns]:
         raise InputError(f"{url} lacks {some_of(missing)}, and has {some_of(table.headers, 12)}. Use --column.")
+    mark = table.decimal_mark(map(_without_unit, table.sampled(*map(table.columns.get, _NUMBERS))))
     templates: dict[str, list[TypedBox]] = {}
     in_percent = set()
     for row in table.rows:
-        cells = {field: row.cells.get(header, "") for field, header in table.columns.items()}
+        cells = table.cells(row)
         where = f"{url}, line {row.line}"
         try:
             boxes = templates.setdefault(_template(row, cells), [])
             if any(cells[edge] for edge in _EDGES):
-                boxes.append(TypedBox(where, parse_count(cells.get("box", ""), "box"), _position(cells)))
+                boxes.append(TypedBox(where, parse_count(cells.get("box", ""), "box"), _position(cells, mark)))
         except RowError as error:
             raise InputError(f"{where}: {error}. Mend it.") from None
         in_percent |= {cells[edge].endswith("%") for edge in _EDGES if cells[edge].strip("0.,")}
@@ -83,10 +85,12 @@ def _template(row: Row, cells: Mapping[str, str]) -> str:
     return parse_id(cells["template"])
 
 
-def _position(cells: Mapping[str, str]) -> Position:
-    numbers = {field: parse_number(cells.get(field, "").rstrip("%°").strip(), field) for field in (*_EDGES, "angle")}
-    for text in (cells[edge] for edge in _EDGES if re.fullmatch(r"[1-9][.,](?!000)\d{3}", cells[edge])):
-        raise RowError(f"{text} could be thousands or a decimal, so leave out the mark or a digit")
+def _without_unit(cell: str) -> str:
+    return cell[:-1].strip() if cell.endswith(("%", "°")) else cell
+
+
+def _position(cells: Mapping[str, str], mark: DecimalMark | None) -> Position:
+    numbers = {field: parse_number(_without_unit(cells.get(field, "")), field, mark) for field in _NUMBERS}
     if missing := [edge for edge in _EDGES if numbers[edge] is None]:
         raise RowError(f"{missing[0]} is empty")
     if (style := cells.get("style", "").casefold() or "outlined") not in _STYLES:

@@ -19,6 +19,9 @@ INFERRED = "inferred"
 GENERATED = "generated_by_model"
 """The further column that names the language model which wrote a meme's caption. It is empty for people's memes."""
 
+ID_LENGTH = 16
+"""How much of an image's hash makes the id of a meme that is only that image."""
+
 MEME = pa.schema(
     {
         "meme_id": pa.string(),

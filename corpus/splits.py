@@ -52,10 +52,20 @@ def role_of(split: str) -> Role | None:
 def splits_of_files(urls: Sequence[str]) -> dict[str, str]:
     """Returns each of several files' split: its name, or else its folder's. It is empty if no name tells a role."""
     paths = {url: PurePosixPath(url) for url in urls if len(urls) > 1}
-    names = {url: re.sub(r"(\.\w{2,7})?(\.gz)?$", "", path.name) for url, path in paths.items()}
+    names = {url: _bare(path.name) for url, path in paths.items()}
     if not any(map(role_of, names.values())) and len({path.parent for path in paths.values()}) > 1:
         names = {url: path.parent.name for url, path in paths.items()}
     return names if any(map(role_of, names.values())) else {}
+
+
+def split_of_path(path: str) -> str | None:
+    """Returns the first step of a path that tells a role, as `train/cat` and `train-0001.tar` do."""
+    return next(filter(role_of, map(_bare, path.split("/"))), None)
+
+
+def _bare(name: str) -> str:
+    """Strips a file's name of its endings, and of its number among a split's shards."""
+    return re.sub(r"(-\d{4,}(-of-\d+(-[0-9a-f]+)?)?)?(\.\w{2,7})?(\.gz|\.bz2|\.xz)?$", "", name)
 
 
 def split_names(labels: pa.Table) -> list[str]:

@@ -29,6 +29,8 @@ COLUMNS = {
 }
 """The columns that memetrics publishes of its own, in order."""
 
+# Or else `datasets` would guess which files are the data, and take a stray test-notes.csv for them.
+_FOR_HUGGING_FACE = "---\nconfigs:\n- config_name: default\n  data_files: memes.parquet\n---"
 _OF_INFERRED = "The fields that memetrics inferred from the image. `boxes` marks captions that were read by OCR"
 _OF_GENERATED = "The language model that wrote the caption. It is empty where a person did"
 _OF_SOURCE = "The source's own column, as text, unchecked"
@@ -60,6 +62,7 @@ def card_text(
         **predicted,
     }
     paragraphs = [
+        _FOR_HUGGING_FACE,
         f"# {labels}",
         f"{_size(memes)}. {sum(classes.values()):,} have a class. Made with memetrics {version('memetrics')}.",
         *_cautions(memes, are_simulated(workspace, labels)),

@@ -84,6 +84,14 @@ def _site_url(value: str) -> str:
     return value.rstrip("/")
 
 
+def _encoding(name: str) -> str:
+    try:
+        b"\0\0\0\0".decode(name)
+    except (LookupError, ValueError):
+        raise ValueError(f"there is no encoding {name!r}. Give one such as utf-8, cp1252 or shift_jis") from None
+    return name
+
+
 def one_or_many(value: Any) -> Any:
     return [value] if isinstance(value, str) else value
 
@@ -122,6 +130,15 @@ Columns = Annotated[
     BeforeValidator(partial(_pairs, "FIELD=HEADER")),
     Field(description="The column that holds a field. HEADER.0 is the first of a list. An empty HEADER means none."),
     Flag("--column", "FIELD=HEADER"),
+]
+Encoding = Annotated[
+    Annotated[str, AfterValidator(_encoding)] | None,
+    Field(description="The text's encoding, such as cp1251. By default it is told from the bytes."),
+    Flag("--encoding", "NAME"),
+]
+Decimal = Annotated[
+    Literal["point", "comma"] | None,
+    Field(description="The decimal mark, for a table that leaves open what 1,200 or 1.200 means."),
 ]
 Renaming = Annotated[dict[str, str], BeforeValidator(partial(_pairs, "OLD=NEW")), Flag("--map", "OLD=NEW")]
 IdPrefix = Annotated[str, Field(description="Put this before every id, to keep two sources' ids apart.")]

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from ..analysis.memetics.verdicts import VERDICTS
 from ..storage.errors import InputError, quoted, some_of, suggest
 from ..storage.files import find_file
-from ..storage.tables.reader import Table, open_table
+from ..storage.tables import Table, open_table
 from .verdicts import Entry
 
 AS_WRITTEN = "as_written"
@@ -68,7 +68,7 @@ def _placed(table: Table, entries: Sequence[Entry], dataset_of: DatasetOf, *, on
     spellings = {verdict.casefold(): verdict for verdict in VERDICTS}
     corrections: Corrections = {}
     for row in table.rows:
-        cells = {field: row.cells.get(header, "") for field, header in table.columns.items()}
+        cells = table.cells(row)
         where, name, typed = f"{table.file}, line {row.line}", cells["file"], cells["verdict"]
         if row.problem:
             raise InputError(f"{where}: {row.problem}.")

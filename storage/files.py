@@ -16,6 +16,7 @@ from .errors import InputError, StorageError
 # botocore's defaults take minutes to give up on a dead endpoint. Tasks have their own retries.
 _S3_CLIENT = {"connect_timeout": 5, "read_timeout": 30, "retries": {"max_attempts": 1, "mode": "standard"}}
 _S3_ATTEMPTS = 3
+_READ_AHEAD = 2**22
 _DISK = fsspec.filesystem("file")
 # By operation. s3fs retries a 503 by the words in its body, and the answer to a HEAD has none.
 _PASSING_STATUSES = {"PutObject": (409,), "HeadObject": (500, 502, 503, 504)}
@@ -148,9 +149,13 @@ def list_files(folder: str) -> dict[str, File]:
     files = {}
     for path, info in sorted(found.items()):
         relative = path[len(root) :].lstrip("/")
-        if not re.search(r"(^|/)(\.|__MACOSX/|Thumbs\.db$|desktop\.ini$|$)", relative):
+        if not is_leftover(relative):
             files[relative] = _file(f"{folder}/{relative}", info)
     return files
+
+
+def is_leftover(path: str) -> bool:
+    return bool(re.search(r"(^|/)(\.|__MACOSX/|Thumbs\.db$|desktop\.ini$|$)", path))
 
 
 def _file(url: str, info: Mapping[str, Any]) -> File:
@@ -165,7 +170,7 @@ def stamp_of(info: Mapping[str, Any]) -> str:
 def open_file(url: str) -> Iterator[IO[bytes]]:
     fs, path = filesystem(url)
     try:
-        with plain_errors(url), fs.open(path, "rb") as file:
+        with plain_errors(url), fs.open(path, "rb", block_size=_READ_AHEAD) as file:
             yield file
     except FileNotFoundError:
         raise InputError(f"There is no file {url}. Check the path.") from None

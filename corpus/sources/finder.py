@@ -1,52 +1,169 @@
-"""Finds the image file that a row means."""
+"""Finds the image file that a row means, and never guesses between two."""
 
 import posixpath
+import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache, cached_property
+from itertools import takewhile
 from pathlib import PurePosixPath
 
 from ...storage.errors import InputError
-from ...storage.files import File, find_file, is_folder, list_files
+from ...storage.files import File, find_file, is_folder
 from ...storage.tables import normalize_header
+from ..splits import role_of
+from .detect import open_folder
+from .entries import Folder, Source
+from .names import composed, folded
+
+_LONGEST_NAME = 255
+
+
+def finder_for(source: Source, images: str | None) -> "ImageFinder":
+    """Returns a finder that looks in `images`, or else where the source keeps its own."""
+    if not images:
+        return ImageFinder(source.images or Folder("", {}), source.files)
+    if not ((find_file(images) or is_folder(images)) and (folder := open_folder(images))):
+        raise InputError(f"There is no folder or archive {images}. Check --images.")
+    return ImageFinder(folder, source.files)
 
 
 class ImageFinder:
-    """Looks in the images folder and beside the table, and nowhere else that a row may point to."""
+    """Looks among the images and below the table's folder, and nowhere else that a row may point to."""
 
-    def __init__(self, table_folder: str, images: str | None) -> None:
-        if images and not is_folder(images):
-            raise InputError(f"There is no folder {images}. Check --images.")
-        self._table_folder = table_folder
-        self.files = list_files(images) if images else {}
-        self._by_path = self._index(_fold)
-        self._by_name = self._index(lambda path: _fold(posixpath.basename(path)))
-        self._by_stem = self._index(lambda path: _fold(PurePosixPath(path).stem))
-        self._by_letters = self._index(lambda path: normalize_header(PurePosixPath(path).stem))
+    def __init__(self, images: Folder, source_files: Iterable[File] = ()) -> None:
+        self.files, self._root = images.files, images.url
+        self._listed = [*source_files, *self.files.values()]
+        self._is_folder = cache(is_folder)
 
-    def by_path(self, written: str) -> File | None:
-        """Finds the file for a path that was written on any machine, by its longest tail that names one."""
-        path = posixpath.normpath(written.replace("\\", "/")).removeprefix(f"{self._table_folder}/")
-        steps = path.split("/")
-        for tail in ("/".join(steps[start:]) for start in range(len(steps))):
-            if file := self.files.get(tail) or self._by_path.get(_fold(tail)):
-                return file
-        if file := self._by_name.get(_fold(steps[-1])) or self._by_stem.get(_fold(steps[-1])):
-            return file
-        stays_inside = steps[0] not in ("", "..") and "\0" not in path and len(path) < 256
-        return find_file(f"{self._table_folder}/{path}") if stays_inside else None
+    def by_paths(self, table_folder: str, written: Iterable[str]) -> dict[str, File | None]:
+        """Finds each path's file: the one at that path, or else the only one whose folders do not contradict it."""
+        paths = {each: posixpath.normpath(each.replace("\\", "/")) for each in written}
+        found = {
+            path: self._at(table_folder, path) or self._ending_in(path) or self._moved(table_folder, path)
+            for path in set(paths.values())
+        }
+        # `train/1.jpg` and `test/1.jpg` are not both `1.jpg`. Only one that agrees better than any other can be.
+        claims: defaultdict[File, dict[str, int]] = defaultdict(dict)
+        for path, file in found.items():
+            if file and "/" in path:
+                claims[file][folded(path)] = _agreement(path, file)
+        for path, file in found.items():
+            if file and len(rivals := claims[file]) > 1 and (own := _agreement(path, file)) < len(_steps(path)):
+                found[path] = file if sum(other >= own for other in rivals.values()) == 1 else None
+        return {each: found[path] for each, path in paths.items()}
 
     def by_template(self, name: str) -> File | None:
         """Finds the one file named like the template: `Bad Luck Brian` finds `bad-luck-brian.jpg`."""
-        return self._by_stem.get(_fold(name)) or self._by_letters.get(normalize_header(name))
+        return self._by_stem.get(folded(name)) or self._by_letters.get(normalize_header(composed(name)))
 
-    def _index(self, key: Callable[[str], str]) -> dict[str, File]:
-        """Returns the files by a key. Keys that several files share are left out, so that nothing is guessed."""
-        found = defaultdict(list)
+    def _at(self, table_folder: str, path: str) -> File | None:
+        """Returns the file at this very path, from the images' folder or from the table's."""
+        if file := self.files.get(path):
+            return file
+        urls = [composed(_joined(folder, path)) for folder in (self._root, table_folder) if folder]
+        if file := next(filter(None, map(self._by_url.get, urls)), None):
+            return file
+        for spelling in dict.fromkeys([path, composed(path), unicodedata.normalize("NFD", path)]):
+            url = self._below(table_folder, spelling)
+            if url and self._is_folder(posixpath.dirname(url)) and (file := find_file(url)):
+                return file
+        return None
+
+    def _below(self, table_folder: str, path: str) -> str | None:
+        steps = path.removeprefix(f"{table_folder}/").split("/")
+        is_usable = "\0" not in path and max(len(step.encode()) for step in steps) <= _LONGEST_NAME and len(path) < 1024
+        return "/".join([table_folder, *steps]) if is_usable and steps[0] not in ("", "..") else None
+
+    def _ending_in(self, path: str) -> File | None:
+        """Returns the one image whose path ends so, in any case. A name may lack its ending."""
+        key = folded(path)
+        return self._by_path.get(key) or self._by_tail.get(key) or self._by_tail_of_stem.get(key)
+
+    def _moved(self, table_folder: str, path: str) -> File | None:
+        """Returns the image whose whole path ends this one, which starts further up or on another machine."""
+        steps = _steps(path)
+        tails = ("/".join(steps[start:]) for start in range(max(1, len(steps) - self._depth), len(steps)))
+        if not (file := next(filter(None, (self._by_path.get(t) or self._by_bare_path.get(t) for t in tails)), None)):
+            return None
+        if (agreement := _agreement(path, file)) == len(steps):
+            return file
+        theirs, ours = steps[-agreement - 1], ["", *_steps(file.url)][-agreement - 1]
+        beside = self._below(table_folder, posixpath.dirname(path))
+        is_contradicted = (
+            theirs in self._folders or _are_other_splits(theirs, ours) or (beside and self._is_folder(beside))
+        )
+        return None if is_contradicted or (agreement == 1 and not self._ending_in_only(steps[-1])) else file
+
+    def _ending_in_only(self, name: str) -> bool:
+        return name in self._by_tail or name in self._by_tail_of_stem
+
+    @cached_property
+    def _by_url(self) -> dict[str, File]:
+        return {composed(file.url): file for file in self._listed}
+
+    @cached_property
+    def _by_path(self) -> dict[str, File]:
+        return self._index(lambda path: [folded(path)])
+
+    @cached_property
+    def _by_bare_path(self) -> dict[str, File]:
+        return self._index(lambda path: [folded(posixpath.splitext(path)[0])])
+
+    @cached_property
+    def _by_tail(self) -> dict[str, File]:
+        return self._index(_tails)
+
+    @cached_property
+    def _by_tail_of_stem(self) -> dict[str, File]:
+        return self._index(lambda path: _tails(posixpath.splitext(path)[0]))
+
+    @cached_property
+    def _by_stem(self) -> dict[str, File]:
+        return self._index(lambda path: [folded(PurePosixPath(path).stem)])
+
+    @cached_property
+    def _by_letters(self) -> dict[str, File]:
+        return self._index(lambda path: [normalize_header(composed(PurePosixPath(path).stem))])
+
+    @cached_property
+    def _folders(self) -> set[str]:
+        return {folder for path in self.files for folder in _steps(path)[:-1]}
+
+    @cached_property
+    def _depth(self) -> int:
+        return max((path.count("/") + 1 for path in self.files), default=0)
+
+    def _index(self, keys: Callable[[str], Sequence[str]]) -> dict[str, File]:
+        """Returns the files by their keys. Keys that several files share are left out, so that nothing is guessed."""
+        found: dict[str, File | None] = {}
         for path, file in self.files.items():
-            found[key(path)].append(file)
-        return {name: files[0] for name, files in found.items() if name and len(files) == 1}
+            for key in keys(path):
+                found[key] = None if key in found else file
+        return {key: file for key, file in found.items() if key and file}
 
 
-def _fold(path: str) -> str:
-    return unicodedata.normalize("NFC", path).casefold()
+def _joined(folder: str, path: str) -> str:
+    scheme, mark, rest = folder.rpartition("://")
+    return scheme + mark + posixpath.normpath(posixpath.join(rest, path))
+
+
+def _steps(path: str) -> list[str]:
+    return [step for step in folded(path).split("/") if step not in ("", "..")] or [""]
+
+
+def _tails(path: str) -> list[str]:
+    steps = _steps(path)
+    return ["/".join(steps[start:]) for start in range(len(steps))]
+
+
+def _agreement(path: str, file: File) -> int:
+    """Counts the last steps that a written path shares with the file's, its name included."""
+    folders = zip(reversed(_steps(path)[:-1]), reversed(_steps(file.url)[:-1]), strict=False)
+    return 1 + sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], folders))
+
+
+def _are_other_splits(*folders: str) -> bool:
+    roles = {role_of(folder) if re.fullmatch(r"[a-z]+\d*", folder) else None for folder in folders}
+    return len(roles) > 1 and None not in roles

@@ -7,10 +7,12 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import TypeVar
 
+from w3lib.encoding import html_to_unicode
+
 from ...storage.errors import RowError
 from ...storage.workspace import Workspace, digest, json_bytes, read_mark
 from ..images import is_web_page, store_image
-from .client import Response, WebClient
+from .client import WebClient
 from .failures import GoneError, MarkupError, OutageError
 from .site import Page
 
@@ -34,7 +36,8 @@ class Archive:
             with suppress(MarkupError):  # it may be a maintenance notice that has since gone
                 return parse(stored)
         response = await self._client.get(url, MAX_PAGE_BYTES)
-        packed = gzip.compress(f"<!-- {response.url} -->\n{_text(response)}".encode(), 6, mtime=0)
+        _, html = html_to_unicode(response.content_type, response.body)
+        packed = gzip.compress(f"<!-- {response.url} -->\n{html}".encode(), 6, mtime=0)
         await asyncio.to_thread(self._workspace.write, key, packed)
         return parse(_unpack(packed))
 
@@ -56,13 +59,6 @@ class Archive:
             return {"image_id": await asyncio.to_thread(store_image, self._workspace, body)}
         except (GoneError, RowError) as error:
             return {"problem": str(error)}
-
-
-def _text(response: Response) -> str:
-    try:
-        return response.body.decode(response.charset or "utf-8", "replace")
-    except LookupError:
-        return response.body.decode("utf-8", "replace")
 
 
 def stored_page(packed: bytes) -> Page | None:

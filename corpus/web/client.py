@@ -53,7 +53,7 @@ class Response:
     url: URL
     status: int
     body: bytes = b""
-    charset: str | None = None
+    content_type: str | None = None
     location: str | None = None
     retry_after: str | None = None
 
@@ -172,7 +172,7 @@ class WebClient:
                 body += chunk
                 if len(body) > max_bytes:
                     raise RefusedError(f"it is larger than {max_bytes // 2**20} MiB")
-            return Response(url, reply.status, bytes(body), reply.charset)
+            return Response(url, reply.status, bytes(body), reply.headers.get("Content-Type"))
 
 
 @lru_cache(maxsize=4)

@@ -49,7 +49,7 @@ async def _walk(
         try:
             listing = await archive.page(url, parse)
         except FetchError as error:
-            looks_like_the_end = isinstance(error, GoneError) or (was_short and isinstance(error, MarkupError))
+            looks_like_the_end = isinstance(error, GoneError) or (was_short and type(error) is MarkupError)
             if not (site.guesses_next_page and items and looks_like_the_end):
                 failure = Failure.of(url, error)
             break

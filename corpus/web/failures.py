@@ -22,3 +22,7 @@ class OutageError(FetchError):
 class MarkupError(OutageError):
     def __init__(self, expected: str) -> None:
         super().__init__(f"the page has no {expected}: the site's markup may have changed, or it is blocking us")
+
+
+class UnknownCardsError(MarkupError):
+    """The page lists something that cannot be read, so it is surely not the end of its list."""

@@ -1,6 +1,7 @@
 """Makes a job's files independent of the submitter's disk: inputs are uploaded, and the rest checked or refused."""
 
 import os
+import posixpath
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -9,11 +10,15 @@ from tempfile import NamedTemporaryFile
 
 from ...cluster.survey import Survey
 from ...corpus.sources.detect import open_source
-from ...corpus.sources.finder import ImageFinder
+from ...corpus.sources.finder import finder_for
+from ...corpus.sources.linking import IMAGES
 from ...results.uploads import Upload
+from ...storage.archives import is_archive
 from ...storage.errors import InputError, quoted
 from ...storage.files import File, find_file, is_local, list_files, plain_errors
+from ...storage.tables import Embedded
 from ...storage.workspace import Workspace
+from ..corpus.import_ import read_options
 from ..corpus.settings import ImportSettings
 from ..identification.settings import AuditSettings
 from ..job_files.reading import Job
@@ -118,14 +123,15 @@ def _files_of(path: str) -> list[File]:
 
 def _images_beside(table: str, settings: ImportSettings) -> list[File]:
     """Returns the images that import would find by a table's folder. The rest of that folder stays here."""
-    if not find_file(table):
+    if not find_file(table) or is_archive(table):
         return []
-    source = open_source(table, settings.columns, settings.finished, settings.replace)
-    finder = ImageFinder(source.folder, settings.images)
+    source = open_source(table, read_options(settings))
+    finder = finder_for(source, settings.images)
     in_images = set(finder.files.values())
-    entries = (entry for reader in source.readers for entry in reader())
-    written = {path for entry in entries for key in ("_template_file", "_rendered_file") if (path := entry.get(key))}
-    beside = {path: file for path in sorted(written) if (file := finder.by_path(path)) and file not in in_images}
+    cells = (entry.get(key) for reader in source.readers for entry in reader().entries for key in IMAGES)
+    written = sorted({cell for cell in cells if cell and not isinstance(cell, Embedded)})
+    found = finder.by_paths(posixpath.dirname(table), written)
+    beside = {path: file for path, file in found.items() if file and file not in in_images}
     for path in filter(os.path.isabs, beside):
         raise InputError(
             f"{table} names the image {quoted(path)} by a path that only this machine has. Add images = "

@@ -4,7 +4,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...corpus.changes import Addition
 from ...corpus.memes import Corpus
 from ...corpus.schema import FINISHED, is_finished, tidy_boxes, with_columns
 from ...storage.workspace import Workspace
@@ -41,15 +40,15 @@ def as_corrections(corpus: Corpus, entries: pa.Table, id_prefix: str, notes: lis
     return with_columns(entries, {"boxes": pa.array(boxes, entries["boxes"].type), "_problem": found})
 
 
-def after_correcting(workspace: Workspace, addition: Addition) -> list[str]:
+def after_correcting(workspace: Workspace, corrected: pa.ChunkedArray) -> list[str]:
     """Withdraws the old vectors from other programs too, and returns what is worth telling."""
     from ...features.store.publish import publish_all
     from ...results.dependents import dependents_of_memes
 
     publish_all(workspace)
     notes = []
-    if len(addition.corrected):
-        notes.append(f"{len(addition.corrected):,} memes have another caption, template or image. Embed them again.")
-    if dependents := dependents_of_memes(workspace, addition.corrected):
+    if len(corrected):
+        notes.append(f"{len(corrected):,} memes have another caption, template or image. Embed them again.")
+    if dependents := dependents_of_memes(workspace, corrected):
         notes.append(f"These were made with the old values: {'; '.join(dependents)}.")
     return notes

@@ -23,6 +23,7 @@ from ...corpus.splits import in_splits, split_names
 from ...corpus.template_links import grouped_memes
 from ...results.summary import Summary
 from ...storage.errors import InputError, some_of
+from ...storage.tables import Dialect
 from ...storage.workspace import Workspace
 from ..options import command_line
 from ..run import Run, WorkspaceLike
@@ -91,7 +92,8 @@ def add_labels(workspace: WorkspaceLike, settings: LabelsSettings) -> LabelsSumm
 def _add_labels(workspace: Workspace, settings: LabelsSettings) -> LabelsSummary:
     known = select_memes(workspace, None, [FILE])
     prefer_score = bool(settings.has_scale or settings.tails or settings.columns.get("score"))
-    file = read_label_files(one_or_many(settings.file), settings.columns, prefer_score=prefer_score)
+    dialect = Dialect(settings.encoding, settings.decimal)
+    file = read_label_files(one_or_many(settings.file), settings.columns, dialect, prefer_score=prefer_score)
     if file.by_score and settings.map:
         raise InputError(f"--map renames classes, and {file.header!r} holds scores. Use --midpoint and --threshold.")
     if settings.tails and not file.by_score:

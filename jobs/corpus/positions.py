@@ -9,7 +9,7 @@ from ...corpus.position_files import Unit, read_position_file
 from ...corpus.positions import ANY_TEMPLATE, Position, read_positions, write_positions
 from ...results.summary import Summary
 from ...storage.errors import InputError, RowError, quoted, some_of, suggest
-from ...storage.tables import normalize_header
+from ...storage.tables import Dialect, normalize_header
 from ...storage.workspace import Workspace
 from ..run import Run, WorkspaceLike
 from .settings import PositionsSettings
@@ -36,7 +36,8 @@ def add_positions(workspace: WorkspaceLike, settings: PositionsSettings) -> Posi
     """
     with Run("positions", workspace, settings) as run:
         images_of, names = _template_finder(run.workspace)
-        typed, unit = read_position_file(settings.file, settings.columns, settings.unit)
+        dialect = Dialect(settings.encoding, settings.decimal)
+        typed, unit = read_position_file(settings.file, settings.columns, settings.unit, dialect)
         placed: dict[str, list[Position]] = {}
         for name, boxes in typed.items():
             for image in images_of(name):

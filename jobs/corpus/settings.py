@@ -8,6 +8,8 @@ from pydantic import Field, FiniteFloat, NonNegativeInt, PositiveFloat, Positive
 from ...corpus.web.sites import SITES
 from ..settings import (
     Columns,
+    Decimal,
+    Encoding,
     Flag,
     IdPrefix,
     Location,
@@ -25,22 +27,26 @@ from ..settings import (
 
 
 class ImportSettings(Settings):
-    """Add memes from a table, an ImgFlip575K dump or a folder of images."""
+    """Add memes from tables, images, shards or an ImgFlip575K dump."""
 
     source: Annotated[Locations, Flag(None), Uses("file")]
-    """The file or folder, or several."""
+    """The file, folder or archive, or several."""
     images: Annotated[OptionalFile, Flag("--images", "DIR")] = None
-    """The folder with the images that the table names, or with images named like its templates."""
+    """The folder or archive with the images that the table names, or with images named like its templates."""
     finished: bool = False
     """The images are whole memes with their captions on them, not blank templates."""
     read_captions: bool = False
     """Have OCR read the captions that finished images lack. They are marked as read by machine."""
     columns: Columns = {}
+    encoding: Encoding = None
+    decimal: Decimal = None
     id_prefix: IdPrefix = ""
     replace: bool = False
     """Correct the captions, templates and images of memes whose ids are known."""
     again: bool = False
     """Read the source and store its images even if that was done before."""
+    dry_run: bool = False
+    """Show how the source is understood, and write nothing. It needs no workspace."""
 
 
 class WebSettings(Settings):
@@ -160,6 +166,8 @@ class PositionsSettings(Settings):
     file: Annotated[Location, Flag(None), Uses("file")]
     """A table with a row for each box: template, x, y, width and height."""
     columns: Columns = {}
+    encoding: Encoding = None
+    decimal: Decimal = None
     unit: Literal["shares", "percent", "pixels"] | None = None
     """What the numbers are. By default it is told from them, where that is certain."""
 
@@ -168,10 +176,12 @@ class LabelsSettings(Settings):
     """Add classes or scores, with any splits, and a set of the same name."""
 
     file: Annotated[Locations, Flag(None), Uses("file")]
-    """The table, or one for each split, named like train.csv, val.csv and test.csv."""
+    """The table, one for each split (train.csv, val.csv, test.csv), or a folder of images with one for each class."""
     name: Annotated[Name, Makes("labels"), Makes("set")]
     """What to call the labels."""
     columns: Columns = {}
+    encoding: Encoding = None
+    decimal: Decimal = None
     map: Renaming = {}
     """Rename a class. Classes with one name are merged, and one with an empty name is left out."""
     threshold: PositiveFloat | None = None

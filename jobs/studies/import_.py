@@ -7,12 +7,13 @@ from dataclasses import dataclass, replace
 from ...cluster.stage import nearly_all
 from ...corpus.rejects import Reject, keep_rejects
 from ...corpus.sets import select_memes
-from ...results.studies.files import LINE, read_file
+from ...results.studies.files import LINE
 from ...results.studies.store import Plan, Progress, Record, Study, Tuple, start_study, study_names
 from ...results.summary import Summary
 from ...storage.errors import InputError, some_of
 from ...storage.workspace import digest
 from ..run import Run, WorkspaceLike
+from .score import read_answers
 from .settings import ImportAnswersSettings
 
 
@@ -41,7 +42,7 @@ def import_answers(workspace: WorkspaceLike, settings: ImportAnswersSettings) ->
     """
     with Run("bws-import", workspace, settings) as run:
         run.take_turn(f"import-study-{settings.study}")
-        file = read_file(settings.file, settings.columns, settings.answers)
+        file = read_answers(settings)
         designed = settings.study in study_names(run.workspace) and Study(run.workspace, settings.study).items
         memes = set(designed or select_memes(run.workspace, None, [])["meme_id"].to_pylist())
         offered, strangers = [], []

@@ -8,14 +8,14 @@ import pandas as pd
 
 from ...analysis.bws.judgments import Judgments, judgments_of
 from ...analysis.bws.scores import score
-from ...results.studies.files import read_file
+from ...results.studies.files import JudgmentFile, read_file
 from ...results.studies.store import Study
 from ...results.summary import Summary
 from ...storage.errors import InputError
-from ...storage.tables import csv_text
+from ...storage.tables import Dialect, csv_text
 from ...storage.workspace import write_file
 from ..run import WorkspaceLike, open_workspace
-from .settings import JudgmentsSettings, ScoreSettings
+from .settings import ImportAnswersSettings, JudgmentsSettings, ScoreSettings
 
 log = logging.getLogger(__name__)
 
@@ -28,9 +28,14 @@ class Collected:
     notes: list[str]
 
 
+def read_answers(settings: JudgmentsSettings | ImportAnswersSettings) -> JudgmentFile:
+    dialect = Dialect(settings.encoding, settings.decimal)
+    return read_file(str(settings.file), settings.columns, settings.answers, settings.map, settings.tuples, dialect)
+
+
 def collect_judgments(workspace: WorkspaceLike | None, settings: JudgmentsSettings) -> Collected:
     if settings.study is None:
-        file = read_file(str(settings.file), settings.columns, settings.answers)
+        file = read_answers(settings)
         records, odd, notes = file.accepted, file.odd, file.notes
     else:
         study = Study(open_workspace(workspace), settings.study)

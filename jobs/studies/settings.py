@@ -8,12 +8,15 @@ from ...results.studies.answer_styles import AnswerStyle
 from ..settings import (
     JOB_ONLY,
     Columns,
+    Decimal,
+    Encoding,
     Flag,
     IdPrefix,
     Location,
     Makes,
     Name,
     OptionalFile,
+    Renaming,
     SetName,
     Settings,
     Several,
@@ -29,6 +32,14 @@ Price = Annotated[
 Answers = Annotated[
     AnswerStyle | None,
     Field(description="Whether answers name items or positions, or the item columns list only the unchosen."),
+]
+Codes = Annotated[
+    Renaming, Field(description="What a code means, where each item is marked with one: 2=best, 1=worst.")
+]
+Tuples = Annotated[
+    OptionalFile,
+    Field(description="A table of the tuples, if the answers give only their ids."),
+    Flag("--tuples", "FILE"),
 ]
 
 
@@ -98,10 +109,14 @@ class ImportAnswersSettings(Settings):
     """Add judgments from another platform to a study. A new name starts a study from them."""
 
     file: Annotated[Location, Flag(None), Uses("file")]
-    """The table, such as an MTurk result file."""
+    """The table, such as an export of Qualtrics or Potato."""
     study: Annotated[StudyName, Makes("study")]
     columns: Columns = {}
     answers: Answers = None
+    map: Codes = {}
+    tuples: Tuples = None
+    encoding: Encoding = None
+    decimal: Decimal = None
     id_prefix: IdPrefix = ""
 
 
@@ -132,6 +147,10 @@ class JudgmentsSettings(Settings):
     """A study, in place of a file."""
     columns: Columns = {}
     answers: Answers = None
+    map: Codes = {}
+    tuples: Tuples = None
+    encoding: Encoding = None
+    decimal: Decimal = None
     out: Annotated[Location | None, Flag("--out", "CSV")] = None
     """Write the scores here."""
     wait: Annotated[bool, JOB_ONLY] = True

@@ -3,8 +3,9 @@
 import logging
 import random
 import re
+import unicodedata
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -14,11 +15,15 @@ from ...analysis.bws.judgments import NOT_ENGLISH, UNDERSTANDING, Judgments, jud
 from ...corpus.rejects import Reject
 from ...storage.errors import InputError, RowError, quoted
 from ...storage.files import absolute
-from ...storage.tables import Row, normalize_header, read_rows
-from ...storage.tables.values import parse_count, parse_flag, parse_id, parse_number
-from . import mturk
+from ...storage.tables import Dialect, Row, normalize_header, read_sheet
+from ...storage.tables.numbers import DecimalMark, parse_number, settled_mark
+from ...storage.tables.values import parse_flag, parse_id, require_unrounded
 from .answer_styles import AnswerStyle
+from .forms import EXPECTED_HEADERS, in_plain_form
+from .forms.answers import Answers
+from .forms.tuple_files import with_tuples
 from .layout import Layout, TupleColumns, expected_headers, find_layout
+from .misspellings import require_no_gap
 from .store import Record
 from .words import anchor_words
 
@@ -56,7 +61,14 @@ class JudgmentFile:
 
 
 def read_judgments(
-    path: str | Path, columns: Mapping[str, str] | None = None, *, answers: AnswerStyle | None = None
+    path: str | Path,
+    columns: Mapping[str, str] | None = None,
+    *,
+    answers: AnswerStyle | None = None,
+    map: Mapping[str, str] | None = None,
+    tuples: str | Path | None = None,
+    encoding: str | None = None,
+    decimal: DecimalMark | None = None,
 ) -> Judgments:
     """Reads a best-worst file for `memetrics.analysis.bws`. Odd rows are logged as warnings.
 
@@ -65,20 +77,38 @@ def read_judgments(
         columns: The header of each field that is not found by its name, as with `--column`.
         answers: How best and worst are given: as `items`, as `positions`, or as items beside columns that list only
             the `unchosen`. By default it is told from the file.
+        map: Which code marks the `best` item and which the `worst`, as in `{"2": "best", "1": "worst"}`.
+        tuples: A table of the tuples, if the answers give only their ids.
+        encoding: The text's encoding. By default it is told from the bytes.
+        decimal: The decimal mark, `point` or `comma`, if the times leave it open.
 
     >>> read_judgments("judgments.csv")
     <... judgments of 12 items>
     """
-    file = read_file(absolute(path), columns or {}, answers)
+    shown = absolute(tuples) if tuples else None
+    file = read_file(absolute(path), columns or {}, answers, map or {}, shown, Dialect(encoding, decimal))
     for note in file.notes:
         log.warning("%s", note)
     return judgments_of(file.accepted)
 
 
-def read_file(url: str, chosen: Mapping[str, str], style: AnswerStyle | None) -> JudgmentFile:
-    headers, rows = mturk.unpack(*read_rows(url, expected_headers(chosen)))
-    layout = find_layout(headers, chosen, url)
-    reader = _Reader(layout, rows, style, url)
+def read_file(
+    url: str,
+    chosen: Mapping[str, str],
+    style: AnswerStyle | None,
+    codes: Mapping[str, str],
+    tuples: str | None,
+    dialect: Dialect,
+) -> JudgmentFile:
+    sheet = read_sheet(url, [*expected_headers(chosen), *EXPECTED_HEADERS], dialect.encoding)
+    for note in sheet.notes:
+        log.warning("%s", note)
+    answers = Answers(url, sheet.headers, [row.without_bytes() for row in sheet.rows], chosen, codes, style)
+    answers = in_plain_form(with_tuples(answers, tuples, dialect) if tuples else answers)
+    if answers.codes:
+        raise InputError(f"--map is for files that mark each item with a code, and {url} does not. Leave it out.")
+    rows, layout = answers.rows, find_layout(answers.headers, answers.chosen, url)
+    reader = _Reader(layout, rows, answers.style, url, dialect)
     records, rejects = [], []
     for row in rows:
         for columns in layout.tuples:
@@ -105,9 +135,17 @@ def read_file(url: str, chosen: Mapping[str, str], style: AnswerStyle | None) ->
 
 
 class _Reader:
-    def __init__(self, layout: Layout, rows: Sequence[Row], style: AnswerStyle | None, url: str) -> None:
+    def __init__(
+        self, layout: Layout, rows: Sequence[Row], style: AnswerStyle | None, url: str, dialect: Dialect
+    ) -> None:
         self._layout = layout
-        self._item = cache(parse_id)
+        named = [header for each in layout.tuples for header in (*each.items, each.best, each.worst)]
+        cells = dict.fromkeys(cell for row in rows for header in named if (cell := row.cells.get(header)))
+        require_unrounded(cells, url)
+        self._spellings, self._parse_id = _spellings(cells), cache(parse_id)
+        times = [layout.single.get(field, "") for field in ("seconds", "seconds_per_question")]
+        typed = {row.cells[header] for row in rows for header in times if header in row.cells and not row.problem}
+        self._mark = dialect.decimal or settled_mark(sorted(typed), url)
         self._order = random.Random(0)
         answers = [
             ([self._lenient(row.cells.get(header, "")) for header in columns.items], columns, row.cells[header])
@@ -119,6 +157,11 @@ class _Reader:
         numbers = Counter(self._lenient(answer) for *_, answer in answers)
         self._first = 0 if numbers["0"] > numbers[str(len(layout.tuples[0].items))] else 1
         self._style = style or self._guess_style(answers, url)
+        for columns in layout.tuples if self._style == "positions" and not layout.items_were_listed else ():
+            require_no_gap(columns.items, url)
+
+    def _item(self, text: str) -> str:
+        return self._parse_id(self._spellings.get(text, text))
 
     def _lenient(self, text: str) -> str:
         try:
@@ -196,8 +239,8 @@ class _Reader:
 
     def _sitting(self, row: Row) -> dict[str, Any]:
         cells = {field: row.cells[header] for field, header in self._layout.single.items() if header in row.cells}
-        seconds = parse_number(cells.get("seconds_per_question", ""), "the time")
-        if seconds is None and (total := _duration(cells.get("seconds", ""))) is not None:
+        seconds = parse_number(cells.get("seconds_per_question", ""), "the time", self._mark)
+        if seconds is None and (total := parse_number(cells.get("seconds", ""), "the time", self._mark)) is not None:
             seconds = total / self._layout.questions
         annotator = self._lenient(cells.get("annotator", "")) or None
         several = f"{LINE}{row.line}" if len(self._layout.tuples) > 1 else None
@@ -213,7 +256,8 @@ class _Reader:
         }
 
 
-def _duration(text: str) -> float | None:
-    """Parses a time in seconds. `1,234` is a whole number that a spreadsheet grouped."""
-    is_grouped = re.fullmatch(r"[1-9]\d{0,2}([,'\s]\d{3})+(\.00?)?", text)
-    return parse_count(text, "the time") if is_grouped else parse_number(text, "the time")
+def _spellings(cells: Collection[str]) -> dict[str, str]:
+    """Gives one spelling to items that differ only in their kind of space or of accent: the plain one, if any is."""
+    first: dict[str, str] = {}
+    plain = {cell: " ".join(unicodedata.normalize("NFC", cell).split()) for cell in cells}
+    return {cell: key if key in cells else first.setdefault(key, cell) for cell, key in plain.items()}

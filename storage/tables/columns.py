@@ -9,6 +9,10 @@ Fields = Mapping[str, Sequence[str]]
 """Each field's usual headers, the most telling first."""
 
 
+class MissingColumnError(InputError):
+    """A table is readable, but lacks a column that is needed."""
+
+
 def normalize_header(header: str) -> str:
     return re.sub(r"[\W_]+", "", header).casefold()
 
@@ -22,7 +26,7 @@ def match_columns(headers: Sequence[str], fields: Fields, chosen: Mapping[str, s
         if wanted:
             header = wanted if wanted in headers else _find(wanted, headers, field, file)
             if header is None:
-                raise InputError(f"{file} has no column {wanted!r}. {suggest(wanted, headers)}")
+                raise MissingColumnError(f"{file} has no column {wanted!r}. {suggest(wanted, headers)}")
             columns[field] = header
     for field, usual in fields.items():
         if field not in chosen:

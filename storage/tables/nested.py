@@ -2,19 +2,31 @@
 
 import ast
 import json
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
 from .columns import normalize_header
 
+_STRING = re.compile(r"""('(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")(\s+(?=['"]))?|['"].*""", re.DOTALL)
+_LONGEST_LITERAL = 2**20  # Python's parser takes hundreds of bytes for each item
+
 
 def parse_nested(cell: str) -> list[Any] | dict[Any, Any] | None:
     """Returns the list or object in a cell, as JSON or as pandas writes it to CSV. Other text gives None."""
-    for parse in (json.loads, ast.literal_eval) if cell.startswith(("[", "{")) else ():
+    for parse in (json.loads, _literal) if cell.startswith(("[", "{", "('", '("')) else ():
         with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-            return value if isinstance(value := parse(cell), list | dict) else None
+            value = parse(cell)
+            return list(value) if isinstance(value, tuple) else value if isinstance(value, list | dict) else None
     return None
+
+
+def _literal(cell: str) -> Any:
+    if len(cell) > _LONGEST_LITERAL:
+        return None
+    # NumPy writes ['a' 'b'], which Python would read as ['ab'].
+    return ast.literal_eval(_STRING.sub(lambda string: f"{string[1]}, " if string[2] else string[0], cell))
 
 
 def path_into(headers: Sequence[str], name: str) -> tuple[str, list[str]] | None:

@@ -25,7 +25,7 @@ from tests.support.splits import write_splits
 
 ROWS = [row | {"label": row["votes"] % 2} for row in meme_rows(templates=12, each=4)]
 SMALL_UNITS = {
-    "corpus.import_._IMAGES_PER_UNIT": 1,
+    "corpus.reading._IMAGES_PER_UNIT": 1,
     "corpus.scrape._TEMPLATES_PER_UNIT": 1,
     "corpus.visiting._IMAGES_PER_TASK": 1,
     "identification.protocol.describing._IMAGES_PER_TASK": 1,

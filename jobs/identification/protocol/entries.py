@@ -7,7 +7,7 @@ from ....corpus.images import image_id_of, read_image_file
 from ....corpus.memes import Corpus
 from ....corpus.schema import INFERRED
 from ....corpus.sets import within
-from ....corpus.sources.detect import image_names
+from ....corpus.sources.names import image_names
 from ....results.verdicts import WORKSPACE, Entry
 from ....storage.errors import InputError, RowError
 from ....storage.files import File, is_folder, list_files

@@ -1,8 +1,12 @@
+import asyncio
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from memetrics.corpus.web.client import retry_after_seconds
+from memetrics.corpus.web.archive import Archive
+from memetrics.corpus.web.client import Response, retry_after_seconds
+from memetrics.corpus.web.crawl import list_memes
 from memetrics.corpus.web.failures import MarkupError, RefusedError
 from memetrics.corpus.web.guard import PrivateAddressError, is_public, public_socket, web_url
 from memetrics.corpus.web.imgflip import Imgflip, boxes_in_alt
@@ -131,3 +135,52 @@ def test_only_web_urls_are_fetched(url):
 def test_retry_after_in_both_forms():
     assert [retry_after_seconds(text) for text in ("7", None, "soon", "Sun, 06 Nov 1994 08:49:37 GMT")] == [7, 0, 0, 0]
     assert retry_after_seconds("Fri, 01 Jan 2100 00:00:00 GMT") > 10**8
+
+
+TEXTS = '<div class="optimized-instance-text0"> owl </div><div class="optimized-instance-text1">one</div>'
+CONTAINER = f'<a href="/instance/7/owl"><img><div class="optimized-instance-container">{TEXTS}</div></a>'
+SCORE = '<div class="score large">1,204</div>'
+
+
+@pytest.mark.parametrize(
+    "card",
+    [
+        f'<div class="char-img">{CONTAINER}{SCORE}</div>',
+        f'<div class="gallery-img"><div class="only-above-768">{CONTAINER}</div>{CONTAINER}{SCORE}</div>',
+        f'<div class="single-generator-body"><span class="generator-img">{CONTAINER}</span>{SCORE}</div>',
+        f'<div class="single-generator-body"><div class="gallery-img">{CONTAINER}</div>{SCORE}</div>',
+    ],
+)
+def test_meme_generators_markups(card):
+    html = card + card.replace("/7/", "/8/").replace("1,204", "-1.5k")
+    memes = MemeGenerator().memes(TEMPLATE, page(html)).items.values()
+    found = [(meme["meme_id"], meme["boxes"], meme["votes"]) for meme in memes]
+    assert found == [("7", ["owl", "one"], 1204), ("8", ["owl", "one"], -1500)]
+
+
+def test_cards_in_an_unknown_markup_are_never_the_end_of_a_list():
+    class Pages:
+        async def page(self, url, parse):
+            name = "char-img" if url == TEMPLATE.url else "renamed"
+            return parse(page(f'<h1><a href="/Cat">Cat</a></h1><div class="{name}">{CONTAINER}</div>', url))
+
+    walk = asyncio.run(list_memes(Pages(), MemeGenerator(), TEMPLATE, 100))
+    assert len(walk.items) == 1
+    assert "known markup (single-generator-body, gallery-img, char-img)" in walk.failure.reason
+
+
+@pytest.mark.parametrize(
+    ("content_type", "head", "encoding"),
+    [
+        ("text/html; charset=cp1251", "", "cp1251"),
+        ("text/html", "<meta charset=cp1251>", "cp1251"),
+        ("a; charset=x", "", "utf-8"),
+    ],
+)
+def test_a_page_is_read_in_the_encoding_that_it_declares(workspace, content_type, head, encoding):
+    class Client:
+        async def get(self, url, _):
+            return Response(url, 200, f"{head}<p>понедельник".encode(encoding), content_type)
+
+    text = Archive(workspace, "main", Client()).page(TEMPLATE.url, lambda page: page.tree.css_first("p").text())
+    assert asyncio.run(text) == "понедельник"

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from memetrics.corpus.memes import Corpus
-from memetrics.jobs import ImportSettings, InputError, import_memes
+from memetrics.jobs import InputError
 from tests.support.cli import memetrics
 from tests.support.data import import_rows, meme_rows, picture, real_data, write_csv
 
@@ -19,12 +19,7 @@ def rejects(workspace):
     return pd.read_parquet(workspace.url_of("rejected")).sort_values("line")
 
 
-@pytest.fixture
-def run(workspace, cluster):
-    return lambda source, **settings: import_memes(workspace, ImportSettings(source=source, **settings), cluster)
-
-
-def test_a_table_keeps_its_text_its_further_columns_and_its_images(workspace, run, tmp_path):
+def test_a_table_keeps_its_text_its_further_columns_and_its_images(workspace, bring, tmp_path):
     (tmp_path / "blanks").mkdir()
     (tmp_path / "blanks/Cat.JPG").write_bytes(picture(1))
     rows = [
@@ -39,7 +34,7 @@ def test_a_table_keeps_its_text_its_further_columns_and_its_images(workspace, ru
         {"ID": "7", "Bottom Text": "only lower", "File": "Cat.JPG"},
         {"ID": "8", "Top Text": "-", "File": "cat"},
     ]
-    summary = run(write_csv(tmp_path / "t.csv", rows), images=tmp_path / "blanks")
+    summary = bring(write_csv(tmp_path / "t.csv", rows), images=tmp_path / "blanks")
     found = memes(workspace)
     assert (summary.rows, summary.added, summary.rejected) == (3, 3, 0)
     assert [found[key]["boxes"] for key in ("007", "7", "8")] == [["NA", "null"], ["", "only lower"], ["-"]]
@@ -58,11 +53,11 @@ def test_the_same_rows_add_nothing_and_new_counts_revise(workspace, cluster, tmp
     assert len(pd.read_parquet(workspace.url_of("memes"))) == 16
 
 
-def test_images_can_come_later_even_without_ids(workspace, run, tmp_path):
+def test_images_can_come_later_even_without_ids(workspace, bring, tmp_path):
     table = write_csv(tmp_path / "t.csv", [{"template": "Bad Luck", "caption": "a", "image": "luck.png"}])
-    assert "--images" in run(table).notes[0]
+    assert "--images" in bring(table).notes[0]
     (tmp_path / "luck.png").write_bytes(picture(1))
-    summary = run(table)
+    summary = bring(table)
     [meme] = memes(workspace).values()
     assert (summary.added, summary.revised, bool(meme["template_id"])) == (0, 1, True)
 
@@ -77,7 +72,7 @@ def test_other_captions_under_a_known_id_are_refused_with_the_way_out(workspace,
     assert import_rows(workspace, cluster, tmp_path / "b", other, id_prefix="b:").added == 3
 
 
-def test_bad_rows_are_kept_with_file_line_and_reason(workspace, run, tmp_path):
+def test_bad_rows_are_kept_with_file_line_and_reason(workspace, bring, tmp_path):
     (tmp_path / "in").mkdir()
     (tmp_path / "in/good.png").write_bytes(picture(1))
     (tmp_path / "outside.png").write_bytes(picture(2))
@@ -87,7 +82,7 @@ def test_bad_rows_are_kept_with_file_line_and_reason(workspace, run, tmp_path):
         "id,caption,image,votes\n1,a,good.png,1\n2,b,good.png,lots\n3,c,none.png,1\n4,d,page.png,1\n"
         f"5,e,f,good.png,1\n6,g,../outside.png,1\n7,h,{tmp_path}/outside.png,1\n"
     )
-    assert run(table).added == 1
+    assert bring(table).added == 1
     kept = rejects(workspace)
     assert (kept["line"].tolist(), set(kept["file"])) == ([3, 4, 5, 6, 7, 8], {str(table)})
     for reason, word in zip(
@@ -105,23 +100,23 @@ def test_bad_rows_are_kept_with_file_line_and_reason(workspace, run, tmp_path):
         ("caption,votes\na,x\n", "none was imported"),
     ],
 )
-def test_a_useless_table_is_refused(run, tmp_path, text, message):
+def test_a_useless_table_is_refused(bring, tmp_path, text, message):
     (tmp_path / "t.csv").write_text(text)
     with pytest.raises(InputError, match=message):
-        run(tmp_path / "t.csv")
+        bring(tmp_path / "t.csv")
 
 
-def test_a_folder_of_images(workspace, run, tmp_path):
+def test_a_folder_of_images(workspace, bring, tmp_path):
     files = {"a.png": picture(1), "deep/b.jpg": picture(2), "copy.png": picture(1), "broken.gif": b"GIF89a"}
     for name, data in (files | {".DS_Store": b"", "__MACOSX/a.png": b"", "notes.txt": b""}).items():
         (tmp_path / "wild" / name).parent.mkdir(exist_ok=True, parents=True)
         (tmp_path / "wild" / name).write_bytes(data)
-    summary = run(tmp_path / "wild")
+    summary = bring(tmp_path / "wild")
     assert (summary.rows, summary.added, summary.rejected) == (4, 2, 1)
     assert memes(workspace)[hashlib.sha256(picture(2)).hexdigest()[:16]]["file"] == "deep/b.jpg"
 
 
-def test_a_dump_with_one_bad_file(workspace, run, tmp_path):
+def test_a_dump_with_one_bad_file(workspace, bring, tmp_path):
     for folder in ("memes", "templates/img"):
         (tmp_path / "dump" / folder).mkdir(parents=True)
     meme = {
@@ -132,15 +127,15 @@ def test_a_dump_with_one_bad_file(workspace, run, tmp_path):
     (tmp_path / "dump/memes/Cat.json").write_text(json.dumps([meme, {"boxes": []}]))
     (tmp_path / "dump/memes/Dog.json").write_text("[{")
     (tmp_path / "dump/templates/img/Cat.jpg").write_bytes(picture(1))
-    assert run(tmp_path / "dump").rejected == 2
+    assert bring(tmp_path / "dump").rejected == 2
     found = memes(workspace)["1e5"]
     assert (found["boxes"], found["views"], found["votes"], found["template"]) == (["A", "B", "C"], 1108, 0, "Cat")
     assert found["template_id"]
 
 
-def test_the_labels_command_that_import_prints_works(run, tmp_path):
+def test_the_labels_command_that_import_prints_works(bring, tmp_path):
     rows = [{"words": f"caption {n}", "Funny Score": n - 1} for n in range(3)]
-    _, hint = run(write_csv(tmp_path / "my memes.csv", rows), columns={"caption": "words"}).notes
+    _, hint = bring(write_csv(tmp_path / "my memes.csv", rows), columns={"caption": "words"}).notes
     assert memetrics(*shlex.split(hint.partition(": memetrics ")[2])).json["labelled"] == 2
 
 
@@ -152,18 +147,18 @@ def test_the_labels_command_that_import_prints_works(run, tmp_path):
         ("memegenerator/library-of-congress.csv", None, 4666, 0),
     ],
 )
-def test_real_tables_import_as_they_are(workspace, run, source, images, count, templates):
-    summary = run(real_data(source), images=images and real_data(images))
+def test_real_tables_import_as_they_are(workspace, bring, source, images, count, templates):
+    summary = bring(real_data(source), images=images and real_data(images))
     found = memes(workspace).values()
     assert (summary.added, summary.rejected) == (count, 0)
     assert len({meme["template"] for meme in found if meme["template_id"]}) == templates
     assert not any("-" in (meme["boxes"] or []) for meme in found if not templates)
 
 
-def test_a_mended_image_is_taken_by_the_next_run_and_repeats_are_counted(run, tmp_path):
+def test_a_mended_image_is_taken_by_the_next_run_and_repeats_are_counted(bring, tmp_path):
     (tmp_path / "a.png").write_bytes(picture(1))
     (tmp_path / "b.png").write_text("oops")
     table = write_csv(tmp_path / "t.csv", [{"caption": name, "image": f"{name}.png"} for name in "aab"])
-    assert "1 rows repeat" in str(run(table))
+    assert "1 rows repeat" in str(bring(table))
     (tmp_path / "b.png").write_bytes(picture(2))
-    assert run(table).added == 1
+    assert bring(table).added == 1

@@ -74,7 +74,7 @@ def test_positions_move_the_caption_onto_the_picture_and_can_be_taken_back(works
         (f"{HEAD}\n*,0,0,200,50", "table of shares"),
         (f"{HEAD}\nt0,0,0,1,", "line 2: height is empty"),
         (f"{HEAD},style\nt0,0,0,1,1,outline", "not outlined or plain"),
-        (f"{HEAD}\nt0,0,0,1.200,150", "thousands or a decimal"),
+        (f"{HEAD}\nt0,0,0,1.200,150", "thousands or decimals"),
         (f"{HEAD},box\nt0,0,0,1,1,1\nt0,0,0,1,1,3", "line 3: this should be box 2"),
         (f"{HEAD}\nt00,0,0,1,1", "Did you mean 't0'"),
         ("template,x,y\nt0,0,0", "lacks 'width', 'height'"),

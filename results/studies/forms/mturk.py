@@ -1,23 +1,24 @@
 """The quirks of MTurk's result files."""
 
 import json
-from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from ...storage.tables import Row
+from ....storage.tables import Row
+from .answers import Answers
 
 _PACKED = "Answer.taskAnswers"
+HEADERS = [_PACKED]
 
 
-def unpack(headers: Sequence[str], rows: Iterable[Row]) -> tuple[list[str], list[Row]]:
-    """Gives each question one `Answer.NAME` cell. Any other table passes unchanged."""
-    if not any(header.startswith("Answer.") for header in headers):
-        return list(headers), list(rows)
-    rows = [_unpacked(row) for row in rows]
-    asked = [*(header for header in headers if header.count(".") < 2), *(name for row in rows for name in row.cells)]
+def unpack(answers: Answers) -> Answers:
+    """Gives each question one `Answer.NAME` cell."""
+    if not any(header.startswith("Answer.") for header in answers.headers):
+        return answers
+    rows = [_unpacked(row) for row in answers.rows]
+    asked = [*(name for name in answers.headers if name.count(".") < 2), *(name for row in rows for name in row.cells)]
     filled = [replace(row, cells={header: text for header, text in row.cells.items() if text}) for row in rows]
-    return list(dict.fromkeys(asked)), filled
+    return replace(answers, headers=list(dict.fromkeys(asked)), rows=filled)
 
 
 def _unpacked(row: Row) -> Row:

@@ -1,0 +1,104 @@
+"""Has the workers read a source and store its images. What they read waits in the workspace, in parts."""
+
+import json
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import astuple, dataclass
+from functools import partial
+from itertools import islice
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ...cluster.worker import timed
+from ...corpus.memes import FILE_ROWS, runs_of
+from ...corpus.schema import ID_LENGTH, table_of
+from ...corpus.sources.entries import ENTRY, Entry, Reader, Source, check_further_columns
+from ...corpus.sources.linking import store_images, with_embedded_stored
+from ...corpus.sources.table import TEXT_FIELDS
+from ...storage.archives import batches_to_read
+from ...storage.errors import InputError, some_of
+from ...storage.files import File
+from ...storage.parquet import parquet_bytes, read_parquets
+from ...storage.workspace import Workspace, digest, json_bytes
+from ..run import Run
+from .settings import ImportSettings
+
+_IMAGES_PER_UNIT = 100
+_PART_ROWS = 2**15
+_BATCH_ROWS = 2 * FILE_ROWS
+
+
+@dataclass(frozen=True)
+class Staged:
+    """A source's entries, too many perhaps to hold at once."""
+
+    workspace: Workspace
+    rows: int
+    batches: list[list[str]]
+    """The keys of the parts that make each batch."""
+    notes: list[str]
+
+    def read(self, batch: Sequence[str]) -> pa.Table:
+        return pa.concat_tables(read_parquets(self.workspace, batch), promote_options="default")
+
+
+def read_source(run: Run, settings: ImportSettings, source: Source, removed: pa.ChunkedArray, staging: str) -> Staged:
+    """Stages the source's entries. Images that it carries are stored on the way, except those of `removed` memes."""
+    url, stem = str(settings.source), f"{staging}/rows-{digest(removed.to_pylist())}"
+    keys = [f"{stem}-{number:06d}.json" for number in range(len(source.readers))]
+    units = {key: (key, reader) for key, reader in zip(keys, source.readers, strict=True)}
+    task = partial(_read_piece, run.workspace, url, removed)
+    run.stored_stage("import files", task, units, runner=run.runner(sources=(url,)))
+
+    pieces = [json.loads(data) for data in run.workspace.concurrently(run.workspace.read, keys)]
+    if not (parts := {key: rows for piece in pieces for key, rows in piece["parts"].items()}):
+        raise InputError(f"{url} has no rows. Check that it is the right file.")
+    require_chosen_columns(settings, {field for piece in pieces for field in piece["fields"]})
+    check_further_columns(len({name for piece in pieces for name in piece["further"]}), url)
+    notes = [*source.notes, *[note for piece in pieces for note in piece["notes"]][:3]]
+    return Staged(run.workspace, sum(parts.values()), runs_of(list(parts), list(parts.values()), _BATCH_ROWS), notes)
+
+
+def require_chosen_columns(settings: ImportSettings, found: Collection[str]) -> None:
+    """Refuses a chosen column that none of a folder's images had. Any one of them may lack it."""
+    # Of several forms of the text, only one is read.
+    fields = {*found, *(TEXT_FIELDS if settings.columns.keys() & {*found} & {*TEXT_FIELDS} else ())}
+    if found and (lost := [header for field, header in settings.columns.items() if header and field not in fields]):
+        raise InputError(f"Nothing in {settings.source} has the column {some_of(lost)}. --dry-run lists those it has.")
+
+
+def tables_of(entries: Iterable[Entry], url: str) -> Iterator[pa.Table]:
+    entries = iter(entries)
+    while rows := list(islice(entries, _PART_ROWS)):
+        check_further_columns(len(set().union(*rows).difference(ENTRY.names)), url)
+        yield table_of(rows, ENTRY)
+
+
+@timed("reading")
+def _read_piece(workspace: Workspace, url: str, removed: pa.ChunkedArray, unit: tuple[str, Reader]) -> bytes:
+    """Writes the piece's entries in parts, and returns what lists them."""
+    key, reading = unit[0], unit[1]()
+    entries = with_embedded_stored(workspace, reading.entries, set(removed.to_pylist()))
+    parts, further = {}, set()
+    for number, part in enumerate(tables_of(entries, url)):
+        workspace.write(part_key := f"{key.removesuffix('.json')}-{number}.parquet", parquet_bytes(part))
+        parts[part_key] = len(part)
+        further |= {*part.column_names[len(ENTRY) :]}
+    return json_bytes(
+        {"parts": parts, "further": sorted(further), "fields": [*reading.columns], "notes": reading.notes}
+    )
+
+
+def store_files(run: Run, folder: str, files: Iterable[File], removed: pa.ChunkedArray, staging: str) -> list[pa.Table]:
+    """Stores the images that rows name by path, and returns what became of each."""
+    hashes = sorted(removed.filter(pc.match_substring_regex(removed, f"^[0-9a-f]{{{ID_LENGTH}}}$")).to_pylist())
+    batches, stem = batches_to_read(files, _IMAGES_PER_UNIT, lambda file: file), f"{staging}/images-{digest(hashes)}"
+    units = {f"{stem}-{digest(*map(astuple, batch))}.parquet": batch for batch in batches}
+    task = partial(_copy_images, run.workspace, frozenset(hashes))
+    run.stored_stage("import images", task, units, size=len, runner=run.runner(sources=(folder,)))
+    return read_parquets(run.workspace, list(units))
+
+
+@timed("images")
+def _copy_images(workspace: Workspace, removed: frozenset[str], files: Sequence[File]) -> bytes:
+    return parquet_bytes(store_images(workspace, files, removed))

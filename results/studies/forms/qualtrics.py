@@ -1,0 +1,108 @@
+"""Qualtrics' exports. A MaxDiff question has a column for each item, and one for the order in which it showed them."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from itertools import takewhile
+
+from ....storage.errors import InputError, quoted
+from ....storage.tables import Row, normalize_header
+from .answers import Answers, Choice, choices_of, code_of, marked_tuple, unclear_codes
+
+HEADERS = ["ResponseId", "StartDate", "EndDate"]
+
+_NUMBERED = re.compile(r"(.+)_(\d+)")
+_SEEN_AND_SKIPPED = "-99"
+_NOT_REAL = {"survey preview", "survey test", "spam", "1", "2", "8"}  # in the column Status, as text and as numbers
+_SHOWN_WHOLE = 4  # a question with more items than this may show only some
+
+
+@dataclass(frozen=True)
+class _Question:
+    name: str
+    items: dict[str, str]
+    """Each item's text, by its number."""
+
+    def marks(self, row: Row) -> dict[str, str]:
+        cells = {number: code_of(row.cells.get(f"{self.name}_{number}", "")) for number in self.items}
+        return {number: mark for number, mark in cells.items() if mark not in ("", _SEEN_AND_SKIPPED)}
+
+    def has_order(self, headers: list[str]) -> bool:
+        return any(
+            header in (f"{self.name}_DO", f"DO-Q-{self.name}") or f"{self.name}_DO_" in header for header in headers
+        )
+
+    def shown(self, row: Row) -> list[str]:
+        """Returns the items' numbers in the order shown, which is one list or a rank for each item."""
+        if listed := row.cells.get(f"{self.name}_DO") or row.cells.get(f"DO-Q-{self.name}"):
+            numbers = {text: number for number, text in self.items.items()}
+            entries = [each.strip() for each in listed.split("|")]
+            return entries if self.items.keys() >= {*entries} else [numbers.get(each, each) for each in entries]
+        ranks = {number: code_of(row.cells.get(f"{self.name}_DO_{number}", "")) for number in self.items}
+        return sorted((number for number in ranks if ranks[number].isdigit()), key=lambda n: ranks[n].zfill(9))
+
+
+def unpack(answers: Answers) -> Answers:
+    response = next((header for header in answers.headers if normalize_header(header) == "responseid"), "")
+    if not (answers.rows and normalize_header(answers.rows[0].cells.get(response, "")) == "responseid"):
+        return answers
+    texts, *rows = answers.rows
+    answers = replace(answers, rows=[row for row in rows if "ImportId" not in row.cells.get(response, "")])
+    questions = [question for question in _grids(texts.cells) if _takes_two_marks(question, answers.rows)]
+    if "best" in answers.chosen or not questions:
+        return answers
+    marks = Counter(mark for row in answers.rows for each in questions for mark in each.marks(row).values())
+    choices = choices_of(answers, marks)
+    if not {"best", "worst"} <= set(map(choices.get, marks)):
+        raise unclear_codes(answers, marks)
+    questions = [each for each in questions if any(choices.keys() & each.marks(row).values() for row in answers.rows)]
+    ordered = {each.name for each in questions if each.has_order(answers.headers)}
+    is_fixed_design = len({tuple(each.items.values()) for each in questions}) > 1
+    for each in questions:
+        if each.name not in ordered and not is_fixed_design and len(each.items) > _SHOWN_WHOLE:
+            raise InputError(
+                f"{answers.url} does not say which items {quoted(each.name)} showed. Export it again, with the "
+                "viewing order for randomized surveys."
+            )
+
+    single = {"annotator": response, "assignment": response} | answers.single_columns()
+    single = {field: single[field] for field in ("annotator", "assignment")}
+    plain = []
+    for row in answers.rows:
+        own = {field: row.cells[header] for field, header in single.items() if header in row.cells}
+        own |= {"reject": "yes"} if row.cells.get("Status", "").casefold() in _NOT_REAL else {}
+        for each in (each for each in questions if each.marks(row)):
+            shown = each.shown(row) if each.name in ordered else list(each.items)
+            plain.append(_tuple(Row(row.line, own, row.problem), each, shown, each.marks(row), choices))
+    return answers.with_marked_tuples(plain)
+
+
+def _grids(texts: Mapping[str, str]) -> Iterator[_Question]:
+    """Yields the questions with numbered columns, whose texts are the question, a hyphen and an item."""
+    grids: dict[str, dict[str, str]] = {}
+    for header, text in texts.items():
+        if (numbered := _NUMBERED.fullmatch(header)) and not numbered[1].endswith("_DO"):
+            grids.setdefault(numbered[1], {})[numbered[2]] = text
+    for name, own in grids.items():
+        common = "".join(
+            each[0] for each in takewhile(lambda each: len(set(each)) == 1, zip(*own.values(), strict=False))
+        )
+        # Items may start alike, as m-1 and m-2 do. Only older exports have no spaces around the hyphen.
+        start = common.rindex(" - ") + 3 if " - " in common else common.find("-", common.rfind(" ") + 1) + 1
+        start = start or common.rfind("-") + 1
+        if len(own) > 1:
+            yield _Question(name, {number: text[start:].strip() for number, text in own.items()})
+
+
+def _takes_two_marks(question: _Question, rows: list[Row]) -> bool:
+    answered = [list(marks.values()) for marks in map(question.marks, rows) if marks]
+    is_two = [len(marks) == len(set(marks)) == 2 for marks in answered]
+    return len(question.items) > 2 and 2 * sum(is_two) >= len(answered) > 0
+
+
+def _tuple(row: Row, question: _Question, shown: list[str], marks: dict[str, str], choices: dict[str, Choice]) -> Row:
+    if not marks.keys() <= {*shown} <= question.items.keys():
+        row = replace(row, problem=f"the display order of {quoted(question.name)} does not fit its items and answers")
+    items = [question.items.get(number, number) for number in shown]
+    return marked_tuple(row, items, [choices.get(marks.get(number, "")) for number in shown])

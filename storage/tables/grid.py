@@ -1,0 +1,71 @@
+"""Cells in lines and columns, as a spreadsheet has them: finds the header, and gives the rows below it."""
+
+import json
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import chain, islice
+from typing import Any, NamedTuple
+
+from ..errors import InputError
+from .cells import Row, cell_text
+from .columns import normalize_header
+from .limits import MAX_COLUMNS, check_shape
+
+HEADER_SEARCH_ROWS = 20
+
+Records = Iterable[tuple[int, Sequence[Any]]]
+"""Each row's line number and cells."""
+
+
+class Header(NamedTuple):
+    known: int
+    """How many of its names were expected."""
+    width: int
+    line: int
+
+
+def find_header(records: Records, known: Collection[str]) -> Header:
+    """Returns the likeliest header, below any title. Its line is 0 if there are no rows."""
+    candidates = []
+    for line, cells in islice(_filled(records), HEADER_SEARCH_ROWS):
+        names = list(filter(None, map(cell_text, cells[:MAX_COLUMNS])))
+        candidates.append(Header(sum(name in known for name in set(map(normalize_header, names))), len(names), line))
+    best = max(candidates, key=lambda candidate: candidate.known, default=Header(0, 0, 0))
+    # A title is narrower than the header. Else a meme captioned "top text" could pass for the header.
+    return next((each for each in candidates if each.known and each.width >= best.width), best)
+
+
+def read_grid(records: Records, known: Collection[str], file: str) -> tuple[list[str], Iterator[Row]]:
+    records = _filled(records)
+    top = []
+    for line, cells in islice(records, HEADER_SEARCH_ROWS):
+        check_shape(file, columns=len(cells))
+        top.append((line, cells))
+    if not (header_line := find_header(top, known).line):
+        raise InputError(f"{file} is empty. It needs a header and at least one row.")
+    names = list(map(cell_text, dict(top)[header_line]))
+    headers = _distinct([name or f"column {number}" for number, name in enumerate(names, 1)])
+
+    def rows() -> Iterator[Row]:
+        for line, cells in chain((record for record in top if record[0] > header_line), records):
+            texts = {header: text for header, cell in zip(headers, cells, strict=False) if (text := cell_text(cell))}
+            if len(cells) > len(headers) and (surplus := list(filter(None, map(cell_text, cells[len(headers) :])))):
+                problem = f"it has {len(cells)} cells under {len(headers)} headers; quote any delimiters"
+                yield Row(line, texts | {"surplus": json.dumps(surplus)}, problem)
+            elif texts and list(texts.values()) != names:  # joined files repeat the header
+                yield Row(line, texts)
+
+    return headers, rows()
+
+
+def _filled(records: Records) -> Iterator[tuple[int, Sequence[Any]]]:
+    return (record for record in records if any(map(cell_text, record[1])))
+
+
+def _distinct(names: Iterable[str]) -> list[str]:
+    """Gives repeats a trailing mark, which keeps their cells and which `match_columns` sees through."""
+    seen, headers = Counter[str](), []
+    for name in names:
+        headers.append(name + "'" * seen[name])
+        seen[name] += 1
+    return headers

@@ -1,0 +1,112 @@
+"""Parquet. It is streamed, and any range of its rows can be read alone."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from ..packing import check_expansion, naming_damage
+from .cells import Row, Sheet, number_text, row_of
+from .content import Content
+from .limits import check_shape
+
+MARK = b"PAR1"
+PIECE_ROWS, _PIECE_CELLS, _PIECE_BYTES = 2**17, 2**22, 2**26
+_BATCH_ROWS, _BATCH_BYTES = 1024, 2**24
+_MEASURED_BELOW = 2**25
+_FLOAT32_EXACT_BELOW = 2**24
+
+
+def read(content: Content) -> Sheet:
+    with _open(content) as parquet:
+        if (rows := content.rows) is None:
+            _check(content, parquet)
+            rows = range(parquet.metadata.num_rows)
+            check_shape(content.url, cells=len(rows) * len(parquet.schema_arrow))
+        return Sheet("Parquet", parquet.schema_arrow.names, _rows(content, rows))
+
+
+def split(content: Content) -> list[range]:
+    """Divides the rows into ranges that each make a worker's task."""
+    with _open(content) as parquet:
+        _check(content, parquet)
+        rows, size = parquet.metadata.num_rows, _stored_bytes(parquet)
+        pieces = max(1, rows / PIECE_ROWS, rows * len(parquet.schema_arrow) / _PIECE_CELLS, size / _PIECE_BYTES)
+    step = math.ceil(rows / math.ceil(pieces)) or 1
+    return [range(start, min(rows, start + step)) for start in range(0, rows or 1, step)]
+
+
+@contextmanager
+def _open(content: Content, **options: Any) -> Iterator[pq.ParquetFile]:
+    with content.open() as file, naming_damage(content.url, pa.ArrowException, ValueError, OverflowError):
+        yield pq.ParquetFile(file, buffer_size=2**20, pre_buffer=False, **options)
+
+
+def _rows(content: Content, wanted: range) -> Iterator[Row]:
+    expanded = 0
+    with _open(content) as parquet:
+        narrow = [field.name for field in parquet.schema_arrow if field.type == pa.float32()]
+        for first, batch in _batches(parquet, wanted):
+            check_expansion(content.url, content.file.size, expanded := expanded + batch.nbytes)
+            for line, record in enumerate(batch.to_pylist(), first + 1):
+                for name in narrow:
+                    record[name] = record[name] and number_text(record[name], _FLOAT32_EXACT_BELOW)
+                yield row_of(line, record)
+
+
+def _batches(parquet: pq.ParquetFile, wanted: range) -> Iterator[tuple[int, pa.RecordBatch]]:
+    """Yields the wanted rows in batches, each with the number of its first."""
+    size = min(_BATCH_ROWS, _BATCH_BYTES * parquet.metadata.num_rows // (_stored_bytes(parquet) + 1) + 1)
+    if _shares_prefixes(parquet):
+        size = min(size, 8)
+    end = 0
+    for group in range(parquet.num_row_groups):
+        start, end = end, end + parquet.metadata.row_group(group).num_rows
+        for batch in parquet.iter_batches(size, [group], use_threads=False) if end > wanted.start else ():
+            if start >= wanted.stop:
+                return
+            if (first := max(start, wanted.start)) < (start := start + len(batch)):
+                yield first, batch.slice(len(batch) - (start - first), wanted.stop - first)
+
+
+def _check(content: Content, parquet: pq.ParquetFile) -> None:
+    """Refuses a file that would expand too far, before any of it has."""
+    check_shape(content.url, rows=parquet.metadata.num_rows, columns=parquet.metadata.num_columns)
+    expanded = _stored_bytes(parquet) + sum(chunk.num_values for chunk in _chunks(parquet))
+    check_expansion(content.url, content.file.size, expanded)
+    if content.file.size > _MEASURED_BELOW:
+        return
+    # A repeated text is stored once. Read as a dictionary, it stays so while it is measured.
+    columns = {chunk.path_in_schema for chunk in _chunks(parquet) if chunk.physical_type == "BYTE_ARRAY"}
+    columns -= {chunk.path_in_schema for chunk in _chunks(parquet) if "DELTA" in " ".join(chunk.encodings)}
+    with _open(content, read_dictionary=list(columns)) as coded:
+        for group in range(coded.num_row_groups if columns else 0):
+            for column in coded.read_row_group(group, sorted(columns), use_threads=False).columns:
+                expanded += sum(map(_text_bytes, column.chunks))
+            check_expansion(content.url, content.file.size, expanded)
+
+
+def _text_bytes(array: pa.Array) -> int:
+    if pa.types.is_dictionary(array.type):
+        return pc.sum(pc.binary_length(array.dictionary).take(array.indices)).as_py() or 0
+    if pa.types.is_struct(array.type):
+        return sum(map(_text_bytes, array.flatten()))
+    return _text_bytes(array.values) if pa.types.is_nested(array.type) else 0
+
+
+def _shares_prefixes(parquet: pq.ParquetFile) -> bool:
+    """Tells whether texts are stored as changes to the one before, which only reading a few at a time can measure."""
+    return any("DELTA_BYTE_ARRAY" in chunk.encodings for chunk in _chunks(parquet))
+
+
+def _stored_bytes(parquet: pq.ParquetFile) -> int:
+    return sum(max(0, chunk.total_uncompressed_size) for chunk in _chunks(parquet))
+
+
+def _chunks(parquet: pq.ParquetFile) -> Iterator[Any]:
+    for group in map(parquet.metadata.row_group, range(parquet.num_row_groups)):
+        yield from map(group.column, range(group.num_columns))
