@@ -5,12 +5,13 @@ import json
 import sys
 from contextlib import redirect_stdout
 from importlib import import_module
+from keyword import iskeyword
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 NAMES = [
     *("embed", "feed", "engines", "filter", "scrape", "cv", "load", "bws"),
-    *("startup", "scale", "overhead", "fits", "humor", "incongruity", "identify", "explore"),
+    *("startup", "scale", "overhead", "fits", "humor", "incongruity", "identify", "explore", "import"),
 ]
 
 
@@ -31,7 +32,9 @@ def main() -> None:
     sys.path[0] = str(ROOT)
     with redirect_stdout(sys.stderr):
         options = filter(None, [arguments.share, arguments.only])
-        results = import_module(f"benchmarks.{arguments.name}").run(arguments.data, *options)
+        results = import_module(f"benchmarks.{arguments.name}{'_' * iskeyword(arguments.name)}").run(
+            arguments.data, *options
+        )
     print(json.dumps(results, indent=None if arguments.json else 2))
 
 

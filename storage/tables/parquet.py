@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import accumulate
 from typing import Any
 
 import pyarrow as pa
@@ -17,7 +18,7 @@ from .limits import check_shape
 MARK = b"PAR1"
 PIECE_ROWS, _PIECE_CELLS, _PIECE_BYTES = 2**17, 2**22, 2**26
 _BATCH_ROWS, _BATCH_BYTES = 1024, 2**24
-_MEASURED_BELOW = 2**25
+_MEASURED_BELOW, _FEW = 2**25, 16
 _FLOAT32_EXACT_BELOW = 2**24
 
 
@@ -42,7 +43,7 @@ def split(content: Content) -> list[range]:
 
 @contextmanager
 def _open(content: Content, **options: Any) -> Iterator[pq.ParquetFile]:
-    with content.open() as file, naming_damage(content.url, pa.ArrowException, ValueError, OverflowError):
+    with content.open() as file, naming_damage(content.url, pa.ArrowException, ValueError, KeyError, OverflowError):
         yield pq.ParquetFile(file, buffer_size=2**20, pre_buffer=False, **options)
 
 
@@ -61,8 +62,6 @@ def _rows(content: Content, wanted: range) -> Iterator[Row]:
 def _batches(parquet: pq.ParquetFile, wanted: range) -> Iterator[tuple[int, pa.RecordBatch]]:
     """Yields the wanted rows in batches, each with the number of its first."""
     size = min(_BATCH_ROWS, _BATCH_BYTES * parquet.metadata.num_rows // (_stored_bytes(parquet) + 1) + 1)
-    if _shares_prefixes(parquet):
-        size = min(size, 8)
     end = 0
     for group in range(parquet.num_row_groups):
         start, end = end, end + parquet.metadata.row_group(group).num_rows
@@ -74,20 +73,30 @@ def _batches(parquet: pq.ParquetFile, wanted: range) -> Iterator[tuple[int, pa.R
 
 
 def _check(content: Content, parquet: pq.ParquetFile) -> None:
-    """Refuses a file that would expand too far, before any of it has."""
-    check_shape(content.url, rows=parquet.metadata.num_rows, columns=parquet.metadata.num_columns)
-    expanded = _stored_bytes(parquet) + sum(chunk.num_values for chunk in _chunks(parquet))
-    check_expansion(content.url, content.file.size, expanded)
-    if content.file.size > _MEASURED_BELOW:
-        return
-    # A repeated text is stored once. Read as a dictionary, it stays so while it is measured.
-    columns = {chunk.path_in_schema for chunk in _chunks(parquet) if chunk.physical_type == "BYTE_ARRAY"}
-    columns -= {chunk.path_in_schema for chunk in _chunks(parquet) if "DELTA" in " ".join(chunk.encodings)}
-    with _open(content, read_dictionary=list(columns)) as coded:
-        for group in range(coded.num_row_groups if columns else 0):
-            for column in coded.read_row_group(group, sorted(columns), use_threads=False).columns:
-                expanded += sum(map(_text_bytes, column.chunks))
+    """Refuses a file that would expand too far, before any of it has. A large one is watched while it is read."""
+    rows, columns = parquet.metadata.num_rows, parquet.metadata.num_columns
+    check_shape(content.url, rows=rows, columns=columns)
+    check_expansion(content.url, content.file.size, stored := _stored_bytes(parquet) + rows * columns)
+    if content.file.size < _MEASURED_BELOW:
+        for expanded in accumulate(_repeated_bytes(content, parquet), initial=stored):
             check_expansion(content.url, content.file.size, expanded)
+
+
+def _repeated_bytes(content: Content, parquet: pq.ParquetFile) -> Iterator[int]:
+    """Yields the sizes of what the file stores once and its rows repeat, without expanding much at a time."""
+    parquet.scan_contents(batch_size=_FEW)  # which raises on damage, where asking for a chunk would abort the process
+    groups = map(parquet.metadata.row_group, range(parquet.num_row_groups))
+    chunks = [group.column(number) for group in groups for number in range(group.num_columns)]
+    yield sum(8 * chunk.num_values for chunk in chunks if "." in chunk.path_in_schema)
+    by_prefix = {chunk.path_in_schema for chunk in chunks if "DELTA_BYTE_ARRAY" in chunk.encodings}
+    if by_prefix:
+        yield from (batch.nbytes for batch in parquet.iter_batches(_FEW, columns=sorted(by_prefix)))
+    texts = {chunk.path_in_schema for chunk in chunks if chunk.physical_type == "BYTE_ARRAY"}
+    texts -= {chunk.path_in_schema for chunk in chunks if "DELTA" in " ".join(chunk.encodings)}
+    with _open(content, read_dictionary=list(texts)) as coded:
+        for group in range(coded.num_row_groups if texts else 0):
+            columns = coded.read_row_group(group, sorted(texts), use_threads=False).columns
+            yield sum(_text_bytes(array) for column in columns for array in column.chunks)
 
 
 def _text_bytes(array: pa.Array) -> int:
@@ -98,15 +107,5 @@ def _text_bytes(array: pa.Array) -> int:
     return _text_bytes(array.values) if pa.types.is_nested(array.type) else 0
 
 
-def _shares_prefixes(parquet: pq.ParquetFile) -> bool:
-    """Tells whether texts are stored as changes to the one before, which only reading a few at a time can measure."""
-    return any("DELTA_BYTE_ARRAY" in chunk.encodings for chunk in _chunks(parquet))
-
-
 def _stored_bytes(parquet: pq.ParquetFile) -> int:
-    return sum(max(0, chunk.total_uncompressed_size) for chunk in _chunks(parquet))
-
-
-def _chunks(parquet: pq.ParquetFile) -> Iterator[Any]:
-    for group in map(parquet.metadata.row_group, range(parquet.num_row_groups)):
-        yield from map(group.column, range(group.num_columns))
+    return sum(max(0, parquet.metadata.row_group(group).total_byte_size) for group in range(parquet.num_row_groups))

@@ -103,6 +103,12 @@ FILES = {
     "text.parquet": (parquet(lambda: repeated(50_000, 100_000)), EXPANDS),
     "long.parquet": (parquet(lambda: repeated(1000, 2**25), compression="zstd"), EXPANDS),
     "list.parquet": (parquet(lambda: pa.ListArray.from_arrays([0, 50_000], repeated(50_000, 100_000))), EXPANDS),
+    "prefix.parquet": (
+        parquet(
+            lambda: ["x" * 2**20] * 300, use_dictionary=False, column_encoding="DELTA_BYTE_ARRAY", compression="zstd"
+        ),
+        EXPANDS,
+    ),
     "rows.parquet": (parquet(lambda: pa.nulls(10**8)), "20,000,000 rows"),
     "deep.json": (lambda path: path.write_text("[" * 10**6), "nests too deeply"),
     "empty.json.gz": (gzipped((b"[", 1), (b"{}," * 10**6, 30), (b"{}]", 1)), "50,000,000 cells"),
