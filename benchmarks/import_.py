@@ -25,7 +25,9 @@ def run(data: Path) -> dict[str, Any]:
     with tempfile.TemporaryDirectory() as scratch:
         for times in (1, 10):
             apart(_write, data, Path(scratch), times)
-            results += [apart(_measure, Path(scratch), name, workers) for name, own, workers in CASES if own == times]
+            for source, _, workers in (case for case in CASES if case[1] == times):
+                results.append(apart(_measure, Path(scratch), source, workers))
+                print(results[-1], flush=True)
     return {"table": "synthetic", "cases": results}
 
 
@@ -34,7 +36,7 @@ def _write(data: Path, folder: Path, times: int) -> None:
     for name in ("images", "shards"):
         (folder / name).mkdir(exist_ok=True)
     for template in templates:
-        (folder / f"images/{template.name}.jpg").write_bytes(template.image)
+        (folder / f"images/{template.name}.jpg").write_bytes(template.png)
     copies = []
     for copy in range(times):
         rows = [

@@ -32,7 +32,7 @@ class Intake:
     captioned: int = 0
     rejects: list[Reject] = field(default_factory=list)
     ids: list[pa.Array] = field(default_factory=list)
-    """Of the accepted memes."""
+    """Of the accepted memes, if their captions are to be read."""
     corrected: list[pa.Array] = field(default_factory=list)
     further: dict[str, str] = field(default_factory=dict)
     """Each further column, with one of its cells."""
@@ -58,7 +58,7 @@ class Intake:
         self.repeats += len(accepted) - pc.count_distinct(accepted["meme_id"]).as_py()
         self.passed_over += int(addition.removed.sum())
         self.captioned += pc.count(accepted["boxes"]).as_py()
-        self.ids += accepted["meme_id"].chunks
+        self.ids += accepted["meme_id"].chunks if self.settings.read_captions else []
         self.corrected += addition.corrected.chunks
         for name in memes.column_names[len(MEME) :]:
             self.further[name] = self.further.get(name) or pc.first(memes[name]).as_py() or ""

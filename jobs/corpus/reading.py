@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...cluster.worker import timed
-from ...corpus.memes import FILE_ROWS, runs_of
+from ...corpus.memes import runs_of
 from ...corpus.schema import ID_LENGTH, table_of
 from ...corpus.sources.entries import ENTRY, Entry, Reader, Source, check_further_columns
 from ...corpus.sources.linking import store_images, with_embedded_stored
@@ -25,7 +25,7 @@ from .settings import ImportSettings
 
 _IMAGES_PER_UNIT = 100
 _PART_ROWS = 2**15
-_BATCH_ROWS = 2 * FILE_ROWS
+_BATCH_BYTES = 200 * 2**20  # a commit takes about six times as much memory
 
 
 @dataclass(frozen=True)
@@ -51,12 +51,13 @@ def read_source(run: Run, settings: ImportSettings, source: Source, removed: pa.
     run.stored_stage("import files", task, units, runner=run.runner(sources=(url,)))
 
     pieces = [json.loads(data) for data in run.workspace.concurrently(run.workspace.read, keys)]
-    if not (parts := {key: rows for piece in pieces for key, rows in piece["parts"].items()}):
+    if not (parts := {key: size for piece in pieces for key, size in piece["parts"].items()}):
         raise InputError(f"{url} has no rows. Check that it is the right file.")
     require_chosen_columns(settings, {field for piece in pieces for field in piece["fields"]})
     check_further_columns(len({name for piece in pieces for name in piece["further"]}), url)
     notes = [*source.notes, *[note for piece in pieces for note in piece["notes"]][:3]]
-    return Staged(run.workspace, sum(parts.values()), runs_of(list(parts), list(parts.values()), _BATCH_ROWS), notes)
+    rows, sizes = zip(*parts.values(), strict=True)
+    return Staged(run.workspace, sum(rows), runs_of(list(parts), sizes, _BATCH_BYTES), notes)
 
 
 def require_chosen_columns(settings: ImportSettings, found: Collection[str]) -> None:
@@ -82,7 +83,7 @@ def _read_piece(workspace: Workspace, url: str, removed: pa.ChunkedArray, unit: 
     parts, further = {}, set()
     for number, part in enumerate(tables_of(entries, url)):
         workspace.write(part_key := f"{key.removesuffix('.json')}-{number}.parquet", parquet_bytes(part))
-        parts[part_key] = len(part)
+        parts[part_key] = (len(part), part.nbytes)
         further |= {*part.column_names[len(ENTRY) :]}
     return json_bytes(
         {"parts": parts, "further": sorted(further), "fields": [*reading.columns], "notes": reading.notes}

@@ -221,9 +221,9 @@ def test_parquet_in_pieces_and_batches_gives_what_it_gives_whole(workspace, brin
     pq.write_table(pa.Table.from_pylist(rows), tmp_path / "t.parquet", row_group_size=13)
     import_memes(tmp_path / "whole", ImportSettings(source=tmp_path / "t.parquet"), cluster)
     monkeypatch.setattr(parquet, "PIECE_ROWS", 6)
-    monkeypatch.setattr(reading, "_BATCH_ROWS", 15)
+    monkeypatch.setattr(reading, "_BATCH_BYTES", 1)
     summary = bring(tmp_path / "t.parquet")
-    assert (summary.rows, summary.added, summary.rejected, len(Corpus(workspace).files)) == (50, 46, 1, 4)
+    assert (summary.rows, summary.added, summary.rejected, len(Corpus(workspace).files)) == (50, 46, 1, 9)
     assert pd.read_parquet(workspace.url_of("rejected"))["line"].tolist() == [21]
     assert values(workspace, "votes") == {f"m{n % 47}": n for n in range(50) if n != 20}
     whole = Corpus(type(workspace)(tmp_path / "whole")).read().sort_by("meme_id")
@@ -234,7 +234,7 @@ def test_parquet_in_pieces_and_batches_gives_what_it_gives_whole(workspace, brin
 def test_nothing_is_committed_if_nearly_all_batches_are_unusable(workspace, bring, tmp_path, monkeypatch):
     pq.write_table(pa.table({"caption": ["owl"] * 50, "votes": ["1", *["lots"] * 49]}), tmp_path / "t.parquet")
     monkeypatch.setattr(parquet, "PIECE_ROWS", 10)
-    monkeypatch.setattr(reading, "_BATCH_ROWS", 10)
+    monkeypatch.setattr(reading, "_BATCH_BYTES", 1)
     with pytest.raises(InputError, match="49 of 50 rows are unusable"):
         bring(tmp_path / "t.parquet")
     assert not Corpus(workspace).files
