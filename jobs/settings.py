@@ -136,7 +136,7 @@ Encoding = Annotated[
     Field(description="The text's encoding, such as cp1251. By default it is told from the bytes."),
     Flag("--encoding", "NAME"),
 ]
-Decimal = Annotated[
+DecimalMark = Annotated[
     Literal["point", "comma"] | None,
     Field(description="The decimal mark, for a table that leaves open what 1,200 or 1.200 means."),
 ]

@@ -1,19 +1,21 @@
 """Adds an import's entries to the corpus, a batch and a commit at a time, and keeps count of what became of them."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
+from itertools import accumulate
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ...cluster.stage import nearly_all
 from ...corpus.changes import add_memes
 from ...corpus.memes import Corpus
 from ...corpus.rejects import Reject, keep_rejects
 from ...corpus.schema import FILE, MEME, with_columns
 from ...corpus.sources.entries import ENTRY, Entry
 from ...corpus.sources.ids import ids_in_workspace
-from ...storage.errors import quoted, some_of
+from ...storage.errors import InputError, quoted, some_of
 from ...storage.workspace import Workspace, digest
 from .correcting import after_correcting
 from .settings import ImportSettings
@@ -37,7 +39,23 @@ class Intake:
     further: dict[str, str] = field(default_factory=dict)
     """Each further column, with one of its cells."""
 
-    def reject_unusable(self, entries: pa.Table) -> pa.Table:
+    def take(self, batches: Callable[[list[str]], Iterator[pa.Table]], rows: int) -> list[str]:
+        """Commits the batches, unless nearly all their rows are unusable. Returns what is worth telling."""
+        usable = accumulate(entries["_problem"].null_count for entries in batches([]))
+        if all(nearly_all(rows - so_far, rows) for so_far in usable):
+            for entries in batches([]):
+                self._reject_unusable(entries)
+            cause = f"{len(self.rejects):,} of {rows:,} rows are unusable, so none was imported."
+            raise InputError("\n".join([cause, *self._keep_rejects()]))
+        notes: list[str] = []
+        for entries in batches(notes):
+            self._commit(entries)
+        notes += self._keep_rejects()
+        if nearly_all(len(self.rejects), rows) and not self.added + self.revised:
+            raise InputError("\n".join([f"{len(self.rejects):,} of {rows:,} rows were refused.", *notes]))
+        return notes + self._conclude()
+
+    def _reject_unusable(self, entries: pa.Table) -> pa.Table:
         """Returns the usable entries."""
         if entries["_problem"].null_count == len(entries):
             return entries
@@ -45,8 +63,8 @@ class Intake:
         self.rejects += (_reject(entry, entry["_problem"]) for entry in _one_by_one(entries.filter(unusable)))
         return entries.filter(pc.invert(unusable))
 
-    def commit(self, entries: pa.Table) -> None:
-        usable, corpus = self.reject_unusable(entries), Corpus(self.workspace)
+    def _commit(self, entries: pa.Table) -> None:
+        usable, corpus = self._reject_unusable(entries), Corpus(self.workspace)
         memes = usable.drop_columns([name for name in ENTRY.names if name not in MEME.names])
         memes = with_columns(memes, {"meme_id": ids_in_workspace(corpus, usable, self.settings.id_prefix)})
         addition = add_memes(self.workspace, memes, replace=self.settings.replace)
@@ -63,10 +81,10 @@ class Intake:
         for name in memes.column_names[len(MEME) :]:
             self.further[name] = self.further.get(name) or pc.first(memes[name]).as_py() or ""
 
-    def keep_rejects(self) -> list[str]:
+    def _keep_rejects(self) -> list[str]:
         return keep_rejects(self.workspace, f"import-{digest(str(self.settings.source))}", self.rejects)
 
-    def conclude(self) -> list[str]:
+    def _conclude(self) -> list[str]:
         """Withdraws what corrections have outdated, and returns what is worth telling."""
         notes, corrected = [], pa.chunked_array(self.corrected, pa.string())
         if self.passed_over:

@@ -1,37 +1,32 @@
 """import: workers read the source and store its images, and then its memes are committed."""
 
-from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import astuple, dataclass, replace
-from functools import lru_cache, partial
-from itertools import accumulate
+from functools import partial
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from ...cluster.stage import nearly_all
 from ...corpus.memes import Corpus
 from ...corpus.schema import INFERRED
 from ...corpus.sources.detect import open_source
 from ...corpus.sources.entries import ReadOptions, Source
 from ...corpus.sources.finder import ImageFinder, finder_for
-from ...corpus.sources.ids import removed_ids, with_distinct_ids, with_earlier_spare_ids
+from ...corpus.sources.ids import removed_ids
 from ...corpus.sources.linking import Links, locate_images
 from ...corpus.splits import splits_of_files
 from ...results.losses import require_whole_corpus
 from ...results.summary import Summary
-from ...storage.errors import InputError
 from ...storage.tables import Dialect
 from ...storage.workspace import digest
 from ..run import ClusterLike, Run, WorkspaceLike, as_workspace, enter_cluster
 from ..settings import one_or_many
+from .batches import Batches
 from .captions import read_captions
 from .committing import Intake
-from .correcting import as_corrections
 from .hints import class_hints, finished_hints, label_hints
 from .marks import finished_before, mark_finished
 from .preview import Preview, preview_source
-from .reading import Staged, read_source, store_files
+from .reading import read_source, store_files
 from .settings import ImportSettings
 
 
@@ -56,7 +51,9 @@ class DryRunSummary(ImportSummary):
         return "\n\n".join([*map(str, self.sources), *self.notes])
 
 
-def import_memes(workspace: WorkspaceLike, settings: ImportSettings, cluster: ClusterLike = None) -> ImportSummary:
+def import_memes(
+    workspace: WorkspaceLike | None, settings: ImportSettings, cluster: ClusterLike = None
+) -> ImportSummary:
     """Adds each source's memes to the workspace, which is created if need be.
 
     >>> import_memes("new-memes", ImportSettings(source="memes.csv"), cluster).added
@@ -68,7 +65,7 @@ def import_memes(workspace: WorkspaceLike, settings: ImportSettings, cluster: Cl
         seen = [preview_source(_for_one(settings, url), sources[url], finders[url]) for url in sources]
         note = "Nothing was written. Images were not decoded, and ids not compared."
         return DryRunSummary(sum(each.rows for each in seen), 0, 0, sum(each.unreadable for each in seen), [note], seen)
-    as_workspace(workspace).initialize()
+    (workspace := as_workspace(workspace)).initialize()
     with ExitStack() as stack:
         cluster = enter_cluster(cluster, stack)
         done = [_import(workspace, settings, cluster, url, sources[url], finders[url]) for url in sources]
@@ -108,12 +105,12 @@ def _import(
 
         removed = removed_ids(Corpus(run.workspace), settings.id_prefix)
         staged = read_source(run, settings, source, removed, staging)
-        wanted = _Wanted(staged, settings, removed)
-        located = locate_images(wanted.batches(), finder)
+        batches = Batches(run.workspace, settings, staged, removed)
+        located = locate_images(batches, finder)
         links = Links(located, store_files(run, settings.images or url, located.files, removed, staging))
         notes = [*staged.notes, *located.notes]
-        intake = Intake(run.workspace, settings, passed_over=wanted.passed_over)
-        notes += _commit(intake, partial(wanted.linked, links), staged.rows - wanted.passed_over)
+        intake = Intake(run.workspace, settings, passed_over=batches.passed_over)
+        notes += intake.take(partial(batches.linked, links), staged.rows - batches.passed_over)
 
         if settings.read_captions:
             read, bare = read_captions(run, pa.chunked_array(intake.ids, pa.string()), staging)
@@ -122,7 +119,7 @@ def _import(
             )
         elif settings.finished and not settings.replace and not intake.captioned:
             notes.append("No row has a caption. Import again with --column caption=HEADER, or with --read-captions.")
-        notes += [] if settings.replace else finished_hints(run.workspace.url, asked, next(wanted.linked(links, [])))
+        notes += [] if settings.replace else finished_hints(run.workspace.url, asked, next(batches.linked(links, [])))
         labelled = asked if splits_of_files(one_or_many(asked.source)) else settings
         hints = label_hints(run.workspace.url, labelled, intake.further)
         notes += hints or (class_hints(run.workspace.url, labelled) if source.has_classes else [])
@@ -132,52 +129,3 @@ def _import(
         if not (located.missing or summary.rejected or settings.replace):
             mark_finished(run.workspace, name, summary)
         return run.finish(summary)
-
-
-class _Wanted:
-    """A source's entries without those of removed memes, whose images must not come back either."""
-
-    def __init__(self, staged: Staged, settings: ImportSettings, removed: pa.ChunkedArray) -> None:
-        self._staged, self._settings, self._removed = staged, settings, removed
-        self._passed_over: dict[int, int] = {}
-        self._batch = lru_cache(maxsize=1)(self._read)  # most sources have one batch
-
-    @property
-    def passed_over(self) -> int:
-        """How many entries were left out of the batches read so far."""
-        return sum(self._passed_over.values())
-
-    def batches(self) -> Iterator[pa.Table]:
-        return map(self._batch, range(len(self._staged.batches)))
-
-    def linked(self, links: Links, notes: list[str]) -> Iterator[pa.Table]:
-        """Yields the batches as they are to be committed."""
-        for entries in (with_distinct_ids(links.apply(batch)) for batch in self.batches()):
-            if self._settings.replace:
-                yield as_corrections(Corpus(self._staged.workspace), entries, self._settings.id_prefix, notes)
-            else:
-                yield entries
-
-    def _read(self, number: int) -> pa.Table:
-        entries = self._staged.read(self._staged.batches[number])
-        entries = with_earlier_spare_ids(Corpus(self._staged.workspace), entries, self._settings.id_prefix)
-        is_removed = pc.is_in(entries["meme_id"], self._removed)
-        self._passed_over[number] = pc.sum(is_removed).as_py()
-        return entries.filter(pc.invert(is_removed)) if self._passed_over[number] else entries
-
-
-def _commit(intake: Intake, batches: Callable[[list[str]], Iterator[pa.Table]], rows: int) -> list[str]:
-    """Commits the batches, unless nearly all their rows are unusable. Returns what is worth telling."""
-    usable = accumulate(entries["_problem"].null_count for entries in batches([]))
-    if all(nearly_all(rows - so_far, rows) for so_far in usable):
-        for entries in batches([]):
-            intake.reject_unusable(entries)
-        cause = f"{len(intake.rejects):,} of {rows:,} rows are unusable, so none was imported."
-        raise InputError("\n".join([cause, *intake.keep_rejects()]))
-    notes: list[str] = []
-    for entries in batches(notes):
-        intake.commit(entries)
-    notes += intake.keep_rejects()
-    if nearly_all(len(intake.rejects), rows) and not intake.added + intake.revised:
-        raise InputError("\n".join([f"{len(intake.rejects):,} of {rows:,} rows were refused.", *notes]))
-    return notes + intake.conclude()

@@ -32,14 +32,10 @@ _BATCH_BYTES = 200 * 2**20  # a commit takes about six times as much memory
 class Staged:
     """A source's entries, too many perhaps to hold at once."""
 
-    workspace: Workspace
     rows: int
     batches: list[list[str]]
     """The keys of the parts that make each batch."""
     notes: list[str]
-
-    def read(self, batch: Sequence[str]) -> pa.Table:
-        return pa.concat_tables(read_parquets(self.workspace, batch), promote_options="default")
 
 
 def read_source(run: Run, settings: ImportSettings, source: Source, removed: pa.ChunkedArray, staging: str) -> Staged:
@@ -57,7 +53,7 @@ def read_source(run: Run, settings: ImportSettings, source: Source, removed: pa.
     check_further_columns(len({name for piece in pieces for name in piece["further"]}), url)
     notes = [*source.notes, *[note for piece in pieces for note in piece["notes"]][:3]]
     rows, sizes = zip(*parts.values(), strict=True)
-    return Staged(run.workspace, sum(rows), runs_of(list(parts), sizes, _BATCH_BYTES), notes)
+    return Staged(sum(rows), runs_of(list(parts), sizes, _BATCH_BYTES), notes)
 
 
 def require_chosen_columns(settings: ImportSettings, found: Collection[str]) -> None:

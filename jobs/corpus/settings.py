@@ -8,7 +8,7 @@ from pydantic import Field, FiniteFloat, NonNegativeInt, PositiveFloat, Positive
 from ...corpus.web.sites import SITES
 from ..settings import (
     Columns,
-    Decimal,
+    DecimalMark,
     Encoding,
     Flag,
     IdPrefix,
@@ -39,7 +39,7 @@ class ImportSettings(Settings):
     """Have OCR read the captions that finished images lack. They are marked as read by machine."""
     columns: Columns = {}
     encoding: Encoding = None
-    decimal: Decimal = None
+    decimal: DecimalMark = None
     id_prefix: IdPrefix = ""
     replace: bool = False
     """Correct the captions, templates and images of memes whose ids are known."""
@@ -167,7 +167,7 @@ class PositionsSettings(Settings):
     """A table with a row for each box: template, x, y, width and height."""
     columns: Columns = {}
     encoding: Encoding = None
-    decimal: Decimal = None
+    decimal: DecimalMark = None
     unit: Literal["shares", "percent", "pixels"] | None = None
     """What the numbers are. By default it is told from them, where that is certain."""
 
@@ -181,7 +181,7 @@ class LabelsSettings(Settings):
     """What to call the labels."""
     columns: Columns = {}
     encoding: Encoding = None
-    decimal: Decimal = None
+    decimal: DecimalMark = None
     map: Renaming = {}
     """Rename a class. Classes with one name are merged, and one with an empty name is left out."""
     threshold: PositiveFloat | None = None

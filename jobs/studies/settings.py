@@ -8,7 +8,7 @@ from ...results.studies.answer_styles import AnswerStyle
 from ..settings import (
     JOB_ONLY,
     Columns,
-    Decimal,
+    DecimalMark,
     Encoding,
     Flag,
     IdPrefix,
@@ -116,7 +116,7 @@ class ImportAnswersSettings(Settings):
     map: Codes = {}
     tuples: Tuples = None
     encoding: Encoding = None
-    decimal: Decimal = None
+    decimal: DecimalMark = None
     id_prefix: IdPrefix = ""
 
 
@@ -150,7 +150,7 @@ class JudgmentsSettings(Settings):
     map: Codes = {}
     tuples: Tuples = None
     encoding: Encoding = None
-    decimal: Decimal = None
+    decimal: DecimalMark = None
     out: Annotated[Location | None, Flag("--out", "CSV")] = None
     """Write the scores here."""
     wait: Annotated[bool, JOB_ONLY] = True

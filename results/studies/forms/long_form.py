@@ -2,6 +2,7 @@
 
 from ....storage.tables import Row, match_columns, normalize_header
 from ....storage.tables.values import is_blank
+from ..layout import has_item_columns
 from .answers import Answers, Choice, choices_of, code_of, marked_tuple, unclear_codes
 
 _FIELDS = {
@@ -14,10 +15,11 @@ HEADERS = ["block", "choice"]
 
 
 def unpack(answers: Answers) -> Answers:
-    if answers.chosen.keys() & {"best", "worst"} or {"best", "worst"} <= set(map(normalize_header, answers.headers)):
+    named = {*answers.chosen, *map(normalize_header, answers.headers)}
+    if named & {"best", "worst"} or has_item_columns(answers.headers):
         return answers
     chosen = {field: header for field, header in answers.chosen.items() if field in _FIELDS}
-    if chosen.get("item", "") not in ["", *answers.headers] and chosen.keys() == {"item"}:  # a list of columns
+    if chosen.keys() == {"item"} and chosen["item"] not in answers.headers:  # which may list several
         return answers
     if len(columns := match_columns(answers.headers, _FIELDS, chosen, answers.url)) < len(_FIELDS):
         return answers
