@@ -12,6 +12,8 @@ from .sources.samples import class_of, sample_rows, sample_table, samples_in, sa
 from .sources.table_files import own_tables, tables_that
 from .splits import split_of_path
 
+_VALUES = {"label", "score"}
+
 
 def label_source(
     url: str, fields: Fields, chosen: Mapping[str, str], dialect: Dialect, has_labels: Callable[[File], bool]
@@ -21,22 +23,24 @@ def label_source(
         return [url]
     shards = shards_in(folder)
     samples = [each for name, shard in shards.items() for each in samples_in_shard(name, shard, chosen, dialect)]
-    tables = [] if shards else own_tables(folder)
+    rows = sample_rows(samples or samples_in(folder.files, chosen, dialect), dialect, [])
+    written = sample_table(url, rows, fields, chosen, dialect).columns if rows else {}
+    tables = [] if shards or written.keys() & _VALUES else own_tables(folder)
     if labelled := tables_that(has_labels, tables):
         return [file for file in tables if file in labelled or split_of_path(file.name)]
-    if samples := samples or samples_in(folder.files, chosen, dialect):
-        return [_table_of_images(url, sample_rows(samples, dialect, []), fields, chosen, dialect)]
-    if not tables:
+    if not (rows or tables):
         raise InputError(f"{url} holds no tables and no images. Check the path.")
-    return tables
-
-
-def _table_of_images(url: str, rows: list[Row], fields: Fields, chosen: Mapping[str, str], dialect: Dialect) -> Table:
-    """Adds the splits that the images' folders name, and their classes unless something written gives those."""
-    written = sample_table(url, rows, fields, chosen, dialect)
-    has_classes = not {"label", "score"}.isdisjoint({*written.columns, *chosen})
+    for header in filter(None, (chosen.get(field) for field in _VALUES - written.keys() if rows)):
+        raise InputError(f"Nothing in {url} has the column {header!r}. Leave it out to take the folders as classes.")
     for row in rows:
-        name = row.cells[FILE]
-        named = {"split": split_of_path(name.rpartition("/")[0]), "label": None if has_classes else class_of(name)}
-        row.cells.update({field: cell for field, cell in named.items() if cell and field not in written.columns})
-    return sample_table(url, rows, fields, chosen, dialect)
+        _add_folders(row, written)
+    return [sample_table(url, rows, fields, chosen, dialect)] if rows else tables
+
+
+def _add_folders(row: Row, written: Mapping[str, str]) -> None:
+    """Adds the split and the class that an image's folders name, unless something written gives those."""
+    name = row.cells[FILE]
+    if "split" not in written and (split := split_of_path(name.rpartition("/")[0])):
+        row.cells["split"] = split
+    if not written.keys() & _VALUES and (folder := class_of(name)):
+        row.cells["label"] = folder

@@ -14,12 +14,20 @@ _OWN_IMAGE_SHARE = 0.9
 
 
 def finished_hints(workspace: str, settings: ImportSettings, entries: pa.Table) -> list[str]:
-    """Suggests `--finished` if the images would be templates of one meme each."""
-    images = pc.coalesce(entries["_template_file"], entries["template_url"], entries["template_id"])
-    distinct = pc.count_distinct(images.filter(pc.is_null(entries["rendered_id"]))).as_py()
-    if settings.finished or distinct < max(2, _OWN_IMAGE_SHARE * len(entries)):
-        return []
+    """Suggests `--finished` if the images would be templates of one meme each, or no encoder would be shown them."""
     command = command_line("import", settings.model_copy(update={"finished": True}), workspace)
+    blanks = pc.coalesce(entries["_template_file"], entries["template_url"], entries["template_id"])
+    if settings.finished:
+        return []
+    if (
+        blanks.null_count == len(entries)
+        and pc.count(entries["rendered_id"]).as_py()
+        and pc.count(entries["boxes"]).as_py()
+    ):
+        return [f"These memes have no blank template. For encoders to be shown their whole images, run: {command}"]
+    distinct = pc.count_distinct(blanks.filter(pc.is_null(entries["rendered_id"]))).as_py()
+    if distinct < max(2, _OWN_IMAGE_SHARE * len(entries)):
+        return []
     return [f"Nearly every row has its own image, taken as a blank template. If they are whole memes, run: {command}"]
 
 

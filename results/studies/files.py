@@ -104,6 +104,8 @@ def read_file(
     for note in sheet.notes:
         log.warning("%s", note)
     answers = Answers(url, sheet.headers, [row.without_bytes() for row in sheet.rows], chosen, codes, style)
+    if not answers.rows:
+        raise InputError(f"{url} has no rows. Check that it is the right file.")
     answers = in_plain_form(with_tuples(answers, tuples, dialect) if tuples else answers)
     if answers.codes:
         raise InputError(f"--map is for files that mark each item with a code, and {url} does not. Leave it out.")

@@ -1,13 +1,13 @@
 """A table of answers on its way to the plain form, and what the forms share that mark each item with a code."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from ....storage.errors import InputError, RowError, some_of
+from ....storage.errors import InputError, some_of
 from ....storage.tables import Row, match_columns
-from ....storage.tables.values import parse_id
 from ..answer_styles import AnswerStyle
 from ..layout import SINGLE
 
@@ -49,10 +49,9 @@ def choices_of(answers: Answers, marks: Iterable[str]) -> dict[str, Choice]:
 
 
 def code_of(cell: str) -> str:
-    try:
-        return parse_id(cell.replace("\N{MINUS SIGN}", "-").removeprefix("+").replace("-1.0", "-1")).casefold()
-    except RowError:
-        return cell
+    """Returns a mark or a key in one spelling: `+1`, `1.0` and `1` are one, and so are `Best` and `best`."""
+    plain = unicodedata.normalize("NFKC", cell).replace("\N{MINUS SIGN}", "-").casefold()
+    return number[1] if (number := re.fullmatch(r"\+?(-?\d+)([.,]0+)?", plain)) else plain
 
 
 def unclear_codes(answers: Answers, marks: Iterable[str]) -> InputError:

@@ -13,6 +13,7 @@ from .answers import Answers, Choice, choices_of, code_of, marked_tuple, unclear
 HEADERS = ["ResponseId", "StartDate", "EndDate"]
 
 _NUMBERED = re.compile(r"(.+)_(\d+)")
+_ORDER = re.compile(r"DO[-_.]Q[-_.](?P<old>.+)|(?P<new>.+)_DO(_(?P<item>\d+))?", re.IGNORECASE)
 _SEEN_AND_SKIPPED = "-99"
 _NOT_REAL = {"survey preview", "survey test", "spam", "1", "2", "8"}  # in the column Status, as text and as numbers
 _SHOWN_WHOLE = 4  # a question with more items than this may show only some
@@ -23,24 +24,22 @@ class _Question:
     name: str
     items: dict[str, str]
     """Each item's text, by its number."""
+    order: dict[str, str]
+    """The header of each item's rank on the screen, or under "" that of the one list."""
 
     def marks(self, row: Row) -> dict[str, str]:
         cells = {number: code_of(row.cells.get(f"{self.name}_{number}", "")) for number in self.items}
         return {number: mark for number, mark in cells.items() if mark not in ("", _SEEN_AND_SKIPPED)}
 
-    def has_order(self, headers: list[str]) -> bool:
-        return any(
-            header in (f"{self.name}_DO", f"DO-Q-{self.name}") or f"{self.name}_DO_" in header for header in headers
-        )
-
     def shown(self, row: Row) -> list[str]:
-        """Returns the items' numbers in the order shown, which is one list or a rank for each item."""
-        if listed := row.cells.get(f"{self.name}_DO") or row.cells.get(f"DO-Q-{self.name}"):
+        """Returns the items' numbers in the order shown. Without a record of that, all were shown."""
+        if "" in self.order:
             numbers = {text: number for number, text in self.items.items()}
-            entries = [each.strip() for each in listed.split("|")]
+            entries = [" ".join(each.split()) for each in row.cells.get(self.order[""], "").split("|")]
             return entries if self.items.keys() >= {*entries} else [numbers.get(each, each) for each in entries]
-        ranks = {number: code_of(row.cells.get(f"{self.name}_DO_{number}", "")) for number in self.items}
-        return sorted((number for number in ranks if ranks[number].isdigit()), key=lambda n: ranks[n].zfill(9))
+        ranks = {number: code_of(row.cells.get(header, "")) for number, header in self.order.items()}
+        shown = sorted((number for number in ranks if ranks[number].isdigit()), key=lambda n: ranks[n].zfill(9))
+        return shown if self.order else list(self.items)
 
 
 def unpack(answers: Answers) -> Answers:
@@ -57,10 +56,9 @@ def unpack(answers: Answers) -> Answers:
     if not {"best", "worst"} <= set(map(choices.get, marks)):
         raise unclear_codes(answers, marks)
     questions = [each for each in questions if any(choices.keys() & each.marks(row).values() for row in answers.rows)]
-    ordered = {each.name for each in questions if each.has_order(answers.headers)}
     is_fixed_design = len({tuple(each.items.values()) for each in questions}) > 1
     for each in questions:
-        if each.name not in ordered and not is_fixed_design and len(each.items) > _SHOWN_WHOLE:
+        if not each.order and not is_fixed_design and len(each.items) > _SHOWN_WHOLE:
             raise InputError(
                 f"{answers.url} does not say which items {quoted(each.name)} showed. Export it again, with the "
                 "viewing order for randomized surveys."
@@ -72,18 +70,19 @@ def unpack(answers: Answers) -> Answers:
     for row in answers.rows:
         own = {field: row.cells[header] for field, header in single.items() if header in row.cells}
         own |= {"reject": "yes"} if row.cells.get("Status", "").casefold() in _NOT_REAL else {}
-        for each in (each for each in questions if each.marks(row)):
-            shown = each.shown(row) if each.name in ordered else list(each.items)
-            plain.append(_tuple(Row(row.line, own, row.problem), each, shown, each.marks(row), choices))
+        plain += [_tuple(each, row, own, choices) for each in questions if each.marks(row)]
     return answers.with_marked_tuples(plain)
 
 
 def _grids(texts: Mapping[str, str]) -> Iterator[_Question]:
     """Yields the questions with numbered columns, whose texts are the question, a hyphen and an item."""
     grids: dict[str, dict[str, str]] = {}
+    orders: dict[str, dict[str, str]] = {}
     for header, text in texts.items():
-        if (numbered := _NUMBERED.fullmatch(header)) and not numbered[1].endswith("_DO"):
-            grids.setdefault(numbered[1], {})[numbered[2]] = text
+        if order := _ORDER.fullmatch(header):
+            orders.setdefault((order["old"] or order["new"]).casefold(), {})[order["item"] or ""] = header
+        elif numbered := _NUMBERED.fullmatch(header):
+            grids.setdefault(numbered[1], {})[numbered[2]] = " ".join(text.split())
     for name, own in grids.items():
         common = "".join(
             each[0] for each in takewhile(lambda each: len(set(each)) == 1, zip(*own.values(), strict=False))
@@ -92,7 +91,9 @@ def _grids(texts: Mapping[str, str]) -> Iterator[_Question]:
         start = common.rindex(" - ") + 3 if " - " in common else common.find("-", common.rfind(" ") + 1) + 1
         start = start or common.rfind("-") + 1
         if len(own) > 1:
-            yield _Question(name, {number: text[start:].strip() for number, text in own.items()})
+            yield _Question(
+                name, {number: text[start:].strip() for number, text in own.items()}, orders.get(name.casefold(), {})
+            )
 
 
 def _takes_two_marks(question: _Question, rows: list[Row]) -> bool:
@@ -101,8 +102,9 @@ def _takes_two_marks(question: _Question, rows: list[Row]) -> bool:
     return len(question.items) > 2 and 2 * sum(is_two) >= len(answered) > 0
 
 
-def _tuple(row: Row, question: _Question, shown: list[str], marks: dict[str, str], choices: dict[str, Choice]) -> Row:
+def _tuple(question: _Question, response: Row, own: dict[str, str], choices: dict[str, Choice]) -> Row:
+    shown, marks, problem = question.shown(response), question.marks(response), response.problem
     if not marks.keys() <= {*shown} <= question.items.keys():
-        row = replace(row, problem=f"the display order of {quoted(question.name)} does not fit its items and answers")
+        problem = problem or f"the display order of {quoted(question.name)} does not fit its items and answers"
     items = [question.items.get(number, number) for number in shown]
-    return marked_tuple(row, items, [choices.get(marks.get(number, "")) for number in shown])
+    return marked_tuple(Row(response.line, own, problem), items, [choices.get(marks.get(each, "")) for each in shown])

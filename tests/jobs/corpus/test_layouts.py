@@ -113,6 +113,16 @@ def test_webdataset_shards(workspace, bring, tmp_path):
     assert bring(shards / "train-00001.tar").added == 0
 
 
+def test_img2datasets_folders_are_labelled_by_their_sidecars(workspace, bring, tmp_path):
+    files = {"00000/0.jpg": A, "00000/0.json": '{"label": 0}', "00000/1.jpg": B, "00000/1.json": '{"label": 1}'}
+    files["00000.parquet"] = pd.DataFrame({"url": ["https://site.invalid/a"], "label": [0]}).to_parquet()
+    bring(folder := write_folder(tmp_path / "out", files))
+    label(workspace, folder)
+    assert classes(workspace, "own", by="rendered_id") == {sha(A): "0", sha(B): "1"}
+    with pytest.raises(InputError, match="has the column 'lable'"):
+        label(workspace, folder, columns={"label": "lable"})
+
+
 def test_img2datasets_parquet(workspace, bring, tmp_path):
     rows = {"caption": ["owl", "lost"], "url": ["https://site.invalid/a", "https://site.invalid/b"], "jpg": [A, None]}
     pq.write_table(pa.table(rows), write_folder(tmp_path / "out", {"00000_stats.json": "{}"}) / "00000.parquet")
@@ -137,6 +147,7 @@ def test_captions_and_ids_that_come_later_make_no_second_meme(workspace, bring, 
         bring(folder, columns={"caption": "wrods"})
     summary = bring(folder, columns={"caption": "words"})
     assert (summary.added, summary.revised, values(workspace, "caption")[sha(A)[:16]]) == (1, 1, "owl")
+    assert "--finished" in summary.notes[-1]
 
 
 @pytest.mark.parametrize("packing", PACKINGS[1:4])
