@@ -109,7 +109,7 @@ def read_label_files(
                 "Use --column meme_id=HEADER, or --column image=HEADER."
             )
         headers = {**columns[table.file], "split": table.columns.get("split", "")}
-        mark = table.decimal_mark(table.sampled(headers.get("score"), table.columns.get("weight")))
+        mark = table.decimal_mark(map(table.sampled, [headers.get("score"), table.columns.get("weight")]))
         for row in table.rows:
             cells = {field: row.cells.get(header, "") for field, header in headers.items()}
             try:

@@ -8,7 +8,7 @@ from ..storage.tables import Dialect, Row, Table
 from ..storage.tables.columns import Fields
 from .schema import FILE
 from .sources.detect import open_folder
-from .sources.samples import class_of, sample_rows, sample_table, samples_in, samples_in_shard, shards_in
+from .sources.samples import class_of, sample_rows, sample_table, samples_in, samples_in_shard, shards_in, splits_of
 from .sources.table_files import own_tables, tables_that
 from .splits import split_of_path
 
@@ -32,15 +32,14 @@ def label_source(
         raise InputError(f"{url} holds no tables and no images. Check the path.")
     for header in filter(None, (chosen.get(field) for field in _VALUES - written.keys() if rows)):
         raise InputError(f"Nothing in {url} has the column {header!r}. Leave it out to take the folders as classes.")
-    for row in rows:
-        _add_folders(row, written)
+    for row, split in zip(rows, splits_of([row.cells[FILE] for row in rows]), strict=True):
+        _add_folders(row, split, written)
     return [sample_table(url, rows, fields, chosen, dialect)] if rows else tables
 
 
-def _add_folders(row: Row, written: Mapping[str, str]) -> None:
+def _add_folders(row: Row, split: str | None, written: Mapping[str, str]) -> None:
     """Adds the split and the class that an image's folders name, unless something written gives those."""
-    name = row.cells[FILE]
-    if "split" not in written and (split := split_of_path(name.rpartition("/")[0])):
+    if "split" not in written and split:
         row.cells["split"] = split
-    if not written.keys() & _VALUES and (folder := class_of(name)):
+    if not written.keys() & _VALUES and (folder := class_of(row.cells[FILE], split)):
         row.cells["label"] = folder

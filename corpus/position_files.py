@@ -57,7 +57,8 @@ def read_position_file(
     table = open_table(url, _FIELDS, columns, dialect=dialect)
     if missing := [field for field in ("template", *_EDGES) if field not in table.columns]:
         raise InputError(f"{url} lacks {some_of(missing)}, and has {some_of(table.headers, 12)}. Use --column.")
-    mark = table.decimal_mark(map(_without_unit, table.sampled(*map(table.columns.get, _NUMBERS))))
+    numbers = [_without_unit(cell) for field in _NUMBERS for cell in table.sampled(table.columns.get(field))]
+    mark = table.decimal_mark([numbers])  # which share their unit, and so count as one column
     templates: dict[str, list[TypedBox]] = {}
     in_percent = set()
     for row in table.rows:

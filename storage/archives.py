@@ -21,7 +21,9 @@ _ZIP = (b"PK\x03\x04", b"PK\x05\x06")
 _OF_DOCUMENTS = {"[Content_Types].xml", "mimetype"}  # a workbook is a zip too
 _BYTES_A_NAME = 4096  # counted towards the expansion, so that empty members are limited too
 _LONGEST_HEADER = 2**20
+_LONGEST_NAME = 1024
 _MOST_BATCHES = 32
+_MOST_TABLES = 200
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,8 @@ def list_members(archive: File) -> dict[str, File]:
                 raise InputError(
                     f"{archive.url} has the name {quoted(written)}, which leads outside it. Pack it again."
                 )
+            if len(name) > _LONGEST_NAME:
+                raise InputError(f"{archive.url} has a name of more than {_LONGEST_NAME:,} characters. Pack it again.")
             if place is not None and not is_leftover(name):
                 name = name.encode(errors="backslashreplace").decode()
                 members[name] = Member(f"{archive.url}/{name}", size, archive.stamp, archive.url, place)
@@ -169,6 +173,12 @@ def batches_to_read(items: Iterable[Item], size: int, file_of: Callable[[Item], 
         step = max(size, math.ceil(len(own) / _MOST_BATCHES) if archive else 0)
         batches += [own[start : start + step] for start in range(0, len(own), step)]
     return batches
+
+
+def require_few_tables(tables: Sequence[File]) -> None:
+    """Each table opens its archive anew, so very many would take quadratic time."""
+    if len(tables) > _MOST_TABLES and isinstance(first := tables[0], Member):
+        raise InputError(f"{first.archive} holds more than {_MOST_TABLES} tables. Unpack it, and name the folder.")
 
 
 def _position(file: File) -> tuple[str, int, str]:

@@ -9,20 +9,22 @@ from ...storage.tables.nested import parse_nested
 from ..schema import tidy_boxes
 
 MAX_CAPTION = 100_000
+_LONGEST_ESCAPE = 6  # of a character in JSON
 
 
 def parse_boxes(cell: str) -> list[str] | None:
     """Reads a list as JSON, Python or NumPy writes one. Its boxes are texts, or objects with a `text`."""
-    if isinstance(listed := parse_nested(cell), list):
+    if isinstance(listed := _nested(cell), list):
         boxes = list(map(_text_of, listed))
-        if all(isinstance(box, str | int | float | None) for box in boxes):
+        is_rectangle = len(boxes) == 4 and all(isinstance(box, int | float) for box in boxes)
+        if not is_rectangle and all(isinstance(box, str | int | float | None) for box in boxes):
             return checked_boxes("" if box is None else clean_text(str(box)) for box in boxes)
-    raise RowError(f'boxes is {quoted(cell)}, which is not a list of texts such as ["top", "bottom"]')
+    raise RowError(f'boxes is {quoted(cell)}, which is not a list of texts such as ["top", "bottom"]; see --column')
 
 
 def boxes_of_caption(cell: str) -> list[str] | None:
     """Returns the one box, unless the cell is a list of texts."""
-    listed = parse_nested(cell)
+    listed = _nested(cell) if "'" in cell or '"' in cell else None
     if isinstance(listed, list) and listed and all(isinstance(box, str) for box in listed):
         return parse_boxes(cell)
     return checked_boxes([cell])
@@ -33,6 +35,10 @@ def checked_boxes(boxes: Iterable[str]) -> list[str] | None:
     if sum(map(len, tidy or ())) > MAX_CAPTION:
         raise RowError(f"its caption has more than {MAX_CAPTION:,} characters; look for a stray quote")
     return tidy
+
+
+def _nested(cell: str) -> Any:
+    return parse_nested(cell) if len(cell) <= _LONGEST_ESCAPE * MAX_CAPTION else None
 
 
 def _text_of(box: Any) -> Any:

@@ -1,5 +1,6 @@
 """Tells how a source is laid out, and makes a reader for each piece of it."""
 
+import posixpath
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -9,6 +10,8 @@ from ...storage.files import find_file
 from .entries import Folder, ReadOptions, Source
 from .image_files import open_image_files, open_shards
 from .imgflip_dump import open_dump
+from .names import archive_names, image_names
+from .samples import METADATA
 from .table_files import open_table_files, tables_source
 
 # Each gives None for a folder of another layout. The first that fits is taken.
@@ -26,10 +29,19 @@ def open_source(url: str, options: ReadOptions) -> Source:
     for layout in _LAYOUTS:
         if source := layout(folder, options):
             return replace(source, files=list(folder.files.values()))
-    raise InputError(f"{url} holds no images, tables or shards, and no ImgFlip575K dump. Check the path.")
+    is_arrow = any(name.endswith(".arrow") for name in folder.files)
+    advice = "Write its Arrow files as Parquet, with to_parquet." if is_arrow else "Check the path."
+    raise InputError(f"{url} holds no images, tables or shards, and no ImgFlip575K dump. {advice}")
 
 
 def open_folder(url: str) -> Folder | None:
     """Lists a folder or an archive. Any other file gives None."""
-    files = files_in(url)
-    return None if files is None else Folder(url, files, is_archive=find_file(url) is not None)
+    if (files := files_in(url)) is None:
+        return None
+    if find_file(url):
+        return Folder(url, files, is_archive=True)
+    if any(map(METADATA.search, files)) and not image_names(files):  # which then describes those in the archives
+        for archive in archive_names(files):
+            members = files_in(files.pop(archive).url) or {}
+            files |= {posixpath.join(posixpath.dirname(archive), name): file for name, file in members.items()}
+    return Folder(url, files)

@@ -12,18 +12,20 @@ from pathlib import PurePosixPath
 from ...storage.errors import InputError
 from ...storage.files import File, find_file, is_folder
 from ...storage.tables import normalize_header
+from ...storage.tables.reader import tables_among
 from ..splits import role_of
 from .detect import open_folder
 from .entries import Folder, Source
 from .names import composed, folded
 
 _LONGEST_NAME = 255
+_MOST_STEPS = 16
 
 
 def finder_for(source: Source, images: str | None) -> "ImageFinder":
     """Returns a finder that looks in `images`, or else where the source keeps its own."""
     if not images:
-        return ImageFinder(source.images or Folder("", {}), source.files)
+        return ImageFinder(source.images or Folder("", {}), source.files, are_own=True)
     if not ((find_file(images) or is_folder(images)) and (folder := open_folder(images))):
         raise InputError(f"There is no folder or archive {images}. Check --images.")
     return ImageFinder(folder, source.files)
@@ -32,8 +34,11 @@ def finder_for(source: Source, images: str | None) -> "ImageFinder":
 class ImageFinder:
     """Looks among the images and below the table's folder, and nowhere else that a row may point to."""
 
-    def __init__(self, images: Folder, source_files: Iterable[File] = ()) -> None:
-        self.files, self._root = images.files, images.url
+    def __init__(self, images: Folder, source_files: Sequence[File], *, are_own: bool = False) -> None:
+        """Images that `are_own` lie among the source's tables, and so may belong to one of them."""
+        self.files, self._root, self._are_own = images.files, images.url, are_own
+        tables = tables_among({file.url: file for file in source_files}) if are_own else []
+        self._table_folders = {posixpath.dirname(file.url) for file in tables}
         self._listed = [*source_files, *self.files.values()]
         self._is_folder = cache(is_folder)
 
@@ -41,8 +46,7 @@ class ImageFinder:
         """Finds each path's file: the one at that path, or else the only one whose folders do not contradict it."""
         paths = {each: posixpath.normpath(each.replace("\\", "/")) for each in written}
         found = {
-            path: self._at(table_folder, path) or self._ending_in(path) or self._moved(table_folder, path)
-            for path in set(paths.values())
+            path: self._at(table_folder, path) or self._elsewhere(table_folder, path) for path in set(paths.values())
         }
         # `train/1.jpg` and `test/1.jpg` are not both `1.jpg`. Only one that agrees better than any other can be.
         claims: defaultdict[File, dict[str, int]] = defaultdict(dict)
@@ -60,9 +64,10 @@ class ImageFinder:
 
     def _at(self, table_folder: str, path: str) -> File | None:
         """Returns the file at this very path, from the images' folder or from the table's."""
-        if file := self.files.get(path):
+        if not self._are_own and (file := self.files.get(path)):
             return file
-        urls = [composed(_joined(folder, path)) for folder in (self._root, table_folder) if folder]
+        folders = (table_folder, self._root) if self._are_own else (self._root, table_folder)
+        urls = [composed(_joined(folder, path)) for folder in folders if folder]
         if file := next(filter(None, map(self._by_url.get, urls)), None):
             return file
         for spelling in dict.fromkeys([path, composed(path), unicodedata.normalize("NFD", path)]):
@@ -70,6 +75,25 @@ class ImageFinder:
             if url and self._is_folder(posixpath.dirname(url)) and (file := find_file(url)):
                 return file
         return None
+
+    def _elsewhere(self, table_folder: str, path: str) -> File | None:
+        file = self._ending_in(path) or self._moved(table_folder, path)
+        if not (file and self._are_own) or file.url.startswith(f"{table_folder}/"):
+            return file
+        own = _steps(table_folder.removeprefix(self._root))
+        is_other_split = any(
+            _are_other_splits(a, b) for a in own for b in _steps(file.url.removeprefix(self._root))[:-1]
+        )
+        others = (folder for folder in self._table_folders if not f"{table_folder}/".startswith(f"{folder}/"))
+        return None if is_other_split or any(file.url.startswith(f"{folder}/") for folder in others) else file
+
+    def namesake(self, written: str) -> str | None:
+        """Returns the path of some image that has the same name."""
+        return self._a_path_by_name.get(_steps(written.replace("\\", "/"))[-1])
+
+    @cached_property
+    def _a_path_by_name(self) -> dict[str, str]:
+        return {_steps(path)[-1]: path for path in self.files}
 
     def _below(self, table_folder: str, path: str) -> str | None:
         steps = path.removeprefix(f"{table_folder}/").split("/")
@@ -154,7 +178,7 @@ def _steps(path: str) -> list[str]:
 
 
 def _tails(path: str) -> list[str]:
-    steps = _steps(path)
+    steps = _steps(path)[-_MOST_STEPS:]
     return ["/".join(steps[start:]) for start in range(len(steps))]
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 
 from ...storage.archives import FileReader, batches_to_read
@@ -15,7 +15,17 @@ from ..images import read_image_file
 from ..schema import FINISHED, ID_LENGTH, content_id
 from .entries import Entry, Folder, Reader, Reading, ReadOptions, Source, rejected_entry
 from .names import archive_names
-from .samples import METADATA, Sample, class_of, sample_rows, sample_table, samples_in, samples_in_shard, shards_in
+from .samples import (
+    METADATA,
+    Sample,
+    class_of,
+    sample_rows,
+    sample_table,
+    samples_in,
+    samples_in_shard,
+    shards_in,
+    splits_of,
+)
 from .table import MEME_FIELDS, RowReader
 
 _IMAGES_PER_PIECE = 100
@@ -27,13 +37,15 @@ def open_image_files(folder: Folder, options: ReadOptions) -> Source | None:
     readers: list[Reader] = [partial(_read, folder.url, batch, options) for batch in _batches(samples)]
     has_table, has_sidecars = any(each.listed for each in samples), any(each.sidecars for each in samples)
     others = {name: file for name, file in folder.files.items() if not (has_table and METADATA.search(name))}
-    tables = [] if has_sidecars else tables_among(others)  # img2dataset's repeat its sidecars
-    unread = [*archive_names(folder.files), *(file.name for file in tables)]
+    sidecars = {file for sample in samples for file in sample.sidecars}
+    unread = archive_names(folder.files) + _unread(
+        {name: file for name, file in others.items() if file not in sidecars}
+    )
     return Source(
         "images" + " with a metadata table" * has_table + " with sidecar files" * has_sidecars,
         readers,
-        notes=[f"Read the images, and not {some_of(unread, 3)}. To import such a file, name it."] if unread else [],
-        has_classes=_may_be_classes({class_of(sample.name) or "" for sample in samples} - {""}),
+        notes=_notes_on(unread, folder),
+        has_classes=_may_be_classes([sample.name for sample in samples]),
     )
 
 
@@ -42,11 +54,22 @@ def open_shards(folder: Folder, options: ReadOptions) -> Source | None:
     if not (shards := shards_in(folder)):
         return None
     readers: list[Reader] = [partial(_read_shard, name, file, options) for name, file in shards.items()]
-    return Source(f"{len(shards):,} shards of images", readers)
+    return Source("shards of images", readers, notes=_notes_on(_unread(folder.files), folder))
 
 
-def _may_be_classes(folders: set[str]) -> bool:
+def _unread(files: Mapping[str, File]) -> list[str]:
+    """Returns the tables' names, less img2dataset's numbered ones, which repeat its sidecars."""
+    return [file.name for file in tables_among(files) if not re.search(r"\d{5}\.parquet$", file.name)]
+
+
+def _notes_on(unread: Sequence[str], folder: Folder) -> list[str]:
+    advice = "For captions in one, give --column caption=HEADER." if folder.is_archive else "To import one, name it."
+    return [f"Read the images, and not {some_of(unread, 3)}. {advice}"] if unread else []
+
+
+def _may_be_classes(names: Sequence[str]) -> bool:
     """Numbered folders are the parts of one download."""
+    folders = set(filter(None, map(class_of, names, splits_of(names))))
     return len(folders) > 1 and not all(re.fullmatch(r"\d{4,}", folder) for folder in folders)
 
 
@@ -74,7 +97,7 @@ def _read(url: str, samples: Sequence[Sample], options: ReadOptions) -> Reading:
             for sample, row in zip(samples, rows, strict=True):
                 file = without_surrogates(sample.image.url)
                 try:
-                    entry = memes[tuple(row.cells)].finished_entry(row)
+                    entry = _entry(memes[tuple(row.cells)], row)
                     image = Embedded.of(read_image_file(sample.image, reader), sample.name)
                 except RowError as error:
                     yield rejected_entry(file, row, str(error))
@@ -86,7 +109,16 @@ def _read(url: str, samples: Sequence[Sample], options: ReadOptions) -> Reading:
     return Reading(entries(), columns, notes=notes)
 
 
+def _entry(reader: RowReader, row: Row) -> Entry:
+    try:
+        return reader.finished_entry(row)
+    except RowError as error:
+        raise error if row.problem else RowError(f"{error} (--column FIELD= ignores a field)") from None
+
+
 def _ids(entry: Entry, image: Embedded, *, has_id: bool) -> Entry:
     """An image's id is the start of its hash, unless it is given one. Then it may have been imported without that."""
-    made = {"meme_id": image.sha256[:ID_LENGTH], "_spare_id": content_id(None, entry["boxes"], image.sha256)}
-    return ({} if has_id else made) | {"_known_by_file": has_id}
+    meme_id = entry["meme_id"] if has_id else image.sha256[:ID_LENGTH]
+    # The images of one post share its id, and the copies of one image its hash.
+    spare = content_id(meme_id, entry["boxes"], image.sha256)
+    return {"meme_id": meme_id, "_spare_id": spare, "_known_by_file": has_id}

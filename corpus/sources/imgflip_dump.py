@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
 
+from ...storage.archives import require_few_tables
 from ...storage.errors import InputError, RowError
 from ...storage.files import File
 from ...storage.tables import Row, clean_text, open_table, read_text
@@ -29,6 +30,7 @@ def open_dump(folder: Folder, options: ReadOptions) -> Source | None:
         raise InputError(
             f"{folder.url} is an ImgFlip575K dump, whose images are blank templates. Leave --finished out."
         )
+    require_few_tables([folder.files[match[0]] for match in dump])
     readers: list[Reader] = [
         partial(_read, folder.files[match[0]], folder.files.get(f"{match[1]}templates/{match[2]}")) for match in dump
     ]

@@ -111,13 +111,11 @@ def with_embedded_stored(
 class Links:
     """What became of each path and template name in a source."""
 
-    def __init__(self, located: Located, stored: Sequence[pa.Table]) -> None:
+    def __init__(self, located: Located, stored: Sequence[pa.Table], finder: ImageFinder) -> None:
         outcomes = {outcome["url"]: outcome for table in stored for outcome in table.to_pylist()}
         self._by_template = {name: outcomes[file.url] for name, file in located.by_template.items() if file}
         self._by_path = {
-            folder + _APART + path: outcomes[file.url]
-            if file
-            else {"problem": f"the image {quoted(path)} was not found"}
+            folder + _APART + path: outcomes[file.url] if file else {"problem": _not_found(path, finder)}
             for (folder, path), file in (located.by_path.items() if located.expects_images else ())
         }
 
@@ -131,6 +129,12 @@ class Links:
             "_problem": pc.coalesce(entries["_problem"], *(each["problem"] for each in (blank, named, finished))),
         }
         return with_columns(entries, linked)
+
+
+def _not_found(path: str, finder: ImageFinder) -> str:
+    namesake = finder.namesake(path)
+    doubt = f"; {quoted(namesake)} has its name, but may be another image, so give the path in full" if namesake else ""
+    return f"the image {quoted(path)} was not found{doubt}"
 
 
 def _path_keys(entries: pa.Table, column: str) -> pa.ChunkedArray:

@@ -8,7 +8,8 @@ IMAGE_ENDING = re.compile(r"\.(jpe?g|png|gif|webp|bmp|tiff?|avif|hei[cf])$", re.
 
 _ARCHIVE = re.compile(r"\.(zip|tgz|tar(\.gz|\.bz2|\.xz)?)$", re.IGNORECASE)
 _NOT_AN_IMAGE = re.compile(
-    r"\.(csv|tsv|jsonl?|ndjson|parquet|xlsx|txt|caption|cls|md|html|toml|ya?ml|py|zip|tar|tgz|gz|bz2|xz)$"
+    r"\.(csv|tsv|jsonl?|ndjson|parquet|xlsx|te?xt|caption|cls|md|html|xml|toml|ya?ml|cff|bib|pdf|py|ipynb"
+    r"|arrow|np[yz]|zip|tar|tgz|gz|bz2|xz)$"
     r"|(^|/)(LICENSE|README|_SUCCESS|(_common)?_metadata)$",
     re.IGNORECASE,
 )

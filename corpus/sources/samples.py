@@ -3,10 +3,11 @@
 import json
 import posixpath
 import re
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from ...storage.archives import FileReader, files_in, in_stored_order
+from ...storage.archives import FileReader, Member, files_in, in_stored_order
 from ...storage.errors import InputError, quoted
 from ...storage.files import File
 from ...storage.tables import Dialect, Row, Sheet, Table, clean_text, open_table
@@ -16,16 +17,17 @@ from ...storage.tables.limits import MAX_TEXT_BYTES, check_bytes
 from ...storage.tables.reader import table_of_sheet
 from ...storage.text import decode
 from ..schema import FILE
-from ..splits import role_of
+from ..splits import split_of_path
 from .entries import Folder
 from .names import archive_names, composed, image_names
 from .table import MEME_FIELDS
 
 METADATA = re.compile(r"(^|/)metadata\.(csv|jsonl|parquet)$")
 
-_METADATA_FIELDS = {"image": ("file_name", *MEME_FIELDS["image"])}
+_METADATA_FIELDS = {"image": ("file_name", "image_file_name", *MEME_FIELDS["image"])}
 # The column that each sidecar fills, by its ending. JSON brings its own, and the later ones win.
-_SIDECARS = {".json": "json", ".cls": "label", ".caption": "caption", ".txt": "caption"}
+_SIDECARS = {".json": "json", ".cls": "label", ".caption": "caption", ".text": "caption", ".txt": "caption"}
+_YOLO_BOXES = re.compile(r"(\d+( [01]\.\d+){4,}\s*)+")  # an object detector's labels lie in such files too
 
 
 @dataclass(frozen=True)
@@ -41,17 +43,23 @@ class Sample:
 
 def with_sidecars(files: Mapping[str, File]) -> list[Sample]:
     """Returns each image with its sidecars: those of `1.jpg` are named as `1.txt` or `1.jpg.txt` is."""
-    sidecars = {
-        (composed(stem), ending.lower()): file
-        for (stem, ending), file in zip(map(posixpath.splitext, files), files.values(), strict=True)
-        if ending.lower() in _SIDECARS
-    }
+    sidecars: defaultdict[str, list[File]] = defaultdict(list)
+    for ending in _SIDECARS:
+        for name, file in files.items():
+            if name.lower().endswith(ending):
+                sidecars[_key(name[: -len(ending)], file)].append(file)
 
     def beside(name: str) -> list[File]:
-        keys = ((stem, ending) for ending in _SIDECARS for stem in (posixpath.splitext(name)[0], name))
-        return [sidecars[key] for key in dict.fromkeys(keys) if key in sidecars] if sidecars else []
+        keys = dict.fromkeys(_key(stem, files[name]) for stem in (posixpath.splitext(name)[0], name) if sidecars)
+        return [file for key in keys for file in sidecars.get(key, ())]
 
-    return [Sample(without_surrogates(name), files[name], beside(composed(name))) for name in image_names(files)]
+    return [Sample(without_surrogates(name), files[name], beside(name)) for name in image_names(files)]
+
+
+def _key(stem: str, file: File) -> str:
+    """In a tar, as WebDataset has it, words after a dot are part of the ending: `1.caption.txt`."""
+    is_in_tar = isinstance(file, Member) and not file.archive.lower().endswith(".zip")
+    return composed(re.sub(r"(?<=[^/])(\.[a-z_]+)+$", "", stem) if is_in_tar else stem)
 
 
 def samples_in(files: Mapping[str, File], chosen: Mapping[str, str], dialect: Dialect) -> list[Sample]:
@@ -88,10 +96,16 @@ def samples_in_shard(name: str, shard: File, chosen: Mapping[str, str], dialect:
     return [replace(sample, name=f"{name}/{sample.name}") for sample in samples]
 
 
-def class_of(name: str) -> str | None:
-    """Returns the folder that an image lies in, or the one above it if that names a split."""
-    folders = [step for step in name.split("/")[:-1] if not archive_names([step])]
-    return next((folder for folder in reversed(folders) if not role_of(folder)), None)
+def class_of(name: str, split: str | None) -> str | None:
+    """Returns the folder that an image lies in, or the one above it if that is its split."""
+    return next((step for step in reversed(name.split("/")[:-1]) if step != split and not archive_names([step])), None)
+
+
+def splits_of(names: Sequence[str]) -> list[str | None]:
+    """Returns the split that each image's folders or shard name. Where only some do, `dev` is more likely a class."""
+    splits = [split_of_path(name.rpartition("/")[0]) for name in names]
+    is_divided = all(split or "/" not in name for name, split in zip(names, splits, strict=True))
+    return splits if is_divided else [None] * len(names)
 
 
 def sample_rows(samples: Sequence[Sample], dialect: Dialect, notes: list[str]) -> list[Row]:
@@ -122,6 +136,7 @@ def _read_sidecar(reader: FileReader, file: File, dialect: Dialect, notes: list[
         text = decode(reader.read(file), file.url, dialect.encoding)
         notes += [] if notes else text.notes
         said = clean_text(text.start())
+        said = "" if _YOLO_BOXES.fullmatch(said) else said
         value = json.loads(said) if header == "json" and said else said
         return row_of(0, value if isinstance(value, dict) else {header: value})
     except InputError as error:

@@ -10,6 +10,7 @@ from ...storage.files import File
 from ...storage.tables import Embedded, Row, Table, normalize_header, open_table
 from ...storage.tables.cells import cell_text
 from ...storage.tables.columns import MissingColumnError
+from ...storage.tables.limits import MAX_NAME
 from ...storage.tables.nested import parse_nested
 from ...storage.tables.numbers import parse_count, shown_mark
 from ...storage.tables.values import parse_flag, parse_id, require_unrounded
@@ -35,8 +36,6 @@ MEME_FIELDS = {
     "views": ("views", "view_count"),
     "synthetic": ("synthetic",),
 }  # fmt: skip
-
-MAX_NAME = 4096
 
 TEXT_FIELDS = ("boxes", "upper", "lower", "caption")
 _IMAGE_FIELDS = ("rendered", "image", "rendered_url", "image_url")

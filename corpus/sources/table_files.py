@@ -1,10 +1,12 @@
 """Sources that are tables: one, a folder of them, or an archive with them and their images."""
 
+import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
+from ...storage.archives import require_few_tables
 from ...storage.errors import some_of
 from ...storage.files import File
 from ...storage.tables.columns import MissingColumnError
@@ -14,6 +16,7 @@ from .names import archive_names, image_names
 from .samples import METADATA, with_sidecars
 from .table import read_table
 
+_OF_A_HUB = re.compile(r"-\d{5}-of-\d{5}.*\.parquet$")
 _MOST_TRIED = 10  # more tables than this are the shards of one
 
 
@@ -24,10 +27,11 @@ def tables_source(tables: Sequence[File], options: ReadOptions) -> Source:
 
 def open_table_files(folder: Folder, options: ReadOptions) -> Source | None:
     images = {name: folder.files[name] for name in image_names(folder.files)}
-    # A folder's tables can be named, so there the images win. An archive's cannot.
-    if (images or archive_names(folder.files)) and not folder.is_archive:
-        return None
     tables = own_tables(folder)
+    # A folder's tables can be named, so there the images win. An archive's cannot, and a hub's are surely its data.
+    is_from_hub = any(_OF_A_HUB.search(file.name) for file in tables)
+    if (images or archive_names(folder.files)) and not (folder.is_archive or is_from_hub):
+        return None
     fitting = tables_that(lambda file: bool(read_table(file, options)), tables)
     if not (used := fitting or ([] if images else tables)):
         return None
@@ -52,6 +56,7 @@ def tables_that(fits: Callable[[File], bool], tables: Sequence[File]) -> list[Fi
             return fits(file)
         return False
 
+    require_few_tables(tables)
     if len(tables) > _MOST_TRIED:
         return list(tables) if any(map(tried, tables[:_MOST_TRIED])) else []
     return list(filter(tried, tables))

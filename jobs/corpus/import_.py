@@ -107,7 +107,7 @@ def _import(
         staged = read_source(run, settings, source, removed, staging)
         batches = Batches(run.workspace, settings, staged, removed)
         located = locate_images(batches, finder)
-        links = Links(located, store_files(run, settings.images or url, located.files, removed, staging))
+        links = Links(located, store_files(run, settings.images or url, located.files, removed, staging), finder)
         notes = [*staged.notes, *located.notes]
         intake = Intake(run.workspace, settings, passed_over=batches.passed_over)
         notes += intake.take(partial(batches.linked, links), staged.rows - batches.passed_over)

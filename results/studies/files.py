@@ -23,7 +23,7 @@ from .forms import EXPECTED_HEADERS, in_plain_form
 from .forms.answers import Answers
 from .forms.tuple_files import with_tuples
 from .layout import Layout, TupleColumns, expected_headers, find_layout
-from .misspellings import require_no_gap
+from .misspellings import require_no_gap, require_no_hidden_item
 from .store import Record
 from .words import anchor_words
 
@@ -110,6 +110,9 @@ def read_file(
     if answers.codes:
         raise InputError(f"--map is for files that mark each item with a code, and {url} does not. Leave it out.")
     rows, layout = answers.rows, find_layout(answers.headers, answers.chosen, url)
+    if not layout.items_were_listed:
+        items = [header for each in layout.tuples for header in each.items]
+        require_no_hidden_item(items, answers.headers, layout.unused, rows, url)
     reader = _Reader(layout, rows, answers.style, url, dialect)
     records, rejects = [], []
     for row in rows:
@@ -142,12 +145,13 @@ class _Reader:
     ) -> None:
         self._layout = layout
         named = [header for each in layout.tuples for header in (*each.items, each.best, each.worst)]
-        cells = dict.fromkeys(cell for row in rows for header in named if (cell := row.cells.get(header)))
+        cells = _distinct_cells(rows, named)
         require_unrounded(cells, url)
         self._spellings, self._parse_id = _spellings(cells), cache(parse_id)
-        times = [layout.single.get(field, "") for field in ("seconds", "seconds_per_question")]
-        typed = {row.cells[header] for row in rows for header in times if header in row.cells and not row.problem}
-        self._mark = dialect.decimal or settled_mark(sorted(typed), url)
+        times = map(layout.single.get, ("seconds", "seconds_per_question"))
+        self._mark = dialect.decimal or settled_mark(
+            (_distinct_cells(rows, [header]) for header in times if header), url
+        )
         self._order = random.Random(0)
         answers = [
             ([self._lenient(row.cells.get(header, "")) for header in columns.items], columns, row.cells[header])
@@ -256,6 +260,12 @@ class _Reader:
             or cells.get("reject", "0").casefold() not in ("0", "false", "no"),
             **{flag: bool(parse_flag(cells[flag], flag)) for flag in flags if flag in cells},
         }
+
+
+def _distinct_cells(rows: Sequence[Row], headers: Sequence[str]) -> Collection[str]:
+    return dict.fromkeys(
+        cell for row in rows if not row.problem for header in headers if (cell := row.cells.get(header))
+    )
 
 
 def _spellings(cells: Collection[str]) -> dict[str, str]:

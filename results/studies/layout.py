@@ -8,7 +8,6 @@ from itertools import groupby
 
 from ...storage.errors import InputError, quoted, some_of, suggest
 from ...storage.tables import match_columns, normalize_header
-from .misspellings import require_no_misspelt_item
 from .numbering import numbers_of, stem_of
 
 SINGLE = {
@@ -64,6 +63,7 @@ class TupleColumns:
 class Layout:
     tuples: list[TupleColumns]
     single: dict[str, str]
+    unused: list[str]
     items_were_listed: bool
     """Whether the user named each item column, in order."""
 
@@ -88,11 +88,8 @@ def find_layout(headers: Sequence[str], chosen: Mapping[str, str], file: str) ->
     single = match_columns(headers, SINGLE, {field: chosen[field] for field in chosen.keys() & SINGLE}, file)
     found = {field: _named(chosen[field], headers, file) for field in _STEMS if field in chosen}
 
-    def taken() -> set[str]:
-        return {*single.values(), *(header for each in found.values() for header in each)}
-
     def free() -> list[str]:
-        used = taken()
+        used = {*single.values(), *(header for each in found.values() for header in each)}
         return [header for header in headers if header not in used]
 
     for field in [field for field in _STEMS if field not in found]:
@@ -102,9 +99,7 @@ def find_layout(headers: Sequence[str], chosen: Mapping[str, str], file: str) ->
     for field in ("best", "worst", "item"):
         if not found[field]:
             raise _which_columns(field, headers, free(), file)
-    if not (were_listed := "*" not in chosen.get("item", "*")):
-        require_no_misspelt_item(found["item"], headers, taken(), file)
-    return Layout(_tuples(found, file), single, were_listed)
+    return Layout(_tuples(found, file), single, free(), items_were_listed="*" not in chosen.get("item", "*"))
 
 
 def has_item_columns(headers: Sequence[str]) -> bool:

@@ -1,33 +1,62 @@
 """Notices an item column that a slip in its header has hidden. Passing over it would shift every later position."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from difflib import SequenceMatcher
 from itertools import pairwise
 
 from ...storage.errors import InputError, quoted, some_of
+from ...storage.tables import Row
 from .numbering import place_of, stem_of
 
 _ALIKE = 0.7
+_ROWS_JUDGED = 5000
 _ADVICE = "Mend the header, or list the items with --column item=HEADER,HEADER."
 
 
-def require_no_misspelt_item(items: Sequence[str], headers: Sequence[str], taken: Collection[str], file: str) -> None:
-    """Raises for an unused column that stands where an item is missing, or is named almost as they are."""
-    places = [place_of(header) for header in items]
-    unused = [header for header in headers if header not in taken]
-    # Before an item that skips a place.
-    for item, place, before in zip(items, places, [0, *places], strict=False):
-        previous = headers[max(0, headers.index(item) - 1)]
-        if place is not None and before is not None and place > before + 1 and previous in unused:
-            raise InputError(f"{quoted(previous)} in {file} stands where an item is missing. {_ADVICE}")
-    letters = stem_of(items[0][:200])
-    for header in unused if letters else ():
-        theirs = stem_of(header[:200])
-        is_alike = sorted(theirs) == sorted(letters) or SequenceMatcher(None, theirs, letters).ratio() >= _ALIKE
-        if is_alike and place_of(header) not in (None, *places):
-            raise InputError(
-                f"{quoted(header)} in {file} looks like a misspelt item beside {quoted(items[0])}. {_ADVICE}"
-            )
+def require_no_hidden_item(
+    items: Sequence[str], headers: Sequence[str], unused: Sequence[str], rows: Sequence[Row], file: str
+) -> None:
+    """Raises for a column that may be an item's: by where it stands, by what it is called, or by what it holds."""
+    for header in _suspects(items, headers, unused, rows[:_ROWS_JUDGED]):
+        raise InputError(f"{quoted(header)} in {file} looks like an item's column with a misspelt header. {_ADVICE}")
+
+
+def _suspects(
+    items: Sequence[str], headers: Sequence[str], unused: Sequence[str], rows: Sequence[Row]
+) -> Iterator[str]:
+    places, own = {item: place_of(item) for item in items}, set(items)
+    if not (numbers := {place for place in places.values() if place is not None}):
+        return
+    first = next(header for header in headers if header in own)
+    yield from (item for item in items if places[item] is None and item != first)  # which would be sorted first
+
+    known, spare = {row.cells.get(item) for row in rows for item in items}, set(unused)
+    for before, header, after in zip(["", *headers], headers, [*headers[1:], ""], strict=False):
+        if header not in spare:
+            continue
+        place, is_beside = place_of(header), before in own or after in own
+        is_next = place == max(numbers) + 1
+        fills_a_gap = (places.get(after) or 0) > (places.get(before) or 0) + 1 and (before in own or after == first)
+        is_alike = place not in (None, *numbers) and _are_alike(header, first)
+        if (
+            fills_a_gap
+            or (is_next and before in own)
+            or (is_alike and (is_beside or is_next))
+            or (is_beside and _holds_other_items(header, items, known, rows))
+        ):
+            yield header
+
+
+def _are_alike(*headers: str) -> bool:
+    ours, theirs = (stem_of(header[:200]) for header in headers)
+    return sorted(ours) == sorted(theirs) or SequenceMatcher(None, ours, theirs).ratio() >= _ALIKE
+
+
+def _holds_other_items(header: str, items: Sequence[str], known: Collection[str | None], rows: Sequence[Row]) -> bool:
+    """Numbers prove nothing, as tuples may be numbered like the items."""
+    cells = [(row.cells.get(header, "0"), row) for row in rows]
+    hits = sum(not cell.isdigit() and cell in known and cell not in map(row.cells.get, items) for cell, row in cells)
+    return 2 * hits >= len(rows)
 
 
 def require_no_gap(items: Sequence[str], file: str) -> None:

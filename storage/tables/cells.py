@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from decimal import Decimal
+from functools import lru_cache
 from typing import Any, Self
 
 from ..text import with_plain_line_ends
@@ -60,7 +61,7 @@ class Embedded(str):
 def row_of(line: int, record: Any) -> Row:
     if not isinstance(record, dict):
         return Row(line, {"text": cell_text(record)}, "the row is not a JSON object")
-    return Row(line, {without_surrogates(key): text for key, value in record.items() if (text := cell_text(value))})
+    return Row(line, {_header(key): text for key, value in record.items() if (text := cell_text(value))})
 
 
 def cell_text(value: Any) -> str:
@@ -99,3 +100,6 @@ def clean_text(text: str) -> str:
 
 def without_surrogates(text: str) -> str:
     return text if text.isascii() else text.encode("utf-8", "replace").decode()
+
+
+_header = lru_cache(maxsize=2**12)(without_surrogates)  # so that all rows share one copy

@@ -6,12 +6,13 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
-from ..errors import InputError
+from ..errors import InputError, quoted
 from .cells import Row, cell_text
 from .columns import normalize_header
 from .limits import MAX_COLUMNS, check_shape
 
 HEADER_SEARCH_ROWS = 20
+_MOST_REPEATS = 200
 
 Records = Iterable[tuple[int, Sequence[Any]]]
 """Each row's line number and cells."""
@@ -44,7 +45,7 @@ def read_grid(records: Records, known: Collection[str], file: str) -> tuple[list
     if not (header_line := find_header(top, known).line):
         raise InputError(f"{file} is empty. It needs a header and at least one row.")
     names = list(map(cell_text, dict(top)[header_line]))
-    headers = _distinct([name or f"column {number}" for number, name in enumerate(names, 1)])
+    headers = _distinct([name or f"column {number}" for number, name in enumerate(names, 1)], file)
 
     def rows() -> Iterator[Row]:
         for line, cells in chain((record for record in top if record[0] > header_line), records):
@@ -62,10 +63,12 @@ def _filled(records: Records) -> Iterator[tuple[int, Sequence[Any]]]:
     return (record for record in records if any(map(cell_text, record[1])))
 
 
-def _distinct(names: Iterable[str]) -> list[str]:
+def _distinct(names: Iterable[str], file: str) -> list[str]:
     """Gives repeats a trailing mark, which keeps their cells and which `match_columns` sees through."""
     seen, headers = Counter[str](), []
     for name in names:
         headers.append(name + "'" * seen[name])
         seen[name] += 1
+        if seen[name] > _MOST_REPEATS:
+            raise InputError(f"{file} has more than {_MOST_REPEATS} columns named {quoted(name)}. Check its header.")
     return headers

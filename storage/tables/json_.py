@@ -15,6 +15,7 @@ from .limits import MAX_COLUMNS, check_shape
 
 _LINES_JUDGED = 20
 _WRAPPERS_DEEP = 3
+_USUAL_WRAPPERS = {"data", "memes", "rows", "records", "items", "results", "posts", "examples", "annotations"}
 
 
 def starts_as_json(content: Content) -> bool:
@@ -26,7 +27,7 @@ def read(content: Content) -> Sheet:
     text = content.text
     if _has_a_record_a_line(text):
         return Sheet("JSON Lines", _headers(_lines(text), text.file), _lines(text), text.encoding, text.notes)
-    check_shape(text.file, cells=sum(map(text.data.count, (b",", b"[", b"{"))))
+    check_shape(text.file, cells=text.data.count(b","), objects=text.data.count(b"[") + text.data.count(b"{"))
     try:
         records = _records(json.loads(text.start()), content)
         if records and all(isinstance(record, list) for record in records):
@@ -79,7 +80,8 @@ def _records(document: Any, content: Content) -> list[Any]:
         return list(document)
     values, known = list(document.values()), content.known
     if isinstance(columns := document.get("columns"), list) and _all(list, rows := document.get("data")):
-        records = [dict(zip(map(cell_text, columns), row, strict=False)) for row in rows or ()]
+        headers = list(map(cell_text, columns))
+        records = [dict(zip(headers, row, strict=False)) for row in rows or ()]
         index = document.get("index")
         return _keyed(index, records) if isinstance(index, list) and len(index) == len(records) else records
 
@@ -93,11 +95,19 @@ def _records(document: Any, content: Content) -> list[Any]:
             return _by_column(document)
     if len(values) > 1 and not wrapped and _all(list, values) and len(set(map(len, values))) == 1:
         return [dict(zip(document, row, strict=True)) for row in zip(*values, strict=True)]
-    if not wrapped or own_fit >= max(*fits.values(), 1):
+    # Beside fields of its own, a list may be a part of one row: its boxes, or the objects in its image.
+    if own_fit:
+        fits = {path: fit for path, fit in fits.items() if _is_table(path, fit, own_fit, known)}
+    if not fits:
         return [document]
     if len(best := [path for path in fits if fits[path] == max(fits.values())]) > 1:
         raise InputError(f"{content.url} has several lists that fit: {some_of(best)}. Save each as a file of its own.")
     return wrapped[best[0]]
+
+
+def _is_table(path: str, fit: int, own_fit: int, known: Collection[str]) -> bool:
+    name = normalize_header(path.rpartition(".")[2])
+    return fit > 0 if name in _USUAL_WRAPPERS else fit >= own_fit and name not in known
 
 
 def _by_column(columns: dict[str, dict[str, Any]]) -> list[Any]:

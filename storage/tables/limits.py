@@ -13,6 +13,8 @@ MAX_TEXT_BYTES = 2**24
 MAX_ROWS = MAX_LINES
 MAX_COLUMNS = 16_384
 MAX_CELLS = 50_000_000
+MAX_OBJECTS = 10_000_000
+MAX_NAME = 4096
 
 
 def read_within(file: File, limit: int) -> bytes:
@@ -36,8 +38,9 @@ def check_bytes(file: File, expanded: int, limit: int = MAX_TABLE_BYTES) -> None
     check_expansion(file.url, file.size, expanded)
 
 
-def check_shape(url: str, *, rows: int = 0, columns: int = 0, cells: int = 0) -> None:
+def check_shape(url: str, *, rows: int = 0, columns: int = 0, cells: int = 0, objects: int = 0) -> None:
     counts = {"rows": (rows, MAX_ROWS), "columns": (columns, MAX_COLUMNS), "cells": (cells, MAX_CELLS)}
+    counts["lists and objects"] = (objects, MAX_OBJECTS)
     for what, (count, limit) in counts.items():
         if count > limit:
             raise InputError(

@@ -9,7 +9,10 @@ from typing import Any
 
 from .columns import normalize_header
 
-_STRING = re.compile(r"""('(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")(\s+(?=['"]))?|['"].*""", re.DOTALL)
+# A string and any space before the next one, or what NumPy and pandas write that is no literal.
+_TOKEN = re.compile(
+    r"""(?P<string>'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")(?P<gap>\s+(?=['"]))?|np\.str_|\bnan\b|['"].*""", re.DOTALL
+)
 _LONGEST_LITERAL = 2**20  # Python's parser takes hundreds of bytes for each item
 
 
@@ -25,8 +28,13 @@ def parse_nested(cell: str) -> list[Any] | dict[Any, Any] | None:
 def _literal(cell: str) -> Any:
     if len(cell) > _LONGEST_LITERAL:
         return None
-    # NumPy writes ['a' 'b'], which Python would read as ['ab'].
-    return ast.literal_eval(_STRING.sub(lambda string: f"{string[1]}, " if string[2] else string[0], cell))
+    return ast.literal_eval(_TOKEN.sub(_as_python, cell))
+
+
+def _as_python(token: re.Match[str]) -> str:
+    if token["gap"]:  # NumPy writes ['a' 'b'], which Python would read as ['ab']
+        return f"{token['string']}, "
+    return {"np.str_": "", "nan": "None"}.get(token[0], token[0])
 
 
 def path_into(headers: Sequence[str], name: str) -> tuple[str, list[str]] | None:

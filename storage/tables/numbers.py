@@ -27,21 +27,22 @@ _FORMS = {
 
 def shown_mark(cells: Iterable[str]) -> DecimalMark | None:
     """Returns the decimal mark that cells such as `0,5` or `1.200.000` show, unless they show none or both."""
-    typed = (cell for cell in cells if not isinstance(cell, StoredNumber))
+    typed = (cell for cell in cells if not isinstance(cell, StoredNumber) and not cell[-1:].isalpha())
     shown = {mark for readings in map(_readings, typed) if len(readings) == 1 for mark in readings}
     return shown.pop() if len(shown) == 1 else None
 
 
-def settled_mark(cells: Iterable[str], file: str, *, favours_point: bool = True) -> DecimalMark | None:
-    """Returns the `shown_mark`, and raises if there is none for a cell that needs one."""
-    numbers = [cell for cell in cells if _readings(cell)]
-    if mark := shown_mark(numbers):
-        return mark
-    if not (open_cells := [cell for cell in numbers if len(set(_readings(cell).values())) > 1]):
-        return None
-    if favours_point and len(open_cells) == len(numbers) and all("." in cell for cell in numbers):
-        return "point"  # three decimals throughout, as programs write them
-    raise InputError(f"{file} has {_doubt(open_cells[0])}.")
+def settled_mark(columns: Iterable[Iterable[str]], file: str, *, favours_point: bool = True) -> DecimalMark | None:
+    """Returns the `shown_mark` of a table's columns of numbers, and raises if there is none where one is needed."""
+    numbers = [list(filter(_readings, cells)) for cells in columns]
+    mark = shown_mark(cell for cells in numbers for cell in cells)
+    for cells in () if mark else numbers:
+        if open_cells := [cell for cell in cells if len(set(_readings(cell).values())) > 1]:
+            # Three decimals throughout are as programs write them.
+            if not (favours_point and open_cells == cells and all("." in cell for cell in cells)):
+                raise InputError(f"{file} has {_doubt(open_cells[0])}.")
+            mark = "point"
+    return mark
 
 
 def parse_number(text: str, field: str, mark: DecimalMark | None = None) -> float | None:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import accumulate
 from typing import Any
 
@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from ..packing import check_expansion, naming_damage
-from .cells import Row, Sheet, number_text, row_of
+from .cells import Embedded, Row, Sheet, cell_text, number_text, row_of
 from .content import Content
 from .limits import check_shape
 
@@ -19,6 +19,7 @@ MARK = b"PAR1"
 PIECE_ROWS, _PIECE_CELLS, _PIECE_BYTES = 2**17, 2**22, 2**26
 _BATCH_ROWS, _BATCH_BYTES = 1024, 2**24
 _MEASURED_BELOW, _FEW = 2**25, 16
+_IMAGE_DISCOUNT = 32  # many memes may embed one blank, and no row keeps its copy
 _FLOAT32_EXACT_BELOW = 2**24
 
 
@@ -28,7 +29,7 @@ def read(content: Content) -> Sheet:
             _check(content, parquet)
             rows = range(parquet.metadata.num_rows)
             check_shape(content.url, cells=len(rows) * len(parquet.schema_arrow))
-        return Sheet("Parquet", parquet.schema_arrow.names, _rows(content, rows))
+        return Sheet("Parquet", [*_counted_index(parquet), *parquet.schema_arrow.names], _rows(content, rows))
 
 
 def split(content: Content) -> list[range]:
@@ -50,18 +51,33 @@ def _open(content: Content, **options: Any) -> Iterator[pq.ParquetFile]:
 def _rows(content: Content, wanted: range) -> Iterator[Row]:
     expanded = 0
     with _open(content) as parquet:
+        index = _counted_index(parquet)
         narrow = [field.name for field in parquet.schema_arrow if field.type == pa.float32()]
         for first, batch in _batches(parquet, wanted):
-            check_expansion(content.url, content.file.size, expanded := expanded + batch.nbytes)
+            if content.file.size >= _MEASURED_BELOW:
+                check_expansion(content.url, content.file.size, expanded := expanded + batch.nbytes)
             for line, record in enumerate(batch.to_pylist(), first + 1):
                 for name in narrow:
                     record[name] = record[name] and number_text(record[name], _FLOAT32_EXACT_BELOW)
+                for name, (start, step) in index.items():
+                    record[name] = start + step * (line - 1)
                 yield row_of(line, record)
+
+
+def _counted_index(parquet: pq.ParquetFile) -> dict[str, tuple[int, int]]:
+    """Returns the start and step of a named index of evenly spaced numbers, for which pandas writes no column."""
+    with suppress(ValueError, TypeError, LookupError, AttributeError):
+        [index] = parquet.schema_arrow.pandas_metadata["index_columns"]
+        if isinstance(name := index["name"], str) and name not in parquet.schema_arrow.names:
+            return {name: (int(index["start"]), int(index["step"]))}
+    return {}
 
 
 def _batches(parquet: pq.ParquetFile, wanted: range) -> Iterator[tuple[int, pa.RecordBatch]]:
     """Yields the wanted rows in batches, each with the number of its first."""
     size = min(_BATCH_ROWS, _BATCH_BYTES * parquet.metadata.num_rows // (_stored_bytes(parquet) + 1) + 1)
+    if "binary" in parquet.schema_arrow.to_string(show_schema_metadata=False):  # an image may be stored once
+        size = min(size, _FEW)
     end = 0
     for group in range(parquet.num_row_groups):
         start, end = end, end + parquet.metadata.row_group(group).num_rows
@@ -101,10 +117,15 @@ def _repeated_bytes(content: Content, parquet: pq.ParquetFile) -> Iterator[int]:
 
 def _text_bytes(array: pa.Array) -> int:
     if pa.types.is_dictionary(array.type):
-        return pc.sum(pc.binary_length(array.dictionary).take(array.indices)).as_py() or 0
+        size: int = pc.sum(pc.binary_length(array.dictionary).take(array.indices)).as_py() or 0
+        return size // _IMAGE_DISCOUNT if _are_images(array.dictionary) else size
     if pa.types.is_struct(array.type):
         return sum(map(_text_bytes, array.flatten()))
     return _text_bytes(array.values) if pa.types.is_nested(array.type) else 0
+
+
+def _are_images(values: pa.Array) -> bool:
+    return all(isinstance(cell_text(value), Embedded) for value in values[:_FEW].to_pylist())
 
 
 def _stored_bytes(parquet: pq.ParquetFile) -> int:

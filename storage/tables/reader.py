@@ -13,7 +13,7 @@ from . import delimited, json_, parquet, workbook
 from .cells import Embedded, Row, Sheet, cell_text
 from .columns import Fields, match_columns, normalize_header
 from .content import Content
-from .limits import MAX_TEXT_BYTES, read_within
+from .limits import MAX_NAME, MAX_TEXT_BYTES, read_within
 from .nested import path_into, value_at
 from .numbers import DecimalMark, settled_mark
 
@@ -23,8 +23,8 @@ _BINARY: dict[bytes, Callable[[Content], Sheet]] = {
     b"PK\x03\x04": workbook.read,
     b"\xd0\xcf\x11\xe0": workbook.refuse,
 }
-# Where several kinds lie together, the later ones are mostly notes on the first.
-_ENDINGS = ("parquet|csv|tsv|jsonl|ndjson|xlsx", "json")
+_TABLE = re.compile(r"\.(parquet|csv|tsv|jsonl?|ndjson|xlsx)(\.gz|\.bz2|\.xz)?$", re.IGNORECASE)
+_ABOUT_TABLES = re.compile(r"^~\$|(_stats|^dataset_(infos?|dict)|^state)\.json$")  # of Excel, img2dataset and datasets
 _SAMPLE_ROWS, _SAMPLE_BYTES = 10_000, 2**26
 
 
@@ -62,15 +62,13 @@ class Table:
         """Returns the row's cell of each field that has a column."""
         return {field: row.cells.get(header, "") for field, header in self.columns.items()}
 
-    def sampled(self, *headers: str | None) -> list[str]:
-        return [
-            row.cells[header] for row in self.sample for header in headers if header in row.cells and not row.problem
-        ]
+    def sampled(self, header: str | None) -> list[str]:
+        return [row.cells[header] for row in self.sample if header in row.cells and not row.problem]
 
-    def decimal_mark(self, cells: Iterable[str]) -> DecimalMark | None:
-        """Returns the decimal mark that the user or these cells give. It raises if one is needed and none is."""
+    def decimal_mark(self, columns: Iterable[Iterable[str]]) -> DecimalMark | None:
+        """Returns the decimal mark that the user or these columns give. It raises if one is needed and none is."""
         favours_point = self.sheet.format != delimited.WITH_SEMICOLONS
-        return self.dialect.decimal or settled_mark(cells, self.file, favours_point=favours_point)
+        return self.dialect.decimal or settled_mark(columns, self.file, favours_point=favours_point)
 
 
 def open_table(
@@ -109,10 +107,11 @@ def read_sheet(
 ) -> Sheet:
     """Returns a table's headers and rows. The `expected` headers help to tell the header from a title."""
     content = Content(_table_file(file), frozenset(map(normalize_header, expected)) - {""}, encoding, rows)
-    for mark, read in _BINARY.items():
-        if content.start.startswith(mark):
-            return read(content)
-    return json_.read(content) if json_.starts_as_json(content) else delimited.read(content)
+    read = next((read for mark, read in _BINARY.items() if content.start.startswith(mark)), None)
+    sheet = (read or (json_.read if json_.starts_as_json(content) else delimited.read))(content)
+    if any(len(header) > MAX_NAME for header in sheet.headers):
+        raise InputError(f"{content.url} has a header of more than {MAX_NAME:,} characters. Check that it is a table.")
+    return sheet
 
 
 def split_table(file: File) -> Sequence[range | None]:
@@ -122,11 +121,7 @@ def split_table(file: File) -> Sequence[range | None]:
 
 
 def tables_among(files: Mapping[str, File]) -> list[File]:
-    for endings in _ENDINGS:
-        pattern = re.compile(rf"\.({endings})(\.gz|\.bz2|\.xz)?$", re.IGNORECASE)
-        if tables := [file for name, file in files.items() if pattern.search(name) and not file.name.startswith("~$")]:
-            return tables
-    return []
+    return [file for file in files.values() if _TABLE.search(file.name) and not _ABOUT_TABLES.search(file.name)]
 
 
 def read_text(file: str | File) -> str:

@@ -10,7 +10,7 @@ _YES = {"1", "1.0", "1,0", "true", "t", "yes", "y"}
 _NO = {"0", "0.0", "0,0", "false", "f", "no", "n"}
 _FORMULA_ERRORS = {"#N/A", "#REF!", "#NAME?", "#VALUE!", "#DIV/0!", "#NUM!", "#NULL!"}
 _WITH_EXPONENT = re.compile(r"\d([.,]\d+E\+?\d+|E\+(1[5-9]|[2-9]\d))", re.IGNORECASE)
-_AS_FLOAT = re.compile(r"(\d{1,400})\.0")
+_AS_FLOAT = re.compile(r"(\d{1,400})\.0(0*)")
 _ZEROS_BEYOND_CHANCE = 6
 
 
@@ -26,7 +26,7 @@ def parse_id(text: str) -> str:
         raise RowError(f"a spreadsheet or a float rounded the id to {quoted(text)}; export that column as text")
     if text in _FORMULA_ERRORS:
         raise RowError(f"the id is the spreadsheet error {text}; mend its formula")
-    return as_float[1] if as_float else text
+    return as_float[1] if as_float and not as_float[2] else text
 
 
 def require_unrounded(ids: Iterable[str], file: str) -> None:

@@ -14,7 +14,7 @@ import pytest
 
 from memetrics.corpus.sources.entries import ReadOptions
 from memetrics.corpus.sources.table import read_table
-from memetrics.jobs import InputError, run_job
+from memetrics.jobs import ImportSettings, InputError, import_memes, run_job
 from memetrics.storage.archives import files_in, read_whole
 from memetrics.storage.files import find_file
 from tests.storage.tables.test_tables import ROWS, workbook
@@ -111,7 +111,14 @@ FILES = {
     ),
     "rows.parquet": (parquet(lambda: pa.nulls(10**8)), "20,000,000 rows"),
     "deep.json": (lambda path: path.write_text("[" * 10**6), "nests too deeply"),
-    "empty.json.gz": (gzipped((b"[", 1), (b"{}," * 10**6, 30), (b"{}]", 1)), "50,000,000 cells"),
+    "empty.json.gz": (gzipped((b"[", 1), (b"{}," * 10**6, 30), (b"{}]", 1)), "10,000,000 lists and objects"),
+    "header.json": (
+        lambda path: path.write_text(json.dumps({"columns": ["é" * 2**20], "data": [[1]] * 20_000})),
+        "a header of more than 4,096",
+    ),
+    "alike.csv": (lambda path: path.write_text("x," * 16_000), "200 columns named 'x'"),
+    "tables.zip": (lambda path: pack(path, {f"{n}.csv": "caption\na" for n in range(3000)}), "200 tables"),
+    "deep.zip": (lambda path: pack(path, {"a/" * 30_000 + "1.jpg": ""}), "a name of more than 1,024"),
     "keys.jsonl": (new_keys(200_000), "50,000,000 cells"),
     "fewer-keys.jsonl": (new_keys(5000), "1,000 further columns"),
     "bomb.zip": (zip_of_zeros, EXPANDS),
@@ -132,6 +139,12 @@ def test_a_file_past_a_limit_is_refused_within_a_cap_on_memory_and_time(tmp_path
     for line, (name, (_, message)) in zip(done.stdout.splitlines(), FILES.items(), strict=True):
         assert name in line
         assert message in line
+
+
+def test_many_rows_may_embed_one_blank(tmp_path):
+    blanks = pa.DictionaryArray.from_arrays(pa.array([0] * 300, pa.int32()), [b"\xff" + bytes(2**20)])
+    pq.write_table(pa.table({"caption": ["a"] * 300, "image": blanks}), tmp_path / "t.parquet", store_schema=False)
+    assert import_memes(None, ImportSettings(source=tmp_path / "t.parquet", dry_run=True)).rows == 300
 
 
 def test_a_link_in_an_archive_reaches_only_the_archive(tmp_path):

@@ -1,5 +1,8 @@
 """A tuple's items as a list in one cell: `["a", "b"]`, `a|b`, or Potato's objects."""
 
+import csv
+import json
+import re
 from collections import Counter
 from dataclasses import replace
 from typing import Any
@@ -15,13 +18,14 @@ from .answers import Answers
 HEADERS = ["items", "bws_items", "item_ids", "memes", "meme_ids", "options", "choices", "stimuli", "tuple", "texts"]
 
 _SEPARATORS = ("|", ";", "\t", ",", "\n")
+_BRACKETED = re.compile(r"c?\(([^()]*)\)|\[([^][]*)\]|\{([^{}]*)\}")
 _NAMES = ("source_id", "meme_id", "item_id", "id", "text")
 
 
 def unpack(answers: Answers) -> Answers:
     if not (header := _list_column(answers)):
         return answers
-    cells = [row.cells.get(header, "") for row in answers.rows]
+    cells = [_unbracketed(row.cells.get(header, "")) for row in answers.rows]
     separator = _separator([cell for cell in cells if cell and parse_nested(cell) is None], header, answers.url)
     lists = [_items(cell, separator) for cell in cells]
     if (size := max(map(len, lists), default=0)) < 2:
@@ -45,15 +49,23 @@ def _list_column(answers: Answers) -> str | None:
     return next(filter(None, (headers.get(normalize_header(name)) for name in HEADERS)), None)
 
 
+def _unbracketed(cell: str) -> str:
+    """Opens a list that is not JSON or Python's, as R, SQL and Java write them."""
+    if (inside := _BRACKETED.fullmatch(cell)) and not isinstance(parse_nested(cell), list):
+        items = next(csv.reader([inside[inside.lastindex or 0].replace("\n", " ")], skipinitialspace=True), [])
+        return json.dumps([item.strip("' ") for item in items])
+    return cell
+
+
 def _separator(cells: list[str], header: str, url: str) -> str | None:
-    """Returns the sign that cuts most cells. A comma may stand inside an item, so it must cut all alike."""
+    """Returns the sign that cuts most cells. Any but a bar may stand inside an item, so it must cut all alike."""
     for separator in _SEPARATORS:
         counts = Counter(cell.count(separator) for cell in cells)
         if 2 * counts[0] < len(cells):
-            if separator == "," and len(counts.keys() - {0}) > 1:
+            if separator != "|" and len(counts.keys() - {0}) > 1:
                 raise InputError(
-                    f"The lists in {quoted(header)} of {url} differ in their number of commas, so an item may hold "
-                    "one. Separate the items with |, or write JSON lists."
+                    f"The lists in {quoted(header)} of {url} differ in their number of {separator!r}, so an item "
+                    "may hold one. Separate the items with |, or write JSON lists."
                 )
             return separator
     return None

@@ -1,5 +1,6 @@
 """A row for each item shown, marked 1 for best, -1 for worst and 0 for neither, as R's bwsTools has it."""
 
+from ....storage.errors import InputError
 from ....storage.tables import Row, match_columns, normalize_header
 from ....storage.tables.values import is_blank
 from ..layout import has_item_columns
@@ -7,7 +8,7 @@ from .answers import Answers, Choice, choices_of, code_of, marked_tuple, unclear
 
 _FIELDS = {
     "block": ("block", "set", "task", "trial", "question", "tuple", "tuple_id", "choice_set"),
-    "item": ("item", "item_id", "meme_id", "label", "option", "alternative", "issue"),
+    "item": ("item_id", "meme_id", "label", "item", "option", "alternative", "issue"),
     "choice": ("value", "choice", "response", "answer", "bw"),
 }
 _USUAL_CODES: dict[str, Choice] = {"1": "best", "-1": "worst"}
@@ -36,6 +37,9 @@ def unpack(answers: Answers) -> Answers:
     if not {"best", "worst"} <= {choices.get(each) for each in marks} or len(others) > 1:
         raise unclear_codes(answers, filter(None, marks))
 
+    if "annotator" not in single and _repeats_items(answers.rows, columns):
+        raise InputError(f"{answers.url} repeats its blocks, so say who answered with --column annotator=HEADER.")
+
     tuples: dict[tuple[str, ...], list[Row]] = {}
     keys = [single.get("annotator", ""), single.get("assignment", ""), columns["block"]]
     for row in answers.rows:
@@ -47,3 +51,8 @@ def unpack(answers: Answers) -> Answers:
         own = {field: rows[0].cells[header] for field, header in single.items() if header in rows[0].cells}
         plain.append(marked_tuple(Row(rows[0].line, own, problem), items, [choices.get(mark(row)) for row in rows]))
     return answers.with_marked_tuples(plain)
+
+
+def _repeats_items(rows: list[Row], columns: dict[str, str]) -> bool:
+    shown = {(row.cells.get(columns["block"]), row.cells.get(columns["item"])) for row in rows}
+    return 3 * len(shown) < 2 * len(rows)

@@ -4,9 +4,10 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
 from itertools import takewhile
 
-from ....storage.errors import InputError, quoted
+from ....storage.errors import InputError, quoted, some_of
 from ....storage.tables import Row, normalize_header
 from .answers import Answers, Choice, choices_of, code_of, marked_tuple, unclear_codes
 
@@ -14,6 +15,7 @@ HEADERS = ["ResponseId", "StartDate", "EndDate"]
 
 _NUMBERED = re.compile(r"(.+)_(\d+)")
 _ORDER = re.compile(r"DO[-_.]Q[-_.](?P<old>.+)|(?P<new>.+)_DO(_(?P<item>\d+))?", re.IGNORECASE)
+_PIPED = re.compile(r"\$\{\w+://|\[(Field-\d+|QID\d+-[^]]*)\]")
 _SEEN_AND_SKIPPED = "-99"
 _NOT_REAL = {"survey preview", "survey test", "spam", "1", "2", "8"}  # in the column Status, as text and as numbers
 _SHOWN_WHOLE = 4  # a question with more items than this may show only some
@@ -22,6 +24,7 @@ _SHOWN_WHOLE = 4  # a question with more items than this may show only some
 @dataclass(frozen=True)
 class _Question:
     name: str
+    text: str
     items: dict[str, str]
     """Each item's text, by its number."""
     order: dict[str, str]
@@ -56,13 +59,7 @@ def unpack(answers: Answers) -> Answers:
     if not {"best", "worst"} <= set(map(choices.get, marks)):
         raise unclear_codes(answers, marks)
     questions = [each for each in questions if any(choices.keys() & each.marks(row).values() for row in answers.rows)]
-    is_fixed_design = len({tuple(each.items.values()) for each in questions}) > 1
-    for each in questions:
-        if not each.order and not is_fixed_design and len(each.items) > _SHOWN_WHOLE:
-            raise InputError(
-                f"{answers.url} does not say which items {quoted(each.name)} showed. Export it again, with the "
-                "viewing order for randomized surveys."
-            )
+    _require_known_items(questions := _one_question(questions, answers), answers.url)
 
     single = {"annotator": response, "assignment": response} | answers.single_columns()
     single = {field: single[field] for field in ("annotator", "assignment")}
@@ -84,15 +81,51 @@ def _grids(texts: Mapping[str, str]) -> Iterator[_Question]:
         elif numbered := _NUMBERED.fullmatch(header):
             grids.setdefault(numbered[1], {})[numbered[2]] = " ".join(text.split())
     for name, own in grids.items():
-        common = "".join(
-            each[0] for each in takewhile(lambda each: len(set(each)) == 1, zip(*own.values(), strict=False))
-        )
-        # Items may start alike, as m-1 and m-2 do. Only older exports have no spaces around the hyphen.
-        start = common.rindex(" - ") + 3 if " - " in common else common.find("-", common.rfind(" ") + 1) + 1
-        start = start or common.rfind("-") + 1
-        if len(own) > 1:
-            yield _Question(
-                name, {number: text[start:].strip() for number, text in own.items()}, orders.get(name.casefold(), {})
+        order = orders.get(name.casefold(), {})
+        asked = _question_text(list(own.values()), " ".join(texts.get(order.get("", ""), "").split()))
+        yield _Question(name, asked, {number: text[len(asked) :].strip() for number, text in own.items()}, order)
+
+
+def _question_text(texts: list[str], of_order: str) -> str:
+    """Returns the start that the texts share, up to the hyphen before their items. Items may start alike too."""
+    common = "".join(each[0] for each in takewhile(lambda each: len(set(each)) == 1, zip(*texts, strict=False)))
+    if (asked := of_order.removesuffix("Display Order")).endswith("- ") and common.startswith(asked):
+        return asked
+    # Only older exports have no spaces around the hyphen.
+    end = common.find(" - ") + 3 if " - " in common else common.find("-", common.rfind(" ") + 1) + 1
+    return common[: end or common.rfind("-") + 1]
+
+
+def _one_question(questions: list[_Question], answers: Answers) -> list[_Question]:
+    """Returns the screens that `--column item` names, or else all, which must then ask the same."""
+    if named := answers.chosen.get("item"):
+        names = {re.sub(r"_(\*|\d+)$", "", each.strip()).casefold() for each in named.split(",")}
+        if not (
+            chosen := [each for each in questions if any(fnmatchcase(each.name.casefold(), name) for name in names)]
+        ):
+            raise InputError(f"--column names none of the questions {some_of([each.name for each in questions], 12)}.")
+        return chosen
+    by_text: dict[str, list[_Question]] = {}
+    for each in questions:
+        by_text.setdefault(normalize_header(re.sub(r"\d+", "", each.text)), []).append(each)
+    if len(by_text) > 1:
+        patterns = {same[0].text: ",".join(f"{each.name}_*" for each in same) for same in by_text.values()}
+        options = [f"For {quoted(text.rstrip(' -'))}: --column {f'item={names}'!r}" for text, names in patterns.items()]
+        raise InputError("\n".join([f"{answers.url} asks several questions. Choose one, or list several:", *options]))
+    return questions
+
+
+def _require_known_items(questions: list[_Question], file: str) -> None:
+    is_fixed_design = len({tuple(each.items.values()) for each in questions}) > 1
+    for each in questions:
+        if piped := list(filter(_PIPED.search, each.items.values())):
+            raise InputError(
+                f"{file} has placeholders for items: {some_of(piped, 2)}. Put the items in its second row."
+            )
+        if not each.order and not is_fixed_design and len(each.items) > _SHOWN_WHOLE:
+            raise InputError(
+                f"{file} does not say which items {quoted(each.name)} showed. Export it again, with the viewing "
+                "order for randomized surveys."
             )
 
 

@@ -68,7 +68,8 @@ def test_a_path_means_that_path(workspace, bring, tmp_path):
     assert values(workspace, "template_id") == {"a": train, "b": test}
     shutil.rmtree(source / "test")
     assert bring(source / "t.csv", images=source / "img", id_prefix="x").added == 1
-    assert reasons(workspace) == ["the image 'test/1.jpg' was not found"]
+    [reason] = reasons(workspace)
+    assert reason.startswith("the image 'test/1.jpg' was not found; 'train/1.jpg' has its name")
 
 
 def test_images_of_one_name_make_two_memes(workspace, bring):

@@ -23,7 +23,7 @@ from memetrics.jobs.corpus import reading
 from memetrics.storage.tables import parquet
 from tests.support.cli import memetrics
 from tests.support.data import encoded, picture
-from tests.support.files import classes, pack, reasons, sha, tar_bytes, values, write_folder
+from tests.support.files import classes, pack, reasons, sha, tar_bytes, values, write_folder, zip_bytes
 
 A, B, C = (picture(seed) for seed in range(3))
 PACKINGS = ["folder", "packed.zip", "packed.tar", "packed.tar.gz", "packed.tar.bz2", "packed.tar.xz"]
@@ -161,6 +161,37 @@ def test_an_archive_of_tables_and_their_images(workspace, bring, tmp_path, packi
     assert "'notes.csv'" in summary.notes[0]
     label(workspace, archive)
     assert classes(workspace, "own") == {"1": "0", "2": "1"}
+
+
+def test_a_table_in_an_archive_takes_its_own_images_and_never_anothers(workspace, bring, tmp_path):
+    files = {"1.png": A, "cats/1.png": B, "cats/2.png": C, "train/3.png": C, "test/t.csv": "id,image,text\nd,3.png,x"}
+    files |= {"cats/t.json": '[{"id": "a", "image": "1.png", "text": "x"}]', "dogs/t.csv": "id,image,text\nb,2.png,x"}
+    assert bring(pack(tmp_path / "all.zip", files)).rejected == 2
+    assert values(workspace, "template_id") == {"a": sha(B)}
+
+
+@pytest.mark.parametrize(
+    ("files", "expected"),
+    [
+        ({"metadata.csv": "file_name,text\na.png,owl", "images.zip": zip_bytes({"a.png": A})}, {sha(A): "owl"}),
+        ({"0.tar": tar_bytes({"s1.image.png": A, "s1.caption.txt": "owl", "s1.npy": "x"})}, {sha(A): "owl"}),
+        ({"a.png": A, "a.txt": "0 0.5 0.5 0.2 0.1\n1 0.1 0.1 0.1 0.1\n"}, {sha(A): None}),
+        ({"a.png": A, "a.json": '{"id": 1}', "b.png": B, "b.json": '{"id": 1}'}, {sha(A): None, sha(B): None}),
+        (
+            {"teaser.png": B, "data/train-00000-of-00001.parquet": pd.DataFrame([{"rendered": A}]).to_parquet()},
+            {sha(A): None},
+        ),
+    ],
+    ids=["metadata beside a zip", "dotted endings", "a detector's labels", "one post", "a hub's clone"],
+)
+def test_what_else_lies_in_folders(workspace, bring, tmp_path, files, expected):
+    assert bring(write_folder(tmp_path / "in", files)).rejected == 0
+    assert values(workspace, "caption", by="rendered_id") == expected
+
+
+def test_a_class_may_be_named_like_a_split(workspace, bring, tmp_path):
+    bring(folder := write_folder(tmp_path / "in", {"dev/1.png": A, "ops/1.png": B}))
+    assert label(workspace, folder).classes == {"dev": 1, "ops": 1}
 
 
 def test_images_and_a_lone_table_in_archives_on_s3(workspace, bring, moto_port, monkeypatch, tmp_path):

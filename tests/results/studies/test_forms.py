@@ -50,11 +50,9 @@ def qualtrics(order, most="2", least="1"):
     rows = {who: {"Status": 0, "ResponseId": who, "Q9_1": 1, "Q9_2": 2, "Q9_3": 2} for who in ("ann", "bob")}
     for number, (who, shown, best, worst) in enumerate(ANSWERS):
         name = f"Q{number % 2 + 1}"
-        texts |= {f"{name}_{n}": f"Best - or worst? - {item}" for n, item in enumerate(ITEMS, 1)}
+        texts |= {f"{name}_{n}": f"Best or worst? - {item}" for n, item in enumerate(ITEMS, 1)}
         rows[who] |= {f"{name}_{best + 1}": most, f"{name}_{worst + 1}": least, **order(name, shown)}
-    texts |= {
-        header: "Best - or worst? - Display Order" for row in rows.values() for header in row.keys() - texts.keys()
-    }
+    texts |= {header: "Best or worst? - Display Order" for row in rows.values() for header in row.keys() - texts.keys()}
     preview = rows["ann"] | {"Status": 1, "ResponseId": "owner"}
     return as_csv([texts, {header: json.dumps({"ImportId": header}) for header in texts}, *rows.values(), preview])
 
@@ -90,6 +88,7 @@ def wide(headers, best="Best", worst="Worst"):
 
 
 FOUR = ["Item1", "Item2", "Item3", "Item4"]
+TWO_QUESTIONS = qualtrics(by_number).replace("Best or worst?", "Rudest?", 5)
 CODES = "--map 2=best --map 1=worst"
 FORMS = {
     "bwsTools": (long_form(), ""),
@@ -116,6 +115,10 @@ FORMS = {
         "--tuples items.parquet",
     ),
     **{f"a list by {sign!r}": (listed(sign.join), "") for sign in ("|", "; ", ",")},
+    "a list from R": (listed(lambda items: f"c({json.dumps(items)[1:-1]})"), ""),
+    "a list from SQL": (listed(lambda items: f"{{{','.join(items)}}}"), ""),
+    "a time beside the items": (wide(FOUR).replace("Worst", "Worst,time_0"), ""),
+    "Qualtrics, two questions chosen": (TWO_QUESTIONS, f"{CODES} --column item=Q1_*,Q2_*"),
     "a list in JSON": (listed(json.dumps), ""),
     "a list from pandas": (listed(str).replace("items", "shown"), "--column item=shown"),
     "SemRel": (wide([f"pair_{n}" for n in range(1, 5)], "Most_Related", "Least_Related"), ""),
@@ -152,12 +155,16 @@ def test_every_form_gives_the_same_scores(score, form):
         (wide(["Item1", "second", *FOUR[2:]]), "", "'second'"),
         (wide(["Item1", "Item22", *FOUR[2:]]), "", "'Item22'"),
         (wide(["ItemA", "ItemB", "ItemC", "ItmeD"]), "", "'ItmeD'"),
+        *((wide([*FOUR[:3], last]), "", repr(last)) for last in ("Item", "Item Four", "it4", "Option4")),
+        (TWO_QUESTIONS, CODES, "For 'Rudest?': --column 'item=Q1_*'"),
+        (qualtrics(by_number).replace("m-5", "[Field-5]"), CODES, "placeholders"),
+        (long_form().replace("id,", "pid,") * 2, "", "--column annotator="),
         (wide(FOUR), CODES, "--map is for"),
         (long_form(2, 1), "", "'0', '1', '2'"),
         (long_form(2, 1), "--map 2=good", "'good'"),
         (qualtrics(lambda *_: {}), CODES, "viewing order"),
         (FORMS["Potato's CSV export"][0], "", "--tuples"),
-        ("items,best,worst\n" + '"a,b,c",1,2\n"a,b,c, or d",1,3\n', "", "commas"),
+        ("items,best,worst\n" + '"a,b,c",1,2\n"a,b,c, or d",1,3\n', "", "their number of ','"),
         (
             "a1,a2,best_fun,worst_fun,best_odd,worst_odd\nx,y,1,2,2,1\n",
             "",

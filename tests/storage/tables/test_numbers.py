@@ -27,7 +27,7 @@ def write(tmp_path):
 
 def scores(file, **dialect):
     table = open_table(file, {"score": ["score"]}, dialect=Dialect(**dialect))
-    mark = table.decimal_mark(table.sampled("score"))
+    mark = table.decimal_mark([table.sampled("score")])
     return [parse_number(row.cells["score"], "score", mark) for row in table.rows]
 
 
@@ -88,6 +88,7 @@ def test_a_stored_number_is_never_open(write, content):
 def test_a_fraction_is_no_count_where_its_column_or_its_type_shows_it(write):
     assert "not a whole number" in memes(write("caption,votes\na,1.125\nb,2.5\n"), "votes")[0]
     assert "not a whole number" in memes(write('[{"caption": "a", "votes": 1.125}]'), "votes")[0]
+    assert memes(write("caption,votes\na,1.200\nb,1.5k\n"), "votes") == [1200, 1500]
     assert memes(write("caption;votes\na;1.125\nb;1,5 M\nc;2m\n"), "votes") == [1125, 1_500_000, 2_000_000]
 
 
@@ -114,7 +115,7 @@ FRAME = pd.DataFrame({"id": [float(LONG), 7], "caption": "a"})
     "content",
     [
         FRAME.to_csv(),
-        FRAME.to_csv(float_format="%.1f"),
+        FRAME.to_csv(float_format="%f"),
         FRAME.to_json(orient="records"),
         FRAME.to_parquet(),
         FRAME.assign(id=pd.array([2**24 + 3, 7], "float32")).to_parquet(),
@@ -126,7 +127,7 @@ FRAME = pd.DataFrame({"id": [float(LONG), 7], "caption": "a"})
 )
 def test_an_id_that_a_float_rounded_is_rejected(write, content):
     rounded, small = memes(write(content), "meme_id")
-    assert ("rounded the id" in rounded, small) == (True, "7")
+    assert ("rounded the id" in rounded, float(small)) == (True, 7)
 
 
 def test_long_ids_are_whole_unless_they_all_end_in_zeros(write):

@@ -105,6 +105,7 @@ SHAPES = {
     "lists": json.dumps(FRAME.to_dict("list")),
     "wrapped": json.dumps({"id": "all", "tags": [{"name": "x"}], "data": RECORDS}),
     "wrapped twice": json.dumps({"success": True, "data": {"memes": RECORDS}}, indent=1),
+    "wrapped with fields": json.dumps({"id": "all", "caption": "all", "boxes": 2, "memes": RECORDS}),
     "only wrapped twice": json.dumps({"data": {"memes": RECORDS}}),
 }
 
@@ -118,6 +119,12 @@ def test_the_shapes_of_json(tmp_path, shape):
 def test_a_lone_record_is_one_row(tmp_path, indent):
     record = {"id": "a", "caption": "owl", "objects": [{"id": 1}, {"id": 2}]}
     assert captions(tmp_path, json.dumps(record, indent=indent)) == ["owl"]
+    assert captions(tmp_path, json.dumps({"caption": "owl", "boxes": RECORDS}, indent=indent)) == ["owl"]
+
+
+def test_ids_that_pandas_keeps_as_a_range(tmp_path):
+    frame = pd.DataFrame({"caption": ["a", "b"]}, pd.RangeIndex(101, 300, 104, name="id"))
+    assert [cells["id"] for cells in rows_of(tmp_path, frame.to_parquet())] == ["101", "205"]
 
 
 def test_two_lists_that_fit_are_refused(tmp_path):
@@ -135,5 +142,7 @@ def test_boxes_as_json_python_and_numpy_write_them(boxes):
 def test_brackets_alone_make_no_list():
     for caption in ("[laughs]", "[1]", "[]", "('tis true)"):
         assert boxes_of_caption(caption) == [caption]
-    with pytest.raises(RowError, match="not a list of texts"):
-        parse_boxes("['a' ... 'z']")
+    assert parse_boxes("[nan, np.str_('nan np.str_')]") == ["", "nan np.str_"]
+    for cell in ("['a' ... 'z']", "[10, 20, 30, 40]"):
+        with pytest.raises(RowError, match="not a list of texts"):
+            parse_boxes(cell)
