@@ -7,7 +7,7 @@ from ..storage.files import File
 from ..storage.tables import Dialect, Row, Table
 from ..storage.tables.columns import Fields
 from .schema import FILE
-from .sources.detect import open_folder
+from .sources.folders import open_folder
 from .sources.samples import class_of, sample_rows, sample_table, samples_in, samples_in_shard, shards_in, splits_of
 from .sources.table_files import own_tables, tables_that
 from .splits import split_of_path

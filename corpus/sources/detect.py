@@ -1,17 +1,14 @@
 """Tells how a source is laid out, and makes a reader for each piece of it."""
 
-import posixpath
 from collections.abc import Callable
 from dataclasses import replace
 
-from ...storage.archives import files_in
 from ...storage.errors import InputError
 from ...storage.files import find_file
 from .entries import Folder, ReadOptions, Source
+from .folders import open_folder
 from .image_files import open_image_files, open_shards
 from .imgflip_dump import open_dump
-from .names import archive_names, image_names
-from .samples import METADATA
 from .table_files import open_table_files, tables_source
 
 # Each gives None for a folder of another layout. The first that fits is taken.
@@ -32,16 +29,3 @@ def open_source(url: str, options: ReadOptions) -> Source:
     is_arrow = any(name.endswith(".arrow") for name in folder.files)
     advice = "Write its Arrow files as Parquet, with to_parquet." if is_arrow else "Check the path."
     raise InputError(f"{url} holds no images, tables or shards, and no ImgFlip575K dump. {advice}")
-
-
-def open_folder(url: str) -> Folder | None:
-    """Lists a folder or an archive. Any other file gives None."""
-    if (files := files_in(url)) is None:
-        return None
-    if find_file(url):
-        return Folder(url, files, is_archive=True)
-    if any(map(METADATA.search, files)) and not image_names(files):  # which then describes those in the archives
-        for archive in archive_names(files):
-            members = files_in(files.pop(archive).url) or {}
-            files |= {posixpath.join(posixpath.dirname(archive), name): file for name, file in members.items()}
-    return Folder(url, files)

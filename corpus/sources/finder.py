@@ -14,8 +14,8 @@ from ...storage.files import File, find_file, is_folder
 from ...storage.tables import normalize_header
 from ...storage.tables.reader import tables_among
 from ..splits import role_of
-from .detect import open_folder
 from .entries import Folder, Source
+from .folders import open_folder
 from .names import composed, folded
 
 _LONGEST_NAME = 255

@@ -76,8 +76,8 @@ def _grids(texts: Mapping[str, str]) -> Iterator[_Question]:
     grids: dict[str, dict[str, str]] = {}
     orders: dict[str, dict[str, str]] = {}
     for header, text in texts.items():
-        if order := _ORDER.fullmatch(header):
-            orders.setdefault((order["old"] or order["new"]).casefold(), {})[order["item"] or ""] = header
+        if parts := _ORDER.fullmatch(header):
+            orders.setdefault((parts["old"] or parts["new"]).casefold(), {})[parts["item"] or ""] = header
         elif numbered := _NUMBERED.fullmatch(header):
             grids.setdefault(numbered[1], {})[numbered[2]] = " ".join(text.split())
     for name, own in grids.items():
