@@ -77,23 +77,19 @@ def read_label_files(
     """Reads one table, or one for each split. A test split's may have no labels at all."""
 
     def has_labels(file: File) -> bool:
-        return bool(_value_columns(open_table(file, _FIELDS, chosen, dialect=dialect), chosen))
+        return bool(_value_columns(opened(file, is_test=False), chosen))
 
-    sources = {
-        each if isinstance(each, str) else each.url if isinstance(each, File) else each.file: each
-        for url in urls
-        for each in label_source(url, _FIELDS, chosen, dialect, has_labels)
-    }
+    def opened(source: File | Table, *, is_test: bool) -> Table:
+        if isinstance(source, Table):
+            return source
+        return open_table(source, _FIELDS, chosen, may_lack=[*_USUAL, "weight"] if is_test else (), dialect=dialect)
+
+    sources: dict[str, File | Table] = {}
+    for url in urls:
+        sources |= label_source(url, _FIELDS, chosen, dialect, has_labels)
     splits = splits_of_files(list(sources))
     is_test = {url: role_of(split) == "test" for url, split in splits.items()}
-    tables = [
-        each
-        if isinstance(each, Table)
-        else open_table(
-            each, _FIELDS, chosen, may_lack=[*_USUAL, "weight"] if is_test.get(url) else (), dialect=dialect
-        )
-        for url, each in sources.items()
-    ]
+    tables = [opened(source, is_test=is_test.get(url, False)) for url, source in sources.items()]
     columns = {table.file: _value_columns(table, chosen) for table in tables}
     for table in tables:
         if not columns[table.file] and not (is_test.get(table.file) and any(columns.values())):

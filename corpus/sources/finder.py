@@ -4,10 +4,9 @@ import posixpath
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache, cached_property
 from itertools import takewhile
-from pathlib import PurePosixPath
 
 from ...storage.errors import InputError
 from ...storage.files import File, find_file, is_folder
@@ -15,11 +14,11 @@ from ...storage.tables import normalize_header
 from ...storage.tables.reader import tables_among
 from ..splits import role_of
 from .entries import Folder, Source
+from .file_index import FileIndex, steps_of
 from .folders import open_folder
 from .names import composed, folded
 
 _LONGEST_NAME = 255
-_MOST_STEPS = 16
 
 
 def finder_for(source: Source, images: str | None) -> "ImageFinder":
@@ -40,6 +39,7 @@ class ImageFinder:
         tables = tables_among({file.url: file for file in source_files}) if are_own else []
         self._table_folders = {posixpath.dirname(file.url) for file in tables}
         self._listed = [*source_files, *self.files.values()]
+        self._index = FileIndex(self.files)
         self._is_folder = cache(is_folder)
 
     def by_paths(self, table_folder: str, written: Iterable[str]) -> dict[str, File | None]:
@@ -48,26 +48,19 @@ class ImageFinder:
         found = {
             path: self._at(table_folder, path) or self._elsewhere(table_folder, path) for path in set(paths.values())
         }
-        # `train/1.jpg` and `test/1.jpg` are not both `1.jpg`. Only one that agrees better than any other can be.
-        claims: defaultdict[File, dict[str, int]] = defaultdict(dict)
-        for path, file in found.items():
-            if file and "/" in path:
-                claims[file][folded(path)] = _agreement(path, file)
-        for path, file in found.items():
-            if file and len(rivals := claims[file]) > 1 and (own := _agreement(path, file)) < len(_steps(path)):
-                found[path] = file if sum(other >= own for other in rivals.values()) == 1 else None
+        found |= dict.fromkeys(_outclaimed(found))
         return {each: found[path] for each, path in paths.items()}
 
     def by_template(self, name: str) -> File | None:
         """Finds the one file named like the template: `Bad Luck Brian` finds `bad-luck-brian.jpg`."""
-        return self._by_stem.get(folded(name)) or self._by_letters.get(normalize_header(composed(name)))
+        return self._index.by_stem.get(folded(name)) or self._index.by_letters.get(normalize_header(composed(name)))
 
     def _at(self, table_folder: str, path: str) -> File | None:
         """Returns the file at this very path, from the images' folder or from the table's."""
         if not self._are_own and (file := self.files.get(path)):
             return file
         folders = (table_folder, self._root) if self._are_own else (self._root, table_folder)
-        urls = [composed(_joined(folder, path)) for folder in folders if folder]
+        urls = [spell(_joined(folder, path)) for folder in folders if folder for spell in (str, composed)]
         if file := next(filter(None, map(self._by_url.get, urls)), None):
             return file
         for spelling in dict.fromkeys([path, composed(path), unicodedata.normalize("NFD", path)]):
@@ -80,20 +73,16 @@ class ImageFinder:
         file = self._ending_in(path) or self._moved(table_folder, path)
         if not (file and self._are_own) or file.url.startswith(f"{table_folder}/"):
             return file
-        own = _steps(table_folder.removeprefix(self._root))
+        own = steps_of(table_folder.removeprefix(self._root))
         is_other_split = any(
-            _are_other_splits(a, b) for a in own for b in _steps(file.url.removeprefix(self._root))[:-1]
+            _are_other_splits(a, b) for a in own for b in steps_of(file.url.removeprefix(self._root))[:-1]
         )
         others = (folder for folder in self._table_folders if not f"{table_folder}/".startswith(f"{folder}/"))
         return None if is_other_split or any(file.url.startswith(f"{folder}/") for folder in others) else file
 
     def namesake(self, written: str) -> str | None:
         """Returns the path of some image that has the same name."""
-        return self._a_path_by_name.get(_steps(written.replace("\\", "/"))[-1])
-
-    @cached_property
-    def _a_path_by_name(self) -> dict[str, str]:
-        return {_steps(path)[-1]: path for path in self.files}
+        return self._index.some_path_by_name.get(steps_of(written.replace("\\", "/"))[-1])
 
     def _below(self, table_folder: str, path: str) -> str | None:
         steps = path.removeprefix(f"{table_folder}/").split("/")
@@ -103,69 +92,44 @@ class ImageFinder:
     def _ending_in(self, path: str) -> File | None:
         """Returns the one image whose path ends so, in any case. A name may lack its ending."""
         key = folded(path)
-        return self._by_path.get(key) or self._by_tail.get(key) or self._by_tail_of_stem.get(key)
+        return self._index.by_path.get(key) or self._index.by_tail.get(key) or self._index.by_bare_tail.get(key)
 
     def _moved(self, table_folder: str, path: str) -> File | None:
         """Returns the image whose whole path ends this one, which starts further up or on another machine."""
-        steps = _steps(path)
-        tails = ("/".join(steps[start:]) for start in range(max(1, len(steps) - self._depth), len(steps)))
-        if not (file := next(filter(None, (self._by_path.get(t) or self._by_bare_path.get(t) for t in tails)), None)):
+        steps = steps_of(path)
+        tails = ("/".join(steps[start:]) for start in range(max(1, len(steps) - self._index.depth), len(steps)))
+        if not (
+            file := next(
+                filter(None, (self._index.by_path.get(t) or self._index.by_bare_path.get(t) for t in tails)), None
+            )
+        ):
             return None
         if (agreement := _agreement(path, file)) == len(steps):
             return file
-        theirs, ours = steps[-agreement - 1], ["", *_steps(file.url)][-agreement - 1]
+        theirs, ours = steps[-agreement - 1], ["", *steps_of(file.url)][-agreement - 1]
         beside = self._below(table_folder, posixpath.dirname(path))
         is_contradicted = (
-            theirs in self._folders or _are_other_splits(theirs, ours) or (beside and self._is_folder(beside))
+            theirs in self._index.folders or _are_other_splits(theirs, ours) or (beside and self._is_folder(beside))
         )
-        return None if is_contradicted or (agreement == 1 and not self._ending_in_only(steps[-1])) else file
-
-    def _ending_in_only(self, name: str) -> bool:
-        return name in self._by_tail or name in self._by_tail_of_stem
+        is_unique = agreement > 1 or steps[-1] in self._index.by_tail or steps[-1] in self._index.by_bare_tail
+        return file if is_unique and not is_contradicted else None
 
     @cached_property
     def _by_url(self) -> dict[str, File]:
-        return {composed(file.url): file for file in self._listed}
+        return {spell(file.url): file for spell in (composed, str) for file in self._listed}
 
-    @cached_property
-    def _by_path(self) -> dict[str, File]:
-        return self._index(lambda path: [folded(path)])
 
-    @cached_property
-    def _by_bare_path(self) -> dict[str, File]:
-        return self._index(lambda path: [folded(posixpath.splitext(path)[0])])
-
-    @cached_property
-    def _by_tail(self) -> dict[str, File]:
-        return self._index(_tails)
-
-    @cached_property
-    def _by_tail_of_stem(self) -> dict[str, File]:
-        return self._index(lambda path: _tails(posixpath.splitext(path)[0]))
-
-    @cached_property
-    def _by_stem(self) -> dict[str, File]:
-        return self._index(lambda path: [folded(PurePosixPath(path).stem)])
-
-    @cached_property
-    def _by_letters(self) -> dict[str, File]:
-        return self._index(lambda path: [normalize_header(composed(PurePosixPath(path).stem))])
-
-    @cached_property
-    def _folders(self) -> set[str]:
-        return {folder for path in self.files for folder in _steps(path)[:-1]}
-
-    @cached_property
-    def _depth(self) -> int:
-        return max((path.count("/") + 1 for path in self.files), default=0)
-
-    def _index(self, keys: Callable[[str], Sequence[str]]) -> dict[str, File]:
-        """Returns the files by their keys. Keys that several files share are left out, so that nothing is guessed."""
-        found: dict[str, File | None] = {}
-        for path, file in self.files.items():
-            for key in keys(path):
-                found[key] = None if key in found else file
-        return {key: file for key, file in found.items() if key and file}
+def _outclaimed(found: Mapping[str, File | None]) -> Iterator[str]:
+    """`train/1.jpg` and `test/1.jpg` are not both `1.jpg`. Only a path that agrees better than any other can be."""
+    claims: defaultdict[File, dict[str, int]] = defaultdict(dict)
+    for path, file in found.items():
+        if file and "/" in path:
+            claims[file][path] = _agreement(path, file)
+    for own in (own for own in claims.values() if len(own) > 1):
+        partial = {path: each for path, each in own.items() if each < len(steps_of(path))}
+        farthest = max(own.values())
+        is_tie = len({folded(path) for path, each in partial.items() if each == farthest}) > 1
+        yield from (path for path, each in partial.items() if each < farthest or is_tie)
 
 
 def _joined(folder: str, path: str) -> str:
@@ -173,18 +137,9 @@ def _joined(folder: str, path: str) -> str:
     return scheme + mark + posixpath.normpath(posixpath.join(rest, path))
 
 
-def _steps(path: str) -> list[str]:
-    return [step for step in folded(path).split("/") if step not in ("", "..")] or [""]
-
-
-def _tails(path: str) -> list[str]:
-    steps = _steps(path)[-_MOST_STEPS:]
-    return ["/".join(steps[start:]) for start in range(len(steps))]
-
-
 def _agreement(path: str, file: File) -> int:
     """Counts the last steps that a written path shares with the file's, its name included."""
-    folders = zip(reversed(_steps(path)[:-1]), reversed(_steps(file.url)[:-1]), strict=False)
+    folders = zip(reversed(steps_of(path)[:-1]), reversed(steps_of(file.url)[:-1]), strict=False)
     return 1 + sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], folders))
 
 

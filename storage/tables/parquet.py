@@ -104,6 +104,8 @@ def _repeated_bytes(content: Content, parquet: pq.ParquetFile) -> Iterator[int]:
     groups = map(parquet.metadata.row_group, range(parquet.num_row_groups))
     chunks = [group.column(number) for group in groups for number in range(group.num_columns)]
     yield sum(8 * chunk.num_values for chunk in chunks if "." in chunk.path_in_schema)
+    widths = {column.path: column.length or 0 for column in map(parquet.schema.column, range(len(parquet.schema)))}
+    yield sum(chunk.num_values * max(0, widths[chunk.path_in_schema]) for chunk in chunks)
     by_prefix = {chunk.path_in_schema for chunk in chunks if "DELTA_BYTE_ARRAY" in chunk.encodings}
     if by_prefix:
         yield from (batch.nbytes for batch in parquet.iter_batches(_FEW, columns=sorted(by_prefix)))

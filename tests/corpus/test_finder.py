@@ -19,6 +19,7 @@ NFD = unicodedata.normalize("NFD", "été")
         (["img/1.jpg"], "img", {"/home/old/1.jpg": 0, "1.jpg": 0}),
         (["img/1.jpg"], "img", {"cats/1.jpg": None, "dogs/1.jpg": None}),
         (["cats/1.jpg"], "cats", {"/old/cats/1.jpg": 0, "/old/dogs/1.jpg": None}),
+        (["img/1.jpg"], "img", {"img/1.jpg": 0, "/old/img/1.jpg": 0, "other/1.jpg": None}),
         (["train/1.jpg"], "train", {"test/1.jpg": None}),
         (["cats/1.jpg", "dogs/2.jpg"], "cats", {"dogs/1.jpg": None}),
         (["img/1.jpg", "img/dogs/2.jpg"], "img", {"dogs/1.jpg": None}),

@@ -18,7 +18,7 @@ from memetrics.jobs import ImportSettings, InputError, import_memes, run_job
 from memetrics.storage.archives import files_in, read_whole
 from memetrics.storage.files import find_file
 from tests.storage.tables.test_tables import ROWS, workbook
-from tests.support.files import INPUTS, pack, tar_bytes
+from tests.support.files import INPUTS, pack, tar_bytes, zip_bytes
 
 CAPPED = """
 import resource, sys, time
@@ -32,6 +32,7 @@ for path in sys.argv[1:]:
     except InputError as error:
         print(error)
 """
+SPACE = "http://schemas.openxmlformats.org/spreadsheetml/2006/main"
 EXPANDS = "expands to more than 256 MiB"
 
 
@@ -49,13 +50,26 @@ def workbook_with(path, chunks):
 
 
 def sheet_of(rows):
-    space = "http://schemas.openxmlformats.org/spreadsheetml/2006/main"
-    return [f'<worksheet xmlns="{space}"><sheetData>{"".join(rows)}</sheetData></worksheet>'.encode()]
+    return [f'<worksheet xmlns="{SPACE}"><sheetData>{"".join(rows)}</sheetData></worksheet>'.encode()]
 
 
 def wide_sheet(path):
     head = '<row r="1"><c r="A1" t="inlineStr"><is><t>id</t></is></c></row>'
     workbook_with(path, sheet_of([head, *(f'<row r="{n}"><c r="XFD{n}"><v>1</v></c></row>' for n in range(2, 5000))]))
+
+
+def shared_text(path):
+    """Excel stores a text once, however many cells hold it."""
+    workbook_with(
+        path, sheet_of(f'<row r="{n}"><c r="A{n}" t="s"><v>{min(1, n - 1)}</v></c></row>' for n in range(1, 5000))
+    )
+    with zipfile.ZipFile(path) as source:
+        files = {name: source.read(name) for name in source.namelist()}
+    kind = "application/vnd.openxmlformats-officedocument.spreadsheetml.sharedStrings+xml"
+    listed = f'<Override PartName="/xl/texts.xml" ContentType="{kind}"/><Override'
+    files["[Content_Types].xml"] = files["[Content_Types].xml"].replace(b"<Override", listed.encode(), 1)
+    files["xl/texts.xml"] = f'<sst xmlns="{SPACE}"><si><t>caption</t></si><si><t>{"x" * 10**5}</t></si></sst>'
+    path.write_bytes(zip_bytes(files))
 
 
 def repeated(count, length):
@@ -99,6 +113,7 @@ FILES = {
     "quotes.csv": (lambda path: path.write_text("id,caption\n" + 'a","b\n' * 10**5), "never closed"),
     "bomb.xlsx": (lambda path: workbook_with(path, [b" " * 2**24] * 17), EXPANDS),
     "wide.xlsx": (wide_sheet, "50,000,000 cells"),
+    "text.xlsx": (shared_text, EXPANDS),
     "far.xlsx": (lambda path: path.write_bytes((INPUTS / "far_row.xlsx").read_bytes()), "a row past 1,048,576"),
     "text.parquet": (parquet(lambda: repeated(50_000, 100_000)), EXPANDS),
     "long.parquet": (parquet(lambda: repeated(1000, 2**25), compression="zstd"), EXPANDS),
@@ -109,6 +124,7 @@ FILES = {
         ),
         EXPANDS,
     ),
+    "fixed.parquet": (parquet(lambda: pa.array([b"x" * 2**20] * 300, pa.binary(2**20)), compression="zstd"), EXPANDS),
     "rows.parquet": (parquet(lambda: pa.nulls(10**8)), "20,000,000 rows"),
     "deep.json": (lambda path: path.write_text("[" * 10**6), "nests too deeply"),
     "empty.json.gz": (gzipped((b"[", 1), (b"{}," * 10**6, 30), (b"{}]", 1)), "10,000,000 lists and objects"),

@@ -94,7 +94,6 @@ def test_ratings_without_a_neutral_point_get_classes_within_each_template(worksp
         (-1, "line 9: the weight is negative"),
         ("", "line 9: the weight is absent"),
         ("many", "not a number"),
-        ("2,300", "thousands"),
     ],
 )
 def test_a_bad_weight_is_refused_and_nothing_is_stored(workspace, label, cell, message):
@@ -106,8 +105,10 @@ def test_a_bad_weight_is_refused_and_nothing_is_stored(workspace, label, cell, m
 def test_a_point_in_a_weight_is_a_decimal_one_unless_the_scores_have_commas(workspace, label):
     label(ratings := RATINGS.assign(raters="2.300"))
     assert set(read_labels(workspace, "rated")["weight"].to_pylist()) == {2.3}
-    with pytest.raises(jobs.InputError, match=r"line 2: .* may mark thousands"):
-        label(ratings.assign(mean_rating=ratings["mean_rating"].astype(str).str.replace(".", ",")))
+    label(ratings.assign(mean_rating=ratings["mean_rating"].astype(str).str.replace(".", ",")))
+    assert set(read_labels(workspace, "rated")["weight"].to_pylist()) == {2300}
+    with pytest.raises(jobs.InputError, match="may mark thousands"):
+        label(RATINGS.assign(raters="2,300", mean_rating=np.arange(360) % 3))
 
 
 def test_weights_must_be_there_and_not_all_zero(label):
