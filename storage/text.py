@@ -50,7 +50,8 @@ def decode(data: bytes, file: str, encoding: str | None = None) -> Text:
     name, notes = encoding or _likeliest(data), []
     if not encoding and name not in _UNICODE:
         _refuse_damaged_utf8(data, file)
-        notes.append(f"Read {file} as {name}. If its letters look wrong, name another with --encoding.")
+        words = _first_words_beyond_ascii(data, name)
+        notes.append(f"Read {file} as {name} ({words}). If its letters look wrong, name another with --encoding.")
     _check(data, name, file)
     return Text(data, name, file, notes)
 
@@ -62,6 +63,13 @@ def with_plain_line_ends(text: str) -> str:
 def _likeliest(data: bytes) -> str:
     found = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_UNICODE + _LEGACY, compat_names=False)
     return found["encoding"] or "utf-8"
+
+
+def _first_words_beyond_ascii(data: bytes, encoding: str) -> str:
+    """Quotes words that depend on the encoding, so that a wrong guess shows."""
+    start = first.start() if (first := re.search(rb"[\x80-\xff]", data)) else 0
+    around = data[max(0, start - 12) : start + 1000].decode(encoding, "ignore")
+    return ", ".join(map(repr, re.findall(r"\w{0,12}[^\x00-\x7f]\w{0,12}", around)[:3]))
 
 
 def _refuse_damaged_utf8(data: bytes, file: str) -> None:

@@ -62,6 +62,11 @@ def test_a_guess_is_told_and_an_encoding_settles_it(tmp_path):
             ImportSettings(source="t.csv", encoding=name)
 
 
+def test_a_guess_quotes_the_first_words_that_depend_on_it(tmp_path):
+    captions(tmp_path, "id,caption\n1,plain\n2,когда so наступил\n3,понедельник опять\n".encode("cp1251"))
+    assert "as cp1251 ('когда', 'наступил', 'понедельник')." in read_sheet(str(tmp_path / "table"), ["id"]).notes[0]
+
+
 def test_utf8_that_shows_late_is_utf8(tmp_path):
     assert captions(tmp_path, "id,caption\n" + "1,plain words\n" * 30_000 + "2,é\n")[-1] == "é"
 
