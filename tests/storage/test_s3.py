@@ -73,8 +73,10 @@ def test_a_server_that_ignores_conditional_writes_is_refused(s3_workspace, monke
         return await put(self, path, data)
 
     monkeypatch.setattr(s3fs.S3FileSystem, "_pipe_file", careless)
+    # Other options make a new client, which takes the patch. One that fsspec does not keep may be dropped unclosed.
+    options = s3_workspace.storage_options | {"config_kwargs": {"user_agent_extra": "careless"}}
     with pytest.raises(InputError, match="If-None-Match"):
-        Workspace("s3://memes/careless", s3_workspace.storage_options | {"skip_instance_cache": True}).initialize()
+        Workspace("s3://memes/careless", options).initialize()
 
 
 def test_the_local_cache_spares_downloads_and_is_never_stale(s3_workspace, tmp_path):

@@ -5,6 +5,7 @@ import shlex
 import unicodedata
 import uuid
 
+import fsspec
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -195,13 +196,11 @@ def test_a_class_may_be_named_like_a_split(workspace, bring, tmp_path):
 
 
 def test_images_and_a_lone_table_in_archives_on_s3(workspace, bring, moto_port, monkeypatch, tmp_path):
-    monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{moto_port}")
-    s3fs.S3FileSystem.clear_instance_cache()
+    monkeypatch.setitem(fsspec.config.conf, "s3", {"endpoint_url": f"http://127.0.0.1:{moto_port}"})
     folder = f"s3://memes/{uuid.uuid4().hex}"
     table = pack(tmp_path / "t.zip", {"t.csv": "id,image,caption\n1,pics/a.png,owl\n2,b.png,goat\n"})
     s3fs.S3FileSystem().pipe({f"{folder}/t.zip": table.read_bytes(), f"{folder}/i": tar_bytes({"pics/a.png": A}, "gz")})
     [seen] = bring(f"{folder}/t.zip", images=f"{folder}/i", dry_run=True).sources
-    s3fs.S3FileSystem.clear_instance_cache()
     assert (seen.rows, seen.images_found, seen.first_missing) == (2, 1, ["b.png"])
 
 
