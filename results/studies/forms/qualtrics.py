@@ -82,14 +82,15 @@ def _grids(texts: Mapping[str, str]) -> Iterator[_Question]:
             grids.setdefault(numbered[1], {})[numbered[2]] = " ".join(text.split())
     for name, own in grids.items():
         order = orders.get(name.casefold(), {})
-        asked = _question_text(list(own.values()), " ".join(texts.get(order.get("", ""), "").split()))
+        of_order = next((" ".join(texts[header].split()) for header in order.values()), "")
+        asked = _question_text(list(own.values()), of_order)
         yield _Question(name, asked, {number: text[len(asked) :].strip() for number, text in own.items()}, order)
 
 
 def _question_text(texts: list[str], of_order: str) -> str:
     """Returns the start that the texts share, up to the hyphen before their items. Items may start alike too."""
     common = "".join(each[0] for each in takewhile(lambda each: len(set(each)) == 1, zip(*texts, strict=False)))
-    if (asked := of_order.removesuffix("Display Order")).endswith("- ") and common.startswith(asked):
+    if (asked := of_order.rpartition("Display Order")[0]).endswith("- ") and common.startswith(asked):
         return asked
     # Only older exports have no spaces around the hyphen.
     end = common.find(" - ") + 3 if " - " in common else common.find("-", common.rfind(" ") + 1) + 1

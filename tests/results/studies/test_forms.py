@@ -98,6 +98,10 @@ FORMS = {
     "Qualtrics": (qualtrics(by_number), CODES),
     "Qualtrics with choice text": (qualtrics(by_text, "Most funny", "Least funny"), ""),
     "Qualtrics with ranks": (qualtrics(by_rank), CODES),
+    **{
+        f"Qualtrics, a hyphen in the question, {order.__name__}": (qualtrics(order).replace(" or ", " - or "), CODES)
+        for order in (by_number, by_text, by_rank)
+    },
     "Potato": (
         as_lines(
             each_answer(lambda _, n, i, *c: {"id": n, "_bws_items": potatos(i), "annotation": {"fun": letters(*c)}})
