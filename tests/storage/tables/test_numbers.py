@@ -115,7 +115,7 @@ FRAME = pd.DataFrame({"id": [float(LONG), 7], "caption": "a"})
     "content",
     [
         FRAME.to_csv(),
-        FRAME.to_csv(float_format="%f"),
+        FRAME.to_csv(float_format="%.1f"),
         FRAME.to_json(orient="records"),
         FRAME.to_parquet(),
         FRAME.assign(id=pd.array([2**24 + 3, 7], "float32")).to_parquet(),
@@ -127,7 +127,12 @@ FRAME = pd.DataFrame({"id": [float(LONG), 7], "caption": "a"})
 )
 def test_an_id_that_a_float_rounded_is_rejected(write, content):
     rounded, small = memes(write(content), "meme_id")
-    assert ("rounded the id" in rounded, float(small)) == (True, 7)
+    assert ("rounded the id" in rounded, small) == (True, "7")
+
+
+def test_an_id_with_more_zero_decimals_is_rejected_if_rounded_and_else_kept_as_typed(write):
+    rounded, small = memes(write(FRAME.to_csv(float_format="%f")), "meme_id")
+    assert ("rounded the id" in rounded, small) == (True, "7.000000")
 
 
 def test_long_ids_are_whole_unless_they_all_end_in_zeros(write):
