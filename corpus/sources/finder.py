@@ -36,7 +36,7 @@ class ImageFinder:
     def __init__(self, images: Folder, source_files: Sequence[File], *, are_own: bool = False) -> None:
         """Images that `are_own` lie among the source's tables, and so may belong to one of them."""
         self.files, self._root, self._are_own = images.files, images.url, are_own
-        tables = tables_among({file.url: file for file in source_files}) if are_own else []
+        tables = tables_among(source_files) if are_own else []
         self._table_folders = {posixpath.dirname(file.url) for file in tables}
         self._listed = [*source_files, *self.files.values()]
         self._index = FileIndex(self.files)
@@ -54,6 +54,10 @@ class ImageFinder:
     def by_template(self, name: str) -> File | None:
         """Finds the one file named like the template: `Bad Luck Brian` finds `bad-luck-brian.jpg`."""
         return self._index.by_stem.get(folded(name)) or self._index.by_letters.get(normalize_header(composed(name)))
+
+    def namesake(self, written: str) -> str | None:
+        """Returns the path of some image that has the same name."""
+        return self._index.some_path_by_name.get(steps_of(written.replace("\\", "/"))[-1])
 
     def _at(self, table_folder: str, path: str) -> File | None:
         """Returns the file at this very path, from the images' folder or from the table's."""
@@ -80,10 +84,6 @@ class ImageFinder:
         others = (folder for folder in self._table_folders if not f"{table_folder}/".startswith(f"{folder}/"))
         return None if is_other_split or any(file.url.startswith(f"{folder}/") for folder in others) else file
 
-    def namesake(self, written: str) -> str | None:
-        """Returns the path of some image that has the same name."""
-        return self._index.some_path_by_name.get(steps_of(written.replace("\\", "/"))[-1])
-
     def _below(self, table_folder: str, path: str) -> str | None:
         steps = path.removeprefix(f"{table_folder}/").split("/")
         is_usable = "\0" not in path and max(len(step.encode()) for step in steps) <= _LONGEST_NAME and len(path) < 1024
@@ -98,11 +98,8 @@ class ImageFinder:
         """Returns the image whose whole path ends this one, which starts further up or on another machine."""
         steps = steps_of(path)
         tails = ("/".join(steps[start:]) for start in range(max(1, len(steps) - self._index.depth), len(steps)))
-        if not (
-            file := next(
-                filter(None, (self._index.by_path.get(t) or self._index.by_bare_path.get(t) for t in tails)), None
-            )
-        ):
+        files = (self._index.by_path.get(tail) or self._index.by_bare_path.get(tail) for tail in tails)
+        if not (file := next(filter(None, files), None)):
             return None
         if (agreement := _agreement(path, file)) == len(steps):
             return file

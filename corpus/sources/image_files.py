@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 
 from ...storage.archives import FileReader, batches_to_read
@@ -36,11 +36,9 @@ def open_image_files(folder: Folder, options: ReadOptions) -> Source | None:
         return None
     readers: list[Reader] = [partial(_read, folder.url, batch, options) for batch in _batches(samples)]
     has_table, has_sidecars = any(each.listed for each in samples), any(each.sidecars for each in samples)
-    others = {name: file for name, file in folder.files.items() if not (has_table and METADATA.search(name))}
+    others = (file for name, file in folder.files.items() if not (has_table and METADATA.search(name)))
     sidecars = {file for sample in samples for file in sample.sidecars}
-    unread = archive_names(folder.files) + _unread(
-        {name: file for name, file in others.items() if file not in sidecars}
-    )
+    unread = archive_names(folder.files) + _unread(file for file in others if file not in sidecars)
     return Source(
         "images" + " with a metadata table" * has_table + " with sidecar files" * has_sidecars,
         readers,
@@ -54,10 +52,10 @@ def open_shards(folder: Folder, options: ReadOptions) -> Source | None:
     if not (shards := shards_in(folder)):
         return None
     readers: list[Reader] = [partial(_read_shard, name, file, options) for name, file in shards.items()]
-    return Source("shards of images", readers, notes=_notes_on(_unread(folder.files), folder))
+    return Source("shards of images", readers, notes=_notes_on(_unread(folder.files.values()), folder))
 
 
-def _unread(files: Mapping[str, File]) -> list[str]:
+def _unread(files: Iterable[File]) -> list[str]:
     """Returns the tables' names, less img2dataset's numbered ones, which repeat its sidecars."""
     return [file.name for file in tables_among(files) if not re.search(r"\d{5}\.parquet$", file.name)]
 

@@ -44,8 +44,8 @@ def own_tables(folder: Folder) -> list[File]:
     """Returns the tables that stand for themselves, and do not only describe the images beside them."""
     sidecars = {file for sample in with_sidecars(folder.files) for file in sample.sidecars}
     has_images = bool(image_names(folder.files))
-    files = {name: file for name, file in folder.files.items() if not (has_images and METADATA.search(name))}
-    return tables_among({name: file for name, file in files.items() if file not in sidecars})
+    files = (file for name, file in folder.files.items() if not (has_images and METADATA.search(name)))
+    return tables_among(file for file in files if file not in sidecars)
 
 
 def tables_that(fits: Callable[[File], bool], tables: Sequence[File]) -> list[File]:

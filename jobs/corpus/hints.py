@@ -15,15 +15,12 @@ _OWN_IMAGE_SHARE = 0.9
 
 def finished_hints(workspace: str, settings: ImportSettings, entries: pa.Table) -> list[str]:
     """Suggests `--finished` if the images would be templates of one meme each, or no encoder would be shown them."""
-    command = command_line("import", settings.model_copy(update={"finished": True}), workspace)
-    blanks = pc.coalesce(entries["_template_file"], entries["template_url"], entries["template_id"])
     if settings.finished:
         return []
-    if (
-        blanks.null_count == len(entries)
-        and pc.count(entries["rendered_id"]).as_py()
-        and pc.count(entries["boxes"]).as_py()
-    ):
+    command = command_line("import", settings.model_copy(update={"finished": True}), workspace)
+    blanks = pc.coalesce(entries["_template_file"], entries["template_url"], entries["template_id"])
+    without_blanks = blanks.null_count == len(entries)
+    if without_blanks and pc.count(entries["rendered_id"]).as_py() and pc.count(entries["boxes"]).as_py():
         return [f"These memes have no blank template. For encoders to be shown their whole images, run: {command}"]
     distinct = pc.count_distinct(blanks.filter(pc.is_null(entries["rendered_id"]))).as_py()
     if distinct < max(2, _OWN_IMAGE_SHARE * len(entries)):

@@ -120,8 +120,8 @@ def split_table(file: File) -> Sequence[range | None]:
     return parquet.split(content) if content.start.startswith(parquet.MARK) else [None]
 
 
-def tables_among(files: Mapping[str, File]) -> list[File]:
-    return [file for file in files.values() if _TABLE.search(file.name) and not _ABOUT_TABLES.search(file.name)]
+def tables_among(files: Iterable[File]) -> list[File]:
+    return [file for file in files if _TABLE.search(file.name) and not _ABOUT_TABLES.search(file.name)]
 
 
 def read_text(file: str | File) -> str:
@@ -139,7 +139,7 @@ def _table_file(url: str | File) -> File:
         raise InputError(f"There is no file {url}. Check the path.")
     if (members := files_in(url)) is None:
         return file
-    if len(tables := tables_among(members) or list(members.values())) != 1:
+    if len(tables := tables_among(members.values()) or list(members.values())) != 1:
         raise InputError(f"{url} holds {some_of(list(members)) or 'nothing'}, not one table. Unpack it, and name one.")
     return tables[0]
 
