@@ -44,6 +44,11 @@ class Kind:
     """The names that its weights may have, each with the files that go with it. The first one found is used."""
 
     @property
+    def weights_names(self) -> str:
+        """The usual names of its weights' file, for a message."""
+        return " or ".join(name for name in self.files if not name.endswith(".json"))
+
+    @property
     def other_views(self) -> tuple[str, ...]:
         """The views that `--view` can choose instead of the usual ones."""
         return tuple(other for view in self.views for other in _OTHER_VIEWS.get(view, ()))

@@ -11,12 +11,13 @@ from open_clip.transformer import QuickGELU
 from PIL.Image import Image
 from torch import Tensor
 
+from .checkpoint_files import read_config
 from .kernels import Dense
 from .pixels import Normaliser, Patches, centre_square
 from .shared_space import ImageTower, SharedSpace, TextTower
 from .tokens import Tokenized, cut_to, from_open_clip
 from .tower import Layer, Tower
-from .weights import Checkpoint, read_config
+from .weights import Checkpoint
 
 _OPENAI_ARCHITECTURE = "ViT-B-32-quickgelu"
 _SIZES = {

@@ -12,9 +12,10 @@ from torch.nn.utils.rnn import pad_sequence
 
 from ...storage.errors import InputError, some_of
 from .base import Encoder, Item
+from .checkpoint_files import read_config
 from .pixels import stack_on
 from .tokens import Tokenized, cut_to, from_transformers
-from .weights import Checkpoint, read_config
+from .weights import Checkpoint
 
 
 def load_model(

@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Sequence
+from dataclasses import dataclass
 
 from ...cluster.connection import Cluster
 from ...cluster.roster import Needs
@@ -30,14 +30,33 @@ log = logging.getLogger(__name__)
 _TOP_AND_BOTTOM = b"template,x,y,width,height\n*,0,0,1,0.22\n*,0,0.78,1,0.22\n"
 
 
-def run_demo(workspace: Workspace, cluster: Cluster, *, is_local: bool) -> JobSummary:
+@dataclass(frozen=True)
+class DemoSummary(JobSummary):
+    missing_encoders: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        if not self.missing_encoders:
+            return super().__str__()
+        names = ", ".join(self.missing_encoders)
+        return f"{super().__str__()}\nThe demo went without {names}, whose weights could not be fetched."
+
+
+@dataclass(frozen=True)
+class _Choice:
+    encoders: list[str]
+    recipes: list[str]
+    missing: list[str]
+    """The encoders that were asked for in vain."""
+
+
+def run_demo(workspace: Workspace, cluster: Cluster, *, is_local: bool) -> DemoSummary:
     workspace.initialize()
     if Corpus(workspace).read(["synthetic"])["synthetic"].null_count:
         raise InputError(f"{workspace.url} holds real memes. Give the demo a workspace of its own with -w.")
     log.info("Drawing a SYNTHETIC corpus. Its results show that the pipeline works, and say nothing about humor.")
     templates = draw_corpus()
     table = _write_source(workspace, templates)
-    encoders, recipes = _choose_encoders(workspace, Runner(cluster, Needs(workspace, gpu_worth=math.inf)))
+    choice = _choose_encoders(workspace, Runner(cluster, Needs(workspace, gpu_worth=math.inf)))
     with MemeSite(templates).serve() as address:
         crawl = ScrapeSettings(site="imgflip", base_url=address, templates=24, memes=30, rate=50, synthetic=True)
         steps: list[tuple[str, Settings]] = [
@@ -49,11 +68,15 @@ def run_demo(workspace: Workspace, cluster: Cluster, *, is_local: bool) -> JobSu
             ("bws design", DesignSettings(study="simulated", set="planted")),
             ("bws simulate", SimulateSettings(study="simulated", truth="planted", noise=0.7)),
             ("bws analyze", AnalyzeSettings(study="simulated", save_labels="simulated-humor")),
-            ("embed", EmbedSettings(encoders=encoders, set="simulated-humor")),
-            ("cv", CrossValidationSettings(labels="simulated-humor", models=recipes, seeds=2, folds=5)),
+        ]
+        if choice.encoders:
+            steps.append(("embed", EmbedSettings(encoders=tuple(choice.encoders), set="simulated-humor")))
+        steps += [
+            ("cv", CrossValidationSettings(labels="simulated-humor", models=tuple(choice.recipes), seeds=2, folds=5)),
             ("report", ReportSettings()),
         ]
-        return run_steps(Job(steps), workspace, cluster)
+        done = run_steps(Job(steps), workspace, cluster)
+    return DemoSummary(**vars(done), missing_encoders=tuple(choice.missing))
 
 
 def _write_source(workspace: Workspace, templates: list[Template]) -> str:
@@ -69,24 +92,32 @@ def _write_source(workspace: Workspace, templates: list[Template]) -> str:
     return workspace.url_of("demo-source/memes.csv")
 
 
-def _choose_encoders(workspace: Workspace, runner: Runner) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    """Returns the encoders that the hub hands over, and the paper's recipes. Without ViLT, `plain` is the baseline."""
+def _choose_encoders(workspace: Workspace, runner: Runner) -> _Choice:
+    """Returns the encoders that the hub hands over, and the recipes nearest to the paper's that those allow."""
+    missing = []
 
-    def first_available(names: Sequence[str]) -> str | None:
-        for name in names:
-            log.info("Fetching %s, unless it is cached.", name)
-            try:
-                runner.call(identify_weights, pinned(workspace, EncoderSpec.parse(name)))
-            except WeightsUnavailableError as error:
-                log.warning("%s\nThe demo goes on without %s.", error, name)
-            else:
-                return name
-        return None
+    def can_get(name: str) -> bool:
+        log.info("Fetching %s, unless it is cached.", name)
+        try:
+            runner.call(identify_weights, pinned(workspace, EncoderSpec.parse(name)))
+        except WeightsUnavailableError as error:
+            log.warning("%s\nThe demo goes on without %s.", error, name)
+            missing.append(name)
+            return False
+        return True
 
-    shared_space, vilt = first_available(["clip", "siglip"]), first_available(["vilt"])
-    baseline = vilt or "plain"
+    shared_space = next(filter(can_get, ["clip", "siglip"]), None)
+    vilt = ["vilt"] if can_get("vilt") else []
+    baseline = "vilt" if vilt else "plain"
     if shared_space:
-        recipes = (baseline, f"{baseline}+{shared_space}-full", f"{baseline}+{shared_space}-incongruity")
-        return (shared_space, *filter(None, [vilt])), recipes
+        recipes = [baseline, f"{baseline}+{shared_space}-full", f"{baseline}+{shared_space}-incongruity"]
+        return _Choice([shared_space, *vilt], recipes, missing)
+
     log.warning("Incongruity needs CLIP or SigLIP. The demo falls back to the light encoders, MiniLM and DINOv2.")
-    return ("minilm", "dinov2", *filter(None, [vilt])), (*filter(None, [vilt]), "dinov2", "minilm", "minilm+dinov2")
+    light = list(filter(can_get, ["minilm", "dinov2"]))
+    recipes = [baseline, *light]
+    if len(light) == 2:
+        recipes.append("minilm+dinov2")
+    if not light:
+        recipes.append("words")
+    return _Choice([*light, *vilt], recipes, missing)

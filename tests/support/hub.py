@@ -1,7 +1,6 @@
-"""A model hub on loopback, which can be pushed to and can stop answering."""
+"""A model hub on loopback, which can be pushed to and can stop answering. Like some mirrors, it lists nothing."""
 
 import hashlib
-import json
 import re
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import urlsplit
@@ -14,9 +13,13 @@ class Hub(InThread, ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_address[1]}"
         self.heads, self.commits, self.is_refusing = {}, {}, False
+        self.is_terse = False
+        """Whether its 404 for a file is bare, as a mirror's is, or says what is missing, as the hub's does."""
+        self.withheld = set()
+        """Names of files that it answers with 403."""
 
     def push(self, repository, folder):
-        files = {path.name: path.read_bytes() for path in sorted(folder.iterdir())}
+        files = {str(path.relative_to(folder)): path.read_bytes() for path in sorted(folder.rglob("*.*"))}
         commit = self.heads[repository] = hashlib.sha1(b"".join(files.values())).hexdigest()
         self.commits[repository, commit] = files
         return commit
@@ -27,19 +30,18 @@ class Hub(InThread, ThreadingHTTPServer):
 
 class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
-        route = re.fullmatch(r"(?:/api/models)?/([^/]+/[^/]+)(?:/(\w+)/([^/]+)/?(.*))?", urlsplit(self.path).path)
-        repository, action, revision, name = route.groups() if route else [None] * 4
-        commit = self.server.heads.get(repository) if revision in (None, "main") else revision
+        route = re.fullmatch(r"/([^/]+/[^/]+)/resolve/([^/]+)/(.+)", urlsplit(self.path).path)
+        repository, revision, name = route.groups() if route else [None] * 3
+        commit = self.server.heads.get(repository) if revision == "main" else revision
         files = self.server.commits.get((repository, commit))
         if self.server.is_refusing or files is None:
             return self._reply(404, b"", {})
-        if action == "resolve":
-            return self._reply(200, files[name], {"X-Repo-Commit": commit, "ETag": _blob_id(files[name])})
-        tree = [
-            {"type": "file", "path": path, "size": len(data), "oid": _blob_id(data)} for path, data in files.items()
-        ]
-        about = {"id": repository, "sha": commit, "siblings": [{"rfilename": path} for path in files]}
-        return self._reply(200, json.dumps(tree if action == "tree" else about).encode(), {})
+        if name in self.server.withheld:
+            return self._reply(403, b"", {})
+        if name not in files:
+            explanation = {} if self.server.is_terse else {"X-Error-Code": "EntryNotFound", "X-Repo-Commit": commit}
+            return self._reply(404, b"", explanation)
+        return self._reply(200, files[name], {"X-Repo-Commit": commit, "ETag": _blob_id(files[name])})
 
     def do_HEAD(self):
         self.do_GET()

@@ -26,13 +26,17 @@ def check_demo(result, said):
     assert "Synthetic data" in Page(result["report"]).text
 
 
-def test_the_demo_finds_its_planted_rule_and_says_that_it_is_synthetic(cluster, tmp_path, monkeypatch, caplog):
-    """On the tests' cluster, and with a few linear fits in place of its many MLPs."""
+def use_few_fits(monkeypatch):
+    """Gives the demo a few linear fits in place of its many MLPs."""
 
     def few_fits(**settings):
         return CrossValidationSettings(**settings | {"head": "linear", "folds": 3, "learning_curve": False})
 
     monkeypatch.setattr("memetrics.jobs.demo.demo.CrossValidationSettings", few_fits)
+
+
+def test_the_demo_finds_its_planted_rule_and_says_that_it_is_synthetic(cluster, tmp_path, monkeypatch, caplog):
+    use_few_fits(monkeypatch)
     monkeypatch.setattr("memetrics.jobs.cli.Cluster", lambda *_: nullcontext(cluster))
     monkeypatch.chdir(tmp_path)
     outcome = memetrics("demo")

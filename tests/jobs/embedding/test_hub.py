@@ -9,15 +9,18 @@ from memetrics import jobs
 from memetrics.cluster.roster import Needs
 from memetrics.cluster.runner import Runner
 from memetrics.features import open_features
-from memetrics.features.encoders import weights
-from memetrics.features.encoders.catalog import KINDS
-from memetrics.jobs.demo.demo import _choose_encoders
+from memetrics.features.encoders.catalog import KINDS, EncoderSpec
+from memetrics.features.encoders.hub import download
+from memetrics.features.encoders.weights import locate
+from memetrics.jobs.demo.demo import _choose_encoders, run_demo
 from memetrics.storage.errors import WeightsUnavailableError
+from tests.jobs.demo.test_demo import use_few_fits
 from tests.support import references
-from tests.support.checkpoints import write_clip
+from tests.support.checkpoints import write_clip, write_transformers_clip
 from tests.support.data import import_rows, meme_rows
 from tests.support.encoders import IMAGES
 from tests.support.hub import Hub
+from tests.support.report import Page
 from tests.support.servers import Deployment
 
 
@@ -42,7 +45,7 @@ def new_worker(setting):
     """Makes the worker forget what it has found, and perhaps what it has downloaded."""
 
     def forget(*, files):
-        setting[1].client.run(lambda: weights._download.cache_clear())
+        setting[1].client.run(lambda: download.cache_clear())
         if files:
             shutil.rmtree(setting[2], ignore_errors=True)
 
@@ -52,8 +55,11 @@ def new_worker(setting):
 @pytest.fixture
 def hub(setting, new_worker):
     new_worker(files=True)
-    setting[0].is_refusing, setting[0].heads = False, {}
-    return setting[0]
+    hub = setting[0]
+    hub.is_refusing = hub.is_terse = False
+    hub.heads.clear()
+    hub.withheld.clear()
+    return hub
 
 
 def embed_more(workspace, cluster, folder, start, source="lab/clip", **settings):
@@ -67,6 +73,32 @@ def assert_made_by(checkpoint, workspace, rows, name="clip"):
     captions = [f"{row['upper']} {row['lower']}" for row in rows]
     found = open_features(workspace.url).matrix(f"{name}-caption", [row["meme_id"] for row in rows])
     references.assert_matches(found, references.clip(f"local-dir:{checkpoint}", IMAGES, captions)[1])
+
+
+def locate_on_worker(cluster, source):
+    return Runner(cluster, Needs()).call(locate, EncoderSpec.parse(source))
+
+
+@pytest.mark.parametrize("is_terse", [False, True], ids=["the hub's 404", "a mirror's 404"])
+def test_a_checkpoint_comes_whole_from_a_hub_without_listings(hub, cluster, tmp_path, tiny_clip, tiny_vilt, is_terse):
+    hub.is_terse = is_terse
+    split = write_transformers_clip(tmp_path / "split", largest_file="1MB")
+    (split / "1_Pooling").mkdir()
+    (split / "1_Pooling/config.json").write_text("{}")
+    for encoder, folder in [("clip", tiny_clip), ("clip", split), ("vilt", tiny_vilt)]:
+        commit = hub.push(f"lab/{folder.name}", folder)
+        found = locate_on_worker(cluster, f"{encoder}=lab/{folder.name}")
+        assert (found.commit, found.fingerprint) == (commit, locate(EncoderSpec(encoder, str(folder))).fingerprint)
+
+
+def test_a_file_that_cannot_be_had_is_not_taken_for_absent(hub, cluster, new_worker, tiny_vilt):
+    hub.push("lab/vilt", tiny_vilt)
+    hub.withheld.add("preprocessor_config.json")
+    with pytest.raises(WeightsUnavailableError, match="HTTP 403"):
+        locate_on_worker(cluster, "vilt=lab/vilt")
+    hub.is_refusing = True  # what did come must not pass for the checkpoint
+    with pytest.raises(WeightsUnavailableError, match=r"HTTP 404 for model\.safetensors or"):
+        locate_on_worker(cluster, "vilt=lab/vilt")
 
 
 def test_an_upstream_push_does_not_split_a_cache(hub, cluster, new_worker, workspace, tmp_path, tiny_clip):
@@ -128,11 +160,22 @@ def test_a_model_takes_its_commit_to_another_workspace(hub, cluster, new_worker,
         ("clip siglip vilt", ("clip", "vilt"), "vilt+clip-incongruity"),
         ("clip siglip", ("clip",), "plain+clip-incongruity"),
         ("siglip vilt", ("siglip", "vilt"), "vilt+siglip-incongruity"),
-        ("vilt", ("minilm", "dinov2", "vilt"), "minilm+dinov2"),
+        ("vilt minilm dinov2", ("minilm", "dinov2", "vilt"), "minilm+dinov2"),
+        ("minilm", ("minilm",), "minilm"),
+        ("", (), "words"),
     ],
 )
-def test_the_demo_takes_each_encoder_on_its_own(hub, cluster, workspace, request, served, encoders, last_recipe):
+def test_the_demo_takes_each_encoder_on_its_own(hub, cluster, workspace, tiny_vilt, served, encoders, last_recipe):
     for name in served.split():
-        hub.push(KINDS[name].default_source, request.getfixturevalue(f"tiny_{name}"))
-    chosen, recipes = _choose_encoders(workspace, Runner(cluster, Needs(workspace, gpu_worth=math.inf)))
-    assert (chosen, recipes[-1]) == (encoders, last_recipe)
+        hub.push(KINDS[name].default_source, tiny_vilt)  # the choice does not load them
+    choice = _choose_encoders(workspace, Runner(cluster, Needs(workspace, gpu_worth=math.inf)))
+    assert (tuple(choice.encoders), choice.recipes[-1]) == (encoders, last_recipe)
+    assert ("vilt" in choice.missing) == ("vilt" not in served)
+
+
+def test_the_demo_reaches_its_report_without_any_encoder(hub, cluster, tmp_path, monkeypatch):
+    use_few_fits(monkeypatch)
+    summary = run_demo(jobs.Workspace(tmp_path), cluster, is_local=False)
+    assert summary.complete
+    assert "Synthetic data" in Page(summary.report).text
+    assert str(summary).endswith("went without clip, siglip, vilt, minilm, dinov2, whose weights could not be fetched.")
