@@ -18,6 +18,7 @@ _S3_CLIENT = {"connect_timeout": 5, "read_timeout": 30, "retries": {"max_attempt
 _S3_ATTEMPTS = 3
 _READ_AHEAD = 2**22
 _DISK = fsspec.filesystem("file")
+_TOO_MANY_REQUESTS = 429
 # By operation. s3fs retries a 503 by the words in its body, and the answer to a HEAD has none.
 _PASSING_STATUSES = {"PutObject": (409,), "HeadObject": (500, 502, 503, 504)}
 _PAUSES = (0.1, 0.2, 0.4, 0.8, 1.6)
@@ -51,6 +52,8 @@ def filesystem(url: str, options: Mapping[str, Any] | None = None) -> tuple[Any,
     settings = {**(options or {}), "use_listings_cache": False}
     if is_s3(url):
         settings["config_kwargs"] = _S3_CLIENT | settings.get("config_kwargs", {})
+        # Otherwise s3fs asks for each object's size before it reads it, which doubles the requests.
+        settings.setdefault("max_concurrency", 1)
     try:
         fs, path = fsspec.url_to_fs(url, **settings)
     except (ImportError, ValueError) as error:
@@ -78,8 +81,12 @@ def _pause_before_retry(response: Any, operation: Any, attempts: int, **_: Any) 
 
     A 409 says that another conditional write of the object is under way, and not yet who has won.
     """
-    is_passing = response is not None and response[0].status_code in _PASSING_STATUSES.get(operation.name, ())
-    return _PAUSES[attempts - 1] if is_passing and attempts <= len(_PAUSES) else None
+    if response is None or attempts > len(_PAUSES):
+        return None
+    status = response[0].status_code
+    if status == _TOO_MANY_REQUESTS or status in _PASSING_STATUSES.get(operation.name, ()):
+        return _PAUSES[attempts - 1]
+    return None
 
 
 @contextmanager

@@ -34,6 +34,35 @@ def test_a_conflict_and_a_busy_head_are_tried_again(s3_workspace, moto_port, ver
         assert (workspace.create("prize", b"mine"), workspace.exists("prize"), proxy.faults) == (True, True, 3)
 
 
+@pytest.mark.parametrize(
+    ("verb", "action"),
+    [
+        (b"PUT", lambda workspace: workspace.create("new", b"x")),
+        (b"GET", lambda workspace: workspace.read("a/b") == b"first"),
+        (b"GET", lambda workspace: workspace.keys("a") == ["a/b"]),
+        (b"HEAD", lambda workspace: workspace.exists("a/b")),
+        (b"DELETE", lambda workspace: workspace.delete("a/b") or not workspace.exists("a/b")),
+    ],
+)
+def test_too_many_requests_are_tried_again(s3_workspace, moto_port, verb, action):
+    s3_workspace.write("a/b", b"first")
+    with FaultyProxy(moto_port).running() as proxy:
+        refusal = (429, "TooManyRequests")
+        proxy.refusal = lambda request: refusal if request.startswith(verb) and proxy.faults < 3 else None
+        assert action(Workspace(s3_workspace.url, {"endpoint_url": proxy.url}))
+        assert proxy.faults == 3
+
+
+def test_a_whole_read_is_one_request(s3_workspace, moto_port):
+    s3_workspace.write("a/b", b"first")
+    verbs = []
+    with FaultyProxy(moto_port).running() as proxy:
+        proxy.refusal = lambda request: verbs.append(request.split()[0])
+        workspace = Workspace(s3_workspace.url, {"endpoint_url": proxy.url})
+        assert workspace.read_many(["a/b", "a/none"]) == [b"first", None]
+    assert verbs == [b"GET", b"GET"]
+
+
 @pytest.mark.parametrize("url", ["gs://memes/x", "az://memes/x", "abfs://memes/x"])
 def test_jobs_refuse_other_clouds_before_any_request(url):
     with pytest.raises(InputError, match="only in a folder or on S3"):
