@@ -12,6 +12,7 @@ from memetrics.features import open_features
 from memetrics.jobs import ReportSettings, Workspace, run_job, write_report
 from memetrics.storage.errors import StorageError
 from tests.support.data import ROOT, picture, require, write_csv
+from tests.support.references import assert_same_vectors
 from tests.support.servers import Process, free_ports, wait_for
 from tests.support.site import ScriptedSite
 
@@ -60,8 +61,10 @@ def test_scrape_to_report_gives_what_a_local_run_gives(servers, cluster, tmp_pat
     assert Corpus(bucket).read().equals(Corpus(Workspace(local.workspace)).read())
     here, there = open_features(local.workspace), open_features(bucket.url, options)
     assert here.ids("filtered") == there.ids("filtered")
-    for ours, theirs in zip(here.dataset("vilt+clip", "humor"), there.dataset("vilt+clip", "humor"), strict=True):
-        np.testing.assert_allclose(ours, theirs, atol=0.02) if ours.ndim == 2 else np.testing.assert_equal(ours, theirs)
+    for block in ("vilt", "clip-template", "clip-caption"):
+        ours, theirs = here.dataset(block, "humor"), there.dataset(block, "humor")
+        assert_same_vectors(ours[0], theirs[0])
+        np.testing.assert_equal(ours[1:], theirs[1:])
     accuracies = {recipe: model["accuracy"] for recipe, model in remote.json["steps"][4]["summary"]["models"].items()}
     expected = {recipe: model.accuracy for recipe, model in local.steps[4].summary.models.items()}
     assert (len(accuracies), accuracies) == (3, pytest.approx(expected, abs=0.05))

@@ -11,6 +11,7 @@ from memetrics.features.encoding import embed_inputs
 from memetrics.storage.device_faults import is_device_fault
 from memetrics.storage.errors import DeviceError
 from tests.support.encoders import CAPTIONS, IMAGES, load
+from tests.support.references import assert_same_vectors
 
 INPUTS = [(caption, None) for caption in CAPTIONS * 4]
 OUT_OF_MEMORY = torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 2.00 GiB")
@@ -78,7 +79,7 @@ def test_batches_shrink_while_memory_is_short_and_no_longer(tiny_clip, monkeypat
     for room[0] in (1, len(INPUTS)):
         block = embedded(encoder, "job")
         assert block.reasons == {}
-        np.testing.assert_allclose(block.vectors, expected, atol=0.02)
+        assert_same_vectors(block.vectors, expected)
     assert sizes == [1] * len(INPUTS) + [len(INPUTS)]
 
 

@@ -33,7 +33,18 @@ def vectors(old):
 
 
 def assert_has(workspace, vectors):
-    np.testing.assert_allclose(open_features(workspace.url).matrix(RECIPE, vectors), [*vectors.values()], atol=0.02)
+    found, expected = open_features(workspace.url).matrix(RECIPE, vectors), np.array([*vectors.values()])
+    # Each encoder apart, since DINOv2's long vectors would hide a wrong one of MiniLM's.
+    for ours, theirs in zip(np.hsplit(found, 2), np.hsplit(expected, 2), strict=True):
+        references.assert_same_vectors(ours, theirs)
+
+
+@pytest.mark.parametrize("columns", [slice(384), slice(384, None)], ids=["caption", "template"])
+def test_the_comparison_notices_another_memes_vector(old, vectors, columns):
+    first, *_, last = vectors.values()
+    first[columns], last[columns] = last[columns].copy(), first[columns].copy()
+    with pytest.raises(AssertionError):
+        assert_has(old, vectors)
 
 
 def test_reading_and_verifying_leave_it_open_to_its_release(old, vectors, cluster):

@@ -22,6 +22,15 @@ def assert_matches(ours, theirs):
     assert (similarity.argmax(axis=1) == np.arange(len(ours))).all()
 
 
+def assert_same_vectors(found, expected):
+    """For vectors that were made twice, perhaps in different precisions. Memes on one template may share theirs."""
+    assert np.shape(found) == np.shape(expected)
+    similarity = cosines(found, expected)
+    assert similarity.diagonal().min() >= 0.999
+    np.testing.assert_allclose(similarity.diagonal(), similarity.max(axis=1), rtol=1e-12)
+    np.testing.assert_allclose(np.linalg.norm(found, axis=1), np.linalg.norm(expected, axis=1), rtol=0.02)
+
+
 @torch.inference_mode()
 def clip(name, images, captions, pretrained=None):
     model, _, preprocess = open_clip.create_model_and_transforms(name, pretrained)

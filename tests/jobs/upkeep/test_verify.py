@@ -8,10 +8,16 @@ from memetrics.features import MemetricsError, MissingVectorsError, open_feature
 from memetrics.jobs import EmbedSettings, VerifySettings, Workspace, embed, verify
 from tests.support.cli import memetrics
 from tests.support.data import import_rows, meme_rows
-from tests.support.references import by_id
+from tests.support.references import assert_same_vectors, by_id
 
 ROWS = meme_rows(templates=4, each=6)
 IDS = [row["meme_id"] for row in ROWS]
+
+
+def assert_has(workspace, vectors):
+    found = open_features(workspace.url).matrix("clip", IDS)
+    for ours, theirs in zip(np.hsplit(found, 2), np.hsplit(vectors, 2), strict=True):  # templates, then captions
+        assert_same_vectors(ours, theirs)
 
 
 @pytest.fixture(scope="module")
@@ -59,7 +65,7 @@ def test_a_deleted_and_a_corrupted_shard_are_found_and_only_they_are_redone(work
     summary = fill()
     assert (summary.embedded, summary.cached) == (12, 12)
     assert set(workspace.keys("features.zarr/clip/caption/c")).intersection(shards) == {shards[1], shards[3]}
-    np.testing.assert_allclose(open_features(workspace.url).matrix("clip", IDS), before, atol=0.01)
+    assert_has(workspace, before)
     assert memetrics(*command).json["ok"]
 
 
@@ -73,10 +79,8 @@ def test_any_part_of_the_cache_can_be_mended(workspace, cluster, fill, key):
     assert not verify(workspace, cluster=cluster).ok
     assert verify(workspace, VerifySettings(repair=True), cluster).ok
     fill()
-    np.testing.assert_allclose(open_features(workspace.url).matrix("clip", IDS), before, atol=0.01)
-    np.testing.assert_allclose(
-        by_id(workspace.url, "clip").caption.sel(meme_id=IDS), before[:, -before.shape[1] // 2 :], atol=0.01
-    )
+    assert_has(workspace, before)
+    assert_same_vectors(by_id(workspace.url, "clip").caption.sel(meme_id=IDS).values, np.hsplit(before, 2)[1])
 
 
 def test_what_cannot_be_made_again_is_reported_and_kept(workspace, cluster, filled):
