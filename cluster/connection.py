@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from ..storage.errors import InputError, MemetricsError
+from .devices import environment_names_gpus
 from .local import local_cluster
 
 if TYPE_CHECKING:
@@ -57,6 +58,11 @@ class Cluster:
     def has_scheduler(self) -> bool:
         """Whether its workers are those of a scheduler that runs already."""
         return self._scheduler is not None
+
+    @property
+    def asks_for_gpus(self) -> bool:
+        """Whether it starts workers here for GPUs that were chosen, and not merely found."""
+        return not self.is_chosen and environment_names_gpus()
 
     @property
     def workers(self) -> int | None:

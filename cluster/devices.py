@@ -52,7 +52,12 @@ def visible_gpus() -> list[str]:
 
 
 def _hides_gpus() -> bool:
-    return os.environ.get(VISIBLE, "all").strip() in ("", "-1")
+    return os.environ.get(VISIBLE, "all").strip() in ("", "-1", "NoDevFiles")  # the last is SLURM's word for none
+
+
+def environment_names_gpus() -> bool:
+    """Tells whether somebody chose GPUs for this process, as dask-cuda and SLURM do."""
+    return VISIBLE in os.environ and not _hides_gpus()
 
 
 @cache
@@ -64,13 +69,13 @@ def _gpus_of_machine() -> tuple[str, ...]:
         return tuple(subprocess.run(query, capture_output=True, text=True, check=True, timeout=30).stdout.split())
     except (OSError, subprocess.SubprocessError) as error:
         cause = str(getattr(error, "stdout", None) or error).strip().partition("\n")[0]
-        log.warning("No GPU can be used, as nvidia-smi failed (%s). Mend the driver, or set %s=-1.", cause, VISIBLE)
+        log.warning('No GPU can be used, as nvidia-smi failed (%s). Mend the driver, or set %s="".', cause, VISIBLE)
         return ()
 
 
 def was_given_gpu(worker: "Worker") -> bool:
     """Tells whether it has a GPU resource, or CUDA_VISIBLE_DEVICES as dask-cuda sets. Seeing a GPU is not enough."""
-    return worker.state.total_resources.get("GPU", 0) > 0 or (VISIBLE in os.environ and not _hides_gpus())
+    return worker.state.total_resources.get("GPU", 0) > 0 or environment_names_gpus()
 
 
 def choose_device(worker: "Worker") -> GpuCheck:

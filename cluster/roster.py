@@ -11,14 +11,16 @@ from typing import TYPE_CHECKING
 from ..storage.errors import IncompleteError, InputError, MemetricsError
 from ..storage.files import find_file, is_folder
 from ..storage.workspace import Workspace
-from .devices import choose_device, visible_gpus, was_given_gpu
+from .connection import Cluster
+from .devices import VISIBLE, choose_device, visible_gpus, was_given_gpu
 
 if TYPE_CHECKING:
-    from distributed import Client, Worker
+    from distributed import Worker
 
 log = logging.getLogger(__name__)
 
 _PACKAGES = ("analysis", "cluster", "corpus", "features", "jobs", "pages", "results", "storage")
+_GPU_NEEDS = "torch's usual build needs NVIDIA driver 580 or newer, and a T4 or a newer card."
 
 
 @dataclass(frozen=True)
@@ -46,8 +48,9 @@ class Answer:
 class Roster:
     """The workers that are fit for some tasks, kept current as workers join and leave."""
 
-    def __init__(self, client: "Client", needs: Needs) -> None:
-        self._client = client
+    def __init__(self, cluster: Cluster, needs: Needs) -> None:
+        self._cluster = cluster
+        self._client = cluster.client
         self._needs = needs
         self._answers: dict[str, Answer] = {}
         self._faults: dict[str, str] = {}
@@ -55,7 +58,7 @@ class Roster:
         self.on_gpus = False
         """Whether the workers last chosen compute on GPUs."""
         try:
-            client.run_on_scheduler(source_hash)
+            self._client.run_on_scheduler(source_hash)
         except (ImportError, AttributeError) as error:  # it unpickles every task, and keeps the rate limits
             raise InputError(f"The scheduler cannot import memetrics ({error}). Install it there too.") from None
 
@@ -71,6 +74,8 @@ class Roster:
                 raise InputError(f"The worker at {address} {answer.objection}")
             if answer.objection:
                 log.warning("Leaving out the worker at %s. It %s", address, answer.objection)
+        if fit and self._needs.gpu_worth:
+            self._require_the_gpus_asked_for(fit)
         sound = {address: answer for address, answer in fit.items() if address not in self._faults}
         if self._faults and not sound:
             address, fault = next(reversed(self._faults.items()))
@@ -91,6 +96,23 @@ class Roster:
             log.warning("Leaving out the worker at %s. It %s.", address, fault)
             self._faults[address] = fault
 
+    def _require_the_gpus_asked_for(self, fit: dict[str, Answer]) -> None:
+        """Stops a job that would hold GPUs and compute on CPUs."""
+        if any(answer.has_gpu for answer in fit.values()):
+            return
+        problems = [answer.gpu_problem for answer in fit.values() if answer.gpu_problem]
+        if self._cluster.asks_for_gpus:
+            cause = problems[0] if problems else f"nvidia-smi shows none of those in {VISIBLE}"
+            raise InputError(
+                f"This job was given GPUs, and can use none ({cause}). {_GPU_NEEDS} To compute on CPUs, give "
+                f'--workers N or set {VISIBLE}="".'
+            )
+        if problems and self._cluster.has_scheduler:
+            raise InputError(
+                f"The workers were given GPUs, and can use none ({problems[0]}). {_GPU_NEEDS} To compute on CPUs, "
+                f'start them with `dask worker`, no GPU resource and {VISIBLE}="".'
+            )
+
     def _choose(self, fit: dict[str, Answer]) -> dict[str, Answer]:
         """Returns the GPU workers or the CPU workers, whichever kind would finish sooner."""
         gpus = {address: answer for address, answer in fit.items() if answer.has_gpu}
@@ -107,7 +129,7 @@ class Roster:
                 self._say_once(
                     logging.WARNING,
                     f"The worker at {address} cannot use its GPU, and computes on the CPU ({answer.gpu_problem}). "
-                    "Check that the driver suits this build of torch, and restart the worker.",
+                    + _GPU_NEEDS,
                 )
         if self.on_gpus:
             names = Counter(answer.gpu_name for answer in gpus.values())

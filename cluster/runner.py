@@ -36,9 +36,9 @@ class Runner:
 
     def workers(self) -> dict[str, int]:
         """Returns the threads of each fit worker. It waits for the first, as batch queues start workers late."""
-        client, deadline = self._cluster.client, time.monotonic() + WORKERLESS_SECONDS
+        deadline = time.monotonic() + WORKERLESS_SECONDS
         with scheduler_errors():
-            self._roster = self._roster or Roster(client, self._needs)
+            self._roster = self._roster or Roster(self._cluster, self._needs)
             if not (workers := self._roster.refresh()):
                 log.info("Waiting for a worker to join the cluster.")
             while not workers:

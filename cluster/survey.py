@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from ..storage.errors import InputError, MemetricsError
 from ..storage.files import File, find_file, is_folder
 from ..storage.workspace import Workspace
+from .connection import Cluster
 from .roster import Needs, Roster, source_hash
 
 if TYPE_CHECKING:
@@ -22,7 +23,7 @@ class Survey:
         if client.scheduler_info()["address"].startswith("inproc://"):
             raise InputError("That cluster lives in this process, so no job can outlive it. Submit without a cluster.")
         self._client, self._workspace = client, workspace
-        roster = Roster(client, Needs(workspace))
+        roster = Roster(Cluster(client), Needs(workspace))
         if (theirs := client.run_on_scheduler(source_hash)) != source_hash():
             raise InputError(
                 f"The scheduler has another memetrics (source {theirs}, here {source_hash()}). "

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
-# Runs a job file on GPU nodes. Submit it from a shared folder, with memetrics[gpu] on the PATH:
+# Runs a job file on GPU nodes. Submit it from a shared folder, with memetrics[gpu,identify] on the PATH:
 #     sbatch infra/slurm.sbatch JOB.toml
+# The nodes need NVIDIA driver 580 or newer, and a T4 or a newer card. If no GPU works, the job stops and says why.
 # If the time runs out, submit it again: finished work is skipped.
 # `memetrics jobs`, `logs` and `cancel` work from the login node.
 #SBATCH --job-name=memetrics

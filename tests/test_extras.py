@@ -1,11 +1,13 @@
 """Each command loads with the extra that the README names for it, and none of the larger ones."""
 
+import re
 import subprocess
 import sys
 
 import pytest
 
 from memetrics.jobs.steps import STEPS
+from tests.support.data import ROOT
 
 IDENTIFY = ["cv2", "faiss", "onnxruntime", "rapidfuzz", "rapidocr"]
 MODELS = ["huggingface_hub", "open_clip", "tokenizers", "torch", "torchvision", "transformers"]
@@ -36,3 +38,9 @@ for function in {functions}:
 """
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.parametrize("image", ["cpu", "cuda"])
+def test_an_image_has_what_every_step_needs(image):
+    extras = re.search(r"/src\[(.*?)\]", (ROOT / f"infra/{image}.Dockerfile").read_text())[1]
+    assert {"identify", "language"} <= set(extras.split(","))

@@ -16,7 +16,7 @@ from memetrics.cluster import devices, local
 from memetrics.cluster.roster import Needs
 from memetrics.cluster.runner import Runner
 from memetrics.cluster.worker import blaming_device
-from memetrics.jobs import Cluster, CrossValidationSettings, IncompleteError
+from memetrics.jobs import Cluster, CrossValidationSettings, IncompleteError, InputError
 from memetrics.jobs.training.fitting import gpu_worth
 
 ON_GPU, ON_CPU = Needs(gpu_worth=math.inf), Needs()
@@ -89,6 +89,7 @@ def test_a_broken_driver_is_named(tmp_path, monkeypatch, caplog):
     monkeypatch.setenv("PATH", str(tmp_path))
     assert devices._gpus_of_machine.__wrapped__() == ()
     assert "nvidia-smi failed (Driver/library version mismatch)" in caplog.text
+    assert 'CUDA_VISIBLE_DEVICES=""' in caplog.text  # -1 would crash Dask's own commands
 
 
 def test_each_gpu_gets_one_worker_and_cpu_steps_get_workers_that_see_none(working, caplog):
@@ -109,6 +110,21 @@ def test_work_goes_to_the_gpus_only_where_they_would_finish_sooner(working):
 def test_a_gpu_that_torch_cannot_use_is_named_with_the_cause(host, caplog):
     assert {kind for _, kind in places(host, ON_GPU)} == {"cpu"}
     assert caplog.text.count("cannot use its GPU, and computes on the CPU (torch 2.") == 2
+
+
+def test_a_scheduler_whose_gpus_are_all_unusable_stops_the_job_that_wants_them(host):
+    with Cluster(host.client) as borrowed:
+        with pytest.raises(InputError, match=r"given GPUs, and can use none \(torch 2\..*driver 580"):
+            places(borrowed, ON_GPU)
+        assert places(borrowed, ON_CPU) == {("", "cpu")}
+
+
+@pytest.mark.parametrize(("value", "cause"), [("70", "torch 2"), ("5", "nvidia-smi shows none")])
+def test_a_job_that_holds_gpus_and_can_use_none_stops(value, cause, monkeypatch):
+    monkeypatch.setenv(devices.VISIBLE, value)
+    monkeypatch.setattr("dask.system.CPU_COUNT", 1)
+    with Cluster() as cluster, pytest.raises(InputError, match=rf"can use none \({cause}.*--workers N"):
+        places(cluster, ON_GPU)
 
 
 def test_a_bad_devices_blocks_go_to_another_gpu_then_to_cpus_and_else_the_job_stops(working, caplog):

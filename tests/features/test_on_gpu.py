@@ -10,6 +10,7 @@ from memetrics.analysis.humor.heads.fitting import Head
 from memetrics.cluster.devices import visible_gpus
 from memetrics.corpus.images import decode
 from memetrics.features import open_features
+from memetrics.features.encoders.base import fast_dtypes
 from memetrics.features.encoders.kernels import Packing, attention
 from memetrics.features.encoding import embed_inputs
 from tests.support import references
@@ -17,22 +18,28 @@ from tests.support.data import import_rows, meme_rows, picture
 from tests.support.encoders import CAPTIONS, IMAGES, encode, load
 
 pytestmark = pytest.mark.skipif(not visible_gpus(), reason="needs a GPU")
-PRECISIONS = [torch.bfloat16, torch.float16, torch.float32]
+TOLERANCES = {torch.bfloat16: 0.03, torch.float16: 0.004, torch.float32: 1e-4}
+CUDA = torch.device("cuda")
+
+
+@pytest.fixture(params=TOLERANCES, ids=str)
+def dtype(request):
+    if request.param not in fast_dtypes(CUDA):
+        pytest.skip("needs a GPU with bfloat16")
+    return request.param
 
 
 @pytest.mark.parametrize(("causal", "one_query"), [(True, False), (False, False), (False, True)])
-@pytest.mark.parametrize(("dtype", "tolerance"), list(zip(PRECISIONS, [0.03, 0.004, 1e-4], strict=True)))
-def test_attention_in_one_call_is_that_of_each_sequence_alone(causal, one_query, dtype, tolerance):
+def test_attention_in_one_call_is_that_of_each_sequence_alone(causal, one_query, dtype):
     lengths = np.array([1, 7, 7, 64, 65, 200, 3])
     torch.manual_seed(0)
     query, key, value = torch.randn(lengths.sum(), 3, 4, 64).to("cuda", dtype).unbind(1)
     query = query[: len(lengths)] if one_query else query
     found = attention(query, key, value, Packing(lengths, query.device), causal)
     expected = references.attention(*(each.double().cpu().numpy() for each in (query, key, value)), lengths, causal)
-    np.testing.assert_allclose(found.float().cpu(), expected, atol=tolerance)
+    np.testing.assert_allclose(found.float().cpu(), expected, atol=TOLERANCES[dtype])
 
 
-@pytest.mark.parametrize("dtype", PRECISIONS)
 def test_each_packed_encoder_matches_its_library_on_the_cpu(dtype, tiny_clip, tiny_siglip, tiny_vilt):
     for name, folder, expected in [
         ("clip", tiny_clip, references.clip(f"local-dir:{tiny_clip}", IMAGES, CAPTIONS)),
@@ -59,7 +66,7 @@ def test_a_full_gpu_costs_no_row(tiny_vilt):
         torch.cuda.set_per_process_memory_fraction(1.0)
     assert torch.cuda.memory_stats()["num_ooms"] > before
     assert block.reasons == {}
-    np.testing.assert_allclose(block.vectors, expected, atol=0.03)
+    references.assert_same_vectors(block.vectors, expected)
 
 
 def test_the_mlp_learns_on_a_gpu_and_repeats_itself():
@@ -75,12 +82,16 @@ def poison_cuda():
     torch.zeros(1, device="cuda")[torch.tensor([5], device="cuda")].item()
 
 
-def test_a_job_uses_the_gpu_and_goes_on_without_it_once_it_is_broken(workspace, tmp_path, tiny_clip, caplog):
+def test_a_job_uses_the_gpu_and_goes_on_without_it_once_it_is_broken(
+    workspace, tmp_path, tiny_clip, caplog, monkeypatch
+):
+    monkeypatch.setattr(jobs.Cluster, "asks_for_gpus", False)  # a job that asked for them would stop
     settings = jobs.EmbedSettings(encoders=f"clip={tiny_clip}")
     with jobs.Cluster() as cluster:
+        cluster.client.wait_for_workers(1)  # so small a job would not start them
         import_rows(workspace, cluster, tmp_path / "first", rows := meme_rows())
         made = jobs.embed(workspace, settings, cluster).encoders["clip"]
-        assert (made.embedded, made.device, made.precision) == (15, "cuda", "bfloat16")
+        assert (made.embedded, made.device, f"torch.{made.precision}") == (15, "cuda", str(fast_dtypes(CUDA)[0]))
         on_gpu = [address for address, used in cluster.client.run(torch.cuda.is_initialized).items() if used]
         assert len(on_gpu) == len(visible_gpus()) < len(cluster.client.nthreads())
 
