@@ -4,6 +4,7 @@ import asyncio
 import logging
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
@@ -16,6 +17,8 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
+SMALL_WORK_SECONDS = 10
+"""Of one core. Workers take about as long to start and to import their libraries."""
 _CONNECT_SECONDS = 10
 
 
@@ -24,7 +27,8 @@ class Cluster:
 
     Args:
         scheduler: A scheduler's address, a scheduler file or a `distributed.Client`.
-        workers: Start this many CPU workers here. With neither, each local GPU gets a worker, and the cores others.
+        workers: Start this many CPU workers here. With neither, small work stays in this process. For the rest,
+            each local GPU gets a worker, and the cores others.
 
     >>> with Cluster(workers=2) as cluster:
     ...     filtered = filter_memes("my-memes", FilterSettings(min_captions=0), cluster)
@@ -69,8 +73,19 @@ class Cluster:
         """How many CPU workers to start here, if the user said."""
         return self._workers
 
+    def is_worth_using(self, seconds: float) -> bool:
+        """Tells whether work that takes one core this long should go to workers, or stay in this process."""
+        if self._client is not None or self.has_scheduler:
+            return True
+        if self._workers is not None:
+            return seconds > 0
+        return seconds > SMALL_WORK_SECONDS and find_spec("distributed") is not None
+
     @property
     def client(self) -> "Client":
+        return self.connect()
+
+    def connect(self) -> "Client":
         if self._client is None:
             self._client = self._connect()
             log.info("Dask dashboard: %s", self._client.dashboard_link)

@@ -85,12 +85,26 @@ def choose_device(worker: "Worker") -> GpuCheck:
     return check
 
 
-def worker_device() -> Device:
-    """Returns the device that `choose_device` settled on for the worker that runs this task."""
-    from dask.system import CPU_COUNT
-    from distributed import get_worker
+def current_worker() -> "Worker | None":
+    """Returns the Dask worker that runs this task, or None if the task runs in the process that asked for it."""
+    distributed = sys.modules.get("distributed")  # small work never imports it
+    if distributed is None:
+        return None
+    try:
+        worker: Worker = distributed.get_worker()
+    except ValueError:
+        return None
+    return worker
 
-    worker = get_worker()
+
+def worker_device() -> Device:
+    """Returns the device that `choose_device` settled on for the worker that runs this task. Without one, the CPU."""
+    worker = current_worker()
+    if worker is None:
+        return Device("cpu", os.cpu_count() or 1)
+
+    from dask.system import CPU_COUNT
+
     if worker not in _on_gpu:
         return Device("cpu", worker.state.nthreads)
     return Device("cuda", max(worker.state.nthreads, CPU_COUNT // max(1, len(_gpus_of_machine()))))

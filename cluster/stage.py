@@ -1,5 +1,6 @@
 """The one way to run resumable work. A step lists its units, and a stage runs those that are not finished."""
 
+import math
 import posixpath
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
@@ -10,13 +11,20 @@ from typing import Generic, TypeVar
 from ..storage.errors import IncompleteError
 from ..storage.workspace import Workspace
 from .connection import Cluster
+from .dask_runner import DaskRunner
 from .progress import progress_bar
 from .roster import Needs
-from .runner import Runner
+from .runner import InProcessRunner, Runner
 from .worker import Timings, recording_timings, timed
 
 Unit = TypeVar("Unit")
 Result = TypeVar("Result")
+
+# Rough costs on one core, from which a step tells `Work.runner` how large its work is.
+SECONDS_PER_OBJECT = 0.02
+"""To read and look through one small stored object."""
+SECONDS_PER_ROW = 5e-5
+"""To read, match and write one row of a table."""
 
 
 class GaveUpError(IncompleteError):
@@ -60,9 +68,17 @@ class Work:
         self.seconds: defaultdict[str, float] = defaultdict(float)
         """By activity, as the tasks named them with `timed`."""
 
-    def runner(self, *, sources: tuple[str, ...] = (), memory: int = 0, gpu_worth: float = 0) -> Runner:
-        """Returns a runner on the workers that meet these `Needs`, and can see the workspace."""
-        return Runner(self._cluster, Needs(self._workspace, sources, memory, gpu_worth))
+    def runner(
+        self, *, seconds: float = math.inf, sources: tuple[str, ...] = (), memory: int = 0, gpu_worth: float = 0
+    ) -> Runner:
+        """Returns a runner for work that takes one core roughly `seconds`.
+
+        Small work stays in this process, unless a cluster was asked for or is running. The rest goes to the workers
+        that meet these `Needs`, and can see the workspace.
+        """
+        if not self._cluster.is_worth_using(seconds):
+            return InProcessRunner()
+        return DaskRunner(self._cluster, Needs(self._workspace, sources, memory, gpu_worth))
 
     def stage(
         self,
@@ -86,7 +102,7 @@ class Work:
         if not left:
             return []
         runner, results, failures = runner or self.runner(), {}, []
-        runner.workers()  # the wait for a worker is no part of the pace
+        runner.count_workers()  # the wait for a worker is no part of the pace
         with progress_bar(name, sum(map(size, left))) as advance:
             batches = list(enumerate(in_batches(left, per_task)))
             for (place, batch), (result, timings) in runner.map(partial(_run_batch, task), batches, name):

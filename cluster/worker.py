@@ -14,7 +14,7 @@ from functools import cache
 
 from ..storage.device_faults import is_device_fault, is_out_of_memory
 from ..storage.errors import DeviceError
-from .devices import first_line
+from .devices import current_worker, first_line
 
 _M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_THRESHOLD = -1, -2, -3
 
@@ -51,15 +51,20 @@ def all_cores(team: str | None = None) -> Iterator[None]:
     """Gives torch the worker's threads, for one task at a time. Dask would leave it a single one.
 
     Tasks that name the same `team` run together, and must take turns at the encoder by themselves.
+    A task that runs in the user's own process leaves that one's threads, allocator and random state as they are.
     """
     import torch
-    from distributed import get_worker
 
+    worker = current_worker()
     with _TURNS.take(team or object()):
-        reuse_freed_memory()
-        _limit_kernel_caches()
-        torch.set_num_threads(get_worker().state.nthreads)
-        yield
+        if worker is None:
+            with torch.random.fork_rng(devices=[]):
+                yield
+        else:
+            reuse_freed_memory()
+            _limit_kernel_caches()
+            torch.set_num_threads(worker.state.nthreads)
+            yield
 
 
 @contextmanager
@@ -112,6 +117,8 @@ def settle_memory() -> None:
     glibc would keep the old one's pages, as they lie between others. And Python's collector would walk the
     libraries' million objects again and again, which takes a sixth of the time that feeding a GPU needs.
     """
+    if current_worker() is None:  # the user's own process is not ours to tune
+        return
     gc.unfreeze()
     gc.collect()
     gc.freeze()

@@ -145,6 +145,10 @@ class Corpus:
             memes = self.read_batch(batch, ["boxes"])
             yield memes.filter(pc.is_in(memes["meme_id"], ids.filter(pc.is_in(ids, memes["meme_id"]))))
 
+    def count_rows(self, files: Iterable[MemeFile]) -> int:
+        """Returns how many rows these files store. A meme that was revised has several."""
+        return sum(self.workspace.concurrently(self._size, files))
+
     def _size(self, file: MemeFile) -> int:
         return sum(row_group_sizes(self.workspace, file.key)) if file.rows is None else file.rows
 

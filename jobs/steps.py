@@ -19,7 +19,7 @@ from .upkeep import settings as upkeep
 
 _PARAMETERS = {
     "workspace": "A folder, an S3 prefix or a `Workspace`.",
-    "cluster": "A `Cluster` or a `distributed.Client`. The default starts workers on this machine if there is work.",
+    "cluster": "A `Cluster` or a `distributed.Client`. By default, large work starts workers on this machine.",
 }
 
 

@@ -44,6 +44,11 @@ class Kind:
     """The names that its weights may have, each with the files that go with it. The first one found is used."""
 
     @property
+    def seconds_per_row(self) -> float:
+        """A rough cost on one CPU core."""
+        return 60 / self.shard_rows
+
+    @property
     def weights_names(self) -> str:
         """The usual names of its weights' file, for a message."""
         return " or ".join(name for name in self.files if not name.endswith(".json"))

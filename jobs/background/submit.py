@@ -8,10 +8,10 @@ from functools import partial
 from pathlib import Path
 
 from ...cluster.connection import Cluster
+from ...cluster.dask_runner import scheduler_errors
 from ...cluster.detached import report_while_held, start_here, start_on_cluster
 from ...cluster.progress import progress_bar
 from ...cluster.roster import source_hash
-from ...cluster.runner import scheduler_errors
 from ...cluster.survey import Survey
 from ...results.runs import BEATS_PER_TERM, SUBMIT, Beat, Record, record_key, write_hold
 from ...results.summary import Summary

@@ -17,6 +17,7 @@ from ...storage.workspace import Workspace, digest
 from ..run import Run
 
 _IMAGES_PER_UNIT = 16
+_SECONDS_PER_IMAGE = 0.5
 _READ = pa.schema({"image": pa.string(), "boxes": pa.list_(pa.string())})
 
 
@@ -27,7 +28,8 @@ def read_captions(run: Run, ids: pa.ChunkedArray, staging: str) -> tuple[int, in
     memes = memes.filter(lacks_caption & pc.field("meme_id").isin(ids))
     batches = in_batches(sorted(pc.unique(memes["rendered_id"]).to_pylist()), _IMAGES_PER_UNIT)
     units = {f"{staging}/captions-{digest(batch)}.parquet": batch for batch in batches}
-    run.stored_stage("read captions", partial(_read, run.workspace), units, size=len)
+    runner = run.runner(seconds=_SECONDS_PER_IMAGE * len(memes))
+    run.stored_stage("read captions", partial(_read, run.workspace), units, size=len, runner=runner)
     read = {
         row["image"]: row["boxes"] for some in read_parquets(run.workspace, list(units)) for row in some.to_pylist()
     }

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from ...cluster.stage import SECONDS_PER_ROW
 from ...cluster.worker import timed
 from ...corpus.filters import limits
 from ...corpus.filters.rules import KEPT, Captions, first_broken
@@ -21,6 +22,8 @@ from ...storage.parquet import parquet_bytes, read_parquet, read_parquets, row_g
 from ...storage.workspace import Workspace, digest
 from ..run import ClusterLike, Run, WorkspaceLike
 from .settings import FilterSettings, Rule
+
+_SECONDS_TO_TELL_A_LANGUAGE = 2e-3
 
 
 @dataclass(frozen=True)
@@ -98,7 +101,9 @@ def _judge_captions(
     ]
     units = {f"{staging}/{inputs}-{place}.parquet": each for place, each in enumerate(row_groups)}
     judge = partial(_judge_row_group, run.workspace, reasons, words, settings.drop_duplicates)
-    run.stored_stage("filter", judge, units, size=lambda row_group: row_group.rows)
+    seconds_per_meme = _SECONDS_TO_TELL_A_LANGUAGE if settings.english_only else SECONDS_PER_ROW
+    runner = run.runner(seconds=seconds_per_meme * sum(each.rows for each in row_groups))
+    run.stored_stage("filter", judge, units, size=lambda row_group: row_group.rows, runner=runner)
     return pa.concat_tables(read_parquets(run.workspace, list(units)))
 
 

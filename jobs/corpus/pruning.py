@@ -4,7 +4,9 @@ import html
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
+from typing import TypeVar
 
+from ...cluster.stage import SECONDS_PER_OBJECT
 from ...corpus.erasure import Captions
 from ...corpus.web import sites
 from ...corpus.web.archive import stored_page
@@ -14,7 +16,9 @@ from ...storage.errors import DamagedError
 from ...storage.workspace import Workspace
 from ..run import Run
 
-OBJECTS_PER_TASK = 200
+Result = TypeVar("Result")
+
+_OBJECTS_PER_TASK = 200
 _WORDS_BEYOND_CHANCE = 4  # a shorter caption may stand in any page's own text
 
 
@@ -29,8 +33,13 @@ def crawled(workspace: Workspace, kind: str) -> list[str]:
 
 
 def delete_where(run: Run, what: str, holds: Callable[[Workspace, str], bool], keys: Sequence[str]) -> int:
-    task = partial(_delete_matches, run.workspace, holds)
-    return sum(run.stage(f"searching {what}", task, keys, per_task=OBJECTS_PER_TASK))
+    return sum(over_objects(run, f"searching {what}", partial(_delete_matches, run.workspace, holds), keys))
+
+
+def over_objects(run: Run, stage: str, task: Callable[[Sequence[str]], Result], keys: Sequence[str]) -> list[Result]:
+    """Runs a task that looks through stored objects, many at a time."""
+    runner = run.runner(seconds=SECONDS_PER_OBJECT * len(keys))
+    return run.stage(stage, task, keys, per_task=_OBJECTS_PER_TASK, runner=runner)
 
 
 def _delete_matches(workspace: Workspace, holds: Callable[[Workspace, str], bool], keys: Sequence[str]) -> int:

@@ -9,11 +9,13 @@ from itertools import islice
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ...cluster.stage import SECONDS_PER_OBJECT
 from ...cluster.worker import timed
 from ...corpus.memes import runs_of
 from ...corpus.schema import ID_LENGTH, table_of
 from ...corpus.sources.entries import ENTRY, Entry, Reader, Source, check_further_columns
 from ...corpus.sources.linking import store_images, with_embedded_stored
+from ...corpus.sources.names import IMAGE_ENDING
 from ...corpus.sources.table import TEXT_FIELDS
 from ...storage.archives import batches_to_read
 from ...storage.errors import InputError, some_of
@@ -24,6 +26,8 @@ from ..run import Run
 from .settings import ImportSettings
 
 _IMAGES_PER_UNIT = 100
+_SECONDS_PER_IMAGE_BYTE = 5e-8
+_SECONDS_PER_TABLE_BYTE = 1e-6
 _PART_ROWS = 2**15
 _BATCH_BYTES = 200 * 2**20  # a commit takes about six times as much memory
 
@@ -44,7 +48,9 @@ def read_source(run: Run, settings: ImportSettings, source: Source, removed: pa.
     keys = [f"{stem}-{number:06d}.json" for number in range(len(source.readers))]
     units = {key: (key, reader) for key, reader in zip(keys, source.readers, strict=True)}
     task = partial(_read_piece, run.workspace, url, removed)
-    run.stored_stage("import files", task, units, runner=run.runner(sources=(url,)))
+    table_bytes = sum(file.size for file in source.files if not IMAGE_ENDING.search(file.name))
+    seconds = SECONDS_PER_OBJECT * len(source.files) + _SECONDS_PER_TABLE_BYTE * table_bytes
+    run.stored_stage("import files", task, units, runner=run.runner(seconds=seconds, sources=(url,)))
 
     pieces = [json.loads(data) for data in run.workspace.concurrently(run.workspace.read, keys)]
     if not (parts := {key: size for piece in pieces for key, size in piece["parts"].items()}):
@@ -92,7 +98,8 @@ def store_files(run: Run, folder: str, files: Iterable[File], removed: pa.Chunke
     batches, stem = batches_to_read(files, _IMAGES_PER_UNIT, lambda file: file), f"{staging}/images-{digest(hashes)}"
     units = {f"{stem}-{digest(*map(astuple, batch))}.parquet": batch for batch in batches}
     task = partial(_copy_images, run.workspace, frozenset(hashes))
-    run.stored_stage("import images", task, units, size=len, runner=run.runner(sources=(folder,)))
+    seconds = sum(SECONDS_PER_OBJECT + _SECONDS_PER_IMAGE_BYTE * file.size for batch in batches for file in batch)
+    run.stored_stage("import images", task, units, size=len, runner=run.runner(seconds=seconds, sources=(folder,)))
     return read_parquets(run.workspace, list(units))
 
 

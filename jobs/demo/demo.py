@@ -5,8 +5,8 @@ import math
 from dataclasses import dataclass
 
 from ...cluster.connection import Cluster
-from ...cluster.roster import Needs
 from ...cluster.runner import Runner
+from ...cluster.stage import Work
 from ...corpus.memes import Corpus
 from ...features.encoders.catalog import EncoderSpec
 from ...features.encoders.commits import pinned
@@ -56,7 +56,7 @@ def run_demo(workspace: Workspace, cluster: Cluster, *, is_local: bool) -> DemoS
     log.info("Drawing a SYNTHETIC corpus. Its results show that the pipeline works, and say nothing about humor.")
     templates = draw_corpus()
     table = _write_source(workspace, templates)
-    choice = _choose_encoders(workspace, Runner(cluster, Needs(workspace, gpu_worth=math.inf)))
+    choice = _choose_encoders(workspace, Work(cluster, workspace).runner(gpu_worth=math.inf))
     with MemeSite(templates).serve() as address:
         crawl = ScrapeSettings(site="imgflip", base_url=address, templates=24, memes=30, rate=50, synthetic=True)
         steps: list[tuple[str, Settings]] = [

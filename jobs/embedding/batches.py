@@ -50,6 +50,14 @@ class Wanted:
         return memes.filter(pc.is_in(memes["meme_id"], ids.filter(pc.is_in(ids, memes["meme_id"]))))
 
 
+def count_unfinished(wanted: Wanted, embedding: Embedding | None, batches: Sequence[Batch]) -> int:
+    """Counts the memes that are still to be embedded. Without a stored embedding, all are."""
+    if embedding is None:
+        return sum(len(wanted.read(batch)) for batch in batches)
+    ledger = Ledger(wanted.corpus.workspace, embedding)
+    return sum(_survey(wanted, ledger, batch).count().tally.unfinished for batch in batches)
+
+
 def require_usable(wanted: Wanted, embedding: Embedding) -> None:
     """Raises if none of the memes has what the encoder needs."""
     count, reason = 0, None

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
 from typing import TypeVar
 
 import pyarrow as pa
@@ -28,7 +29,7 @@ from ...storage.errors import DamagedError, StorageError
 from ...storage.lease import lease
 from ...storage.parquet import parquet_bytes, read_parquet
 from ..run import Run
-from .batches import Batch, Wanted, count_batch, plan_batch, require_usable
+from .batches import Batch, Wanted, count_batch, count_unfinished, plan_batch, require_usable
 from .tasks import EmbedRequest, ShardReport, embed_shards, identify_weights, inspect_weights
 
 log = logging.getLogger(__name__)
@@ -38,6 +39,7 @@ _PUBLISHING_SHARE = 0.02  # of the time; workers run dry while the client publis
 _TASKS_PER_WORKER = 100  # enough to finish together; more would only load the client and the scheduler
 _SHARDS_PER_GPU_TASK = 24  # a GPU is done with one in milliseconds, about as long as a task takes to arrive
 _ROWS_BEFORE_GIVING_UP = 100
+_ROWS_SEARCHED_HERE = 50_000  # a fraction of a second
 _BATCHES_PER_COMMIT = 8  # at least; the client holds the ids of their new templates
 
 Unit = TypeVar("Unit")
@@ -71,18 +73,26 @@ class _Filler:
     def __init__(self, run: Run, planned: Embedding, wanted: Wanted) -> None:
         self._run, self._workspace, self._wanted = run, run.workspace, wanted
         self._spec = pinned(run.workspace, planned.spec)
-        self._runner = run.runner(memory=self._spec.kind.memory, gpu_worth=math.inf)
         self._report, self._context = ShardReport(), wanted.context()
         stored = read_embeddings(run.workspace).get(planned.name)
         self._settled = self._still_settled(stored)
+        settled_files = set(self._settled.meme_files)
+        self._batches = wanted.corpus.batches(lambda file: file.key not in settled_files)
+        seconds = self._estimate_seconds(stored)
+        self._runner = run.runner(seconds=seconds, memory=self._spec.kind.memory, gpu_worth=math.inf)
         if not self._settled.tally.done:
             self._runner.call(partial(require_usable, wanted), planned)
-        self._embedding = self._open_embedding(planned, stored)
+        if stored and seconds == 0 and self._is_pinned_to(stored):
+            self._embedding = stored
+            require_same(stored, replace(planned, fingerprint=stored.fingerprint))
+        else:
+            self._embedding = self._open_embedding(planned, stored)
+        if self._embedding.untrained:
+            log.warning("%s has untrained weights. Its vectors exercise the pipeline and mean nothing.", planned.name)
         self._ledger = Ledger(run.workspace, self._embedding)
 
     def fill(self) -> EncoderSummary:
-        settled = set(self._settled.meme_files)
-        batches = self._wanted.corpus.batches(lambda file: file.key not in settled)
+        batches = self._batches
         try:
             before, shards = self._plan(batches)
             for axis in reversed(self._embedding.axes):  # a meme's row is of no use before its template's
@@ -100,15 +110,24 @@ class _Filler:
         holds = settled.context == self._context and {*settled.meme_files} <= {*self._wanted.corpus.stamp}
         return settled if holds else Settled(self._context)
 
+    def _estimate_seconds(self, stored: Embedding | None) -> float:
+        """Returns roughly how long one core would take to embed what is left. It does not search many memes for it."""
+        if self._wanted.corpus.count_rows(chain(*self._batches)) > _ROWS_SEARCHED_HERE:
+            return math.inf
+        return count_unfinished(self._wanted, stored, self._batches) * self._spec.kind.seconds_per_row
+
+    def _is_pinned_to(self, stored: Embedding) -> bool:
+        """Tells whether the weights are the stored embedding's without fetching them. A hub commit never changes."""
+        return self._spec.commit is not None and self._spec.source == stored.source
+
     def _open_embedding(self, planned: Embedding, embedding: Embedding | None) -> Embedding:
         fingerprint, commit = self._runner.call(identify_weights, self._spec)
         planned, self._spec = replace(planned, fingerprint=fingerprint), replace(self._spec, commit=commit)
         if embedding is None:
             # One answer would do, but this way the workers load the encoder side by side, and not after the first.
-            asked = [self._spec] * len(self._runner.workers())
-            width, untrained = self._run.stage(f"loading {planned.name}", inspect_weights, asked, runner=self._runner)[
-                0
-            ]
+            asked = [self._spec] * self._runner.count_workers()
+            answers = self._run.stage(f"loading {planned.name}", inspect_weights, asked, runner=self._runner)
+            width, untrained = answers[0]
             if (removed := Named(self._workspace, "encoder", planned.name)).is_removed:
                 log.warning("The removed vectors of %s make way for the new ones, and cannot return.", planned.name)
                 removed.forget()
@@ -117,15 +136,13 @@ class _Filler:
         pin(self._workspace, self._spec)
         if embedding.spec.repository == self._spec.repository:  # NAME@COMMIT mends a cache that has no commit on record
             pin(self._workspace, replace(embedding.spec, commit=commit))
-        if embedding.untrained:
-            log.warning("%s has untrained weights. Its vectors exercise the pipeline and mean nothing.", embedding.name)
         return embedding
 
     def _plan(self, batches: list[Batch]) -> tuple[list[Plan], list[Shard]]:
         """Makes sure that every meme has a row. Returns how far each batch was, and the shards that are left."""
         plans: list[Plan] = []
         shards: dict[str, Shard] = {}
-        workers = len(self._runner.workers())
+        workers = self._runner.count_workers()
         for some in in_batches(batches, max(workers, _BATCHES_PER_COMMIT)):
             reserved = None
             while reserved is None:
@@ -138,7 +155,7 @@ class _Filler:
         return plans, list(shards.values())
 
     def _fill_axis(self, axis: Axis, shards: list[Shard]) -> None:
-        workers = len(self._runner.workers())
+        workers = self._runner.count_workers()
         least = min(_SHARDS_PER_GPU_TASK, math.ceil(len(shards) / workers)) if self._runner.on_gpus else 1
         self._next_publication = time.monotonic() + _PUBLISH_SECONDS
         self._run.stage(

@@ -6,7 +6,6 @@ from collections.abc import Iterable
 from contextlib import ExitStack
 from dataclasses import fields, replace
 from functools import partial
-from importlib.util import find_spec
 
 import pandas as pd
 import pyarrow as pa
@@ -26,8 +25,7 @@ from ..run import ClusterLike, Run, WorkspaceLike, enter_cluster
 from .score import Collected, collect_judgments, scores_csv
 from .settings import AnalyzeSettings
 
-# Judgments times splits. Less is done before local workers would have started.
-_WORTH_A_CLUSTER = 5_000_000
+_SECONDS_TO_SPLIT_A_JUDGMENT = 2e-6
 _SHUFFLES_WORTH_A_SPLIT = 40
 _MOST_GROUPS = 12
 
@@ -97,10 +95,10 @@ def _by_column(
 
 
 def _run_repeats(cluster: Cluster, repeats: Repeats) -> Iterable[Batch]:
-    work = len(repeats.judgments) * (repeats.rules.splits + repeats.rules.shuffles / _SHUFFLES_WORTH_A_SPLIT)
-    if not (cluster.is_chosen or (work > _WORTH_A_CLUSTER and find_spec("distributed"))):
-        return map(repeats, repeats.batches)
-    return Work(cluster).stage("splits and shuffles", lambda batch: repeats(*batch), repeats.batches)
+    splits = repeats.rules.splits + repeats.rules.shuffles / _SHUFFLES_WORTH_A_SPLIT
+    work = Work(cluster)
+    runner = work.runner(seconds=_SECONDS_TO_SPLIT_A_JUDGMENT * len(repeats.judgments) * splits)
+    return work.stage("splits and shuffles", lambda batch: repeats(*batch), repeats.batches, runner=runner)
 
 
 def _save_labels(workspace: Workspace, name: str, analysis: Analysis, scores: pd.DataFrame) -> str:

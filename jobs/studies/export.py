@@ -14,6 +14,7 @@ from ...storage.workspace import Workspace, digest
 from ..run import ClusterLike, Run, WorkspaceLike
 from .settings import ExportSettings
 
+_SECONDS_PER_IMAGE = 0.1
 _IMAGES_PER_TASK = 100
 _SITTING = ("assignment", "annotator", "seconds", "failed_check", "adaptive", "simulated")
 
@@ -54,7 +55,7 @@ def export_study(workspace: WorkspaceLike, settings: ExportSettings, cluster: Cl
             [memes[item] for item in sorted(shown)],
             per_task=_IMAGES_PER_TASK,
             done=lambda meme: _image_key(meme) in drawn,
-            runner=run.runner(sources=(out.url,) if settings.out else ()),
+            runner=run.runner(seconds=_SECONDS_PER_IMAGE * len(shown), sources=(out.url,) if settings.out else ()),
         )
         return run.finish(ExportSummary(out.url, len(tasks), len(shown), len(records)))
 

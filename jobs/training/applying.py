@@ -26,7 +26,7 @@ from ...storage.workspace import Workspace, digest
 from ..embedding.embed import EmbedSummary, embed_for
 from ..embedding.tasks import identify_weights
 from ..run import Run
-from .fitting import WorkerCache
+from .fitting import SECONDS_PER_MEME, WorkerCache
 
 log = logging.getLogger(__name__)
 
@@ -46,7 +46,7 @@ def _same_encoders(run: Run, model: Model, will_embed: bool) -> dict[str, Embedd
         commit = model.card.commits.get(name) if embedding.source == trained.source else None
         spec, found = pinned(run.workspace, replace(embedding.spec, commit=commit)), embedding.fingerprint
         if will_embed or name not in stored:
-            found, commit = run.runner(gpu_worth=math.inf).call(identify_weights, spec)
+            found, commit = run.runner(seconds=0, gpu_worth=math.inf).call(identify_weights, spec)
             spec = replace(spec, commit=commit)
         if (found, embedding.views) != (trained.fingerprint, trained.views):
             raise InputError(
@@ -72,7 +72,8 @@ def apply_model(run: Run, name: str, model: Model, memes: pa.Table) -> tuple[pd.
     units = [
         pa.array(ids[start : start + _MEMES_PER_UNIT].to_pylist()) for start in range(0, len(ids), _MEMES_PER_UNIT)
     ]
-    scored = run.stage("predict", partial(_score, WorkerCache(run.id, run.workspace), model), units, size=len)
+    task = partial(_score, WorkerCache(run.id, run.workspace), model)
+    scored = run.stage("predict", task, units, size=len, runner=run.runner(seconds=SECONDS_PER_MEME * len(ids)))
     probabilities = np.concatenate([np.empty((0, len(model.card.classes)), np.float32), *scored])
     predictions: pd.DataFrame = pa.table({"meme_id": ids, **as_columns(probabilities)}).sort_by("meme_id").to_pandas()
     if "/" not in name and len(predictions):

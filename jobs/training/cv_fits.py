@@ -18,7 +18,7 @@ from ...storage.workspace import digest
 from ..run import Run
 from .batching import Batches, store_batches
 from .designs import teaching
-from .fitting import Inputs, WorkerCache, fit_head, gpu_worth, inputs_of
+from .fitting import Inputs, WorkerCache, fit_head, fit_seconds, gpu_worth, inputs_of
 from .settings import CrossValidationSettings
 from .streaming import Stream, fit_folds, sum_folds
 
@@ -43,12 +43,12 @@ class ClassFits(_Fits):
 
     def __call__(self, stage: str, plans: list[FitPlan]) -> int:
         self.run.workspace.write(self.design_key, parquet_bytes(self.design))
-        worth = gpu_worth(
-            self.settings, len(self.design), len(plans)
-        )  # of them all, so that a resumed run chooses alike
+        # Stored fits count too, so that a resumed run chooses the same device.
+        worth = gpu_worth(self.settings, len(self.design), len(plans))
+        runner = self.run.runner(seconds=fit_seconds(self.settings, len(self.design), len(plans)), gpu_worth=worth)
         fit = partial(_fit_classes, self.cache, self.design_key, self.classes, self.settings, worth > 0)
         units = {plan.key: plan for plan in plans}
-        return len(self.run.stored_stage(stage, fit, units, runner=self.run.runner(gpu_worth=worth)))
+        return len(self.run.stored_stage(stage, fit, units, runner=runner))
 
 
 def _fit_classes(
@@ -91,8 +91,9 @@ class ScoreFits(_Fits):
         needed = [
             (stream, fold, plan.share) for stream, own in units for plan in own for fold in _seen_by(stream, plan)
         ]
-        sum_folds(self.run, needed)
-        return sum(self.run.stage(stage, _fit_scores, units, size=lambda unit: len(unit[1])))
+        runner = self.run.runner(seconds=fit_seconds(self.settings, len(self.design), len(plans)))
+        sum_folds(self.run, runner, needed)
+        return sum(self.run.stage(stage, _fit_scores, units, size=lambda unit: len(unit[1]), runner=runner))
 
     def _stream(self, plan: FitPlan) -> Stream:
         folder = f"{self._staging}/{digest(plan.folder)}"

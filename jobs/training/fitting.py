@@ -35,6 +35,11 @@ log = logging.getLogger(__name__)
 # Estimates. The `mlp` figures of benchmarks/gpu.py give the true ones for a machine.
 _THREADS_PER_GPU = 30
 _STEPS_TO_START_A_GPU = 500
+# Rough costs on one core.
+SECONDS_PER_MEME = 5e-4
+"""To build a meme's features, and to score them or add them to a fit."""
+_SECONDS_PER_FIT = 0.2
+_SECONDS_PER_TRAINING_STEP = 0.01
 
 
 @dataclass(frozen=True)
@@ -129,6 +134,14 @@ def gpu_worth(settings: FitSettings, memes: int, fits: int) -> float:
     if not HEADS[settings.head].uses_torch or steps < _STEPS_TO_START_A_GPU:
         return 0
     return _THREADS_PER_GPU if fits > 1 else math.inf  # one fit cannot be spread over CPU workers
+
+
+def fit_seconds(settings: FitSettings, memes: int, fits: int) -> float:
+    """Returns roughly how long one core takes to make these fits."""
+    seconds = _SECONDS_PER_FIT + SECONDS_PER_MEME * memes
+    if HEADS[settings.head].uses_torch:
+        seconds += _SECONDS_PER_TRAINING_STEP * settings.epochs * math.ceil(memes / settings.batch_size)
+    return fits * seconds
 
 
 def fit_head(settings: FitSettings, seed: int, inputs: Inputs, is_validation: np.ndarray, may_use_gpu: bool) -> Fit:

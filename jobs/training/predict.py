@@ -93,7 +93,9 @@ def _rank_captions(run: Run, settings: PredictSettings, model: Model) -> Predict
     recipe, classes = recipe_of(run, model), model.card.classes
     image = _read_image(settings.image) if settings.image else None
     embedded = embed_for(run, recipe, typed_memes(Cache(run.workspace).memes, settings.captions, image))
-    runner = run.runner(memory=max((embedding.spec.kind.memory for embedding in recipe.embeddings.values()), default=0))
+    kinds = [embedding.spec.kind for embedding in recipe.embeddings.values()]
+    seconds = len(settings.captions) * sum(kind.seconds_per_row for kind in kinds)
+    runner = run.runner(seconds=seconds, memory=max((kind.memory for kind in kinds), default=0))
     x = runner.call(partial(_typed_features, run.workspace, recipe, settings.captions), image)
     probabilities = model.network.probabilities(x)
     numbers = probabilities.argmax(axis=1) if len(classes) > 2 else [1] * len(x)

@@ -19,6 +19,7 @@ from ...analysis.humor.heads import HEADS
 from ...analysis.humor.heads.network import Fit, Floats
 from ...analysis.humor.heads.ridge import INNER_FOLDS, Sampled, fit_ridge, targets_of
 from ...analysis.humor.heads.sums import Sums
+from ...cluster.runner import Runner
 from ...cluster.stage import in_batches
 from ...cluster.worker import timed
 from ...features.cache import Sample
@@ -68,12 +69,12 @@ class Summed:
         return Summed(self.sums + other.sums, self.sample + other.sample, self.widths)
 
 
-def sum_folds(run: Run, wanted: Sequence[tuple[Stream, int, float]]) -> None:
+def sum_folds(run: Run, runner: Runner, wanted: Sequence[tuple[Stream, int, float]]) -> None:
     """Has the workers store the sums for each stream, fold and share of its memes, unless they are there."""
     units = {
         key: (stream, share, load) for stream, fold, share in wanted for key, load in stream.loads(fold, share).items()
     }
-    run.stored_stage("summing features", _sum, units, size=lambda unit: len(unit[2]))
+    run.stored_stage("summing features", _sum, units, size=lambda unit: len(unit[2]), runner=runner)
 
 
 def _sum(unit: tuple[Stream, float, Sequence[int]]) -> bytes:

@@ -32,6 +32,7 @@ from .fitting import (
     WorkerCache,
     features_version,
     fit_head,
+    fit_seconds,
     gpu_worth,
     inputs_of,
     memes_to_learn_from,
@@ -159,16 +160,17 @@ def _make_model(
     features = features_version(workspace, settings.model, recipe)
     staging = run.staging(f"train-{settings.name}")
     key = f"{staging}/{table_digest(settings.model_dump(), design, classes, features, corpus.stamp)}.parquet"
+    worth = gpu_worth(settings, len(design), fits=1)
+    runner = run.runner(seconds=fit_seconds(settings, len(design), fits=1), gpu_worth=worth)
     if HEADS[settings.head].on_scores:
         batches = store_batches(workspace, f"{key}.design", design, settings.head, [])
         stream = Stream(WorkerCache(run.id, workspace), batches, recipe, settings.head, len(classes), f"{key}.sums")
-        sum_folds(run, [(stream, fold, 1) for fold in batches.of_fold])
-        run.stored_stage("train", _fit_scores, {key: stream})
+        sum_folds(run, runner, [(stream, fold, 1) for fold in batches.of_fold])
+        run.stored_stage("train", _fit_scores, {key: stream}, runner=runner)
     else:
         workspace.write(design_key := f"{key}.design", parquet_bytes(design))
-        worth = gpu_worth(settings, len(design), fits=1)
         fit = partial(_fit_classes, workspace, settings, len(classes), worth > 0)
-        run.stored_stage("train", fit, {key: design_key}, runner=run.runner(gpu_worth=worth))
+        run.stored_stage("train", fit, {key: design_key}, runner=runner)
 
     weights, memes = read_parquet(workspace, key)["weights"][0].as_py(), corpus.read(["synthetic"])
     commits = {name: pinned(workspace, each.spec).commit for name, each in recipe.embeddings.items()}

@@ -8,6 +8,7 @@ from functools import partial
 
 import numpy as np
 
+from ...cluster.stage import SECONDS_PER_ROW
 from ...features.store import merging
 from ...features.store.layout import ROOT, Axis, Embedding, record_key
 from ...features.store.ledger import DONE, Ledger, Reservation
@@ -59,7 +60,10 @@ def _verify_record(examine: Examiner, embedding: Embedding) -> list[Problem]:
 def _verify_axis(examine: Examiner, ledger: Ledger, axis: Axis, rerun: str) -> list[Problem]:
     own = ledger.reservations(axis)
     examine.checked += sum(1 + len(each.shards) * bool(axis.view) for each in own)
-    found = examine.run.stage(f"verify {axis.embedding.name} shards", partial(_inspect, ledger, axis), own)
+    runner = examine.run.runner(seconds=SECONDS_PER_ROW * sum(each.rows for each in own))
+    found = examine.run.stage(
+        f"verify {axis.embedding.name} shards", partial(_inspect, ledger, axis), own, runner=runner
+    )
     faults = {each.reservation.key: each.fault for each in found if each.fault}
     faults |= {axis.shard_key(shard): fault for each in found for shard, fault in each.shards.items()}
     if faults and examine.repairs:
@@ -106,7 +110,8 @@ def _withdraw(ledger: Ledger, axis: Axis, found: list[_Findings]) -> None:
 
 def _is_published(examine: Examiner, embedding: Embedding) -> bool:
     publication = Publication(examine.run.workspace, embedding)
-    stage = f"verify {embedding.name} index"
-    return not publication.stale_metadata() and all(
-        examine.run.stage(stage, publication.is_stored, publication.chunks())
-    )
+    if publication.stale_metadata():
+        return False
+    chunks = publication.chunks()
+    runner = examine.run.runner(seconds=SECONDS_PER_ROW * sum(len(chunk.rows) for chunk in chunks))
+    return all(examine.run.stage(f"verify {embedding.name} index", publication.is_stored, chunks, runner=runner))

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
+from ...cluster.stage import SECONDS_PER_OBJECT
 from ...results.models import weights_name
 from ...storage.errors import DamagedError
 from ...storage.manifest import parse_version
@@ -48,7 +49,9 @@ class Examiner:
 
     def __call__(self, checks: Sequence[Check], stage: str) -> list[Problem]:
         self.checked += len(checks)
-        found = self.run.stage(stage, partial(_faults, self.run.workspace), checks, per_task=_OBJECTS_PER_TASK)
+        task = partial(_faults, self.run.workspace)
+        runner = self.run.runner(seconds=SECONDS_PER_OBJECT * len(checks))
+        found = self.run.stage(stage, task, checks, per_task=_OBJECTS_PER_TASK, runner=runner)
         problems = []
         for check, fault in (pair for some in found for pair in some):
             if is_repaired := self.repairs and check.is_dispensable:

@@ -10,6 +10,8 @@ from itertools import chain
 
 import pyarrow as pa
 
+from ...cluster.runner import Runner
+from ...cluster.stage import SECONDS_PER_ROW
 from ...corpus import memes, template_links
 from ...corpus.changes import write_memes
 from ...corpus.erasure import due_for_erasure
@@ -94,18 +96,19 @@ def compact(
 def _compact_embedding(run: Run, corpus: Corpus, embedding: Embedding, erased_images: pa.Array) -> None:
     with lease(run.workspace, f"embed-{embedding.name}"):
         ledger = Ledger(run.workspace, embedding)
+        runner = run.runner(seconds=SECONDS_PER_ROW * sum(each.rows for each in ledger.book.reservations))
         # The memes' rows go first, because in format 1 they name their templates by rows that may move.
         for axis in embedding.axes:
-            _compact_axis(run, merging.Merger(ledger, corpus, axis, erased_images))
-        publish(run.workspace, embedding, lambda task, chunks: run.stage(f"publishing {embedding.name}", task, chunks))
+            _compact_axis(run, runner, merging.Merger(ledger, corpus, axis, erased_images))
+        publish(run.workspace, embedding, partial(run.stage, f"publishing {embedding.name}", runner=runner))
         merging.sweep(ledger)
 
 
-def _compact_axis(run: Run, merger: merging.Merger) -> None:
+def _compact_axis(run: Run, runner: Runner, merger: merging.Merger) -> None:
     ledger, axis = merger.ledger, merger.axis
     name = f"{axis.embedding.name} {axis.dimension}s".replace("_", " ")
     draft, book, merges = ledger.manifest.draft(), ledger.book, []
-    for merge in chain(*run.stage(f"examining {name}", merger.plan, merger.neighbours())):
+    for merge in chain(*run.stage(f"examining {name}", merger.plan, merger.neighbours(), runner=runner)):
         merges.append(replace(merge, first_shard=book.next_shard(axis)))
         if merge.rows:
             book = replace(
@@ -117,13 +120,14 @@ def _compact_axis(run: Run, merger: merging.Merger) -> None:
         if ledger.book != book:
             raise IncompleteError(_OVERTAKEN)
         draft = ledger.manifest.draft()
-        replacements = list(chain(*run.stage(f"merging {name}", partial(merger.apply, draft), merges)))
+        replacements = list(chain(*run.stage(f"merging {name}", partial(merger.apply, draft), merges, runner=runner)))
         _commit(draft, merging.with_replaced(book, replacements, loses_rows=True))
         ledger.manifest.refresh()
 
 
 def _compact_corpus(run: Run, corpus: Corpus, draft: Draft) -> None:
-    merged = run.stage("merging memes", partial(_merge_memes, corpus, draft), corpus.batches())
+    runner = run.runner(seconds=SECONDS_PER_ROW * corpus.count_rows(corpus.files))
+    merged = run.stage("merging memes", partial(_merge_memes, corpus, draft), corpus.batches(), runner=runner)
     _commit(draft, replace(corpus.manifest.content, memes=list(chain(*merged))))
     corpus.manifest.sweep()
 

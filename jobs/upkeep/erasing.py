@@ -20,7 +20,7 @@ from ...features.descriptions import ROOT as DESCRIPTIONS
 from ...results.studies.store import Study, study_names
 from ...storage.parquet import edit_parquet, parquet_bytes, read_note, read_parquet
 from ...storage.workspace import Workspace, json_bytes, read_mark
-from ..corpus.pruning import OBJECTS_PER_TASK, crawled, delete_where
+from ..corpus.pruning import crawled, delete_where, over_objects
 from ..run import Run
 
 _IMAGE_ID = re.compile(r"[0-9a-f]{64}")
@@ -32,7 +32,7 @@ def erase_copies(run: Run, erasure: Erasure) -> None:
     """Deletes what can be made again, and edits the rest. The images themselves go last."""
     workspace, images = run.workspace, frozenset(erasure.images.to_pylist())
     redact = partial(_redact_records, workspace, erasure.captions)
-    run.stage("searching run records", redact, workspace.keys("runs"), per_task=OBJECTS_PER_TASK)
+    over_objects(run, "searching run records", redact, workspace.keys("runs"))
     if images:
         keys = [key for folder in (DESCRIPTIONS, "comparisons", "searches") for key in workspace.keys(folder)]
         keys += crawled(workspace, "images")
@@ -61,7 +61,7 @@ def delete_stray_images(run: Run, corpus: Corpus) -> int:
     stored = pa.array([posixpath.basename(key) for key in workspace.keys("images")], pa.string())
     strays = {image for image in unused_images(corpus, stored).to_pylist() if _IMAGE_ID.fullmatch(image)}
     records = crawled(workspace, "images") if strays else []  # a crawl counts on what it has downloaded
-    for named in run.stage("reading downloads", partial(_images_named, workspace), records, per_task=OBJECTS_PER_TASK):
+    for named in over_objects(run, "reading downloads", partial(_images_named, workspace), records):
         strays -= named
     return len(workspace.concurrently(workspace.delete, map(image_key, strays)))
 

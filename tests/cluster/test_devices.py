@@ -13,8 +13,8 @@ import distributed
 import pytest
 
 from memetrics.cluster import devices, local
+from memetrics.cluster.dask_runner import DaskRunner
 from memetrics.cluster.roster import Needs
-from memetrics.cluster.runner import Runner
 from memetrics.cluster.worker import blaming_device
 from memetrics.jobs import Cluster, CrossValidationSettings, IncompleteError, InputError
 from memetrics.jobs.training.fitting import gpu_worth
@@ -62,7 +62,7 @@ def where(_):
 
 
 def places(cluster, needs, task=where):
-    return {place for _, place in Runner(cluster, needs).map(task, range(16), "test")}
+    return {place for _, place in DaskRunner(cluster, needs).map(task, range(16), "test")}
 
 
 def break_on(gpus, block):
@@ -97,7 +97,7 @@ def test_each_gpu_gets_one_worker_and_cpu_steps_get_workers_that_see_none(workin
     assert places(working, ON_GPU) == {("70", "cuda"), ("71", "cuda")}
     assert "Computing on 2 Pretend GPU" in caplog.text
     assert places(working, ON_CPU) == {("", "cpu")}
-    assert len(Runner(working, ON_CPU).workers()) == 2
+    assert len(DaskRunner(working, ON_CPU).workers()) == 2
 
 
 def test_work_goes_to_the_gpus_only_where_they_would_finish_sooner(working):

@@ -8,10 +8,10 @@ import dask
 import distributed
 import pytest
 
-from memetrics.cluster import connection, runner
+from memetrics.cluster import connection, dask_runner, runner
+from memetrics.cluster.dask_runner import DaskRunner
 from memetrics.cluster.progress import describe_pace
 from memetrics.cluster.roster import Needs
-from memetrics.cluster.runner import Runner
 from memetrics.cluster.worker import _Turns
 from memetrics.jobs import Cluster, IncompleteError, InputError, MemetricsError, Workspace
 from memetrics.storage.errors import StorageError
@@ -38,25 +38,25 @@ def fail_once(marker):
 
 
 def names(cluster, needs, tasks=12):
-    return {name for _, name in Runner(cluster, needs).map(whoami, range(tasks), "test")}
+    return {name for _, name in DaskRunner(cluster, needs).map(whoami, range(tasks), "test")}
 
 
 def test_a_failed_task_costs_only_itself(cluster, workspace):
     done = {}
     with pytest.raises(IncompleteError, match=r"1 of 20 tasks.*ZeroDivisionError: scripted"):
-        done.update(Runner(cluster, Needs(workspace)).map(partial(fail_on, {3}), range(20), "test"))
+        done.update(DaskRunner(cluster, Needs(workspace)).map(partial(fail_on, {3}), range(20), "test"))
     assert done == {number: -number for number in range(20) if number != 3}
 
 
 def test_a_job_stops_when_everything_fails(cluster, workspace, caplog):
     with pytest.raises(IncompleteError, match="500 of 500"):
-        list(Runner(cluster, Needs(workspace)).map(partial(fail_on, range(500)), range(500), "test"))
+        list(DaskRunner(cluster, Needs(workspace)).map(partial(fail_on, range(500)), range(500), "test"))
     assert caplog.text.count("a task failed") == runner.FAILURES_IN_A_ROW
 
 
 def test_storage_errors_are_retried_and_a_passed_client_stays_open(cluster, workspace, tmp_path):
     with Cluster(cluster.client) as borrowed:
-        assert Runner(borrowed, Needs(workspace)).call(fail_once, tmp_path / "marker") == "second try"
+        assert DaskRunner(borrowed, Needs(workspace)).call(fail_once, tmp_path / "marker") == "second try"
     assert cluster.client.status == "running"
 
 
@@ -83,7 +83,7 @@ def test_routing_as_workers_join_and_leave(workspace, tmp_path, caplog, monkeypa
 
     with Deployment(tmp_path, workers=0) as deployment, Cluster(deployment.address) as cluster:
         with monkeypatch.context() as patch:
-            patch.setattr(runner, "WORKERLESS_SECONDS", 0.5)
+            patch.setattr(dask_runner, "WORKERLESS_SECONDS", 0.5)
             with pytest.raises(IncompleteError, match="no workers"):
                 names(cluster, on_cpu)
         deployment.add_worker("--name", "stale", PYTHONPATH=str(stale.parent))
@@ -97,7 +97,7 @@ def test_routing_as_workers_join_and_leave(workspace, tmp_path, caplog, monkeypa
         assert "Leaving out the worker" in caplog.text
 
         seen = []
-        for _, name in Runner(cluster, on_gpu).map(whoami, range(2000), "test"):
+        for _, name in DaskRunner(cluster, on_gpu).map(whoami, range(2000), "test"):
             seen.append(name)
             if seen == ["gpu"]:
                 gpu.kill()

@@ -28,10 +28,10 @@ class Describer:
     def __init__(self, run: Run, encoder: str) -> None:
         self._run = run
         spec = pinned(run.workspace, EncoderSpec.parse(encoder))
-        self._runner = run.runner(memory=spec.kind.memory)
-        self._spec = replace(spec, commit=self._runner.call(identify_weights, spec)[1])
+        lookup = run.runner(seconds=0, memory=spec.kind.memory)
+        self._spec = replace(spec, commit=lookup.call(identify_weights, spec)[1])
         pin(run.workspace, self._spec)
-        self.fingerprint = self._runner.call(_fingerprint, self._spec)
+        self.fingerprint = lookup.call(_fingerprint, self._spec)
         self.outlines: dict[str, Outline] = {}
         self.problems: dict[str, str] = {}
         """Why an image could not be described. The next run tries it again."""
@@ -48,7 +48,7 @@ class Describer:
                 wanted.values(),
                 per_task=_IMAGES_PER_TASK,
                 done=lambda entry: entry.image in self.outlines,
-                runner=self._runner,
+                runner=self._run.runner(memory=self._spec.kind.memory),
             )
             for described, problems in outcomes:
                 self.described += described

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from itertools import chain
 
+from ....cluster.stage import SECONDS_PER_OBJECT
 from ....corpus.images import image_id_of, read_image_file
 from ....corpus.memes import Corpus
 from ....corpus.schema import INFERRED
@@ -32,7 +33,7 @@ def folder_entries(run: Run, folders: dict[str, dict[str, File]]) -> list[Entry]
     for folder, files in folders.items():
         for name, file in files.items():
             named.setdefault(file, (folder, name))
-    runner = run.runner(sources=tuple(folders))
+    runner = run.runner(seconds=SECONDS_PER_OBJECT * len(named), sources=tuple(folders))
     hashed = chain(*run.stage("hash images", _hash_files, named, per_task=_FILES_PER_TASK, runner=runner))
     return [
         Entry(*where, image_id, file, problem=problem)

@@ -6,8 +6,8 @@ import shutil
 import pytest
 
 from memetrics import jobs
+from memetrics.cluster.dask_runner import DaskRunner
 from memetrics.cluster.roster import Needs
-from memetrics.cluster.runner import Runner
 from memetrics.features import open_features
 from memetrics.features.encoders.catalog import KINDS, EncoderSpec
 from memetrics.features.encoders.hub import download
@@ -76,7 +76,7 @@ def assert_made_by(checkpoint, workspace, rows, name="clip"):
 
 
 def locate_on_worker(cluster, source):
-    return Runner(cluster, Needs()).call(locate, EncoderSpec.parse(source))
+    return DaskRunner(cluster, Needs()).call(locate, EncoderSpec.parse(source))
 
 
 @pytest.mark.parametrize("is_terse", [False, True], ids=["the hub's 404", "a mirror's 404"])
@@ -168,7 +168,7 @@ def test_a_model_takes_its_commit_to_another_workspace(hub, cluster, new_worker,
 def test_the_demo_takes_each_encoder_on_its_own(hub, cluster, workspace, tiny_vilt, served, encoders, last_recipe):
     for name in served.split():
         hub.push(KINDS[name].default_source, tiny_vilt)  # the choice does not load them
-    choice = _choose_encoders(workspace, Runner(cluster, Needs(workspace, gpu_worth=math.inf)))
+    choice = _choose_encoders(workspace, DaskRunner(cluster, Needs(workspace, gpu_worth=math.inf)))
     assert (tuple(choice.encoders), choice.recipes[-1]) == (encoders, last_recipe)
     assert ("vilt" in choice.missing) == ("vilt" not in served)
 
