@@ -1,23 +1,33 @@
-"""The whole embedding task with a model that costs nothing, beside release 3e2a411's. That is what a GPU waits for.
+"""The whole embedding task with a model that costs nothing, which is what a GPU waits for.
 
-Each side runs on one Dask worker with all the cores, and reads, decodes, tokenizes, packs and writes as for CLIP.
+memetrics runs on one Dask worker with all the cores, and reads, decodes, tokenizes, packs and writes as for CLIP. Its
+peer is clip-retrieval's own reader with open_clip's tokenizer, on a process for each core. The peer writes nothing.
 """
 
-import json
-import os
-import subprocess
-import sys
+import io
+import runpy
+import tarfile
 import tempfile
 import time
+import warnings
+from functools import partial
 from pathlib import Path
+from statistics import median
 from typing import Any
 
-from benchmarks.measuring import ROOT, task_spans, timed
-from benchmarks.workloads import distinct_memes, stored, template_memes
-from memetrics.jobs import Cluster, EmbedSettings, embed
+import open_clip
+from dask.system import CPU_COUNT
+from distributed import get_task_stream
 
-RELEASE = "3e2a411"
-WORKLOADS = {"templates": (template_memes, 150_000), "distinct": (distinct_memes, 2_048)}
+from benchmarks.measuring import peer_packages, processor, task_spans, timed
+from benchmarks.workloads import Meme, distinct_memes, stored, template_memes
+from memetrics.jobs import Cluster, EmbedSettings, embed
+from tests.support.checkpoints import write_open_clip
+
+WORKLOADS = {"templates": (template_memes, 150_000), "distinct": (distinct_memes, 4_096)}
+PEER_MEMES = 4_096
+PEER_BATCH = 256  # its default
+ROUNDS = 3
 NARROW_CLIP = {
     "embed_dim": 512,
     "vision_cfg": {"image_size": 224, "patch_size": 32, "layers": 1, "width": 4, "head_width": 4},
@@ -26,44 +36,39 @@ NARROW_CLIP = {
 
 
 def run(data: Path) -> dict[str, Any]:
-    from tests.support.checkpoints import write_open_clip
-
+    results = {}
     with tempfile.TemporaryDirectory() as scratch:
-        (release := Path(scratch, "release/memetrics")).mkdir(parents=True)
-        archive = subprocess.run(["git", "archive", RELEASE], cwd=ROOT, stdout=subprocess.PIPE, check=True).stdout
-        subprocess.run(["tar", "-x", "-C", release], input=archive, check=True)
-        clip = write_open_clip(Path(scratch, "clip"), NARROW_CLIP)
-        theirs, ours = (_apart(data, clip, source) for source in (release.parent, None))
-    ratios = {name: round(ours[name]["per_second"] / theirs[name]["per_second"], 2) for name in WORKLOADS}
-    return {"speedup": ratios["templates"], "distinct_speedup": ratios["distinct"], "now": ours, "release": theirs}
+        settings = EmbedSettings(encoders=f"clip={write_open_clip(Path(scratch, 'clip'), NARROW_CLIP)}")
+        for name, (make_memes, count) in WORKLOADS.items():
+            memes = make_memes(data, count)
+            shards = _write_webdataset(memes[:PEER_MEMES], Path(scratch, f"{name}-shards"))
+            rounds = []
+            for number in range(ROUNDS):
+                ours = _our_rates(memes, settings, Path(scratch, f"{name}-{number}"))
+                rounds.append(ours | {"clip_retrieval_per_second": _peer_rate(shards)})
+            rates = {rate: round(median(each[rate] for each in rounds)) for rate in rounds[0]}
+            ratio = median(each["per_second"] / each["clip_retrieval_per_second"] for each in rounds)
+            results[name] = {"speedup": round(ratio, 2), **rates}
+    speedups = {"speedup": results["templates"]["speedup"], "distinct_speedup": results["distinct"]["speedup"]}
+    return speedups | results | {"processor": processor(), "memes": "synthetic pairs of real captions and templates"}
 
 
-def _apart(data: Path, clip: Path, source: Path | None) -> dict[str, Any]:
-    """In a new process, which imports memetrics from `source` if that is given."""
-    environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, filter(None, [source, ROOT])))}
-    command = [sys.executable, "-m", "benchmarks.feed", data.resolve(), clip]
-    return json.loads(subprocess.run(command, cwd=ROOT, env=environment, stdout=subprocess.PIPE, check=True).stdout)
-
-
-def _measure(data: Path, clip: str) -> dict[str, Any]:
-    from distributed import get_task_stream
-
-    results, settings = {}, EmbedSettings(encoders=f"clip={clip}")
-    with tempfile.TemporaryDirectory() as scratch, Cluster(workers=1) as cluster:
+def _our_rates(memes: list[Meme], settings: EmbedSettings, folder: Path) -> dict[str, float]:
+    """On a new worker, so that no round finds the words of the one before already tokenized."""
+    with Cluster(workers=1) as cluster:
         cluster.client.run(_make_the_model_free)
-        embed(stored(Path(scratch, "warm-up"), template_memes(data, 3_000)), settings, cluster)
-        for name, (memes, count) in WORKLOADS.items():
-            workspace = stored(Path(scratch, name), memes(data, count))
-            before = sum(cluster.client.run(time.process_time).values())
-            with get_task_stream(cluster.client) as stream:
-                job_seconds, summary = timed(lambda workspace=workspace: embed(workspace, settings, cluster))
-            assert summary.embedded == count, summary
-            results[name] = {
-                "per_second": round(count / sum(stop - start for start, stop in task_spans(stream.data, "clip"))),
-                "per_core_second": round(count / (sum(cluster.client.run(time.process_time).values()) - before)),
-                "whole_job_per_second": round(count / job_seconds),
-            }
-    return results
+        embed(stored(folder / "warm-up", memes[: len(memes) // 50]), settings, cluster)
+        workspace = stored(folder / "timed", memes)
+        cpu_before = sum(cluster.client.run(time.process_time).values())
+        with get_task_stream(cluster.client) as stream:
+            job_seconds, summary = timed(partial(embed, workspace, settings, cluster))
+        cpu_seconds = sum(cluster.client.run(time.process_time).values()) - cpu_before
+    assert summary.embedded == len(memes), summary
+    return {
+        "per_second": len(memes) / sum(stop - start for start, stop in task_spans(stream.data, "clip")),
+        "per_core_second": len(memes) / cpu_seconds,
+        "whole_job_per_second": len(memes) / job_seconds,
+    }
 
 
 def _make_the_model_free() -> None:
@@ -73,7 +78,7 @@ def _make_the_model_free() -> None:
     from memetrics.features.encoders.base import Encoder
     from memetrics.features.encoders.tower import Tower
 
-    Tower.__call__ = lambda _, x, sequences, *__: x.new_ones(len(getattr(sequences, "lengths", sequences)), x.shape[1])
+    Tower.__call__ = lambda _, x, sequences, *__: x.new_ones(len(sequences.lengths), x.shape[1])
 
     def calibrate(encoder: Encoder, *_: object) -> list[str]:
         encoder.use(torch.float32)
@@ -83,5 +88,27 @@ def _make_the_model_free() -> None:
     Encoder.calibrate = calibrate
 
 
-if __name__ == "__main__":
-    print(json.dumps(_measure(Path(sys.argv[1]), sys.argv[2])))
+def _write_webdataset(memes: list[Meme], folder: Path) -> list[str]:
+    """The input that clip-retrieval recommends for speed, in a shard for each of its processes."""
+    folder.mkdir()
+    shards = [str(folder / f"{number}.tar") for number in range(CPU_COUNT)]
+    for number, shard in enumerate(shards):
+        with tarfile.open(shard, "w") as tar:
+            for place, meme in enumerate(memes[number::CPU_COUNT]):
+                for ending, content in {"jpg": meme.image, "txt": meme.caption.encode()}.items():
+                    member = tarfile.TarInfo(f"{place:07d}.{ending}")
+                    member.size = len(content)
+                    tar.addfile(member, io.BytesIO(content))
+    return shards
+
+
+def _peer_rate(shards: list[str]) -> float:
+    # Its package imports a search server and much else, which the reader's own file does not need.
+    folder = peer_packages("clip-retrieval", dependencies=False)
+    reader = runpy.run_path(str(folder / "clip_retrieval/clip_inference/reader.py"))["WebdatasetReader"]
+    preprocess = open_clip.image_transform(224, is_train=False)
+    with warnings.catch_warnings(action="ignore"):
+        batches = reader(list, preprocess, open_clip.SimpleTokenizer(), shards, PEER_BATCH, CPU_COUNT)
+        seconds, count = timed(lambda: sum(len(batch["text_tokens"]) for batch in batches))
+    assert count == PEER_MEMES, count
+    return count / seconds

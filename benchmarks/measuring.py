@@ -1,11 +1,12 @@
 """What the benchmarks share: clocks, peak memory, and peers that are installed apart from the product."""
 
 import multiprocessing
+import os
 import resource
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from statistics import median
@@ -29,6 +30,24 @@ def timed(action: Callable[[], Result], repeats: int = 1) -> tuple[float, Result
         result = action()
         seconds.append(time.perf_counter() - started)
     return median(seconds), result
+
+
+def interleaved(sides: Mapping[str, Callable[[], Any]], rounds: int) -> dict[str, list[float]]:
+    """Each side's seconds in each round. The sides take turns, so that a change in the machine's speed reaches all."""
+    seconds: dict[str, list[float]] = {side: [] for side in sides}
+    for _ in range(rounds):
+        for side, action in sides.items():
+            seconds[side].append(timed(action)[0])
+    return seconds
+
+
+def processor() -> str:
+    """Its name, and the best that it has for matrix products."""
+    import torch
+
+    features = torch.cpu.get_capabilities()
+    best = next((name for name in ("amx_bf16", "avx512_bf16", "avx512_f", "avx2") if features.get(name)), "other")
+    return f"{features.get('cpu_name')}, {best}, {os.cpu_count()} cores"
 
 
 def apart(function: Callable[..., Result], *arguments: Any) -> Result:
@@ -80,11 +99,13 @@ def peer_python(package: str) -> Path:
     return folder / "bin/python"
 
 
-def peer_packages(package: str) -> Path:
+def peer_packages(package: str, *, dependencies: bool = True) -> Path:
     """A folder with this package and what it needs, to put before this environment's, whose torch it then shares."""
     folder = ROOT / ".venv/peers" / package.partition("[")[0]
     if not (folder / "installed").exists():
         command = [sys.executable, "-m", "pip", "install", "--quiet", "--upgrade", "--target", folder, package]
+        if not dependencies:
+            command.append("--no-deps")
         subprocess.run(command, check=True, stdout=sys.stderr)
         (folder / "installed").touch()
     return folder
