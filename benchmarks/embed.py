@@ -1,11 +1,12 @@
 """The product's block encoder beside its peers: one process, the same threads, models loaded.
 
-It runs on the CPU; gpu.py is for GPUs.
+It runs on the CPU; gpu.py is for GPUs. The sides take turns, so that a change in the machine's speed reaches all.
 """
 
 import json
 import tempfile
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,33 +15,35 @@ import numpy as np
 import torch
 from dask.system import CPU_COUNT
 
-from benchmarks.embed_peers import PEERS, ClipPeer, Vectors
-from benchmarks.measuring import min_cosine, timed
-from benchmarks.workloads import Meme, distinct_memes
+from benchmarks.embed_peers import BATCH, PEERS, ClipPeer, Vectors
+from benchmarks.measuring import min_cosine, processor, timed
+from benchmarks.workloads import PER_TEMPLATE, Meme, distinct_memes, stored
+from memetrics.cluster.stage import in_batches
 from memetrics.cluster.worker import reuse_freed_memory
-from memetrics.corpus.changes import add_memes
-from memetrics.corpus.images import decode, store_image
-from memetrics.corpus.schema import table_of
+from memetrics.corpus.images import decode, image_id_of
 from memetrics.features.encoders.base import Encoder
 from memetrics.features.encoders.catalog import EncoderSpec
 from memetrics.features.encoders.kernels import Dense
 from memetrics.features.encoders.loading import load_encoder
 from memetrics.features.encoders.weights import Checkpoint, locate
 from memetrics.features.encoding import Input, embed_inputs
-from memetrics.jobs import Cluster, EmbedSettings, Workspace, embed
+from memetrics.jobs import Cluster, EmbedSettings, embed
 from memetrics.storage.errors import WeightsUnavailableError
 from tests.support.checkpoints import WRITERS
 
-PER_TEMPLATE = 150
-TEMPLATES = {"clip": 4, "vilt": 2, "siglip": 1}
-JOB_TEMPLATES = {"clip": 75, "vilt": 6}  # about a minute in bfloat16, so that the job's start does not rule
-DISTINCT_IMAGES = 1024
+ROUNDS = {"clip": 3, "vilt": 2, "siglip": 2}
+TEMPLATES_PER_ROUND = {"clip": 4, "vilt": 1, "siglip": 1}
+JOB_TEMPLATES = {"clip": 40, "vilt": 6}
+DISTINCT_IMAGES = 256
+
+Loop = Callable[[list[Meme]], Vectors]
 
 
 def run(data: Path, only: Sequence[str] = tuple(PEERS)) -> dict[str, Any]:
     reuse_freed_memory()
     with tempfile.TemporaryDirectory() as scratch:
-        return {name: _measure(checkpoint_of(name, scratch), data, Path(scratch)) for name in only}
+        results = {name: _measure(checkpoint_of(name, scratch), data, Path(scratch)) for name in only}
+    return results | {"processor": processor()}
 
 
 def checkpoint_of(name: str, scratch: str) -> Checkpoint:
@@ -54,16 +57,27 @@ def checkpoint_of(name: str, scratch: str) -> Checkpoint:
 def _measure(checkpoint: Checkpoint, data: Path, scratch: Path) -> dict[str, Any]:
     torch.set_num_threads(CPU_COUNT)
     name, encoder = checkpoint.spec.encoder, load_encoder(checkpoint, "cpu")
-    memes, peer = _memes(data, TEMPLATES[name]), PEERS[name](checkpoint, encoder.device)
+    peer = PEERS[name](checkpoint, encoder.device)
     product = partial(_product_vilt if name == "vilt" else _product_two_towers, encoder)
-    seconds, vectors = {}, {}
-    for side, loop in {"product": product, "plain": peer.plain, "careful": peer.careful}.items():
+    memes = _memes(data, ROUNDS[name] * TEMPLATES_PER_ROUND[name])
+    for loop in (product, peer.plain, peer.careful):
         loop(memes[:4])  # warms up, and lets the product make its self-check
-        seconds[side], vectors[side] = timed(partial(loop, memes))
+
+    seconds, cosines = Counter(), []
+    for own in in_batches(memes, TEMPLATES_PER_ROUND[name] * PER_TEMPLATE):
+        # The plain loop shares nothing between memes, so one full batch of them gives its rate.
+        places = np.linspace(0, len(own) - 1, BATCH, dtype=int)
+        sample = [own[place] for place in places]
+        sides = {"product": (product, own), "careful": (peer.careful, own), "plain": (peer.plain, sample)}
+        vectors = {}
+        for side, (loop, given) in sides.items():
+            taken, vectors[side] = timed(partial(loop, given))
+            seconds[side] += taken * len(own) / len(given)
+        cosines += map(min_cosine, (ours[places] for ours in vectors["product"]), vectors["plain"])
     peak = _peak_flops(encoder)
     figures = {
         "speedup": round(seconds["plain"] / seconds["product"], 2),
-        "min_cosine": min(map(min_cosine, vectors["product"], vectors["plain"])),
+        "min_cosine": min(cosines),
         "speedup_over_careful": round(seconds["careful"] / seconds["product"], 2),
         "share_of_peak": round(_needed_flops(name, encoder, memes) / seconds["product"] / peak, 2),
         "peak_gflops": round(peak / 1e9),
@@ -74,58 +88,63 @@ def _measure(checkpoint: Checkpoint, data: Path, scratch: Path) -> dict[str, Any
         "weights": "untrained" if encoder.is_untrained() else "published",
     }
     if isinstance(peer, ClipPeer):
-        figures["distinct_images"] = _distinct_images(encoder, peer, data)
+        figures["distinct_images"] = _distinct_images(product, peer, data)
     if name in JOB_TEMPLATES:
-        torch.set_num_threads(1)
-        sample = _memes(data, JOB_TEMPLATES[name])
-        bare, _ = timed(partial(product, sample))
-        job = _seconds_of_job(checkpoint, sample, scratch)
-        figures["whole_job"] = {
-            "share_of_bare": round(bare / CPU_COUNT / job, 2),
-            "memes_per_second": round(len(sample) / job, 1),
-            "memes": len(sample),
-        }
+        figures["whole_job"] = _whole_job(checkpoint, product, _memes(data, JOB_TEMPLATES[name]), scratch)
+    print(name, figures)
     return figures
 
 
 def _memes(data: Path, templates: int) -> list[Meme]:
-    """The first memes of the dump's first templates."""
+    """The first memes of each of the dump's first templates."""
     dump = data / "imgflip/dataset"
     memes = []
     for path in sorted((dump / "memes").glob("*.json"))[:templates]:
         image = next((dump / "templates/img").glob(f"{path.stem}.*")).read_bytes()
-        memes += [Meme(path.stem, image, meme["boxes"]) for meme in json.loads(path.read_bytes())[:PER_TEMPLATE]]
+        rows = json.loads(path.read_bytes())[:PER_TEMPLATE]
+        template = image_id_of(image)
+        memes += [Meme(template, image, meme["boxes"]) for meme in rows]
     return memes
 
 
-def _distinct_images(encoder: Encoder, peer: ClipPeer, data: Path) -> dict[str, Any]:
+def _distinct_images(product: Loop, peer: ClipPeer, data: Path) -> dict[str, Any]:
     memes = distinct_memes(data, DISTINCT_IMAGES)
-    product, ours = timed(partial(_product_two_towers, encoder, memes))
-    plain, theirs = timed(partial(peer.retrieval_loop, memes))
-    return {"speedup": round(plain / product, 2), "min_cosine": min(map(min_cosine, ours, theirs)), "memes": len(memes)}
+    our_seconds, ours = timed(partial(product, memes))
+    their_seconds, theirs = timed(partial(peer.retrieval_loop, memes))
+    speedup = round(their_seconds / our_seconds, 2)
+    return {"speedup": speedup, "min_cosine": min(map(min_cosine, ours, theirs)), "memes": len(memes)}
 
 
-def _seconds_of_job(checkpoint: Checkpoint, memes: list[Meme], scratch: Path) -> float:
-    """The embed step with Dask, reading and writing, once each worker has the model."""
-    workspace, settings = (
-        Workspace(scratch / f"job-{checkpoint.spec.encoder}"),
-        EmbedSettings(encoders=str(checkpoint.spec)),
-    )
-    workspace.initialize()
-    ids = {image: store_image(workspace, image) for image in {meme.image for meme in memes}}
-    rows = [{"meme_id": str(n), "template_id": ids[meme.image], "boxes": meme.boxes} for n, meme in enumerate(memes)]
+def _whole_job(checkpoint: Checkpoint, product: Loop, memes: list[Meme], scratch: Path) -> dict[str, Any]:
+    """The embed step with Dask, reading and writing, once each worker has the model.
+
+    Beside it is the bare encoder on one core, which does half of its memes before the job and half after.
+    """
+    name = checkpoint.spec.encoder
+    # ViLT shares next to nothing between memes, so a part of each template's gives its rate.
+    halves = [memes[::6], memes[3::6]] if name == "vilt" else [memes[: len(memes) // 2], memes[len(memes) // 2 :]]
+    settings = EmbedSettings(encoders=str(checkpoint.spec))
+    torch.set_num_threads(1)
     with Cluster(workers=CPU_COUNT) as cluster:
-        add_memes(workspace, table_of([rows[0] | {"meme_id": f"warm-up-{n}"} for n in range(4 * CPU_COUNT)]))
-        embed(workspace, settings, cluster)
-        add_memes(workspace, table_of(rows))
-        return timed(lambda: embed(workspace, settings, cluster))[0]
+        embed(stored(scratch / f"{name}-warm-up", memes[: 4 * CPU_COUNT]), settings, cluster)
+        workspace = stored(scratch / f"{name}-job", memes)
+        before, _ = timed(partial(product, halves[0]))
+        job, summary = timed(partial(embed, workspace, settings, cluster))
+        after, _ = timed(partial(product, halves[1]))
+    bare_rate = sum(map(len, halves)) / (before + after)
+    return {
+        "share_of_bare": round(len(memes) / job / (CPU_COUNT * bare_rate), 2),
+        "memes_per_second": round(len(memes) / job, 1),
+        "memes": summary.embedded,
+        "precision": summary.encoders[name].precision,
+    }
 
 
 def _peak_flops(encoder: Encoder) -> float:
     """The best rate of one large product at the encoder's precision, by torch's route or by ours."""
     dtype, rows, width = getattr(torch, encoder.precision), encoder.batch_tokens, 2048
     x, weight = (torch.randn(size, width, device=encoder.device).to(dtype) for size in (rows, width))
-    routes = [lambda: x @ weight.T, partial(Dense(weight, weight[0]), x)]
+    routes = [lambda: x @ weight.T, partial(Dense(weight, weight[0]).prepared(dtype), x)]
     seconds = [timed(lambda route=route: route()[0, 0].item())[0] for route in routes * 20]
     return 2 * rows * width**2 / min(seconds)
 
@@ -137,15 +156,15 @@ def _needed_flops(name: str, encoder: Encoder, memes: list[Meme]) -> float:
         return 12 * (24 * width**2 * tokens + 4 * width * tokens**2)
 
     images = {meme.template: meme.image for meme in memes}
-    texts, _ = encoder.tokenize([(" [SEP] " if name == "vilt" else " ").join(meme.boxes) for meme in memes])
+    tokens, _ = encoder.tokenize([(" [SEP] " if name == "vilt" else " ").join(meme.boxes) for meme in memes])
+    lengths = tokens.lengths.tolist()
     if name != "vilt":
-        return sum(tower(len(text), encoder.width) for text in texts) + len(images) * tower(
-            encoder.tokens_per_image, 768
-        )
+        texts = sum(tower(length, encoder.width) for length in lengths)
+        return texts + len(images) * tower(encoder.tokens_per_image, 768)
     patches = {
         template: 1 + encoder.preprocess(decode(image)).numel() // (3 * 32**2) for template, image in images.items()
     }
-    return sum(tower(len(text) + patches[meme.template], 768) for text, meme in zip(texts, memes, strict=True))
+    return sum(tower(length + patches[meme.template], 768) for length, meme in zip(lengths, memes, strict=True))
 
 
 def _embed(encoder: Encoder, inputs: list[Input], memes: list[Meme], block_rows: int) -> np.ndarray:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from PIL import Image
 from torch import Tensor
 
@@ -27,10 +28,10 @@ class Custom(Encoder):
     def preprocess(self, image: Image.Image) -> Tensor:
         return torch.from_numpy(np.array(image))
 
-    def encode(self, items: Sequence[Item]) -> tuple[Tensor, list[bool]]:
+    def encode(self, items: Sequence[Item]) -> tuple[Tensor, NDArray[np.bool_]]:
         with self._one_at_a_time:  # the user's code need not be safe for threads
             batches = [self._batch(items[start : start + _BATCH]) for start in range(0, len(items), _BATCH)]
-        return torch.cat(batches), [False] * len(items)
+        return torch.cat(batches), np.zeros(len(items), bool)
 
     def _batch(self, items: Sequence[Item]) -> Tensor:
         texts = [item.text for item in items if item.text is not None]

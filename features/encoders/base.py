@@ -10,12 +10,13 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 import torch
 import torch.nn.functional as F
+from numpy.typing import NDArray
 from PIL.Image import Image
 from torch import Tensor, nn
 
 from ...storage.device_faults import is_device_fault, is_out_of_memory
-from .kernels import cpu_has_bfloat16
-from .tokens import Tokenized
+from .kernels import Integers, cpu_has_bfloat16
+from .tokens import Tokenized, Tokens
 
 MIN_COSINE = 0.999
 LIBRARY = "the library's float32"
@@ -71,19 +72,19 @@ class Encoder:
         """Builds the fast path at this precision: unless an encoder has a faster way, the library's model."""
         self._fast = self.model if dtype == torch.float32 else copy.deepcopy(self.model).to(dtype)
 
-    def _forward(self, tokens: list[list[int]], pixels: list[Pixels]) -> Tensor:
-        """Returns one batch's vectors by the fast path. A list is empty if the items have no text, or no image."""
+    def _forward(self, tokens: Tokens, pixels: list[Pixels]) -> Tensor:
+        """Returns one batch's vectors by the fast path. Items without a text have no tokens."""
         raise NotImplementedError
 
     def _image_tokens(self, pixels: Pixels) -> int:
         return 0
 
     @torch.inference_mode()
-    def encode(self, items: Sequence[Item]) -> tuple[Tensor, list[bool]]:
+    def encode(self, items: Sequence[Item]) -> tuple[Tensor, NDArray[np.bool_]]:
         """Returns float32 vectors in the items' order, and which texts were truncated. Items are of one form."""
         texts = [item.text for item in items if item.text is not None]
         pixels = [item.pixels for item in items if item.pixels is not None]
-        tokens, truncated = self.tokenize(texts) if texts else ([], [False] * len(items))
+        tokens, truncated = self.tokenize(texts) if texts else (Tokens.none(len(items)), np.zeros(len(items), bool))
         with self._turn_on_device():
             if self.precision == LIBRARY:
                 return torch.stack([self.reference(item) for item in items]).cpu(), truncated
@@ -99,15 +100,15 @@ class Encoder:
         finally:
             self._free_streams.put(stream)
 
-    def _encode_in_batches(self, tokens: list[list[int]], pixels: list[Pixels]) -> Tensor:
-        lengths = np.zeros(len(tokens or pixels), np.int64)
-        lengths += [len(each) for each in tokens] or 0
-        lengths += [self._image_tokens(each) for each in pixels] or 0
-        batches = list(batches_by_length(lengths.tolist(), self.batch_tokens))
-        vectors = [
-            self._forward([tokens[place] for place in batch if tokens], [pixels[place] for place in batch if pixels])
-            for batch in batches
-        ]
+    def _encode_in_batches(self, tokens: Tokens, pixels: list[Pixels]) -> Tensor:
+        lengths = tokens.lengths
+        if pixels:
+            lengths = lengths + [self._image_tokens(each) for each in pixels]
+        batches = list(batches_by_length(lengths, self.batch_tokens))
+        vectors = []
+        for batch in batches:
+            own_pixels = [pixels[place] for place in batch] if pixels else []
+            vectors.append(self._forward(tokens[batch], own_pixels))
         return torch.from_numpy(torch.cat(vectors).float().cpu().numpy()[np.argsort(np.concatenate(batches))])
 
     @torch.inference_mode()
@@ -167,15 +168,14 @@ def _name(dtype: torch.dtype) -> str:
     return str(dtype).removeprefix("torch.")
 
 
-def batches_by_length(lengths: Sequence[int], budget: int) -> Iterator[list[int]]:
+def batches_by_length(lengths: Integers, budget: int) -> Iterator[Integers]:
     """Yields the positions, shortest first, in batches that stay within `budget` tokens even if padded."""
-    batch: list[int] = []
-    for place in sorted(range(len(lengths)), key=lengths.__getitem__):
-        if batch and (len(batch) + 1) * lengths[place] > budget:
-            yield batch
-            batch = []
-        batch.append(place)
-    yield batch
+    left = np.argsort(lengths, kind="stable")
+    while len(left):
+        padded_sizes = lengths[left] * np.arange(1, len(left) + 1)
+        count = max(1, int(np.searchsorted(padded_sizes, budget, side="right")))
+        yield left[:count]
+        left = left[count:]
 
 
 def fast_dtypes(device: torch.device) -> list[torch.dtype]:

@@ -16,6 +16,7 @@ Integers = NDArray[np.int64]
 
 _ACTIVATIONS = {"none": nn.Identity(), "gelu": nn.GELU(), "gelu_tanh": nn.GELU("tanh"), "swish": nn.SiLU(inplace=True)}
 _ONEDNN_NAMES = {"none": ("none", ""), "gelu": ("gelu", "none"), "gelu_tanh": ("gelu", "tanh"), "swish": ("swish", "")}
+_USUAL_ROWS = 2048
 
 
 def upload(values: Tensor | Integers, device: torch.device) -> Tensor:
@@ -39,15 +40,23 @@ class Dense:
             return cls(layers[0].weight, layers[0].bias)
         return cls(torch.cat([each.weight for each in layers]), torch.cat([each.bias for each in layers]))
 
-    def to(self, dtype: torch.dtype) -> "Dense":
-        return replace(self, weight=self.weight.to(dtype), bias=self.bias.to(dtype))
-
     def __getitem__(self, outputs: slice) -> "Dense":
         return replace(self, weight=self.weight[outputs], bias=self.bias[outputs])
 
+    @property
+    def dtype(self) -> torch.dtype:
+        return self.weight.dtype
+
+    def prepared(self, dtype: torch.dtype) -> "Dense":
+        """Returns the layer in this precision. On a CPU, its weights are laid out once as oneDNN reads them."""
+        weight = self.weight.detach().to(dtype)
+        if weight.is_cpu and torch.backends.mkldnn.is_available() and (dtype == torch.float32 or cpu_has_bfloat16()):
+            weight = torch.ops.mkldnn._reorder_linear_weight(weight, _USUAL_ROWS)
+        return replace(self, weight=weight, bias=self.bias.detach().to(dtype))
+
     def __call__(self, x: Tensor) -> Tensor:
-        x = x.to(self.weight.dtype)
-        if x.is_cpu and torch.backends.mkldnn.is_available() and (x.dtype == torch.float32 or cpu_has_bfloat16()):
+        x = x.to(self.dtype)
+        if self.weight.is_mkldnn:
             # The operator that torch.compile emits. It fuses the activation, and on AMD processors it does
             # float32 twice as fast as MKL, which F.linear would use.
             name, variant = _ONEDNN_NAMES[self.activation]
@@ -61,6 +70,11 @@ class Dense:
 def cpu_has_bfloat16() -> bool:
     features = torch.cpu.get_capabilities()
     return any(features.get(name) for name in ("avx512_bf16", "amx_bf16", "bf16"))
+
+
+@cache
+def _cpu_has_amx() -> bool:
+    return bool(torch.cpu.get_capabilities().get("amx_bf16"))
 
 
 @dataclass(frozen=True)
@@ -91,11 +105,12 @@ def attention(query: Tensor, key: Tensor, value: Tensor, packing: Packing, causa
     tokens = [count * length for count, length in packing.runs]
     counts = [count for count, _ in packing.runs]
     queries = query.split(tokens if len(query) == len(key) else counts)
-    mixed = []
-    for count, *runs in zip(counts, queries, key.split(tokens), value.split(tokens), strict=True):
-        q, k, v = (run.unflatten(0, (count, -1)).transpose(1, 2) for run in runs)
-        mixed.append(_dense_attention(q, k, v, causal).transpose(1, 2).flatten(0, 1))
-    return torch.cat(mixed) if len(mixed) > 1 else mixed[0]
+    mixed = query.new_empty(query.shape)
+    results = mixed.split(tokens if len(query) == len(key) else counts)
+    for count, *runs in zip(counts, queries, key.split(tokens), value.split(tokens), results, strict=True):
+        q, k, v, result = (run.unflatten(0, (count, -1)).transpose(1, 2) for run in runs)
+        result.copy_(_dense_attention(q, k, v, causal))
+    return mixed
 
 
 def attention_in_one_call(query: Tensor, key: Tensor, value: Tensor, packing: Packing, causal: bool) -> Tensor:
@@ -113,7 +128,18 @@ def attention_in_one_call(query: Tensor, key: Tensor, value: Tensor, packing: Pa
 
 def _dense_attention(query: Tensor, key: Tensor, value: Tensor, causal: bool) -> Tensor:
     """Computes attention for tensors shaped (sequences, heads, tokens, width)."""
-    if query.is_cpu and query.dtype == torch.bfloat16 and not causal:
-        # Without AMX the fused kernel gains nothing from bfloat16, and plain products take half its time.
-        return torch.matmul(query * query.shape[-1] ** -0.5, key.mT).softmax(-1) @ value
+    if query.is_cpu and query.dtype == torch.bfloat16 and not _cpu_has_amx():
+        return _attention_by_products(query, key, value, causal)
     return F.scaled_dot_product_attention(query, key, value, is_causal=causal)
+
+
+def _attention_by_products(query: Tensor, key: Tensor, value: Tensor, causal: bool) -> Tensor:
+    """Without AMX the fused kernel gains nothing from bfloat16, and these plain products take half its time."""
+    q, k, v = (each.reshape(-1, *each.shape[2:]).contiguous() for each in (query, key, value))
+    length = k.shape[1]
+    scores = torch.bmm(q * q.shape[2] ** -0.5, k.mT)
+    if length < 32:
+        scores = scores.float()
+    if causal:
+        scores += scores.new_full((length, length), -torch.inf).triu_(1)
+    return torch.bmm(scores.softmax(-1).to(v.dtype), v).view(query.shape)

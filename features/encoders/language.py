@@ -4,14 +4,16 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import torch
 import transformers
 from torch import Tensor
 
 from ...corpus.prompts import unshouted
 from .base import Encoder, Item
-from .pretrained import load_model, padded
-from .tokens import Tokenized, cut_to, from_transformers
+from .pretrained import load_model
+from .tokenizing import from_transformers
+from .tokens import Tokenized, Tokens, cut_to, tokens_from_lists
 from .weights import Checkpoint
 
 _LIMIT = 96
@@ -30,10 +32,10 @@ class _LanguageModel(Encoder):
     def reference(self, item: Item) -> Tensor:
         return self._read(self.model, self.tokenize([item.text or ""])[0])[0]
 
-    def _forward(self, tokens: list[list[int]], pixels: list[Tensor]) -> Tensor:
+    def _forward(self, tokens: Tokens, pixels: list[Tensor]) -> Tensor:
         return self._read(self._fast, tokens)
 
-    def _read(self, model: Any, tokens: list[list[int]]) -> Tensor:
+    def _read(self, model: Any, tokens: Tokens) -> Tensor:
         raise NotImplementedError
 
     def _tokens_of(self, text: str, shouted: bool) -> list[int]:
@@ -51,10 +53,11 @@ class State(_LanguageModel):
 
     def tokenize(self, texts: Sequence[str]) -> Tokenized:
         whole = [self._tokens_of(text, text.isupper()) or [self._start] for text in texts]
-        return [[self._start, *each[:_LIMIT]] for each in whole], [len(each) > _LIMIT for each in whole]
+        tokens = tokens_from_lists([[self._start, *each[:_LIMIT]] for each in whole])
+        return tokens, np.array([len(each) > _LIMIT for each in whole])
 
-    def _read(self, model: Any, tokens: list[list[int]]) -> Tensor:
-        inputs = padded(tokens, self.device)
+    def _read(self, model: Any, tokens: Tokens) -> Tensor:
+        inputs = tokens.for_library(self.device)
         layers = model(**inputs, use_cache=False, output_hidden_states=True).hidden_states
         states, counted = layers[len(layers) // 2][:, 1:].float(), inputs["attention_mask"][:, 1:, None]
         return torch.sum(states * counted, 1) / counted.sum(1)
@@ -78,16 +81,17 @@ class Surprise(_LanguageModel):
                 setup, punchline = setup[: 2 * len(setup) // 3], setup[2 * len(setup) // 3 :]
             tokens.append([self._start, *setup[-_LIMIT:], _BREAK, *(punchline[:_LIMIT] or [self._start])])
             truncated.append(max(len(setup), len(punchline)) > _LIMIT)
-        return tokens, truncated
+        return tokens_from_lists(tokens), np.array(truncated)
 
-    def _read(self, model: Any, tokens: list[list[int]]) -> Tensor:
-        inputs = padded([[token for token in each if token != _BREAK] for each in tokens], self.device)
+    def _read(self, model: Any, tokens: Tokens) -> Tensor:
+        breaks = (tokens.grid == _BREAK).argmax(axis=1)
+        inputs = tokens.without(breaks).for_library(self.device)
         log_odds = model(**inputs, use_cache=False).logits[:, :-1].float().log_softmax(-1)
         surprisal = -log_odds.gather(2, inputs["input_ids"][:, 1:, None])[..., 0]
         entropy = -(log_odds.exp() * log_odds).sum(-1)
         rows = []
-        for each, own, uncertainty in zip(tokens, surprisal, entropy, strict=True):
-            turn, end = each.index(_BREAK) - 1, len(each) - 2
+        # Neither the start token nor the break has a surprisal.
+        for turn, end, own, uncertainty in zip(breaks - 1, tokens.lengths - 2, surprisal, entropy, strict=True):
             setup, punchline = own[:turn], own[turn:end]
             measures = [setup.sum() / max(turn, 1), punchline.mean(), punchline.max(), punchline.sum().log1p()]
             rows.append(torch.stack([*measures, punchline[-1], uncertainty[turn:end].mean()]))
@@ -112,12 +116,12 @@ class Style(Encoder):
 
     def reference(self, item: Item) -> Tensor:
         tokens = self._tokenizer.encode(unshouted(item.text or ""), truncation=True, max_length=_LIMIT)
-        return self._read(self.model, [tokens])[0]
+        return self._read(self.model, tokens_from_lists([tokens]))[0]
 
-    def _forward(self, tokens: list[list[int]], pixels: list[Tensor]) -> Tensor:
+    def _forward(self, tokens: Tokens, pixels: list[Tensor]) -> Tensor:
         return self._read(self._fast, tokens)
 
-    def _read(self, model: Any, tokens: list[list[int]]) -> Tensor:
-        inputs = padded(tokens, self.device)
+    def _read(self, model: Any, tokens: Tokens) -> Tensor:
+        inputs = tokens.for_library(self.device)
         states, counted = model(**inputs).last_hidden_state.float(), inputs["attention_mask"][..., None]
         return torch.sum(states * counted, 1) / counted.sum(1)

@@ -15,7 +15,8 @@ from .checkpoint_files import read_config
 from .kernels import Dense
 from .pixels import Normaliser, Patches, centre_square
 from .shared_space import ImageTower, SharedSpace, TextTower
-from .tokens import Tokenized, cut_to, from_open_clip
+from .tokenizing import from_open_clip
+from .tokens import Tokenized, Tokens, cut_to
 from .tower import Layer, Tower
 from .weights import Checkpoint
 
@@ -56,22 +57,25 @@ class OpenClip(SharedSpace):
         return torch.from_numpy(np.array(image))
 
     def tokenize(self, texts: Sequence[str]) -> Tokenized:
-        limit, end = self._tokenizer.context_length, self._tokenizer.eot_token_id
+        limit = self._tokenizer.context_length
         if self._quick_tokenizer is None:
             with self._tokenizing:
                 truncated = [len(self._tokenizer.encode(text, add_special_tokens=True)) > limit for text in texts]
-                return self._tokenizer(list(texts)).tolist(), truncated
-        tokens, truncated = cut_to(limit, self._quick_tokenizer(texts))
+            return self._padded_tokens(texts), np.array(truncated)
+        tokens, is_cut = cut_to(limit, self._quick_tokenizer(texts))
         # The tower is causal and pools the first end token, so nothing after that can matter.
-        return [ids[: ids.index(end) + 1] for ids in tokens], truncated
+        return tokens.up_to_first_end(), is_cut
+
+    def _padded_tokens(self, texts: Sequence[str]) -> Tokens:
+        with self._tokenizing:
+            grid = self._tokenizer(list(texts)).int().numpy()
+        return Tokens(grid, np.full(len(grid), grid.shape[1]))
 
     def _library_texts(self, texts: Sequence[str]) -> Tensor:
-        with self._tokenizing:
-            tokens = self._tokenizer(list(texts)).tolist()
-        return self._library_tokens(tokens)
+        return self._library_tokens(self._padded_tokens(texts))
 
-    def _library_tokens(self, tokens: list[list[int]]) -> Tensor:
-        return torch.as_tensor(self.model.encode_text(torch.tensor(tokens, device=self.device)))
+    def _library_tokens(self, tokens: Tokens) -> Tensor:
+        return torch.as_tensor(self.model.encode_text(tokens.for_library(self.device)["input_ids"]))
 
     def _library_images(self, pixels: Sequence[Tensor]) -> Tensor:
         return torch.as_tensor(self.model.encode_image(self._normalise(pixels)))
@@ -82,7 +86,7 @@ class OpenClip(SharedSpace):
             TextTower(
                 text.token_embedding,
                 text.positional_embedding,
-                Tower(*_layers(text.transformer, dtype), keeps="last", causal=True),
+                Tower.of(*_layers(text.transformer), dtype, keeps="last", causal=True),
                 lambda x: text.ln_final(x) @ text.text_projection,
             ),
             ImageTower(
@@ -90,7 +94,7 @@ class OpenClip(SharedSpace):
                 visual.class_embedding,
                 visual.positional_embedding,
                 visual.ln_pre,
-                Tower(*_layers(visual.transformer, dtype), keeps="first"),
+                Tower.of(*_layers(visual.transformer), dtype, keeps="first"),
                 lambda x: visual.ln_post(x) @ visual.proj,
             ),
         )
@@ -115,14 +119,21 @@ def _differs_only_in_size(architecture: dict[str, Any]) -> bool:
     )
 
 
-def _layers(transformer: Any, dtype: torch.dtype) -> tuple[list[Layer], int]:
+def _layers(transformer: Any) -> tuple[list[Layer], int]:
     """Returns the transformer's layers for a `Tower`, and its number of heads."""
-    return [_layer(layer).to(dtype) for layer in transformer.resblocks], transformer.resblocks[0].attn.num_heads
+    return [_layer(layer) for layer in transformer.resblocks], transformer.resblocks[0].attn.num_heads
 
 
 def _layer(layer: Any) -> Layer:
     attention, mlp = layer.attn, layer.mlp
+    joined = Dense(attention.in_proj_weight, attention.in_proj_bias)
+    width = attention.in_proj_weight.shape[1]
     return Layer(
-        layer.ln_1, Dense(attention.in_proj_weight, attention.in_proj_bias), Dense.of(attention.out_proj),
-        layer.ln_2, Dense.of(mlp.c_fc), Dense.of(mlp.c_proj),
-    ).with_activation("quick_gelu" if isinstance(mlp.gelu, QuickGELU) else "gelu")  # fmt: skip
+        attention_norm=layer.ln_1,
+        query=joined[:width],
+        key_value=joined[width:],
+        attention_out=Dense.of(attention.out_proj),
+        mlp_norm=layer.ln_2,
+        expand=Dense.of(mlp.c_fc),
+        contract=Dense.of(mlp.c_proj),
+    ).with_activation("quick_gelu" if isinstance(mlp.gelu, QuickGELU) else "gelu")

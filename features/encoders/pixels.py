@@ -70,7 +70,7 @@ class Patches:
         bias = (weight * (scale + normalise.shift)).sum((1, 2, 3)) + (
             0 if convolution.bias is None else convolution.bias
         )
-        return cls(convolution.kernel_size[0], Dense((weight * scale).flatten(1), bias).to(dtype))
+        return cls(convolution.kernel_size[0], Dense((weight * scale).flatten(1), bias).prepared(dtype))
 
     def __call__(self, images: Sequence[Tensor]) -> Tensor:
         """Returns float32 tokens shaped (images, rows, columns, width). The images are of one size."""

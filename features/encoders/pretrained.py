@@ -8,13 +8,13 @@ import torch.nn.functional as F
 import transformers
 from PIL.Image import Image
 from torch import Tensor
-from torch.nn.utils.rnn import pad_sequence
 
 from ...storage.errors import InputError, some_of
 from .base import Encoder, Item
 from .checkpoint_files import read_config
 from .pixels import stack_on
-from .tokens import Tokenized, cut_to, from_transformers
+from .tokenizing import from_transformers
+from .tokens import Tokenized, Tokens, cut_to, tokens_from_lists
 from .weights import Checkpoint
 
 
@@ -33,12 +33,6 @@ def load_model(
             f"Give a complete {checkpoint.spec.encoder} checkpoint."
         )
     return model.eval().to(device)
-
-
-def padded(tokens: Sequence[Sequence[int]], device: torch.device) -> dict[str, Tensor]:
-    """Returns ids and a mask, padded on the right, where that moves no token. Not every tokenizer can pad."""
-    ids = pad_sequence([torch.tensor(each) for each in tokens], batch_first=True, padding_value=-1).to(device)
-    return {"input_ids": ids.clamp(min=0), "attention_mask": (ids >= 0).long()}
 
 
 class _LibraryEncoder(Encoder):
@@ -65,10 +59,10 @@ class SentenceEncoder(_LibraryEncoder):
 
     def reference(self, item: Item) -> Tensor:
         tokens = self._tokenizer.encode(item.text, truncation=True, max_length=self._limit)
-        return self._pool(self.model, padded([tokens], self.device))[0]
+        return self._pool(self.model, tokens_from_lists([tokens]).for_library(self.device))[0]
 
-    def _forward(self, tokens: list[list[int]], pixels: list[Tensor]) -> Tensor:
-        return self._pool(self._fast, padded(tokens, self.device))
+    def _forward(self, tokens: Tokens, pixels: list[Tensor]) -> Tensor:
+        return self._pool(self._fast, tokens.for_library(self.device))
 
     def _pool(self, model: Any, inputs: Any) -> Tensor:
         states = model(**inputs).last_hidden_state.float()
@@ -89,7 +83,7 @@ class ImageEncoder(_LibraryEncoder):
     def _image_tokens(self, pixels: Tensor) -> int:
         return int(pixels[0].numel() // getattr(self.model.config, "patch_size", 16) ** 2)
 
-    def _forward(self, tokens: list[list[int]], pixels: list[Tensor]) -> Tensor:
+    def _forward(self, tokens: Tokens, pixels: list[Tensor]) -> Tensor:
         return _pooled(self._fast, stack_on(self.device, pixels))
 
 

@@ -10,9 +10,9 @@ from torch import Tensor, nn
 
 from .base import Encoder, Item, Pixels
 from .kernels import Packing, upload
-from .packed_tokens import PackedTokens, SharedPrefixes
 from .pixels import Patches
-from .tower import Tower
+from .tokens import Tokens
+from .tower import SharedRows, Tower
 from .weights import Checkpoint
 
 Step = Callable[[Tensor], Tensor]
@@ -25,13 +25,16 @@ class TextTower:
     tower: Tower
     head: Step
 
-    def __call__(self, tokens: Sequence[Sequence[int]]) -> Tensor:
-        packed, device = PackedTokens.of(tokens), self.positions.device
-        inputs = upload(np.stack([packed.ids, packed.positions]), device)
-        shared = SharedPrefixes.of(packed, device) if self.tower.causal else None
-        ids, positions = inputs.index_select(1, shared.token_of_row) if shared else inputs
+    def __call__(self, tokens: Tokens) -> Tensor:
+        device = self.positions.device
+        inputs = upload(tokens.packed(), device)
+        shared = None
+        if self.tower.causal:  # texts that start alike have the same states so far
+            shared = SharedRows(*(upload(each, device) for each in tokens.shared_prefixes()))
+            inputs = inputs.index_select(1, shared.token_of_row)
+        ids, positions = inputs
         x = self.words(ids) + self.positions.index_select(0, positions)
-        return self.head(self.tower(x, Packing(packed.lengths, device), shared))
+        return self.head(self.tower(x, Packing(tokens.lengths, device), shared))
 
 
 @dataclass(frozen=True)
@@ -60,7 +63,7 @@ class SharedSpace(Encoder):
     def _library_texts(self, texts: Sequence[str]) -> Tensor:
         raise NotImplementedError
 
-    def _library_tokens(self, tokens: list[list[int]]) -> Tensor:
+    def _library_tokens(self, tokens: Tokens) -> Tensor:
         raise NotImplementedError
 
     def _library_images(self, pixels: Sequence[Pixels]) -> Tensor:
@@ -84,7 +87,7 @@ class SharedSpace(Encoder):
     def _image_tokens(self, pixels: Pixels) -> int:
         return self.tokens_per_image
 
-    def _forward(self, tokens: list[list[int]], pixels: list[Pixels]) -> Tensor:
+    def _forward(self, tokens: Tokens, pixels: list[Pixels]) -> Tensor:
         if self._towers:
             texts, images = self._towers
             return F.normalize(images(pixels) if pixels else texts(tokens))

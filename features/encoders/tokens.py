@@ -1,70 +1,101 @@
-"""Turns captions into token ids in bulk. Each way gives the ids of its library's own tokenizer, only sooner."""
+"""The token ids of many texts, held in arrays so that no step takes the interpreter's lock for each token."""
 
-import re
-from collections.abc import Callable, Sequence
-from functools import lru_cache
-from itertools import chain
-from typing import Any
+from dataclasses import dataclass
+from functools import cached_property
 
-import tokenizers
+import numpy as np
+import pyarrow as pa
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
 
-Tokenized = tuple[list[list[int]], list[bool]]
+from .kernels import Integers, upload
+
+TOKEN_LISTS = pa.list_(pa.int32())
+_NO_TOKEN = -1
+
+
+@dataclass(frozen=True)
+class Tokens:
+    grid: NDArray[np.int32]
+    """A row for each text, as wide as the longest. What lies beyond a text's length means nothing."""
+    lengths: Integers
+
+    @classmethod
+    def of(cls, whole: pa.ListArray, limit: int | None = None) -> "Tokens":
+        """Takes each text's ids, up to `limit` of them. A text's last token marks its end, and so always stays."""
+        offsets = whole.offsets.to_numpy().astype(np.int64)
+        lengths = np.diff(offsets).clip(max=limit)
+        places = offsets[:-1, None] + np.arange(lengths.max(initial=0))
+        places = np.where(places == (offsets[:-1] + lengths - 1)[:, None], offsets[1:, None] - 1, places)
+        return cls(whole.values.to_numpy().take(places, mode="clip"), lengths)
+
+    @classmethod
+    def none(cls, count: int) -> "Tokens":
+        """Stands for items that have no text."""
+        return cls(np.empty((count, 0), np.int32), np.zeros(count, np.int64))
+
+    def __len__(self) -> int:
+        return len(self.lengths)
+
+    def __getitem__(self, texts: Integers) -> "Tokens":
+        lengths = self.lengths[texts]
+        return Tokens(self.grid[texts, : lengths.max()], lengths)
+
+    @cached_property
+    def is_token(self) -> NDArray[np.bool_]:
+        return np.arange(self.grid.shape[1]) < self.lengths[:, None]
+
+    def up_to_first_end(self) -> "Tokens":
+        """Cuts each text after the first token that equals its last one. A text can spell out the end token."""
+        last = self.grid[np.arange(len(self)), self.lengths - 1]
+        return Tokens(self.grid, (self.grid == last[:, None]).argmax(axis=1) + 1)
+
+    def without(self, positions: Integers) -> "Tokens":
+        """Leaves out one token of each text."""
+        is_kept = np.arange(self.grid.shape[1]) != positions[:, None]
+        return Tokens(self.grid[is_kept].reshape(len(self), -1), self.lengths - 1)
+
+    def padded_to(self, length: int, padding: int) -> "Tokens":
+        """Makes every text this long, with padding that counts as tokens."""
+        grid = np.full((len(self), length), padding, np.int32)
+        np.copyto(grid[:, : self.grid.shape[1]], self.grid, where=self.is_token)
+        return Tokens(grid, np.full(len(self), length))
+
+    def for_library(self, device: torch.device) -> dict[str, Tensor]:
+        """Returns ids and a mask, padded on the right, where that moves no token. Not every tokenizer can pad."""
+        ids, mask = upload(np.stack([self.grid * self.is_token, self.is_token], dtype=np.int64), device)
+        return {"input_ids": ids, "attention_mask": mask}
+
+    def packed(self) -> Integers:
+        """Returns two rows: the tokens' ids laid end to end, and each one's position in its own text."""
+        return np.stack([self.grid[self.is_token], self.is_token.nonzero()[1]])
+
+    def shared_prefixes(self) -> tuple[Integers, Integers]:
+        """Numbers the distinct prefixes. Returns the prefix that each packed token ends, and a token for each."""
+        grid = np.where(self.is_token, self.grid, np.int32(_NO_TOKEN))
+        # Sorted as strings of bytes, a text shares its longest prefix with the one before it.
+        order = np.argsort(grid.view(f"V{grid.strides[0]}")[:, 0])
+        grid = grid[order]
+        differs = np.ones(grid.shape, bool)
+        differs[1:] = grid[1:] != grid[:-1]
+        is_new = np.logical_or.accumulate(differs, axis=1) & self.is_token[order]
+        numbers = np.zeros(grid.shape, np.int64)
+        numbers[is_new] = np.arange(is_new.sum())
+        # A prefix that is not new has the number that it had in the text before.
+        prefix_of_token = np.maximum.accumulate(numbers, axis=0)[np.argsort(order)][self.is_token]
+        token_of_prefix = np.empty(is_new.sum(), np.int64)
+        token_of_prefix[prefix_of_token] = np.arange(len(prefix_of_token))
+        return prefix_of_token, token_of_prefix
+
+
+Tokenized = tuple[Tokens, NDArray[np.bool_]]
 """The tokens that an encoder takes of each text, and whether any had to be left out."""
-Tokenizer = Callable[[Sequence[str]], list[list[int]]]
-"""Gives whole texts' tokens, with the marks of their start and end. Several threads may call it at once."""
-
-# Lines of printable ASCII without `&` or `<`, which may start an HTML entity or a special token.
-_PLAIN = re.compile(r"[\n -%'-;=-~]*")
-_MOST_WORDS = 300_000  # about 80 MB
 
 
-def cut_to(limit: int, whole: list[list[int]]) -> Tokenized:
-    """Shortens each sequence to `limit` tokens. Its last one marks the end, and stays."""
-    tokens = [ids if len(ids) <= limit else [*ids[: limit - 1], ids[-1]] for ids in whole]
-    return tokens, [len(ids) > limit for ids in whole]
+def cut_to(limit: int, whole: pa.ListArray) -> Tokenized:
+    return Tokens.of(whole, limit), whole.value_lengths().to_numpy() > limit
 
 
-def from_transformers(library: Any) -> Tokenizer:
-    if type(library).__name__ == "SiglipTokenizer":
-        return _from_siglip(library)
-    if not hasattr(library, "backend_tokenizer"):
-        return lambda texts: [library.encode(text, verbose=False) for text in texts]
-    # A copy, since the library changes its own one's settings from call to call.
-    backend = tokenizers.Tokenizer.from_str(library.backend_tokenizer.to_str())
-    backend.no_truncation()
-    backend.no_padding()
-    return lambda texts: [each.ids for each in backend.encode_batch_fast(texts)]
-
-
-def from_open_clip(library: Any) -> Tokenizer:
-    """Speeds up a `SimpleTokenizer` that lowers case. That is pure Python, so its vocabulary is handed to Rust."""
-    merges = tokenizers.models.BPE(library.encoder, list(library.bpe_ranks), end_of_word_suffix="</w>")
-    start, end = library.sot_token_id, library.eot_token_id
-    special = {library.decoder[token]: token for token in library.all_special_ids}
-
-    @lru_cache(_MOST_WORDS)
-    def tokens_of(word: str) -> tuple[int, ...]:
-        """Tokenizes one word. No token spans a space, so a word has the same ones wherever it stands."""
-        tokens: list[int] = []
-        for piece in library.pat.findall(word):
-            spelt = piece.encode().decode("latin-1").translate(library.byte_encoder)  # a letter for each byte
-            tokens += [special[piece]] if piece in special else [each.id for each in merges.tokenize(spelt)]
-        return tuple(tokens)
-
-    def encode(text: str) -> list[int]:
-        cleaned = text.lower() if _PLAIN.fullmatch(text) else library.clean_fn(text)
-        return [start, *chain.from_iterable(map(tokens_of, cleaned.split())), end]
-
-    return lambda texts: list(map(encode, texts))
-
-
-def _from_siglip(library: Any) -> Tokenizer:
-    skipped, end = library.unk_token_length, library.eos_token_id
-
-    def encode(text: str) -> list[int]:
-        if not _PLAIN.fullmatch(text):
-            return list(library.encode(text, verbose=False))
-        # The library encodes a text behind `<unk>`, to keep its first space, and then drops those pieces.
-        return [*library.sp_model.encode(library.unk_token + library.canonicalize_text(f"▁{text}"))[skipped:], end]
-
-    return lambda texts: list(map(encode, texts))
+def tokens_from_lists(lists: list[list[int]]) -> Tokens:
+    return Tokens.of(pa.array(lists, TOKEN_LISTS))

@@ -12,9 +12,10 @@ from ...storage.errors import InputError
 from .base import Pixels
 from .kernels import Dense
 from .pixels import Normaliser, Patches, resized_by
-from .pretrained import load_model, padded
+from .pretrained import load_model
 from .shared_space import ImageTower, SharedSpace, TextTower
-from .tokens import Tokenized, cut_to, from_transformers
+from .tokenizing import from_transformers
+from .tokens import Tokenized, Tokens, cut_to, tokens_from_lists
 from .tower import ACTIVATIONS, Layer, Tower
 from .weights import Checkpoint
 
@@ -59,17 +60,16 @@ class _Relative(SharedSpace):
     def tokenize(self, texts: Sequence[str]) -> Tokenized:
         tokens, truncated = cut_to(self._limit, self._quick_tokenizer(texts))
         if self._keeps_padding:
-            padding = [self._tokenizer.pad_token_id] * self._limit
-            tokens = [ids + padding[len(ids) :] for ids in tokens]
+            tokens = tokens.padded_to(self._limit, self._tokenizer.pad_token_id)
         return tokens, truncated
 
     def _library_texts(self, texts: Sequence[str]) -> Tensor:
         padding = "max_length" if self._keeps_padding else False
         encoded = self._tokenizer(list(texts), padding=padding, truncation=True, max_length=self._limit)
-        return self._library_tokens(encoded["input_ids"])
+        return self._library_tokens(tokens_from_lists(encoded["input_ids"]))
 
-    def _library_tokens(self, tokens: list[list[int]]) -> Tensor:
-        return torch.as_tensor(self.model.get_text_features(**padded(tokens, self.device)).pooler_output)
+    def _library_tokens(self, tokens: Tokens) -> Tensor:
+        return torch.as_tensor(self.model.get_text_features(**tokens.for_library(self.device)).pooler_output)
 
     def _library_images(self, pixels: Sequence[Pixels]) -> Tensor:
         inputs = {name: torch.cat([each[name] for each in pixels]).to(self.device) for name in pixels[0]}
@@ -94,7 +94,7 @@ class _Clip(_Packed):
     def tokenize(self, texts: Sequence[str]) -> Tokenized:
         tokens, truncated = super().tokenize(texts)
         # The tower is causal and pools the first end token, so nothing after that can matter.
-        return [ids[: ids.index(ids[-1]) + 1] for ids in tokens], truncated
+        return tokens.up_to_first_end(), truncated
 
     def _packed_towers(self, dtype: torch.dtype) -> tuple[TextTower, ImageTower]:
         text, vision = self.model.text_model, self.model.vision_model
@@ -102,7 +102,7 @@ class _Clip(_Packed):
             TextTower(
                 text.embeddings.token_embedding,
                 text.embeddings.position_embedding.weight,
-                Tower(*_layers(text, dtype), keeps="last", causal=True),
+                Tower.of(*_layers(text), dtype, keeps="last", causal=True),
                 nn.Sequential(text.final_layer_norm, self.model.text_projection),
             ),
             ImageTower(
@@ -110,7 +110,7 @@ class _Clip(_Packed):
                 vision.embeddings.class_embedding,
                 vision.embeddings.position_embedding.weight,
                 vision.pre_layrnorm,
-                Tower(*_layers(vision, dtype), keeps="first"),
+                Tower.of(*_layers(vision), dtype, keeps="first"),
                 nn.Sequential(vision.post_layernorm, self.model.visual_projection),
             ),
         )
@@ -119,10 +119,9 @@ class _Clip(_Packed):
 class _Siglip(_Packed):
     def _packed_towers(self, dtype: torch.dtype) -> tuple[TextTower, ImageTower]:
         text, vision = self.model.text_model, self.model.vision_model
-        device, tokens = (
-            self.device.type,
-            self.tokens_per_image,
-        )  # using `self` below would keep an old encoder alive
+        # Using `self` in the function below would keep an old encoder alive.
+        device = self.device.type
+        tokens = self.tokens_per_image
 
         def pool_by_attention(x: Tensor) -> Tensor:
             with torch.autocast(device, dtype, enabled=dtype != torch.float32):
@@ -133,7 +132,7 @@ class _Siglip(_Packed):
             TextTower(
                 text.embeddings.token_embedding,
                 text.embeddings.position_embedding.weight,
-                Tower(*_layers(text, dtype), keeps="last"),
+                Tower.of(*_layers(text), dtype, keeps="last"),
                 nn.Sequential(text.final_layer_norm, text.head),
             ),
             ImageTower(
@@ -141,21 +140,26 @@ class _Siglip(_Packed):
                 None,
                 vision.embeddings.position_embedding.weight,
                 nn.Identity(),
-                Tower(*_layers(vision, dtype), keeps="all"),
+                Tower.of(*_layers(vision), dtype, keeps="all"),
                 pool_by_attention,
             ),
         )
 
 
-def _layers(tower: Any, dtype: torch.dtype) -> tuple[list[Layer], int]:
+def _layers(tower: Any) -> tuple[list[Layer], int]:
     """Returns the library's layers for a `Tower`, and their number of heads."""
-    layers = [_layer(layer).with_activation(tower.config.hidden_act).to(dtype) for layer in tower.encoder.layers]
+    layers = [_layer(layer).with_activation(tower.config.hidden_act) for layer in tower.encoder.layers]
     return layers, tower.config.num_attention_heads
 
 
 def _layer(layer: Any) -> Layer:
     attention, mlp = layer.self_attn, layer.mlp
     return Layer(
-        layer.layer_norm1, Dense.of(attention.q_proj, attention.k_proj, attention.v_proj), Dense.of(attention.out_proj),
-        layer.layer_norm2, Dense.of(mlp.fc1), Dense.of(mlp.fc2),
-    )  # fmt: skip
+        attention_norm=layer.layer_norm1,
+        query=Dense.of(attention.q_proj),
+        key_value=Dense.of(attention.k_proj, attention.v_proj),
+        attention_out=Dense.of(attention.out_proj),
+        mlp_norm=layer.layer_norm2,
+        expand=Dense.of(mlp.fc1),
+        contract=Dense.of(mlp.fc2),
+    )

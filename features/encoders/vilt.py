@@ -12,12 +12,12 @@ from torch import Tensor
 from torch.utils.weak import WeakTensorKeyDictionary
 
 from .base import Encoder, Item
-from .kernels import Dense, Packing, upload
-from .packed_tokens import PackedTokens
+from .kernels import Dense, Integers, Packing, upload
 from .pixels import Normaliser, Patches, resized_by
 from .pretrained import load_model
-from .tokens import Tokenized, cut_to, from_transformers
-from .tower import Layer, Tower
+from .tokenizing import from_transformers
+from .tokens import Tokenized, Tokens, cut_to
+from .tower import Layer, SharedRows, Tower
 from .weights import Checkpoint
 
 # From about 20:1 the library resizes the short side to no patches at all, and crashes.
@@ -54,28 +54,38 @@ class Vilt(Encoder):
         return torch.as_tensor(output.pooler_output[0])
 
     def _compile(self, dtype: torch.dtype) -> None:
-        layers = [_layer(layer).to(dtype) for layer in self.model.encoder.layer]
-        self._tower = Tower(layers, self.model.config.num_attention_heads, keeps="first")
+        layers = [_layer(layer) for layer in self.model.encoder.layer]
+        heads = self.model.config.num_attention_heads
+        self._tower = Tower.of(layers, heads, dtype, keeps="first", exact_first_attention=True)
         self._patches = Patches.of(self.model.embeddings.patch_embeddings.projection, self._normalise, dtype)
         self._tokens_by_image = WeakTensorKeyDictionary()
 
     def _image_tokens(self, pixels: Tensor) -> int:
         return 1 + pixels.numel() // (3 * self._patches.side**2)
 
-    def _forward(self, tokens: list[list[int]], pixels: list[Tensor]) -> Tensor:
-        pictures = {id(each): each for each in pixels}
-        patches = {key: self._picture(each) for key, each in pictures.items()}
-        pairs = list(zip(self._words(tokens), (patches[id(each)] for each in pixels), strict=True))
-        packed = torch.cat([each for pair in pairs for each in pair])
-        lengths = np.array([words.shape[0] + picture.shape[0] for words, picture in pairs])
-        first = self._tower(packed, Packing(lengths, self.device))
+    def _forward(self, tokens: Tokens, pixels: list[Tensor]) -> Tensor:
+        """The rows are all the words, and then each template's patches once. A meme's sequence picks from those."""
+        rows = [self._words(tokens)]
+        places_of_image: dict[int, Integers] = {}
+        for image in pixels:
+            if id(image) not in places_of_image:
+                picture = self._picture(image)
+                places_of_image[id(image)] = sum(map(len, rows)) + np.arange(len(picture))
+                rows.append(picture)
+        places_of_words = np.split(np.arange(len(rows[0])), tokens.lengths.cumsum()[:-1])
+        sequences = [
+            np.concatenate([words, places_of_image[id(image)]])
+            for words, image in zip(places_of_words, pixels, strict=True)
+        ]
+        packing = Packing(np.array(list(map(len, sequences))), self.device)
+        first = self._tower(torch.cat(rows), packing, SharedRows(upload(np.concatenate(sequences), self.device)))
         return torch.tanh(self.model.pooler.dense(self.model.layernorm(first)))
 
-    def _words(self, tokens: list[list[int]]) -> Sequence[Tensor]:
-        packed, embeddings = PackedTokens.of(tokens), self.model.embeddings
-        ids, positions = upload(np.stack([packed.ids, packed.positions]), self.device)
+    def _words(self, tokens: Tokens) -> Tensor:
+        embeddings = self.model.embeddings
+        ids, positions = upload(tokens.packed(), self.device)
         words = embeddings.text_embeddings(ids[None], torch.zeros_like(ids)[None], positions[None])[0]
-        return torch.split(words + embeddings.token_type_embeddings.weight[0], packed.lengths.tolist())
+        return torch.as_tensor(words + embeddings.token_type_embeddings.weight[0])
 
     def _picture(self, pixels: Tensor) -> Tensor:
         """Returns a template's tokens, computed once. The library shuffles them, which changes only rounding."""
@@ -95,10 +105,11 @@ class Vilt(Encoder):
 def _layer(layer: Any) -> Layer:
     attention = layer.attention.attention
     return Layer(
-        layer.layernorm_before,
-        Dense.of(attention.query, attention.key, attention.value),
-        Dense.of(layer.attention.output.dense),
-        layer.layernorm_after,
-        Dense.of(layer.intermediate.dense),
-        Dense.of(layer.output.dense),
+        attention_norm=layer.layernorm_before,
+        query=Dense.of(attention.query),
+        key_value=Dense.of(attention.key, attention.value),
+        attention_out=Dense.of(layer.attention.output.dense),
+        mlp_norm=layer.layernorm_after,
+        expand=Dense.of(layer.intermediate.dense),
+        contract=Dense.of(layer.output.dense),
     ).with_activation("gelu")

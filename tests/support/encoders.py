@@ -26,4 +26,4 @@ def encode(encoder, texts=(), images=()):
     count = max(len(texts), len(images))
     items = [Item(texts[n] if texts else None, pixels[id(images[n])] if images else None) for n in range(count)]
     vectors, truncated = encoder.encode(items)
-    return vectors.numpy(), truncated
+    return vectors.numpy(), truncated.tolist()

@@ -4,6 +4,7 @@ import torch
 from scipy.special import erf, expit
 from torch.utils._python_dispatch import TorchDispatchMode
 
+from memetrics.features.encoders import kernels
 from memetrics.features.encoders.kernels import Dense, Packing, attention
 from memetrics.features.encoders.tower import Layer, Tower
 from tests.support import references
@@ -25,14 +26,16 @@ def test_a_dense_layer_is_exact_by_either_route(activation, has_onednn, monkeypa
         monkeypatch.setattr(torch.backends.mkldnn, "is_available", lambda: False)
     rng = np.random.default_rng(0)
     x, weight, bias = (rng.standard_normal(shape, np.float32) for shape in [(50, 6), (40, 6), 40])
-    result = Dense(torch.tensor(weight), torch.tensor(bias), activation)(torch.tensor(x))
+    result = Dense(torch.tensor(weight), torch.tensor(bias), activation).prepared(torch.float32)(torch.tensor(x))
     np.testing.assert_allclose(result, ACTIVATIONS[activation](x @ weight.T + bias), atol=1e-5)
 
 
 @pytest.mark.parametrize(("causal", "one_query"), [(True, False), (False, False), (False, True)])
 @pytest.mark.parametrize(("dtype", "tolerance"), TOLERANCES.items())
-def test_attention_is_a_softmax_over_scaled_products_within_each_sequence(causal, one_query, dtype, tolerance):
-    lengths = np.array([1, 9, 9, 4])
+@pytest.mark.parametrize("has_amx", [True, False])
+def test_attention_is_a_softmax_within_each_sequence(causal, one_query, dtype, tolerance, has_amx, monkeypatch):
+    monkeypatch.setattr(kernels, "_cpu_has_amx", lambda: has_amx)
+    lengths = np.array([1, 9, 9, 4, 40])
     query, key, value = np.random.default_rng(0).standard_normal((3, lengths.sum(), 4, 16))
     parts = (query[: len(lengths)] if one_query else query, key, value)
     result = attention(*(torch.tensor(each, dtype=dtype) for each in parts), Packing(lengths, CPU), causal)
@@ -54,8 +57,8 @@ def test_off_the_cpu_a_layer_attends_in_one_call_whatever_the_lengths():
     """On torch's meta device, which checks a kernel's arguments and computes nothing."""
     lengths = np.arange(1, 41)
     with torch.device("meta"):
-        dense = [Dense.of(torch.nn.Linear(32, width)) for width in (96, 32, 32, 32)]
-        layers = [Layer(torch.nn.LayerNorm(32), *dense[:2], torch.nn.LayerNorm(32), *dense[2:]) for _ in range(3)]
+        dense = [Dense.of(torch.nn.Linear(32, width)) for width in (32, 64, 32, 32, 32)]
+        layers = [Layer(torch.nn.LayerNorm(32), *dense[:3], torch.nn.LayerNorm(32), *dense[3:]) for _ in range(3)]
         x = torch.empty(lengths.sum(), 32)
     with Calls() as calls, torch.no_grad():
         pooled = Tower(layers, heads=4, keeps="last", causal=True)(x, Packing(lengths, x.device))
