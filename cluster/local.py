@@ -17,6 +17,8 @@ _LOOPBACK: dict[str, Any] = {"host": "127.0.0.1", "dashboard_address": "127.0.0.
 _GPU_THREADS, _GPU_RESOURCES = 2, {"GPU": 1}
 CUDA_CLUSTER = _LOOPBACK | {"threads_per_worker": _GPU_THREADS, "resources": _GPU_RESOURCES}
 _BYTES_PER_WORKER = 3 * 2**30
+# At their usual rates, Dask's profiler and its check of the event loop take 3% of each worker's core.
+_LESS_WATCHING = {"distributed.worker.profile.enabled": False, "distributed.admin.tick.interval": "500ms"}
 
 
 @contextmanager
@@ -29,8 +31,10 @@ def local_cluster(cpu_workers: int | None) -> Iterator[Any]:
 
     gpus = [] if cpu_workers else visible_gpus()
     count = cpu_workers or max(1, min(CPU_COUNT, MEMORY_LIMIT // _BYTES_PER_WORKER))
-    # Dask's GPU charts would read CUDA_VISIBLE_DEVICES=-1 as a device's number, and crash.
-    with dask.config.set({} if gpus else {"distributed.diagnostics.nvml": False}):
+    settings = dict(_LESS_WATCHING)
+    if not gpus:  # Dask's GPU charts would read CUDA_VISIBLE_DEVICES=-1 as a device's number, and crash
+        settings["distributed.diagnostics.nvml"] = False
+    with dask.config.set(settings):
         with _deaf_to_ctrl_c():
             with_dask_cuda = _start_dask_cuda(gpus)
             cluster = with_dask_cuda or LocalCluster(n_workers=0, **_LOOPBACK)

@@ -20,6 +20,8 @@ from .views import VIEWS, meme_inputs, template_inputs
 
 # Every task reads its reservation's footer, which grows with the shards in it.
 _SHARDS_PER_RESERVATION = 256
+_SHARDS_TO_FINISH_TOGETHER = 8  # for each worker
+_SMALL_SHARD = 0.25  # of a full one
 
 
 @dataclass(frozen=True)
@@ -124,7 +126,12 @@ def reserve(ledger: Ledger, draft: Draft, plans: Sequence[Plan], workers: int) -
 def shard_sizes(runs: Sequence[int], limit: int, workers: int) -> list[int]:
     """Returns near-equal sizes of shards, enough to keep every worker busy. A run that fits in one is not split."""
     total = sum(runs)
-    target = math.ceil(total / (workers * math.ceil(total / (limit * workers))))
+    shards_per_worker = math.ceil(total / (limit * workers))
+    if workers > 1:
+        # With a few large shards, one worker would finish long before another.
+        small_shards_per_worker = int(total / (_SMALL_SHARD * limit * workers))
+        shards_per_worker = max(shards_per_worker, min(small_shards_per_worker, _SHARDS_TO_FINISH_TOGETHER))
+    target = math.ceil(total / (workers * shards_per_worker))
     sizes = [0]
     for run in runs:
         pieces = math.ceil(run / target)

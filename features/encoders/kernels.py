@@ -16,7 +16,8 @@ Integers = NDArray[np.int64]
 
 _ACTIVATIONS = {"none": nn.Identity(), "gelu": nn.GELU(), "gelu_tanh": nn.GELU("tanh"), "swish": nn.SiLU(inplace=True)}
 _ONEDNN_NAMES = {"none": ("none", ""), "gelu": ("gelu", "none"), "gelu_tanh": ("gelu", "tanh"), "swish": ("swish", "")}
-_USUAL_ROWS = 2048
+_USUAL_ROWS = 2048  # of a batch on a CPU
+_SOFTMAX_LANES = 32  # torch's bfloat16 softmax takes a shorter row one number at a time
 
 
 def upload(values: Tensor | Integers, device: torch.device) -> Tensor:
@@ -135,11 +136,12 @@ def _dense_attention(query: Tensor, key: Tensor, value: Tensor, causal: bool) ->
 
 def _attention_by_products(query: Tensor, key: Tensor, value: Tensor, causal: bool) -> Tensor:
     """Without AMX the fused kernel gains nothing from bfloat16, and these plain products take half its time."""
-    q, k, v = (each.reshape(-1, *each.shape[2:]).contiguous() for each in (query, key, value))
-    length = k.shape[1]
-    scores = torch.bmm(q * q.shape[2] ** -0.5, k.mT)
-    if length < 32:
+    length, width = key.shape[2:]
+    # The products want each head's rows together. Scaling the queries as they are copied saves a pass.
+    query = torch.mul(query, width**-0.5, out=query.new_empty(query.shape))
+    scores = query @ key.contiguous().mT
+    if length < _SOFTMAX_LANES:
         scores = scores.float()
     if causal:
         scores += scores.new_full((length, length), -torch.inf).triu_(1)
-    return torch.bmm(scores.softmax(-1).to(v.dtype), v).view(query.shape)
+    return scores.softmax(-1).to(value.dtype) @ value

@@ -27,12 +27,12 @@ class TextTower:
 
     def __call__(self, tokens: Tokens) -> Tensor:
         device = self.positions.device
-        inputs = upload(tokens.packed(), device)
-        shared = None
-        if self.tower.causal:  # texts that start alike have the same states so far
-            shared = SharedRows(*(upload(each, device) for each in tokens.shared_prefixes()))
-            inputs = inputs.index_select(1, shared.token_of_row)
-        ids, positions = inputs
+        # In a causal tower, texts that start alike have the same states so far. In another, only equal inputs are
+        # alike, and only until they first attend. That is still most of SigLIP's padding.
+        causal = self.tower.causal
+        row_of_token, token_of_row = tokens.shared_prefixes() if causal else tokens.shared_inputs()
+        shared = SharedRows(upload(row_of_token, device), upload(token_of_row, device) if causal else None)
+        ids, positions = upload(tokens.packed()[:, token_of_row], device)
         x = self.words(ids) + self.positions.index_select(0, positions)
         return self.head(self.tower(x, Packing(tokens.lengths, device), shared))
 

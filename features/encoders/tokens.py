@@ -71,6 +71,14 @@ class Tokens:
         """Returns two rows: the tokens' ids laid end to end, and each one's position in its own text."""
         return np.stack([self.grid[self.is_token], self.is_token.nonzero()[1]])
 
+    def shared_inputs(self) -> tuple[Integers, Integers]:
+        """Numbers the distinct pairs of id and position. Returns each packed token's pair, and a token for each."""
+        ids, positions = self.packed()
+        _, token_of_pair, pair_of_token = np.unique(
+            ids * self.grid.shape[1] + positions, return_index=True, return_inverse=True
+        )
+        return pair_of_token, token_of_pair
+
     def shared_prefixes(self) -> tuple[Integers, Integers]:
         """Numbers the distinct prefixes. Returns the prefix that each packed token ends, and a token for each."""
         grid = np.where(self.is_token, self.grid, np.int32(_NO_TOKEN))

@@ -98,3 +98,11 @@ def test_batches_hold_every_item_once_and_are_as_full_as_the_budget_allows(lengt
     assert sorted(np.concatenate(batches)) == list(range(len(lengths)))
     assert all(len(batch) == 1 or len(batch) * lengths[batch].max() <= budget for batch in batches)
     assert all((len(batch) + 1) * lengths[following[0]] > budget for batch, following in pairwise(batches))
+
+
+@given(SEQUENCES)
+def test_tokens_share_an_input_exactly_when_they_have_one_id_and_position(sequences):
+    pair_of_token, token_of_pair = tokens_from_lists(sequences).shared_inputs()
+    pairs = [pair for each in sequences for pair in enumerate(each)]
+    assert [pairs[token] for token in token_of_pair[pair_of_token]] == pairs
+    assert len(token_of_pair) == len(set(pairs))

@@ -119,7 +119,12 @@ def test_blocks_cover_the_rows_and_keep_every_worker_busy(runs, workers):
 
 
 def test_a_template_that_fits_a_block_is_not_split():
-    assert shard_sizes([150] * 8, 192, 2) == [150] * 8
+    assert shard_sizes([150] * 80, 192, 2) == [150] * 80
+
+
+def test_a_job_of_a_few_shards_is_cut_finer_so_that_workers_finish_together():
+    assert shard_sizes([150] * 6, 192, 2) == [50] * 18
+    assert shard_sizes([150] * 6, 192, 1) == [150] * 6
 
 
 def test_plain_xarray_reads_whole_rows_by_id_after_each_write_of_an_append(workspace, monkeypatch):
