@@ -31,7 +31,7 @@ from memetrics.jobs import Cluster, EmbedSettings, embed
 from memetrics.storage.errors import WeightsUnavailableError
 from tests.support.checkpoints import WRITERS
 
-ROUNDS = {"clip": 3, "vilt": 2, "siglip": 2}
+ROUNDS = {"clip": 2, "vilt": 2, "siglip": 2}
 TEMPLATES_PER_ROUND = {"clip": 4, "vilt": 1, "siglip": 1}
 JOB_TEMPLATES = {"clip": 40, "vilt": 6}
 DISTINCT_IMAGES = 256
@@ -122,7 +122,7 @@ def _whole_job(checkpoint: Checkpoint, product: Loop, memes: list[Meme], scratch
     """
     name = checkpoint.spec.encoder
     # ViLT shares next to nothing between memes, so a part of each template's gives its rate.
-    halves = [memes[::6], memes[3::6]] if name == "vilt" else [memes[: len(memes) // 2], memes[len(memes) // 2 :]]
+    halves = [memes[::10], memes[5::10]] if name == "vilt" else [memes[: len(memes) // 2], memes[len(memes) // 2 :]]
     settings = EmbedSettings(encoders=str(checkpoint.spec))
     torch.set_num_threads(1)
     with Cluster(workers=CPU_COUNT) as cluster:

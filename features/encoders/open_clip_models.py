@@ -1,7 +1,7 @@
 """CLIP or SigLIP from a checkpoint in open_clip's layout."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,8 @@ import open_clip
 import torch
 from open_clip.transformer import QuickGELU
 from PIL.Image import Image
-from torch import Tensor
+from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
 
 from .checkpoint_files import read_config
 from .kernels import Dense
@@ -27,6 +28,17 @@ _SIZES = {
 }
 
 
+class _WithoutRandomStart(TorchFunctionMode):
+    """Leaves a new model's parameters unfilled. Drawing them takes seconds, and the checkpoint replaces them all."""
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        kwargs = kwargs or {}
+        target = args[0] if args else kwargs.get("tensor")
+        if isinstance(target, nn.Parameter) and func.__name__ in ("normal_", "uniform_", "kaiming_uniform_"):
+            return target
+        return func(*args, **kwargs)
+
+
 class OpenClip(SharedSpace):
     model: Any
 
@@ -34,7 +46,8 @@ class OpenClip(SharedSpace):
         super().__init__(device)
         name, architecture = _identify(checkpoint)
         weights = str(checkpoint.weights) if name == _OPENAI_ARCHITECTURE else None  # a folder names its own
-        self.model = open_clip.create_model(name, weights, device=device, require_pretrained=True).eval()
+        with _WithoutRandomStart():
+            self.model = open_clip.create_model(name, weights, device=device, require_pretrained=True).eval()
         self.width = architecture["embed_dim"]
         self.has_packed_path = type(self.model) is open_clip.CLIP and _differs_only_in_size(architecture)
 
@@ -119,9 +132,9 @@ def _differs_only_in_size(architecture: dict[str, Any]) -> bool:
     )
 
 
-def _layers(transformer: Any) -> tuple[list[Layer], int]:
+def _layers(transformer: Any) -> tuple[Iterator[Layer], int]:
     """Returns the transformer's layers for a `Tower`, and its number of heads."""
-    return [_layer(layer) for layer in transformer.resblocks], transformer.resblocks[0].attn.num_heads
+    return map(_layer, transformer.resblocks), transformer.resblocks[0].attn.num_heads
 
 
 def _layer(layer: Any) -> Layer:

@@ -4,7 +4,7 @@ Sequences are packed end to end, so no arithmetic is spent on padding, and the l
 only the token that gets pooled.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -72,7 +72,7 @@ class Tower:
     @classmethod
     def of(
         cls,
-        layers: Sequence[Layer],
+        layers: Iterator[Layer],
         heads: int,
         dtype: torch.dtype,
         *,
@@ -80,13 +80,13 @@ class Tower:
         causal: bool = False,
         exact_first_attention: bool = False,
     ) -> "Tower":
-        """Prepares float32 layers to run in `dtype`.
+        """Prepares float32 layers to run in `dtype`, one at a time, so that their copies are never all in memory.
 
         With `exact_first_attention`, the first layer's queries, keys and attention stay in float32. Rounding those
         moves the result most, as every later layer builds on it.
         """
-        first = layers[0].prepared(dtype, torch.float32 if exact_first_attention else dtype)
-        return cls([first, *(layer.prepared(dtype, dtype) for layer in layers[1:])], heads, keeps, causal)
+        first = next(layers).prepared(dtype, torch.float32 if exact_first_attention else dtype)
+        return cls([first, *(layer.prepared(dtype, dtype) for layer in layers)], heads, keeps, causal)
 
     def __call__(self, x: Tensor, packing: Packing, shared: SharedRows | None = None) -> Tensor:
         """Maps packed float32 tokens to the states of those that it keeps. Sorted lengths are fastest on a CPU.

@@ -1,8 +1,9 @@
 """CLIP, SigLIP or a relative from a checkpoint in transformers' layout."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
+import numpy as np
 import torch
 import transformers
 from PIL.Image import Image
@@ -10,7 +11,7 @@ from torch import Tensor, nn
 
 from ...storage.errors import InputError
 from .base import Pixels
-from .kernels import Dense
+from .kernels import Dense, Packing, attention
 from .pixels import Normaliser, Patches, resized_by
 from .pretrained import load_model
 from .shared_space import ImageTower, SharedSpace, TextTower
@@ -119,15 +120,6 @@ class _Clip(_Packed):
 class _Siglip(_Packed):
     def _packed_towers(self, dtype: torch.dtype) -> tuple[TextTower, ImageTower]:
         text, vision = self.model.text_model, self.model.vision_model
-        # Using `self` in the function below would keep an old encoder alive.
-        device = self.device.type
-        tokens = self.tokens_per_image
-
-        def pool_by_attention(x: Tensor) -> Tensor:
-            with torch.autocast(device, dtype, enabled=dtype != torch.float32):
-                pooled: Tensor = vision.head(vision.post_layernorm(x).unflatten(0, (-1, tokens)))
-            return pooled.float()
-
         return (
             TextTower(
                 text.embeddings.token_embedding,
@@ -141,24 +133,45 @@ class _Siglip(_Packed):
                 vision.embeddings.position_embedding.weight,
                 nn.Identity(),
                 Tower.of(*_layers(vision), dtype, keeps="all"),
-                pool_by_attention,
+                _AttentionPool(vision, self.tokens_per_image, dtype),
             ),
         )
 
 
-def _layers(tower: Any) -> tuple[list[Layer], int]:
+class _AttentionPool:
+    """SigLIP's pooling of an image's tokens. In 16 bits on a CPU, the library's takes as long as all the layers."""
+
+    def __init__(self, vision: Any, tokens_per_image: int, dtype: torch.dtype) -> None:
+        self._vision = vision
+        self._tokens_per_image = tokens_per_image
+        library, width = vision.head.attention, vision.config.hidden_size
+        joined = Dense(library.in_proj_weight, library.in_proj_bias)
+        self._query = joined[:width](vision.head.probe[0]).view(1, library.num_heads, -1).to(dtype)
+        self._key_value = joined[width:].prepared(dtype)
+
+    def __call__(self, x: Tensor) -> Tensor:
+        head, images = self._vision.head, len(x) // self._tokens_per_image
+        joined = self._key_value(self._vision.post_layernorm(x))
+        key, value = joined.view(len(x), 2, *self._query.shape[1:]).unbind(1)
+        packing = Packing(np.full(images, self._tokens_per_image), x.device)
+        mixed = attention(self._query.repeat(images, 1, 1), key, value, packing, causal=False)
+        pooled = head.attention.out_proj(mixed.flatten(1).float())
+        return torch.as_tensor(pooled + head.mlp(head.layernorm(pooled)))
+
+
+def _layers(tower: Any) -> tuple[Iterator[Layer], int]:
     """Returns the library's layers for a `Tower`, and their number of heads."""
-    layers = [_layer(layer).with_activation(tower.config.hidden_act) for layer in tower.encoder.layers]
+    layers = (_layer(layer).with_activation(tower.config.hidden_act) for layer in tower.encoder.layers)
     return layers, tower.config.num_attention_heads
 
 
 def _layer(layer: Any) -> Layer:
-    attention, mlp = layer.self_attn, layer.mlp
+    projections, mlp = layer.self_attn, layer.mlp
     return Layer(
         attention_norm=layer.layer_norm1,
-        query=Dense.of(attention.q_proj),
-        key_value=Dense.of(attention.k_proj, attention.v_proj),
-        attention_out=Dense.of(attention.out_proj),
+        query=Dense.of(projections.q_proj),
+        key_value=Dense.of(projections.k_proj, projections.v_proj),
+        attention_out=Dense.of(projections.out_proj),
         mlp_norm=layer.layer_norm2,
         expand=Dense.of(mlp.fc1),
         contract=Dense.of(mlp.fc2),

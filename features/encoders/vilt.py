@@ -54,7 +54,7 @@ class Vilt(Encoder):
         return torch.as_tensor(output.pooler_output[0])
 
     def _compile(self, dtype: torch.dtype) -> None:
-        layers = [_layer(layer) for layer in self.model.encoder.layer]
+        layers = map(_layer, self.model.encoder.layer)
         heads = self.model.config.num_attention_heads
         self._tower = Tower.of(layers, heads, dtype, keeps="first", exact_first_attention=True)
         self._patches = Patches.of(self.model.embeddings.patch_embeddings.projection, self._normalise, dtype)
