@@ -65,10 +65,14 @@ def _measure(checkpoint: Checkpoint, data: Path, scratch: Path) -> dict[str, Any
 
     seconds, cosines = Counter(), []
     for own in in_batches(memes, TEMPLATES_PER_ROUND[name] * PER_TEMPLATE):
-        # The plain loop shares nothing between memes, so one full batch of them gives its rate.
+        # One full batch gives the rate of a loop that shares no work of the model's between memes.
         places = np.linspace(0, len(own) - 1, BATCH, dtype=int)
         sample = [own[place] for place in places]
-        sides = {"product": (product, own), "careful": (peer.careful, own), "plain": (peer.plain, sample)}
+        sides = {
+            "product": (product, own),
+            "careful": (peer.careful, sample if name == "vilt" else own),
+            "plain": (peer.plain, sample),
+        }
         vectors = {}
         for side, (loop, given) in sides.items():
             taken, vectors[side] = timed(partial(loop, given))

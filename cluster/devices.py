@@ -99,12 +99,11 @@ def current_worker() -> "Worker | None":
 
 def worker_device() -> Device:
     """Returns the device that `choose_device` settled on for the worker that runs this task. Without one, the CPU."""
-    worker = current_worker()
-    if worker is None:
-        return Device("cpu", os.cpu_count() or 1)
-
     from dask.system import CPU_COUNT
 
+    worker = current_worker()
+    if worker is None:
+        return Device("cpu", CPU_COUNT)
     if worker not in _on_gpu:
         return Device("cpu", worker.state.nthreads)
     return Device("cuda", max(worker.state.nthreads, CPU_COUNT // max(1, len(_gpus_of_machine()))))

@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+import time
 from collections import Counter
 from dataclasses import dataclass
 from functools import cache
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
+GPU_WAIT_SECONDS = 30.0
 _PACKAGES = ("analysis", "cluster", "corpus", "features", "jobs", "pages", "results", "storage")
 _GPU_NEEDS = "torch's usual build needs NVIDIA driver 580 or newer, and a T4 or a newer card."
 
@@ -55,6 +57,8 @@ class Roster:
         self._answers: dict[str, Answer] = {}
         self._faults: dict[str, str] = {}
         self._said: set[str] = set()
+        self._has_had_a_gpu = False
+        self._gpu_deadline: float | None = None
         self.on_gpus = False
         """Whether the workers last chosen compute on GPUs."""
         try:
@@ -74,8 +78,8 @@ class Roster:
                 raise InputError(f"The worker at {address} {answer.objection}")
             if answer.objection:
                 log.warning("Leaving out the worker at %s. It %s", address, answer.objection)
-        if fit and self._needs.gpu_worth:
-            self._require_the_gpus_asked_for(fit)
+        if self._must_wait_for_a_gpu(fit):
+            return {}
         sound = {address: answer for address, answer in fit.items() if address not in self._faults}
         if self._faults and not sound:
             address, fault = next(reversed(self._faults.items()))
@@ -96,22 +100,37 @@ class Roster:
             log.warning("Leaving out the worker at %s. It %s.", address, fault)
             self._faults[address] = fault
 
-    def _require_the_gpus_asked_for(self, fit: dict[str, Answer]) -> None:
-        """Stops a job that would hold GPUs and compute on CPUs."""
+    def _must_wait_for_a_gpu(self, fit: dict[str, Answer]) -> bool:
+        """Stops a job that would hold GPUs and compute on CPUs. It waits a little first, as workers join one by one."""
         if any(answer.has_gpu for answer in fit.values()):
-            return
+            self._has_had_a_gpu = True
+        if self._has_had_a_gpu or not fit or not self._needs.gpu_worth:
+            return False
+        complaint = self._complaint_about_gpus(fit)
+        if complaint is None:
+            return False
+        if self._gpu_deadline is None:
+            self._gpu_deadline = time.monotonic() + GPU_WAIT_SECONDS
+            log.info("No worker can use a GPU yet.")
+        if time.monotonic() >= self._gpu_deadline:
+            raise InputError(complaint)
+        return True
+
+    def _complaint_about_gpus(self, fit: dict[str, Answer]) -> str | None:
+        """Returns what to say when no worker has a usable GPU, or None if nobody asked for one."""
         problems = [answer.gpu_problem for answer in fit.values() if answer.gpu_problem]
         if self._cluster.asks_for_gpus:
             cause = problems[0] if problems else f"nvidia-smi shows none of those in {VISIBLE}"
-            raise InputError(
+            return (
                 f"This job was given GPUs, and can use none ({cause}). {_GPU_NEEDS} To compute on CPUs, give "
                 f'--workers N or set {VISIBLE}="".'
             )
         if problems and self._cluster.has_scheduler:
-            raise InputError(
+            return (
                 f"The workers were given GPUs, and can use none ({problems[0]}). {_GPU_NEEDS} To compute on CPUs, "
                 f'start them with `dask worker`, no GPU resource and {VISIBLE}="".'
             )
+        return None
 
     def _choose(self, fit: dict[str, Answer]) -> dict[str, Answer]:
         """Returns the GPU workers or the CPU workers, whichever kind would finish sooner."""

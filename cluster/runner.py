@@ -85,7 +85,7 @@ class Runner(ABC):
 class InProcessRunner(Runner):
     """Runs tasks in the caller's thread, one after another. It suits work that is done before workers could start.
 
-    Dask's own in-process workers take half as long again as `status` to import and start, and Ctrl-C cannot reach them.
+    Dask has in-process workers too, but they add 0.3 s to every command, and Ctrl-C cannot reach their threads.
     """
 
     def count_workers(self) -> int:

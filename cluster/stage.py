@@ -74,7 +74,8 @@ class Work:
         """Returns a runner for work that takes one core roughly `seconds`.
 
         Small work stays in this process, unless a cluster was asked for or is running. The rest goes to the workers
-        that meet these `Needs`, and can see the workspace.
+        that meet these `Needs`, and can see the workspace. Give 0 for work that computes nothing, such as looking up
+        weights: no worker is ever started for that.
         """
         if not self._cluster.is_worth_using(seconds):
             return InProcessRunner()

@@ -8,7 +8,7 @@ import threading
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from functools import cache
 
@@ -51,20 +51,36 @@ def all_cores(team: str | None = None) -> Iterator[None]:
     """Gives torch the worker's threads, for one task at a time. Dask would leave it a single one.
 
     Tasks that name the same `team` run together, and must take turns at the encoder by themselves.
-    A task that runs in the user's own process leaves that one's threads, allocator and random state as they are.
+    In the user's own process, the threads and the allocator stay as they are.
     """
     import torch
 
     worker = current_worker()
     with _TURNS.take(team or object()):
         if worker is None:
-            with torch.random.fork_rng(devices=[]):
+            with _usual_torch_settings():
                 yield
         else:
             reuse_freed_memory()
             _limit_kernel_caches()
             torch.set_num_threads(worker.state.nthreads)
             yield
+
+
+@contextmanager
+def _usual_torch_settings() -> Iterator[None]:
+    """Sets aside what a notebook may have set for its own models, and gives it back with its random state."""
+    import torch
+
+    with ExitStack() as stack:
+        stack.callback(torch.set_default_dtype, torch.get_default_dtype())
+        torch.set_default_dtype(torch.float32)
+        if torch.get_default_device().type != "cpu":
+            stack.enter_context(torch.device("cpu"))
+        stack.enter_context(torch.inference_mode(False))
+        stack.enter_context(torch.enable_grad())
+        stack.enter_context(torch.random.fork_rng(devices=[]))
+        yield
 
 
 @contextmanager

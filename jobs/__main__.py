@@ -9,7 +9,7 @@ from .interrupts import quiet_interrupts
 def main() -> None:
     # torch and transformers make a million objects as they load, which the collector would walk again and again.
     gc.set_threshold(10_000)
-    atexit.register(gc.freeze)
+    atexit.register(gc.freeze)  # it would walk them for two more seconds as Python ends
     with quiet_interrupts():
         from . import cli
 

@@ -103,7 +103,7 @@ class Encoder:
     def _encode_in_batches(self, tokens: Tokens, pixels: list[Pixels]) -> Tensor:
         lengths = tokens.lengths
         if pixels:
-            lengths = lengths + [self._image_tokens(each) for each in pixels]
+            lengths = lengths + np.fromiter(map(self._image_tokens, pixels), np.int64)
         batches = list(batches_by_length(lengths, self.batch_tokens))
         vectors = []
         for batch in batches:

@@ -45,7 +45,7 @@ class Kind:
 
     @property
     def seconds_per_row(self) -> float:
-        """A rough cost on one CPU core."""
+        """A rough cost on one CPU core, for which a shard is a minute's work."""
         return 60 / self.shard_rows
 
     @property

@@ -44,7 +44,7 @@ def _from_hub(spec: EncoderSpec) -> Path | None:
         commit = _commit_with(spec, name)
         if commit is None:
             continue
-        # The weights come after their companions, so that a download that is cut short never looks complete.
+        # The weights come after their companions, so that the disk never has them without their settings.
         _fetch_those_present(spec.repository, commit, companions)
         # Asking by branch, and not by commit, lets the cache answer for that branch when the hub is out of reach.
         weights = Path(hf_hub_download(spec.repository, name, revision=spec.revision))

@@ -25,9 +25,11 @@ class Tokens:
     def of(cls, whole: pa.ListArray, limit: int | None = None) -> "Tokens":
         """Takes each text's ids, up to `limit` of them. A text's last token marks its end, and so always stays."""
         offsets = whole.offsets.to_numpy().astype(np.int64)
+        starts, ends = offsets[:-1, None], offsets[1:, None]
         lengths = np.diff(offsets).clip(max=limit)
-        places = offsets[:-1, None] + np.arange(lengths.max(initial=0))
-        places = np.where(places == (offsets[:-1] + lengths - 1)[:, None], offsets[1:, None] - 1, places)
+        columns = np.arange(lengths.max(initial=0))
+        is_last = columns == lengths[:, None] - 1
+        places = np.where(is_last, ends - 1, starts + columns)
         return cls(whole.values.to_numpy().take(places, mode="clip"), lengths)
 
     @classmethod

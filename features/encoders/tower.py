@@ -59,7 +59,11 @@ class SharedRows:
 
     row_of_token: Tensor
     token_of_row: Tensor | None = None
-    """Given if they stay the same through every layer. Otherwise they part ways at the first attention."""
+    """Given if they stay the same through every layer."""
+
+    @property
+    def end_at_first_attention(self) -> bool:
+        return self.token_of_row is None
 
 
 @dataclass(frozen=True)
@@ -97,7 +101,7 @@ class Tower:
         for layer in self.layers:
             if layer is self.layers[-1] and self.keeps != "all":
                 x, mixed = self._attend_from_kept(layer, x, packing, shared)
-            elif shared and shared.token_of_row is None:
+            elif shared and shared.end_at_first_attention:
                 mixed = self._attend(layer, x, packing, shared)
                 x = _take(x, shared.row_of_token)
                 shared = None

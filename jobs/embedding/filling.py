@@ -14,6 +14,7 @@ from typing import TypeVar
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ...cluster.devices import visible_gpus
 from ...cluster.stage import Patience, in_batches
 from ...features import planning
 from ...features.encoders.commits import pin, pinned
@@ -114,11 +115,14 @@ class _Filler:
         """Returns roughly how long one core would take to embed what is left. It does not search many memes for it."""
         if self._wanted.corpus.count_rows(chain(*self._batches)) > _ROWS_SEARCHED_HERE:
             return math.inf
-        return count_unfinished(self._wanted, stored, self._batches) * self._spec.kind.seconds_per_row
+        rows = count_unfinished(self._wanted, stored, self._batches)
+        if rows and self._spec.source != self._spec.kind.default_source and visible_gpus():
+            return math.inf  # other weights may be of any size
+        return rows * self._spec.kind.seconds_per_row
 
     def _is_pinned_to(self, stored: Embedding) -> bool:
         """Tells whether the weights are the stored embedding's without fetching them. A hub commit never changes."""
-        return self._spec.commit is not None and self._spec.source == stored.source
+        return self._spec.commit is not None and replace(self._spec, commit=None) == stored.spec
 
     def _open_embedding(self, planned: Embedding, embedding: Embedding | None) -> Embedding:
         fingerprint, commit = self._runner.call(identify_weights, self._spec)

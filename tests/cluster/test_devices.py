@@ -12,12 +12,13 @@ from functools import partial
 import distributed
 import pytest
 
-from memetrics.cluster import devices, local
+from memetrics.cluster import devices, local, roster
 from memetrics.cluster.dask_runner import DaskRunner
 from memetrics.cluster.roster import Needs
 from memetrics.cluster.worker import blaming_device
 from memetrics.jobs import Cluster, CrossValidationSettings, IncompleteError, InputError
 from memetrics.jobs.training.fitting import gpu_worth
+from tests.support.servers import Deployment, wait_for
 
 ON_GPU, ON_CPU = Needs(gpu_worth=math.inf), Needs()
 
@@ -33,6 +34,7 @@ def two_gpus(tmp_path_factory):
         patch.delenv(devices.VISIBLE, raising=False)
         patch.setattr(local, "find_spec", lambda _: None)
         patch.setattr("dask.system.CPU_COUNT", 2)
+        patch.setattr(roster, "GPU_WAIT_SECONDS", 0)
         devices._gpus_of_machine.cache_clear()
         yield
     devices._gpus_of_machine.cache_clear()
@@ -117,6 +119,21 @@ def test_a_scheduler_whose_gpus_are_all_unusable_stops_the_job_that_wants_them(h
         with pytest.raises(InputError, match=r"given GPUs, and can use none \(torch 2\..*driver 580"):
             places(borrowed, ON_GPU)
         assert places(borrowed, ON_CPU) == {("", "cpu")}
+
+
+def test_a_job_waits_for_a_sound_gpu_and_outlasts_its_worker(tmp_path, monkeypatch):
+    monkeypatch.setattr(roster, "GPU_WAIT_SECONDS", 300)
+    pretend = "from memetrics.cluster import devices; devices._try_gpu = lambda: devices.GpuCheck({})"
+    with Deployment(tmp_path, workers=0) as deployment, Cluster(deployment.address) as cluster:
+        deployment.add_worker("--preload", pretend.format("problem='too old'"), "--resources", "GPU=1")
+        deployment.wait_for_workers()
+        sound = deployment.add_worker("--preload", pretend.format("'Pretend GPU'"), "--resources", "GPU=1")
+        runner = DaskRunner(cluster, ON_GPU)
+        assert (runner.count_workers(), runner.on_gpus) == (1, True)
+
+        monkeypatch.setattr(roster, "GPU_WAIT_SECONDS", 0)
+        sound.kill()
+        wait_for(lambda: runner.count_workers() and not runner.on_gpus)
 
 
 @pytest.mark.parametrize(("value", "cause"), [("70", "torch 2"), ("5", "nvidia-smi shows none")])

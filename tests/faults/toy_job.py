@@ -34,7 +34,8 @@ def toy(workspace: WorkspaceOption = None, scheduler: SchedulerOption = None, as
         with Run("toy", workspace, Settings(), cluster) as run:
             run.take_turn("toy")
             embedding = new_embedding(run.workspace)
-            done = run.stage("toy", partial(work, run.workspace), reserve(run.workspace, embedding, IDS))
+            shards = reserve(run.workspace, embedding, IDS, workers=1)
+            done = run.stage("toy", partial(work, run.workspace), shards)
             publish(run.workspace, embedding)
             return Worked(len(done))
 

@@ -11,6 +11,8 @@ from memetrics.cluster import connection
 from memetrics.cluster.stage import Work
 from memetrics.cluster.worker import blaming_device
 from memetrics.features import open_features
+from memetrics.features.encoders.catalog import KINDS
+from memetrics.results.models import model_folder, read_model
 from tests.support import references
 from tests.support.data import import_rows, meme_rows
 from tests.support.encoders import IMAGES
@@ -53,11 +55,29 @@ def test_a_small_project_needs_no_workers_from_import_to_compact(workspace, rows
     assert open_features(workspace.url).ids() == ids[1:]
 
 
-def test_a_fit_leaves_the_callers_random_numbers_alone(workspace, rows, tmp_path):
+def test_a_fit_is_the_same_whatever_the_caller_has_set_in_torch_and_changes_none_of_it(workspace, rows, tmp_path):
+    def weights(name):
+        jobs.train(workspace, jobs.TrainSettings(labels="odd", model="plain", head="mlp", epochs=2, name=name))
+        return read_model(model_folder(workspace, name)).card.weights
+
     jobs.add_labels(workspace, jobs.LabelsSettings(file=tmp_path / "memes.csv", name="odd"))
-    before = torch.get_rng_state()
-    jobs.train(workspace, jobs.TrainSettings(labels="odd", model="plain", head="mlp", epochs=1, name="first"))
-    assert torch.equal(torch.get_rng_state(), before)
+    usual = weights("first")
+    torch.manual_seed(99)
+    random_state = torch.get_rng_state()
+    torch.set_default_dtype(torch.float64)
+    try:
+        with torch.no_grad(), torch.device("meta"):
+            assert weights("second") == usual
+            assert (torch.is_grad_enabled(), torch.get_default_dtype()) == (False, torch.float64)
+    finally:
+        torch.set_default_dtype(torch.float32)
+    assert torch.equal(torch.get_rng_state(), random_state)
+
+
+def test_weights_of_unknown_size_go_to_a_gpu_if_there_is_one(workspace, rows, tiny_clip, monkeypatch):
+    monkeypatch.setattr("memetrics.jobs.embedding.filling.visible_gpus", lambda: ["0"])
+    with pytest.raises(WorkersStartedError):
+        jobs.embed(workspace, jobs.EmbedSettings(encoders=f"clip={tiny_clip}"))
 
 
 def test_large_work_starts_workers_and_so_does_asking_for_them(workspace, rows, tmp_path, tiny_vilt):
@@ -87,6 +107,10 @@ assert jobs.embed({workspace.url!r}, jobs.EmbedSettings(encoders="minilm")).cach
 print(*sorted(sys.modules.keys() & {{"distributed", "huggingface_hub", "torch"}}))
 """
     assert subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout == "\n"
+
+    same_weights_used_otherwise = f"text={KINDS['minilm'].default_source}"
+    with pytest.raises(jobs.InputError, match="would give other vectors"):
+        jobs.embed(workspace, jobs.EmbedSettings(encoders=same_weights_used_otherwise, name="minilm"))
 
 
 def test_a_failed_task_costs_only_itself():

@@ -12,6 +12,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from .fitting import Problem
+from .mlp import seed_torch
 from .network import Fit, Network
 
 PROJECTED_WIDTH = 128
@@ -25,7 +26,7 @@ _LEAST_STEPS_AN_EPOCH = 20
 def fit_fusion(problem: Problem) -> Fit:
     """Keeps the epoch with the least loss on the validation memes."""
     head, device, (train, validation) = problem.head, problem.head.device, problem.split()
-    torch.manual_seed(head.seed)
+    seed_torch(head.seed, head.device)
     sides = _sides(problem)
     projections = nn.ModuleList([nn.Linear(int(side.sum()), PROJECTED_WIDTH) for side in sides]).to(device)
     output = nn.Linear(3 * PROJECTED_WIDTH, train.classes).to(device)

@@ -14,6 +14,13 @@ LEARNING_RATE = 1e-4
 WEIGHT_DECAY = 0.01
 
 
+def seed_torch(seed: int, device: str) -> None:
+    """Seeds only what a fit on this device draws from. `torch.manual_seed` would also reseed a notebook's GPUs."""
+    torch.default_generator.manual_seed(seed)
+    if device == "cuda":
+        torch.cuda.manual_seed(seed)
+
+
 def fit_mlp(problem: Problem) -> Fit:
     """Keeps the epoch with the best validation accuracy; of equals, the first.
 
@@ -21,7 +28,7 @@ def fit_mlp(problem: Problem) -> Fit:
     """
     head, device, (train, validation) = problem.head, problem.head.device, problem.split()
     is_binary = train.classes == 2
-    torch.manual_seed(head.seed)
+    seed_torch(head.seed, device)
     hidden = [nn.Linear(width, HIDDEN_WIDTH) for width in (train.x.shape[1], HIDDEN_WIDTH)]
     layers = nn.ModuleList([*hidden, nn.Linear(HIDDEN_WIDTH, 1 if is_binary else train.classes)]).to(device)
     on_gpu = device == "cuda"

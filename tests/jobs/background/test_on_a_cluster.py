@@ -82,13 +82,13 @@ def test_a_job_outlives_its_submitter_and_its_drivers_worker(deployment, s3_work
             stage = status.steps[1].stages.get("gated captions")
             return stage and stage.done and stage
 
-        first = deployment.add_worker(*GPU)
+        first = deployment.add_worker()  # embed would refuse a GPU that is not there
         stage = wait_for(embedding, pause=0.2)
         assert stage.done < stage.total == len(rows)
         assert stage.seconds_left == pytest.approx((stage.total - stage.done) / stage.rate, abs=0.1)
         first.kill()
         gate.unlink()
-        deployment.add_worker(*GPU)
+        second = deployment.add_worker()
         assert follower.wait() == 0, follower.stderr
 
     log = "\n".join(follower.json["lines"])
@@ -99,6 +99,7 @@ def test_a_job_outlives_its_submitter_and_its_drivers_worker(deployment, s3_work
     (tmp_path / "elsewhere").rename(tmp_path / "source")
     with jobs.Cluster(deployment.address) as cluster:
         jobs.run_job(path, tmp_path / "clean", cluster)
+    second.kill()
     clean = open_features(tmp_path / "clean").matrix("gated", ids)
     assert len(np.unique(clean, axis=0)) > len(rows) / 2
     np.testing.assert_array_equal(
