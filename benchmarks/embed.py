@@ -33,7 +33,7 @@ from tests.support.checkpoints import WRITERS
 
 ROUNDS = {"clip": 2, "vilt": 2, "siglip": 2}
 TEMPLATES_PER_ROUND = {"clip": 4, "vilt": 1, "siglip": 1}
-JOB_TEMPLATES = {"clip": 40, "vilt": 6}
+JOB_TEMPLATES = {"clip": 75, "vilt": 6}  # over half a minute, so that the job's start does not rule
 DISTINCT_IMAGES = 256
 
 Loop = Callable[[list[Meme]], Vectors]

@@ -17,6 +17,7 @@ Integers = NDArray[np.int64]
 _ACTIVATIONS = {"none": nn.Identity(), "gelu": nn.GELU(), "gelu_tanh": nn.GELU("tanh"), "swish": nn.SiLU(inplace=True)}
 _ONEDNN_NAMES = {"none": ("none", ""), "gelu": ("gelu", "none"), "gelu_tanh": ("gelu", "tanh"), "swish": ("swish", "")}
 _USUAL_ROWS = 2048  # of a batch on a CPU
+_TOKENS_WORTH_NEW_KERNELS = 256  # oneDNN builds kernels for each new shape of a product
 _SOFTMAX_LANES = 32  # torch's bfloat16 softmax takes a shorter row one number at a time
 
 
@@ -129,7 +130,8 @@ def attention_in_one_call(query: Tensor, key: Tensor, value: Tensor, packing: Pa
 
 def _dense_attention(query: Tensor, key: Tensor, value: Tensor, causal: bool) -> Tensor:
     """Computes attention for tensors shaped (sequences, heads, tokens, width)."""
-    if query.is_cpu and query.dtype == torch.bfloat16 and not _cpu_has_amx():
+    is_large = key.shape[0] * key.shape[2] >= _TOKENS_WORTH_NEW_KERNELS
+    if query.is_cpu and query.dtype == torch.bfloat16 and not _cpu_has_amx() and is_large:
         return _attention_by_products(query, key, value, causal)
     return F.scaled_dot_product_attention(query, key, value, is_causal=causal)
 

@@ -35,7 +35,7 @@ def test_a_dense_layer_is_exact_by_either_route(activation, has_onednn, monkeypa
 @pytest.mark.parametrize("has_amx", [True, False])
 def test_attention_is_a_softmax_within_each_sequence(causal, one_query, dtype, tolerance, has_amx, monkeypatch):
     monkeypatch.setattr(kernels, "_cpu_has_amx", lambda: has_amx)
-    lengths = np.array([1, 9, 9, 4, 40])
+    lengths = np.array([1, *[9] * 30, 4, *[40] * 7])  # few and many, short and long
     query, key, value = np.random.default_rng(0).standard_normal((3, lengths.sum(), 4, 16))
     parts = (query[: len(lengths)] if one_query else query, key, value)
     result = attention(*(torch.tensor(each, dtype=dtype) for each in parts), Packing(lengths, CPU), causal)
