@@ -32,7 +32,9 @@ from memetrics.storage.errors import WeightsUnavailableError
 from tests.support.checkpoints import WRITERS
 
 ROUNDS = {"clip": 2, "vilt": 2, "siglip": 2}
-TEMPLATES_PER_ROUND = {"clip": 4, "vilt": 1, "siglip": 1}
+# Each side gets enough memes to work for several seconds a round. Less would time mostly its start.
+TEMPLATES_PER_ROUND = {"clip": 16, "vilt": 1, "siglip": 1}
+CAREFUL_MEMES = {"clip": 2 * PER_TEMPLATE, "vilt": BATCH, "siglip": PER_TEMPLATE}
 JOB_TEMPLATES = {"clip": 75, "vilt": 6}  # over half a minute, so that the job's start does not rule
 DISTINCT_IMAGES = 256
 
@@ -65,12 +67,12 @@ def _measure(checkpoint: Checkpoint, data: Path, scratch: Path) -> dict[str, Any
 
     seconds, cosines = Counter(), []
     for own in in_batches(memes, TEMPLATES_PER_ROUND[name] * PER_TEMPLATE):
-        # One full batch gives the rate of a loop that shares no work of the model's between memes.
+        # The plain loop shares nothing between memes, so one full batch of them gives its rate.
         places = np.linspace(0, len(own) - 1, BATCH, dtype=int)
         sample = [own[place] for place in places]
         sides = {
             "product": (product, own),
-            "careful": (peer.careful, sample if name == "vilt" else own),
+            "careful": (peer.careful, own[: CAREFUL_MEMES[name]]),
             "plain": (peer.plain, sample),
         }
         vectors = {}
