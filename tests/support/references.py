@@ -27,7 +27,8 @@ def assert_same_vectors(found, expected):
     assert np.shape(found) == np.shape(expected)
     similarity = cosines(found, expected)
     assert similarity.diagonal().min() >= 0.999
-    np.testing.assert_allclose(similarity.diagonal(), similarity.max(axis=1), rtol=1e-12)
+    # No other meme's is nearer, but for one with the same input, whose vector differs only by rounding.
+    np.testing.assert_allclose(similarity.diagonal(), similarity.max(axis=1), atol=1e-4)
     np.testing.assert_allclose(np.linalg.norm(found, axis=1), np.linalg.norm(expected, axis=1), rtol=0.02)
 
 
