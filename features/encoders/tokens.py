@@ -18,7 +18,7 @@ _NO_TOKEN = -1
 @dataclass(frozen=True)
 class Tokens:
     grid: NDArray[np.int32]
-    """A row for each text, as wide as the longest. What lies beyond a text's length means nothing."""
+    """A row for each text. What lies beyond a text's length means nothing."""
     lengths: Integers
 
     @classmethod

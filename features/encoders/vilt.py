@@ -66,12 +66,14 @@ class Vilt(Encoder):
     def _forward(self, tokens: Tokens, pixels: list[Tensor]) -> Tensor:
         """The rows are all the words, and then each template's patches once. A meme's sequence picks from those."""
         rows = [self._words(tokens)]
+        row_count = len(rows[0])
         places_of_image: dict[int, Integers] = {}
         for image in pixels:
             if id(image) not in places_of_image:
                 picture = self._picture(image)
-                places_of_image[id(image)] = sum(map(len, rows)) + np.arange(len(picture))
+                places_of_image[id(image)] = row_count + np.arange(len(picture))
                 rows.append(picture)
+                row_count += len(picture)
         places_of_words = np.split(np.arange(len(rows[0])), tokens.lengths.cumsum()[:-1])
         sequences = [
             np.concatenate([words, places_of_image[id(image)]])
