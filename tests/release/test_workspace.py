@@ -13,8 +13,10 @@ from tests.release.workspace import observe
 from tests.support import references
 from tests.support.data import import_rows, meme_rows
 
+ARCHIVES = sorted(Path(__file__).parent.glob("workspace-*.tar.xz"))
 
-@pytest.mark.parametrize("archive", sorted(Path(__file__).parent.glob("*.tar.xz")), ids=lambda path: path.name)
+
+@pytest.mark.parametrize("archive", ARCHIVES, ids=lambda path: path.name)
 def test_a_stored_workspace_opens_whole_and_grows(archive, tmp_path, cluster):
     shutil.unpack_archive(archive, tmp_path, filter="data")
     workspace, expected = tmp_path / "workspace", json.loads((tmp_path / "expected.json").read_bytes())
