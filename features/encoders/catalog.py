@@ -61,7 +61,7 @@ class Kind:
 
 KINDS = {
     "clip": Kind(
-        "shared_space:open_checkpoint",
+        "clip_loading:open_checkpoint",
         "timm/vit_base_patch32_clip_224.openai",  # open_clip's home for ViT-B-32-quickgelu, openai
         "centre crop; end token; projected; unit length",
         views=("template", "caption"),
@@ -71,7 +71,7 @@ KINDS = {
         files=_OPEN_CLIP_FILES | _TRANSFORMERS_FILES,
     ),
     "siglip": Kind(
-        "shared_space:open_checkpoint",
+        "clip_loading:open_checkpoint",
         "google/siglip-base-patch16-224",
         "the checkpoint's preprocessing; text padded to its full length; the model's pooling; unit length",
         views=("template", "caption"),

@@ -13,7 +13,6 @@ from .kernels import Packing, upload
 from .pixels import Patches
 from .tokens import Tokens
 from .tower import SharedRows, Tower
-from .weights import Checkpoint
 
 Step = Callable[[Tensor], Tensor]
 
@@ -93,14 +92,3 @@ class SharedSpace(Encoder):
             return F.normalize(images(pixels) if pixels else texts(tokens))
         with torch.autocast(self.device.type, self._dtype, enabled=self._dtype != torch.float32):
             return F.normalize((self._library_images(pixels) if pixels else self._library_tokens(tokens)).float())
-
-
-def open_checkpoint(checkpoint: Checkpoint, device: torch.device) -> SharedSpace:
-    """Loads the encoder, importing only the library that the checkpoint needs: each takes seconds."""
-    if checkpoint.weights.name.startswith("open_clip"):
-        from .open_clip_models import OpenClip
-
-        return OpenClip(checkpoint, device)
-    from .transformers_clips import open_transformers_clip
-
-    return open_transformers_clip(checkpoint, device)
