@@ -2,22 +2,29 @@
 
 import posixpath
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from ...analysis.memetics.verdicts import MEMES
+from ...corpus.changes import add_memes
+from ...corpus.memes import Corpus
+from ...corpus.schema import table_of
 from ...corpus.sets import require_free_name
+from ...corpus.template_links import add_links
 from ...pages.audit.page import render_gallery
-from ...results.corrections import AS_WRITTEN, given_verdicts
-from ...results.peoples_verdicts import with_peoples_verdicts
+from ...results import inferred_fields
+from ...results.corrections import AS_WRITTEN, Corrections, given_verdicts
+from ...results.families import FAMILY_COLUMNS, family_rows, twin_templates, verdict_rows
+from ...results.losses import require_whole_corpus
+from ...results.meme_entries import meme_entries
 from ...results.summary import Summary
 from ...results.verdicts import Entry, Judged, corrections_in_verdicts, count_verdicts, save_verdicts
 from ...storage.tables import csv_text
 from ...storage.workspace import Workspace, write_file
 from ..run import ClusterLike, Run, WorkspaceLike, open_workspace
-from .protocol.entries import folder_entries, list_images, meme_entries
-from .protocol.families import adopt, family_names, family_rows, link_templates
-from .protocol.judging import judge, open_run
+from .protocol.entries import folder_entries, list_images
+from .protocol.judging import apply_corrections, judge_entries, open_run
 from .settings import IdentifySettings
 
 
@@ -38,7 +45,8 @@ class IdentifySummary(Summary):
         return not self.retryable
 
     def __str__(self) -> str:
-        memes, judged = sum(self.counts[verdict] for verdict in MEMES), sum(self.counts.values())
+        memes = sum(self.counts[verdict] for verdict in MEMES)
+        judged = sum(self.counts.values())
         by_verdict = ", ".join(f"{count:,} {verdict}" for verdict, count in self.counts.items())
         lines = [
             f"{memes:,} of {judged:,} images are memes: {by_verdict}.",
@@ -57,40 +65,25 @@ def identify(
     >>> sum(identify("my-memes", IdentifySettings(folder="images"), cluster).counts.values())
     2
     """
-    folders = {folder: list_images(folder) for folder in filter(None, [settings.folder, *settings.references])}
+    folders = {folder: list_images(folder) for folder in (settings.folder, *settings.references) if folder}
     if not settings.folder:
         require_free_name(open_workspace(workspace), settings.name, "identifications")
     with open_run("identify", workspace, settings, cluster) as run:
         entries, candidates = _gather(run, settings, folder_entries(run, folders))
-        asked = [entries[number] for number in candidates]
-        given = {} if settings.folder else corrections_in_verdicts(run.workspace, settings.name, asked)
-        given |= given_verdicts(settings.out, settings.corrections, asked)
-        judged = judge(run, settings, entries, candidates)
-        run.take_turn("corrections")
-        outputs = filter(None, [settings.report, settings.out])
-        places = [run.workspace] if workspace else [Workspace(posixpath.dirname(each)) for each in outputs]
-        judged = replace(judged, verdicts=with_peoples_verdicts(places, judged.verdicts, given))
-        names = family_names(judged)
-        rows = [each.row(names.get(each.entry.image), judged.references) for each in judged.verdicts]
-        notes = judged.notes + ([] if settings.folder else _keep(run, settings, judged, rows))
-        if settings.out:
-            write_file(settings.out, verdicts_csv(rows))
-        if settings.families:
-            write_file(settings.families, csv_text(*family_rows(judged)).encode(errors="backslashreplace"))
-        if settings.report:
-            write_file(settings.report, render_gallery(run.workspace, judged).encode())
-        if settings.folder and not (settings.out or settings.report):
+        given = _given_verdicts(run, settings, [entries[number] for number in candidates])
+        places = [run.workspace] if workspace else _beside_outputs(settings)
+
+        judged = judge_entries(run, settings, entries, candidates)
+        judged = apply_corrections(run, judged, given, places)
+        rows = verdict_rows(judged)
+
+        notes = list(judged.notes)
+        if not settings.folder:
+            notes += _commit(run.workspace, settings, judged, rows)
+        elif not (settings.out or settings.report):
             notes.append("For each image's verdict and evidence, use --out CSV or --report FILE.")
-        summary = IdentifySummary(
-            counts=count_verdicts(judged.verdicts),
-            failed=sum(each.verdict is None for each in judged.verdicts),
-            retryable=judged.retryable,
-            references=judged.references,
-            described=judged.described,
-            families=len({row["family"] for row in rows} - {None}),
-            notes=notes,
-        )
-        return run.finish(summary)
+        _write_outputs(run.workspace, settings, judged, rows)
+        return run.finish(_summary(judged, rows, notes))
 
 
 def verdicts_csv(rows: Sequence[dict[str, Any]]) -> bytes:
@@ -107,15 +100,68 @@ def _gather(run: Run, settings: IdentifySettings, files: list[Entry]) -> tuple[l
         candidates = [entry for entry in files if entry.source == settings.folder]
     else:
         candidates = meme_entries(run.workspace, settings.set)
-    others = files + (meme_entries(run.workspace, None) if settings.with_workspace else [])
-    return list(dict.fromkeys(candidates + others)), range(len(candidates))
+    entries = candidates + files
+    if settings.with_workspace:
+        entries += meme_entries(run.workspace, None)
+    return list(dict.fromkeys(entries)), range(len(candidates))
 
 
-def _keep(run: Run, settings: IdentifySettings, judged: Judged, rows: list[dict[str, Any]]) -> list[str]:
-    workspace, name = run.workspace, settings.name
-    notes = [f"The memes are the set {name!r}, and the verdicts are in {save_verdicts(workspace, name, rows)}."]
-    if settings.fill and (filled := adopt(workspace, judged)):
+def _given_verdicts(run: Run, settings: IdentifySettings, candidates: list[Entry]) -> Corrections:
+    """Reads people's verdicts first, so that a bad table of them stops the job before its long part."""
+    earlier = {} if settings.folder else corrections_in_verdicts(run.workspace, settings.name, candidates)
+    return earlier | given_verdicts(settings.out, settings.corrections, candidates)
+
+
+def _beside_outputs(settings: IdentifySettings) -> list[Workspace]:
+    """Returns the folders that keep people's verdicts when there is no workspace."""
+    return [Workspace(posixpath.dirname(path)) for path in (settings.report, settings.out) if path]
+
+
+def _commit(workspace: Workspace, settings: IdentifySettings, judged: Judged, rows: list[dict[str, Any]]) -> list[str]:
+    """Stores the verdicts on the workspace's memes and what follows from them, and returns notes on that."""
+    key = save_verdicts(workspace, settings.name, rows)
+    notes = [f"The memes are the set {settings.name!r}, and the verdicts are in {key}."]
+
+    filled = _fill_bare_memes(workspace, judged) if settings.fill else 0
+    if filled:
         notes.append(f"{filled:,} images got their family as template, or their text as captions.")
-    if twins := link_templates(workspace, judged):
-        notes.append(f"{twins:,} templates have a near-duplicate, and will share its fold.")
+
+    links = twin_templates(judged, Corpus(workspace).read(["template_id"]))
+    add_links(workspace, links)
+    twins = {template for link in links for template in link}
+    if twins:
+        notes.append(f"{len(twins):,} templates have a near-duplicate, and will share its fold.")
     return notes
+
+
+def _fill_bare_memes(workspace: Workspace, judged: Judged) -> int:
+    """Stores the templates and captions that the judged memes lack, and counts those memes."""
+    require_whole_corpus(workspace)
+    memes = Corpus(workspace).read(inferred_fields.COLUMNS)
+    rows = inferred_fields.inferred_rows(judged, memes, partial(inferred_fields.store_blank, workspace))
+    if not rows:
+        return 0
+    return add_memes(workspace, table_of(rows)).revised
+
+
+def _write_outputs(
+    workspace: Workspace, settings: IdentifySettings, judged: Judged, rows: list[dict[str, Any]]
+) -> None:
+    if settings.out:
+        write_file(settings.out, verdicts_csv(rows))
+    if settings.families:
+        write_file(settings.families, csv_text(FAMILY_COLUMNS, family_rows(judged)).encode(errors="backslashreplace"))
+    if settings.report:
+        write_file(settings.report, render_gallery(workspace, judged).encode())
+
+
+def _summary(judged: Judged, rows: list[dict[str, Any]], notes: list[str]) -> IdentifySummary:
+    return IdentifySummary(
+        counts=count_verdicts(judged.verdicts),
+        failed=sum(each.verdict is None for each in judged.verdicts),
+        retryable=judged.retryable,
+        references=judged.references,
+        described=judged.described,
+        families=len({row["family"] for row in rows} - {None}),
+        notes=notes,
+    )

@@ -1,31 +1,29 @@
 """leakage: the held-out memes that have a copy or a relative among the training memes."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import pyarrow as pa
 
-from ...analysis.memetics.comparison import Comparison
+from ...analysis.memetics.leaks import LeakFinder
 from ...cluster.stage import nearly_all
 from ...corpus.labels import read_labels
 from ...corpus.memes import Corpus
-from ...corpus.splits import in_splits, split_names, with_role
-from ...features.descriptions.store import Outline
 from ...pages.report.leakage import render_leakage
-from ...results.leakage import PAIRS, SplitLeaks, count_leaks, held_out_splits, save_leaks, with_classes
+from ...results.leakage import SplitLeaks, count_leaks, save_leaks, with_classes
+from ...results.leakage_pairs import pairs_table, require_both_sides, same_files, split_entries
+from ...results.meme_entries import meme_entries
 from ...results.summary import Summary
-from ...results.verdicts import WORKSPACE, Entry
+from ...results.verdicts import Entry
 from ...storage.errors import InputError, quoted, some_of
 from ...storage.tables import csv_text
 from ...storage.workspace import Workspace, write_file
 from ..run import ClusterLike, Run, WorkspaceLike
 from .protocol.describing import Describer
-from .protocol.entries import meme_entries
-from .protocol.leaks import Leak, find_leaks
+from .protocol.leaks import match_with_training
 from .settings import LeakageSettings
 
-_PAIRS_PER_MEME = 5
 _PROBLEMS_NAMED = 100
 
 
@@ -59,32 +57,18 @@ def find_leakage(workspace: WorkspaceLike, settings: LeakageSettings, cluster: C
     {'test': 2}
     """
     with Run("leakage", workspace, settings, cluster) as run:
-        name, labels = settings.labels, read_labels(run.workspace, settings.labels)
-        training, held_out = _sides(run.workspace, labels, name)
+        labels = read_labels(run.workspace, settings.labels)
+        training, held_out = _sides(run.workspace, labels, settings.labels)
+
         describer = Describer(run, settings.encoder)
         describer.describe([*training, *held_out])
-        problems = {
-            entry.name: entry.problem or describer.problems[entry.image]
-            for entry in (*held_out, *training)
-            if entry.image not in describer.outlines
-        }
-        training, held_out = _usable(training, problems, "training"), _usable(held_out, problems, "held-out")
+        problems = _problems(describer, [*held_out, *training])
+        training = _usable(training, problems, "training")
+        held_out = _usable(held_out, problems, "held-out")
+        pairs = _find_pairs(run, describer, labels, training, held_out)
 
-        split_of = dict(zip(labels["meme_id"].to_pylist(), labels["split"].to_pylist(), strict=True))
-        same_files = _same_files(run.workspace, describer.outlines, training, held_out)
-        rows = [
-            _row(entry, split_of[entry.name], leak)
-            for entry, leaks in find_leaks(run, describer.outlines, training, held_out)
-            for leak in _first_of_each([*same_files.get(entry.name, []), *leaks])[:_PAIRS_PER_MEME]
-        ]
-        pairs = pa.Table.from_pylist(rows, PAIRS)
-        save_leaks(run.workspace, labels, name, pairs, list(problems))
-
-        if settings.out:
-            table = with_classes(run.workspace, name, pairs)
-            write_file(settings.out, csv_text(table.column_names, map(_cells, table.to_pylist())).encode())
-        if settings.report:
-            write_file(settings.report, render_leakage(run.workspace, name).encode())
+        save_leaks(run.workspace, labels, settings.labels, pairs, list(problems))
+        _write_outputs(run.workspace, settings, pairs)
         splits = count_leaks(labels, pairs, problems)
         summary = LeakageSummary(
             leaked={split: each.leaked for split, each in splits.items()},
@@ -100,25 +84,19 @@ def find_leakage(workspace: WorkspaceLike, settings: LeakageSettings, cluster: C
 
 def _sides(workspace: Workspace, labels: pa.Table, name: str) -> tuple[list[Entry], list[Entry]]:
     """Returns the training entries and the held-out ones, each sorted by id."""
-    advice = f"Add them again with `memetrics labels TRAIN_FILE TEST_FILE --name {name}`, or with a `split` column."
-    if not (splits := split_names(labels)):
-        raise InputError(f"The labels {name!r} have no splits, so nothing is held out. {advice}")
-    sides = {"training": with_role(labels, "train"), "validation or test": held_out_splits(labels)}
-    for side, names in sides.items():
-        if not names:
-            raise InputError(f"The labels {name!r} have no {side} split, only {some_of(splits)}. {advice}")
-    known = {entry.name: entry for entry in meme_entries(workspace, None)}
-    training, held_out = (
-        [
-            known.get(meme_id) or Entry(WORKSPACE, meme_id, problem="it is not in the workspace")
-            for meme_id in sorted(labels["meme_id"].filter(in_splits(labels, names)).to_pylist())
-        ]
-        for names in sides.values()
-    )
+    require_both_sides(labels, name)
+    training, held_out = split_entries(labels, meme_entries(workspace, None))
     # Without any image, there is no point in loading the models.
-    for side, entries in (("training", training), ("held-out", held_out)):
-        _usable(entries, {entry.name: entry.problem for entry in entries if entry.problem}, side)
+    problems = {entry.name: entry.problem for entry in (*training, *held_out) if entry.problem}
+    _usable(training, problems, "training")
+    _usable(held_out, problems, "held-out")
     return training, held_out
+
+
+def _problems(describer: Describer, entries: Sequence[Entry]) -> dict[str, str]:
+    """Returns, by id, why an entry has no description."""
+    undescribed = [entry for entry in entries if entry.image not in describer.outlines]
+    return {entry.name: entry.problem or describer.problems[entry.image] for entry in undescribed}
 
 
 def _usable(entries: Sequence[Entry], problems: Mapping[str, str], side: str) -> list[Entry]:
@@ -132,45 +110,22 @@ def _usable(entries: Sequence[Entry], problems: Mapping[str, str], side: str) ->
     return [entry for entry in entries if entry.name not in problems]
 
 
-def _same_files(
-    workspace: Workspace, outlines: Mapping[str, Outline], training: Sequence[Entry], held_out: Sequence[Entry]
-) -> dict[str, list[Leak]]:
-    """Returns, by id, the copies that have a meme's very bytes, whatever a table says of their text or template."""
-    memes = Corpus(workspace).read(["rendered_id"]).drop_null()
-    file_of = dict(zip(memes["meme_id"].to_pylist(), memes["rendered_id"].to_pylist(), strict=True))
-    with_file: dict[str, list[Entry]] = {}
-    for entry in training:
-        if entry.name in file_of:
-            with_file.setdefault(file_of[entry.name], []).append(entry)
-    return {
-        entry.name: [
-            Leak(other, True, Comparison.with_itself(outlines[entry.image].layout))
-            for other in with_file.get(file_of[entry.name], [])[:_PAIRS_PER_MEME]
-        ]
-        for entry in held_out
-        if entry.name in file_of
-    }
+def _find_pairs(
+    run: Run, describer: Describer, labels: pa.Table, training: Sequence[Entry], held_out: Sequence[Entry]
+) -> pa.Table:
+    outlines = describer.outlines
+    identical = same_files(Corpus(run.workspace).read(["rendered_id"]), outlines, training, held_out)
+    finder = LeakFinder(training, held_out, outlines)
+    matches = match_with_training(run, finder, outlines, training, held_out)
+    return pairs_table(labels, training, held_out, identical, finder.leaks(matches))
 
 
-def _first_of_each(leaks: Iterable[Leak]) -> list[Leak]:
-    first: dict[str, Leak] = {}
-    for leak in leaks:
-        first.setdefault(leak.training.name, leak)
-    return list(first.values())
-
-
-def _row(entry: Entry, split: str, leak: Leak) -> dict[str, Any]:
-    return {
-        "meme_id": entry.name,
-        "training_id": leak.training.name,
-        "split": split,
-        "kind": "copy" if leak.is_copy else "relative",
-        "mirrored": leak.comparison.mirrored,
-        "strength": round(leak.comparison.strength, 2),
-        "share": round(leak.comparison.share, 2),
-        "region": [round(edge, 2) for edge in leak.comparison.region],
-        "training_region": [round(edge, 2) for edge in leak.comparison.their_region],
-    }
+def _write_outputs(workspace: Workspace, settings: LeakageSettings, pairs: pa.Table) -> None:
+    if settings.out:
+        table = with_classes(workspace, settings.labels, pairs)
+        write_file(settings.out, csv_text(table.column_names, map(_cells, table.to_pylist())).encode())
+    if settings.report:
+        write_file(settings.report, render_leakage(workspace, settings.labels).encode())
 
 
 def _cells(row: Mapping[str, Any]) -> list[Any]:
@@ -179,7 +134,8 @@ def _cells(row: Mapping[str, Any]) -> list[Any]:
 
 def _notes(settings: LeakageSettings, problems: Mapping[str, str], pairs: int) -> list[str]:
     notes = []
-    if ids := list(problems):
+    if problems:
+        ids = list(problems)
         notes.append(f"{len(ids):,} memes are unusable and were not compared: {some_of(ids)}.")
         notes.append(f"For {quoted(ids[0])}, {problems[ids[0]]}.")
     if pairs and not (settings.out or settings.report):

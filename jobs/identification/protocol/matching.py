@@ -1,12 +1,12 @@
 """Has the workers compare each image with its shortlist, and keeps what they find."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from functools import partial
 
 from pydantic import TypeAdapter
 
 from ....analysis.memetics.comparison import Comparison, compare
+from ....analysis.memetics.kinship import Matches
 from ....cluster.stage import in_batches
 from ....cluster.worker import timed
 from ....features.descriptions.store import Stored, read_description
@@ -18,18 +18,6 @@ from .search import Search
 _METHOD = 2
 _IMAGES_PER_UNIT = 50
 _SHORTLISTS = (8, 64, 512)
-
-
-@dataclass(frozen=True)
-class Matches:
-    """What one image shares with others."""
-
-    comparisons: dict[str, Comparison]
-    nearest: float
-    """The cosine to the likest image that shares nothing."""
-
-    def __or__(self, other: "Matches") -> "Matches":
-        return Matches(self.comparisons | other.comparisons, max(self.nearest, other.nearest))
 
 
 def match(run: Run, search: Search, images: Iterable[Stored]) -> dict[str, Matches]:
@@ -49,7 +37,9 @@ def _match_batch(workspace: Workspace, search: Search, images: Sequence[Stored])
 
 def _match(workspace: Workspace, search: Search, stored: Stored) -> Matches:
     ours = read_description(workspace, stored)
-    comparisons, nearest, seen = {}, 0.0, {stored}
+    comparisons: dict[str, Comparison] = {}
+    nearest = 0.0
+    seen = {stored}
     for length in _SHORTLISTS:
         with timed("searching"):
             shortlist = search.shortlist(stored.image, ours.signature, length)

@@ -34,7 +34,8 @@ class LocalSearch:
     @classmethod
     def among(cls, workspace: Workspace, images: Iterable[Stored]) -> "LocalSearch":
         listing = [[stored.key, stored.row, stored.image] for stored in sorted(images)]
-        workspace.create(_listing_key(name := digest(listing)), json_bytes(listing))
+        name = digest(listing)
+        workspace.create(_listing_key(name), json_bytes(listing))
         return cls(workspace, name)
 
     def shortlist(self, image: str, signature: Signature, length: int) -> list[Stored]:
