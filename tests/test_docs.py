@@ -1,4 +1,4 @@
-"""The manual's examples run, and its links lead somewhere."""
+"""The manual's Python examples run, and its links lead somewhere. `tests/manual` runs its shell examples."""
 
 import re
 import runpy

@@ -10,12 +10,12 @@ import pytest
 
 from memetrics import jobs
 from memetrics.features import open_features
-from tests.release.surface import MODULES
 from tests.support.data import import_rows, meme_rows, write_csv
 from tests.support.scenes import scene
 from tests.support.site import ScriptedSite
 from tests.support.splits import write_splits
 
+MODULES = ("memetrics.jobs", "memetrics.features", "memetrics.analysis.bws")
 PUBLIC = {name: getattr(module, name) for module in map(import_module, MODULES) for name in module.__all__}
 EXAMPLES = [
     test
