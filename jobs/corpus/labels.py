@@ -34,8 +34,6 @@ class LabelsSummary(Summary):
     stored_as: list[str]
     """That name or, where a meme has several classes, one name for each class."""
     labelled: int
-    positive: int
-    """Memes of class 1, which is the second of `classes`."""
     classes: dict[str, int]
     splits: dict[str, int]
     """The memes in each split, with a label or not."""
@@ -57,7 +55,7 @@ class LabelsSummary(Summary):
             "rejected rows": self.rejected,
         }
         if tuple(self.classes) == YES_OR_NO:
-            classes = f"{self.positive:,} of them class 1"
+            classes = f"{self.classes['1']:,} of them class 1"
         else:
             classes = ", ".join(f"{count:,} {name!r}" for name, count in self.classes.items())
         lines = [f"Labelled {self.labelled:,} memes as {some_of(self.stored_as, 2)}, {classes}."]
@@ -176,7 +174,6 @@ def _store_rejects(workspace: Workspace, name: str, labelling: Labelling) -> lis
 
 def _summary(name: str, matched: Matched, labelling: Labelling, tables: LabelTables, notes: list[str]) -> LabelsSummary:
     labels = tables.first
-    counts = labelling.class_counts()
     origin = labelling.rule.origin
     if matched.by_file:
         origin += ", matched by image file"
@@ -188,8 +185,7 @@ def _summary(name: str, matched: Matched, labelling: Labelling, tables: LabelTab
         name=name,
         stored_as=list(tables.tables),
         labelled=len(labels) - labels["label"].null_count,
-        positive=counts[labelling.rule.names[1]] if len(counts) > 1 else 0,
-        classes=counts,
+        classes=labelling.class_counts(),
         splits={split: int(in_splits(labels, [split]).sum()) for split in splits},
         unknown=len(matched.unknown),
         outside_set=labelling.outside_set,

@@ -81,7 +81,7 @@ def test_classes_that_differ_only_in_punctuation_get_a_note(label):
 
 def test_map_merges_and_drops_classes(workspace, label):
     merged = label({"harm.csv": rows(HARM)}, map=["Very Harmful=harmful", "somewhat harmful=harmful"])
-    assert (merged.classes, merged.positive) == ({"not harmful": 4, "harmful": 4}, 4)
+    assert merged.classes == {"not harmful": 4, "harmful": 4}
     label({"harm.csv": rows(HARM[:4])}, map={"very harmful": 1, "somewhat harmful": "", "not harmful": 0})
     assert stored(workspace) == {"a": "0", "b": "1", "d": "0"}
 
