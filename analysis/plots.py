@@ -11,8 +11,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from .humor.results import Results
-from .humor.scoring import fit_accuracies
+from .learning.results import Results
+from .learning.scoring import fit_accuracies
 
 INK, BLUE, GREY, ORANGE = "#1f2933", "#2f6db5", "#8a94a0", "#d9730d"
 _LETTERS_IN_A_NARROW_LINE = 30

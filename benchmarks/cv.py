@@ -15,7 +15,7 @@ from dask.system import CPU_COUNT
 from torch import nn
 
 from benchmarks.measuring import timed
-from memetrics.analysis.humor.folds import grouped_folds
+from memetrics.analysis.learning.folds import grouped_folds
 from memetrics.corpus.changes import add_memes
 from memetrics.corpus.labels import LABELS, write_labels
 from memetrics.corpus.schema import table_of

@@ -162,8 +162,8 @@ def _mlp(device: str) -> dict[str, Any]:
     """One fit of the paper's size, on synthetic vectors with a planted rule, beside the same on one core."""
     import torch
 
-    from memetrics.analysis.humor.folds import Examples
-    from memetrics.analysis.humor.heads.fitting import Head
+    from memetrics.analysis.learning.folds import Examples
+    from memetrics.analysis.learning.heads.fitting import Head
     from memetrics.features.encoders.kernels import cpu_has_bfloat16
 
     x = np.random.default_rng(0).standard_normal((1411, 1280), np.float32)

@@ -17,12 +17,12 @@ from benchmarks import judge
 from benchmarks.labelled_sets import SETS, labelled_workspace
 from benchmarks.measuring import points
 from memetrics import jobs
-from memetrics.analysis.humor.folds import Examples
-from memetrics.analysis.humor.heads.fitting import Head
-from memetrics.analysis.humor.heads.network import Fit
-from memetrics.analysis.humor.heads.ridge import INNER_FOLDS, Sampled, fit_ridge
-from memetrics.analysis.humor.heads.sums import Sums
-from memetrics.analysis.humor.resampling import template_interval
+from memetrics.analysis.learning.folds import Examples
+from memetrics.analysis.learning.heads.fitting import Head
+from memetrics.analysis.learning.heads.network import Fit
+from memetrics.analysis.learning.heads.ridge import INNER_FOLDS, Sampled, fit_ridge
+from memetrics.analysis.learning.heads.sums import Sums
+from memetrics.analysis.learning.resampling import template_interval
 from memetrics.corpus.memes import Corpus
 from memetrics.features.cache import Cache, Sample
 from memetrics.features.recipes import Recipe

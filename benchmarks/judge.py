@@ -19,9 +19,9 @@ from sklearn.metrics import roc_auc_score
 from benchmarks.labelled_sets import labelled_workspace
 from benchmarks.measuring import ROOT, points
 from memetrics import jobs
-from memetrics.analysis.humor.heads.ridge import INNER_FOLDS, Sampled, fit_ridge, towards_the_top
-from memetrics.analysis.humor.heads.sums import Sums
-from memetrics.analysis.humor.resampling import template_interval
+from memetrics.analysis.learning.heads.ridge import INNER_FOLDS, Sampled, fit_ridge, towards_the_top
+from memetrics.analysis.learning.heads.sums import Sums
+from memetrics.analysis.learning.resampling import template_interval
 from memetrics.features.cache import Cache, Sample
 from memetrics.features.recipes import Recipe
 from memetrics.jobs.job_files.reading import read_job

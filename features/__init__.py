@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from ..storage.errors import MemetricsError, MissingVectorsError
 
 if TYPE_CHECKING:
-    from ..analysis.humor.folds import TemplateFolds
+    from ..analysis.learning.folds import TemplateFolds
     from .encoders.custom import CustomEncoder
     from .reader import Features, open_features
     from .selection import Selection
@@ -20,7 +20,7 @@ __all__ = [
     "TemplateFolds",
     "open_features",
 ]
-_MODULES = {"CustomEncoder": ".encoders.custom", "TemplateFolds": "..analysis.humor.folds"}
+_MODULES = {"CustomEncoder": ".encoders.custom", "TemplateFolds": "..analysis.learning.folds"}
 
 
 def __getattr__(name: str) -> Any:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from ..analysis.humor import crowd, echo
 from ..analysis.humor.context import MEASURES, Lenders, against_pool, in_runs
-from ..analysis.humor.phrases import phrase_buckets
+from ..analysis.learning.phrases import phrase_buckets
 from ..corpus.memes import runs_of
 from ..corpus.schema import captions
 from ..storage.errors import InputError, MissingVectorsError, some_of

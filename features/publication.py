@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..analysis.humor.folds import grouped_folds
+from ..analysis.learning.folds import grouped_folds
 from ..corpus.predictions import models_with_predictions, read_model_predictions
 from ..corpus.schema import GENERATED, INFERRED, captions
 from ..corpus.splits import split_names

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from ..analysis.humor.text import plain_features, word_features
+from ..analysis.learning.text import plain_features, word_features
 from ..storage.errors import InputError, suggest
 from .blocks import PHRASES, Block, Context, Crowd, Echo, Stored, Written
 from .cache import Cache, Sample

@@ -11,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from ..analysis.humor.folds import NO_CLASS
+from ..analysis.learning.folds import NO_CLASS
 from ..corpus.schema import captions
 from ..storage.errors import InputError, naming_extras, some_of
 from ..storage.workspace import Workspace

@@ -11,7 +11,7 @@ import jinja2
 from markupsafe import Markup, escape
 from selectolax.lexbor import LexborHTMLParser
 
-from ..analysis.humor.metrics import title_of
+from ..analysis.learning.metrics import title_of
 
 FOLDER = Path(__file__).parent
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from ..analysis.humor.results import Difference, compare
+from ..analysis.learning.results import Difference, compare
 from ..storage.errors import InputError
 from ..storage.workspace import Workspace
 from .experiments import Experiment, read_predictions

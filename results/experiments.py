@@ -6,10 +6,10 @@ from functools import partial
 import pandas as pd
 import pyarrow as pa
 
-from ..analysis.humor.by_class import class_lines
-from ..analysis.humor.metrics import title_of
-from ..analysis.humor.results import LearningCurve, Results
-from ..analysis.humor.scoring import Ordered, Scores, scores_of
+from ..analysis.learning.by_class import class_lines
+from ..analysis.learning.metrics import title_of
+from ..analysis.learning.results import LearningCurve, Results
+from ..analysis.learning.scoring import Ordered, Scores, scores_of
 from ..corpus.labels import YES_OR_NO
 from ..corpus.splits import Division, role_of
 from ..storage.parquet import parquet_bytes, read_parquet

@@ -10,10 +10,10 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..analysis.humor.folds import NO_CLASS
-from ..analysis.humor.heads.network import Fit
-from ..analysis.humor.ordering import order_by_template
-from ..analysis.humor.predictions import as_columns
+from ..analysis.learning.folds import NO_CLASS
+from ..analysis.learning.heads.network import Fit
+from ..analysis.learning.ordering import order_by_template
+from ..analysis.learning.predictions import as_columns
 from ..corpus.memes import Corpus
 from ..corpus.template_links import spelt_out
 from ..storage.parquet import parquet_bytes, read_note, read_parquets, table_digest

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from pydantic import TypeAdapter
 from safetensors import numpy as safetensors
 
-from ..analysis.humor.heads.network import Network
+from ..analysis.learning.heads.network import Network
 from ..corpus.labels import YES_OR_NO
 from ..corpus.predictions import drop_other_predictions
 from ..corpus.splits import Division

@@ -1,1 +1,1 @@
-"""The humor paper's protocol: folds, heads, and what their predictions show."""
+"""Features for judging humor: how a caption stands out from the other captions of its template."""

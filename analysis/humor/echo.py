@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from .text import runs_in, words_in
+from ..learning.text import runs_in, words_in
 
 _LENGTHS = (1, 2, 3)
 _EDGES = [count / 5000 for count in (0.5, 1.5, 3.5, 8, 20, 50, 120, 300, 700)]

@@ -6,9 +6,9 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from ...analysis.humor.folds import NO_CLASS, subsample
-from ...analysis.humor.heads import HEADS
-from ...analysis.humor.heads.ridge import towards_the_top
+from ...analysis.learning.folds import NO_CLASS, subsample
+from ...analysis.learning.heads import HEADS
+from ...analysis.learning.heads.ridge import towards_the_top
 from ...corpus.template_links import group_numbers
 from ...storage.parquet import parquet_bytes, read_parquet
 from ...storage.workspace import Workspace

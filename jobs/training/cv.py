@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import pyarrow as pa
 
-from ...analysis.humor.heads import HEADS
-from ...analysis.humor.results import Results, learning_curve, summarize, with_ordering
-from ...analysis.humor.scoring import Ordered
+from ...analysis.learning.heads import HEADS
+from ...analysis.learning.results import Results, learning_curve, summarize, with_ordering
+from ...analysis.learning.scoring import Ordered
 from ...corpus.labels import are_simulated, class_names, labels_digest
 from ...corpus.sets import set_digest
 from ...corpus.splits import split_names

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...analysis.humor.folds import NO_CLASS, subsample
+from ...analysis.learning.folds import NO_CLASS, subsample
 from ...cluster.worker import timed
 from ...features.recipes import Recipe
 from ...results.fits import FitPlan, fit_bytes

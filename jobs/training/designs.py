@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from ...analysis.humor.folds import grouped_folds
+from ...analysis.learning.folds import grouped_folds
 from ...corpus.splits import Division, in_splits, split_names
 from ...corpus.template_links import group_numbers
 from ...storage.errors import InputError

@@ -9,11 +9,11 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...analysis.humor.by_class import ClassScores, Confusion, class_lines, confusion, per_class
-from ...analysis.humor.ordering import order_by_template, order_estimates
-from ...analysis.humor.predictions import as_columns, is_right, probabilities_in
-from ...analysis.humor.results import beats_largest_class, verdict_of
-from ...analysis.humor.scoring import Ordered, Scores, scores_of
+from ...analysis.learning.by_class import ClassScores, Confusion, class_lines, confusion, per_class
+from ...analysis.learning.ordering import order_by_template, order_estimates
+from ...analysis.learning.predictions import as_columns, is_right, probabilities_in
+from ...analysis.learning.results import beats_largest_class, verdict_of
+from ...analysis.learning.scoring import Ordered, Scores, scores_of
 from ...corpus.classes import is_negated
 from ...corpus.labels import are_simulated, class_names, labelled_memes, read_labels
 from ...corpus.memes import Corpus
@@ -27,7 +27,7 @@ from ...storage.errors import InputError, quoted, some_of, suggest
 from ...storage.workspace import Workspace
 from ..embedding.embed import EmbedSummary
 from ..run import ClusterLike, Run, WorkspaceLike
-from .applying import apply_model, model_warnings
+from .inference import apply_model, model_warnings
 from .settings import EvaluateSettings
 
 _MOST_VALUES = 100

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import combinations
 
-from ...analysis.humor.resampling import Interval
-from ...analysis.humor.scoring import Scores
+from ...analysis.learning.resampling import Interval
+from ...analysis.learning.scoring import Scores
 from ...results.comparisons import ExperimentDifference, difference_of
 from ...results.experiments import Experiment, read_experiments, read_predictions, with_leaks
 from ...results.staleness import outdated

@@ -11,10 +11,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...analysis.humor.folds import NO_CLASS, Examples
-from ...analysis.humor.heads import HEADS
-from ...analysis.humor.heads.fitting import Head
-from ...analysis.humor.heads.network import Fit
+from ...analysis.learning.folds import NO_CLASS, Examples
+from ...analysis.learning.heads import HEADS
+from ...analysis.learning.heads.fitting import Head
+from ...analysis.learning.heads.network import Fit
 from ...cluster.devices import worker_device
 from ...cluster.worker import all_cores, blaming_device
 from ...corpus import template_links

@@ -23,7 +23,7 @@ from ...storage.tables import csv_text
 from ...storage.workspace import Workspace, write_file
 from ..embedding.embed import EmbedSummary, embed_for
 from ..run import ClusterLike, Run, WorkspaceLike
-from .applying import apply_model, by_class_name, model_warnings, recipe_of
+from .inference import apply_model, by_class_name, model_warnings, recipe_of
 from .settings import PredictSettings
 
 

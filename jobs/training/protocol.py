@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...analysis.humor.heads import HEADS
+from ...analysis.learning.heads import HEADS
 from ...corpus.sets import read_set
 from ...corpus.splits import Division, in_splits, role_of, split_names, splits_meant, with_role
 from ...features.cache import Cache

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
-from ...analysis.humor.heads import HEADS
+from ...analysis.learning.heads import HEADS
 from ...features.encoders.catalog import WRITER
 from ..settings import (
     Checkpoint,

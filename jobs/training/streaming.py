@@ -15,10 +15,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from safetensors import numpy as safetensors
 
-from ...analysis.humor.heads import HEADS
-from ...analysis.humor.heads.network import Fit, Floats
-from ...analysis.humor.heads.ridge import INNER_FOLDS, Sampled, fit_ridge, targets_of
-from ...analysis.humor.heads.sums import Sums
+from ...analysis.learning.heads import HEADS
+from ...analysis.learning.heads.network import Fit, Floats
+from ...analysis.learning.heads.ridge import INNER_FOLDS, Sampled, fit_ridge, targets_of
+from ...analysis.learning.heads.sums import Sums
 from ...cluster.runner import Runner
 from ...cluster.stage import in_batches
 from ...cluster.worker import timed

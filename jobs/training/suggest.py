@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 import pyarrow as pa
 
-from ...analysis.humor.predictions import probabilities_in
+from ...analysis.learning.predictions import probabilities_in
 from ...corpus.changes import add_memes
 from ...corpus.classes import is_negated
 from ...corpus.schema import GENERATED, table_of
@@ -23,10 +23,10 @@ from ...storage.tables import csv_text
 from ...storage.workspace import digest, write_file
 from ..embedding.embed import embed_for, require_not_removed
 from ..run import ClusterLike, Run, WorkspaceLike
-from .applying import apply_model, model_warnings, recipe_of
-from .briefing import Template, chosen_templates
-from .drafting import Candidates, find_writer, write_candidates
+from .inference import apply_model, model_warnings, recipe_of
 from .settings import SuggestSettings
+from .suggest_candidates import Candidates, find_writer, write_candidates
+from .suggest_templates import Template, chosen_templates
 
 _TO_GET_MORE = "Try more --candidates, another --seed, or a larger --writer."
 

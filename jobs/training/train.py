@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...analysis.humor.heads import HEADS
-from ...analysis.humor.heads.network import Fit, Floats
+from ...analysis.learning.heads import HEADS
+from ...analysis.learning.heads.network import Fit, Floats
 from ...cluster.worker import timed
 from ...corpus.labels import are_simulated, class_names
 from ...corpus.memes import Corpus

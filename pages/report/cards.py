@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...analysis.humor.predictions import probabilities_in
+from ...analysis.learning.predictions import probabilities_in
 from ...corpus.drawing import Drawing, meme_drawing, memes_by_id
 from ...corpus.labels import YES_OR_NO
 from ...corpus.memes import Corpus

@@ -11,11 +11,11 @@ import pyarrow.compute as pc
 from matplotlib.figure import Figure
 
 from ...analysis import plots
-from ...analysis.humor import diagnostics
-from ...analysis.humor import plots as humor_plots
-from ...analysis.humor.predictions import answers_in
-from ...analysis.humor.results import is_constant
-from ...analysis.humor.scoring import fit_accuracies
+from ...analysis.learning import diagnostics
+from ...analysis.learning import plots as learning_plots
+from ...analysis.learning.predictions import answers_in
+from ...analysis.learning.results import is_constant
+from ...analysis.learning.scoring import fit_accuracies
 from ...features.blocks import Stored
 from ...features.cache import Cache
 from ...features.recipes import Recipe
@@ -46,10 +46,10 @@ def experiment_section(cache: Cache, experiment: Experiment, exhibits: Exhibits,
     figures: Figures = {"accuracy": (plots.accuracies(experiment, predictions), fits)}
     if experiment.curve:
         points = pd.DataFrame(map(asdict, experiment.curve.points))
-        figures["learning-curve"] = humor_plots.learning_curve(points, experiment.majority), points
+        figures["learning-curve"] = learning_plots.learning_curve(points, experiment.majority), points
     if len(experiment.classes) == 2:
         bins = diagnostics.reliability(memes)
-        figures["calibration"] = humor_plots.reliability(bins, experiment.classes[1]), bins
+        figures["calibration"] = learning_plots.reliability(bins, experiment.classes[1]), bins
         section |= {
             "highest": show(memes.sort_values("probability", ascending=False)),
             "lowest": show(memes.sort_values("probability")),
@@ -77,9 +77,9 @@ def _by_template(cache: Cache, recipe: str, memes: pd.DataFrame, figures: Figure
     known = cache.corpus.look_up(first_ids, ["template"])  # some may have been removed
     names = known["template"].take(pc.index_in(first_ids, known["meme_id"]))
     templates.insert(0, "template", names.fill_null("").to_pylist())
-    figures["templates"] = humor_plots.templates(templates), templates
+    figures["templates"] = learning_plots.templates(templates), templates
     if outliers := _outlier_test(cache, recipe, templates, first_ids):
-        figures["outliers"] = humor_plots.outliers(outliers.templates), outliers.templates
+        figures["outliers"] = learning_plots.outliers(outliers.templates), outliers.templates
     large = templates[templates["memes"] >= diagnostics.ENOUGH_MEMES]
     ends = pd.concat([large.head(_TEMPLATES_SHOWN), large[_TEMPLATES_SHOWN:].tail(_TEMPLATES_SHOWN)])
     return {

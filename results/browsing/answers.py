@@ -12,8 +12,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from ...analysis.humor.diagnostics import per_meme
-from ...analysis.humor.predictions import answers_in, probabilities_in
+from ...analysis.learning.diagnostics import per_meme
+from ...analysis.learning.predictions import answers_in, probabilities_in
 from ...corpus.labels import class_names
 from ...storage.errors import InputError, suggest
 from ...storage.workspace import Workspace

@@ -4,8 +4,8 @@ import pytest
 from scipy.special import expit
 from scipy.stats import spearmanr
 
-from memetrics.analysis.humor import diagnostics
-from memetrics.analysis.humor.results import learning_curve
+from memetrics.analysis.learning import diagnostics
+from memetrics.analysis.learning.results import learning_curve
 
 
 def memes(offsets, recipe="a"):

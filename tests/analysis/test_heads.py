@@ -6,13 +6,13 @@ from scipy.special import expit, logit, softmax
 from sklearn.linear_model import BayesianRidge, LogisticRegression, Ridge
 from sklearn.preprocessing import StandardScaler
 
-from memetrics.analysis.humor.folds import NO_CLASS, Examples
-from memetrics.analysis.humor.heads import HEADS
-from memetrics.analysis.humor.heads.calibration import calibration
-from memetrics.analysis.humor.heads.fitting import Head
-from memetrics.analysis.humor.heads.ridge import Sampled, fit_ridge, targets_of
-from memetrics.analysis.humor.heads.sums import Sums
-from memetrics.analysis.humor.phrases import WIDTH, phrase_buckets
+from memetrics.analysis.learning.folds import NO_CLASS, Examples
+from memetrics.analysis.learning.heads import HEADS
+from memetrics.analysis.learning.heads.calibration import calibration
+from memetrics.analysis.learning.heads.fitting import Head
+from memetrics.analysis.learning.heads.ridge import Sampled, fit_ridge, targets_of
+from memetrics.analysis.learning.heads.sums import Sums
+from memetrics.analysis.learning.phrases import WIDTH, phrase_buckets
 
 RNG = np.random.default_rng(0)
 X, UNSEEN = RNG.normal(3, 2, (2, 600, 8)).astype(np.float32)

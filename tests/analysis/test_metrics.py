@@ -12,13 +12,13 @@ from scipy.special import softmax
 from sklearn import metrics
 from sklearn.dummy import DummyClassifier
 
-from memetrics.analysis.humor import resampling
-from memetrics.analysis.humor.metrics import METRICS, Metric
-from memetrics.analysis.humor.metrics.auroc import aurocs
-from memetrics.analysis.humor.metrics.macro_f1 import macro_f1s
-from memetrics.analysis.humor.predictions import as_columns
-from memetrics.analysis.humor.results import summarize
-from memetrics.analysis.humor.scoring import scores_of
+from memetrics.analysis.learning import resampling
+from memetrics.analysis.learning.metrics import METRICS, Metric
+from memetrics.analysis.learning.metrics.auroc import aurocs
+from memetrics.analysis.learning.metrics.macro_f1 import macro_f1s
+from memetrics.analysis.learning.predictions import as_columns
+from memetrics.analysis.learning.results import summarize
+from memetrics.analysis.learning.scoring import scores_of
 
 ROWS = np.arange(300)
 RESAMPLES = (10 * np.random.default_rng(0).integers(30, size=(60, 30))[:, :, None] + np.arange(10)).reshape(60, -1)
@@ -40,7 +40,7 @@ def middle(values):
 
 @pytest.fixture(params=[2, 3])
 def case(request, monkeypatch):
-    monkeypatch.setitem(sys.modules, "memetrics.analysis.humor.metrics.added", SimpleNamespace(balanced=balanced))
+    monkeypatch.setitem(sys.modules, "memetrics.analysis.learning.metrics.added", SimpleNamespace(balanced=balanced))
     monkeypatch.setitem(METRICS, "added", Metric("added:balanced"))
     monkeypatch.setattr(resampling, "RESAMPLES", len(RESAMPLES))
     rng, classes = np.random.default_rng(0), request.param

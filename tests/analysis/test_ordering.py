@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import spearmanr
 
-from memetrics.analysis.humor.ordering import order_by_template, order_estimates
+from memetrics.analysis.learning.ordering import order_by_template, order_estimates
 
 
 @given(st.lists(st.tuples(st.sampled_from("abc"), st.integers(0, 3), st.integers(0, 3)), max_size=30))

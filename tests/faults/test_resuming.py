@@ -31,7 +31,7 @@ SMALL_UNITS = {
     "identification.protocol.describing._IMAGES_PER_TASK": 1,
     "identification.protocol.matching._IMAGES_PER_UNIT": 1,
     "studies.export._IMAGES_PER_TASK": 4,
-    "training.applying._MEMES_PER_UNIT": 4,
+    "training.inference._MEMES_PER_UNIT": 4,
 }
 
 

@@ -5,8 +5,8 @@ import pytest
 import torch
 
 from memetrics import jobs
-from memetrics.analysis.humor.folds import Examples
-from memetrics.analysis.humor.heads.fitting import Head
+from memetrics.analysis.learning.folds import Examples
+from memetrics.analysis.learning.heads.fitting import Head
 from memetrics.cluster.devices import visible_gpus
 from memetrics.corpus.images import decode
 from memetrics.features import open_features

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from memetrics.analysis.humor.results import Difference
+from memetrics.analysis.learning.results import Difference
 from memetrics.corpus.memes import Corpus
 from memetrics.corpus.template_links import add_links
 from memetrics.features import MissingVectorsError, TemplateFolds, open_features

@@ -13,7 +13,7 @@ from memetrics.corpus.memes import Corpus
 from memetrics.corpus.schema import table_of
 from memetrics.corpus.sets import write_set
 from memetrics.features import open_features
-from memetrics.jobs.training import drafting
+from memetrics.jobs.training import suggest_candidates
 from memetrics.storage.parquet import parquet_bytes
 from tests.support.browser import browser_page, faults_of
 from tests.support.cli import memetrics
@@ -65,9 +65,9 @@ def suggest(workspace, cluster):
 @pytest.fixture
 def scripted(monkeypatch):
     """The workers reply with `REPLIES`, in place of the writer. It returns the batches that they were asked for."""
-    asked, batches = [], drafting._batches
-    monkeypatch.setattr(drafting, "_write", lambda *_: parquet_bytes(pa.table({"reply": REPLIES + [""] * 7})))
-    monkeypatch.setattr(drafting, "_batches", lambda *given: asked.extend(found := batches(*given)) or found)
+    asked, batches = [], suggest_candidates._batches
+    monkeypatch.setattr(suggest_candidates, "_write", lambda *_: parquet_bytes(pa.table({"reply": REPLIES + [""] * 7})))
+    monkeypatch.setattr(suggest_candidates, "_batches", lambda *given: asked.extend(found := batches(*given)) or found)
     return asked
 
 
@@ -116,7 +116,7 @@ def test_the_writer_is_shown_each_templates_best_captions(workspace, suggest, sc
 
 def test_a_second_run_writes_nothing_and_leaves_out_what_was_removed(workspace, suggest, scripted, monkeypatch):
     first = suggest()
-    monkeypatch.setattr(drafting, "_write", lambda *_: 1 / 0)
+    monkeypatch.setattr(suggest_candidates, "_write", lambda *_: 1 / 0)
     assert suggest().captions == first.captions
     jobs.remove(workspace, jobs.RemoveSettings(ids=first.captions[0].meme_id))
     assert [each.caption for each in suggest().captions] == [each.caption for each in first.captions[1:]]

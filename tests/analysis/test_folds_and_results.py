@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from memetrics.analysis.humor.folds import grouped_folds, subsample
-from memetrics.analysis.humor.resampling import template_interval
-from memetrics.analysis.humor.results import summarize
+from memetrics.analysis.learning.folds import grouped_folds, subsample
+from memetrics.analysis.learning.resampling import template_interval
+from memetrics.analysis.learning.results import summarize
 from memetrics.storage.errors import InputError
 
 

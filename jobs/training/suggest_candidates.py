@@ -22,8 +22,8 @@ from ...storage.errors import InputError
 from ...storage.parquet import parquet_bytes, read_parquets
 from ...storage.workspace import Workspace, digest
 from ..run import Run
-from .briefing import Template, are_profane, listed_words
 from .settings import SuggestSettings
+from .suggest_templates import Template, are_profane, listed_words
 
 FOLDER = "drafts"
 _REPLIES_PER_BATCH = 16

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from ...analysis.humor.predictions import answers_in, as_columns, probabilities_in
+from ...analysis.learning.predictions import answers_in, as_columns, probabilities_in
 from ...cluster.worker import timed
 from ...corpus.predictions import keep_predictions
 from ...corpus.template_links import spelt_out

@@ -1,0 +1,1 @@
+"""Supervised learning on arrays: folds, heads, metrics, and what predictions show."""
