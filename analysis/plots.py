@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from .learning.results import Results
-from .learning.scoring import fit_accuracies
+from .learning.scores import fit_accuracies
 
 INK, BLUE, GREY, ORANGE = "#1f2933", "#2f6db5", "#8a94a0", "#d9730d"
 _LETTERS_IN_A_NARROW_LINE = 30
@@ -41,7 +41,7 @@ def accuracies(results: Results, predictions: pd.DataFrame) -> Figure:
         axes.plot(own, row + jitter.uniform(-0.2, 0.2, len(own)), ".", color=BLUE, alpha=0.35, label=label)
     axes.hlines(rows, *np.transpose([each.interval for each in recipes]), color=INK, label="95% interval")
     axes.plot([each.accuracy for each in recipes], rows, "o", color=INK, label="mean")
-    axes.plot([each.shuffled for each in recipes], rows, "X", color=ORANGE, label="shuffled labels")
+    axes.plot(np.array([each.shuffled for each in recipes], float), rows, "X", color=ORANGE, label="shuffled labels")
     axes.axvline(results.majority, color=GREY, linestyle="--", label="largest class")
     axes.set_yticks(rows, list(results.models))
     axes.set_ylim(len(rows) - 0.5, -0.5)

@@ -26,9 +26,10 @@ from memetrics.analysis.learning.resampling import template_interval
 from memetrics.corpus.memes import Corpus
 from memetrics.features.cache import Cache, Sample
 from memetrics.features.recipes import Recipe
-from memetrics.jobs.training.designs import in_folds
-from memetrics.jobs.training.fitting import inputs_of, memes_to_learn_from
+from memetrics.jobs.training.fitting.resident import features_of
+from memetrics.jobs.training.inputs import load_for_cv
 from memetrics.jobs.training.settings import BEST_RECIPE
+from memetrics.results.training.plan import plan_folds
 
 BLOCKS = ["words", "minilm", "context", "echo", "surprise", "gpt2", "mpnet", "style", "dinov2"]
 FOLDS = 10
@@ -77,9 +78,11 @@ def _embed(workspace: jobs.Workspace, name: str, cluster: jobs.Cluster) -> None:
 
 
 def _ablation(workspace: jobs.Workspace, settings: jobs.CrossValidationSettings) -> dict[str, Any]:
-    cache, design = Cache(workspace), in_folds(memes_to_learn_from(workspace, settings, lambda _: "ranking")[1], FOLDS)
+    cache = Cache(workspace)
+    inputs = load_for_cv(workspace, settings)
+    design = plan_folds(inputs.memes, inputs.labels, inputs.head.kind, FOLDS).memes
     sample, folds = Sample(cache, design["meme_id"].combine_chunks()), design["fold"].to_numpy()
-    plain = inputs_of(design, cache, Recipe.parse("plain", cache.embeddings), classes=2)
+    plain = features_of(design, cache, Recipe.parse("plain", cache.embeddings), classes=2)
     base, widths = plain.data, plain.widths
 
     def recipe(text: str) -> Parts:

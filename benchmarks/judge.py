@@ -19,6 +19,7 @@ from sklearn.metrics import roc_auc_score
 from benchmarks.labelled_sets import labelled_workspace
 from benchmarks.measuring import ROOT, points
 from memetrics import jobs
+from memetrics.analysis.learning.folds import CURVE_SHARES
 from memetrics.analysis.learning.heads.ridge import INNER_FOLDS, Sampled, fit_ridge, towards_the_top
 from memetrics.analysis.learning.heads.sums import Sums
 from memetrics.analysis.learning.resampling import template_interval
@@ -26,8 +27,7 @@ from memetrics.features.cache import Cache, Sample
 from memetrics.features.recipes import Recipe
 from memetrics.jobs.job_files.reading import read_job
 from memetrics.jobs.steps import STEPS
-from memetrics.jobs.training.designs import SHARES
-from memetrics.results.fits import FitPlan
+from memetrics.results.fits import fit_key
 
 RECIPE = "plain+context+crowd+echo+phrases+style"
 REPORTED = range(1, 11), range(1000, 1010)
@@ -48,19 +48,19 @@ def ranks(data: Path) -> dict[str, Any]:
     experiment = summaries["cv"]
 
     def held_out(recipe: str, share: float = 1) -> pd.Series:
-        keys = [FitPlan(experiment.fits_in[recipe], recipe, fold, share=share).key for fold in range(10)]
+        keys = [fit_key(experiment.fits_in[recipe], fold, share=share) for fold in range(10)]
         return pd.concat(pd.read_parquet(WORKSPACE.url_of(key)) for key in keys).set_index("meme_id")["probability"]
 
     return {
         "captions": len(captions),
         **{
             recipe: {"ranks": _figure(_right(captions, held_out(recipe), REPORTED))}
-            | {name: points([each.value, *each.interval, each.shuffled]) for name, each in result.metrics.items()}
+            | {name: points([each.value, *each.interval, each.shuffled]) for name, each in result.other_metrics.items()}
             for recipe, result in experiment.models.items()
         },
         "learning_curve": {
             point.memes: _figure(_right(captions, held_out(RECIPE, share), REPORTED))
-            for share, point in zip([*SHARES, 1], experiment.curve.points, strict=True)
+            for share, point in zip([*CURVE_SHARES, 1], experiment.curve.points, strict=True)
         },
     }
 

@@ -2,14 +2,17 @@
 
 from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
+from pydantic import model_validator
 
 from ..analysis.learning.by_class import class_lines
 from ..analysis.learning.metrics import title_of
+from ..analysis.learning.ordering import Ordered
 from ..analysis.learning.results import LearningCurve, Results
-from ..analysis.learning.scoring import Ordered, Scores, scores_of
+from ..analysis.learning.scores import Scores, real_and_shuffled, score
 from ..corpus.labels import YES_OR_NO
 from ..corpus.splits import Division, role_of
 from ..storage.parquet import parquet_bytes, read_parquet
@@ -37,7 +40,7 @@ class Experiment(Results, Summary):
     simulated: bool = False
     """Whether the labels come from simulated annotators."""
     unclassified: int = 0
-    """Memes with a score and no class. They teach, and are not tested."""
+    """Memes with a score and no class. Fits learn from them, and are not tested on them."""
     curve: LearningCurve | None = None
     """The best recipe's accuracy against the number of memes that it learnt from."""
     classes: list[str] = field(default_factory=lambda: list(YES_OR_NO))
@@ -60,6 +63,15 @@ class Experiment(Results, Summary):
     fits_in: dict[str, str] = field(default_factory=dict)
     """By recipe: the folder of its fits, which also have the predictions for memes without a class."""
 
+    @model_validator(mode="before")
+    @classmethod
+    def _from_any_release(cls, stored: Any) -> Any:
+        try:
+            _complete_scores(stored)
+        except (AttributeError, KeyError, TypeError) as error:
+            raise ValueError("This is not an experiment") from error
+        return stored
+
     @property
     def is_grouped(self) -> bool:
         """Whether enough of its memes are known to share templates for that to count."""
@@ -68,28 +80,27 @@ class Experiment(Results, Summary):
     @property
     def method(self) -> str:
         """What the figures were measured on, in a sentence or two."""
-        taught = (
-            f" Only the {self.learnt_from:,} in the set {self.train_set!r} were learnt from." if self.train_set else ""
-        )
-        if self.splits:
-            return self._split_method(self.splits) + taught
-        memes = f"{self.memes:,} memes{f' of {_listed(self.folds_of)}' if self.folds_of else ''}"
-        if not self.is_grouped:
-            return (
-                f"{memes} in random folds: {'none' if self.templates == self.memes else 'few'} are known to share a "
-                f"template, so look-alikes may be on both sides. The identify command groups them.{taught}"
-            )
-        return f"{memes} on {self.templates:,} templates, each tested by a model that never saw its template.{taught}"
+        method = self._split_method(self.splits) if self.splits else self._fold_method()
+        if self.train_set:
+            method += f" Only the {self.learnt_from:,} in the set {self.train_set!r} were learnt from."
+        return method
 
     @property
     def finding(self) -> str:
         """What the best recipe shows, in a sentence."""
-        best, (low, high) = self.models[self.best], self.models[self.best].interval
-        name = self.best + f", the best of {len(self.models)} recipes," * (len(self.models) > 1)
-        caveats = ["simulated labels"] * self.simulated + ["untrained weights"] * bool(self.untrained)
-        on = f" (on {' and '.join(caveats)})" * bool(caveats)
+        best = self.models[self.best]
+        name = self.best
+        if len(self.models) > 1:
+            name += f", the best of {len(self.models)} recipes,"
+        caveats = []
+        if self.simulated:
+            caveats.append("simulated labels")
+        if self.untrained:
+            caveats.append("untrained weights")
+        on = f" (on {' and '.join(caveats)})" if caveats else ""
         if best.is_constant and not best.better_than_chance:
             return f"{name} gives every meme the same answer for {self.labels}{on}, and is {best.verdict}."
+        low, high = best.interval
         return (
             f"{name} predicts {self.labels} {best.verdict}{on}: it is right on {best.accuracy:.1%} of {self.memes:,} "
             f"memes ({100 * low:.1f} to {100 * high:.1f}), against {self.majority:.1%} for the largest class."
@@ -98,8 +109,11 @@ class Experiment(Results, Summary):
     @property
     def advice_on_labels(self) -> str | None:
         """What the learning curve says. Rising to the level of chance is no sign of learning."""
-        if self.curve is None or (best := self.models[self.best]).better_than_chance:
-            return self.curve.verdict if self.curve else None
+        if self.curve is None:
+            return None
+        best = self.models[self.best]
+        if best.better_than_chance:
+            return self.curve.verdict
         if best.is_constant:
             return (
                 "The curve cannot tell: the model gives every meme the same answer, however many it learns from. Try "
@@ -109,49 +123,89 @@ class Experiment(Results, Summary):
 
     @property
     def notes(self) -> list[str]:
-        return [*["Memes with more weight taught more."] * self.weighted, *[str(self.ordered)] * bool(self.ordered)]
+        notes = []
+        if self.weighted:
+            notes.append("Memes with more weight taught more.")
+        if self.ordered:
+            notes.append(str(self.ordered))
+        return notes
 
     def _split_method(self, splits: Division) -> str:
         tuned = _listed(splits.tuned) if splits.tuned else "a part of that"
-        stand_in = " There is no labelled test split, so these are VALIDATION figures."
-        return (
+        method = (
             f"Fitted on {_listed(splits.learnt)}, tuned on {tuned}, and scored on the {self.memes:,} memes of "
-            f"{_listed(splits.tested)}.{stand_in * (role_of(splits.tested[0]) != 'test')}"
+            f"{_listed(splits.tested)}."
+        )
+        if role_of(splits.tested[0]) != "test":
+            method += " There is no labelled test split, so these are VALIDATION figures."
+        return method
+
+    def _fold_method(self) -> str:
+        memes = f"{self.memes:,} memes"
+        if self.folds_of:
+            memes += f" of {_listed(self.folds_of)}"
+        if self.is_grouped:
+            return f"{memes} on {self.templates:,} templates, each tested by a model that never saw its template."
+        how_many = "none" if self.templates == self.memes else "few"
+        return (
+            f"{memes} in random folds: {how_many} are known to share a template, so look-alikes may be on both sides. "
+            "The identify command groups them."
         )
 
-    def __str__(self) -> str:
+    def _table_of_scores(self) -> list[str]:
         width = max(map(len, [*self.models, "recipe"]))
+        lines = [f"{'recipe':<{width}}  accuracy %  95% interval  shuffled"]
+        for recipe, scores in self.models.items():
+            low, high = scores.interval
+            shuffled = "" if scores.shuffled is None else f"{100 * scores.shuffled:.1f}"
+            lines.append(
+                f"{recipe:<{width}}  {100 * scores.accuracy:4.1f} ± {100 * scores.stderr:<3.1f}  "
+                f"{100 * low:4.1f} to {100 * high:4.1f}  {shuffled:>8}  {scores.verdict}"
+            )
+            lines += [f"  {title_of(metric)} {estimate}" for metric, estimate in scores.other_metrics.items()]
+            if recipe in self.without_leaks:
+                lines.append(f"  without the {self.leaked:,} leaked memes: {self.without_leaks[recipe]}")
+        return lines
+
+    def __str__(self) -> str:
         lines = [f"{self.name}: {self.labels}, {self.head} head. {self.method}"]
         if self.unclassified:
             lines.append(f"Another {self.unclassified:,} memes with a score and no class helped to train.")
         lines += self.notes
         lines += [f"Left out {count:,} memes {reason}." for reason, count in self.left_out.items()]
-        lines.append(f"{'recipe':<{width}}  accuracy %  95% interval  shuffled")
-        for recipe, result in self.models.items():
-            low, high = result.interval
-            lines.append(
-                f"{recipe:<{width}}  {100 * result.accuracy:4.1f} ± {100 * result.stderr:<3.1f}  "
-                f"{100 * low:4.1f} to {100 * high:4.1f}  {100 * result.shuffled:8.1f}  {result.verdict}"
-            )
-            lines += [f"  {title_of(metric)} {score}" for metric, score in result.metrics.items()]
-            if scores := self.without_leaks.get(recipe):
-                lines.append(f"  without the {self.leaked:,} leaked memes: {scores}")
+        lines += self._table_of_scores()
         lines.append(f"The largest class is {self.majority:.1%}.")
         if self.splits or len(self.classes) > 2:
             best = self.models[self.best]
-            lines += [
-                f"By class, for {self.best}:",
-                *(f"  {line}" for line in class_lines(best.per_class, best.confusion)),
-            ]
+            lines.append(f"By class, for {self.best}:")
+            lines += [f"  {line}" for line in class_lines(best.per_class, best.confusion)]
         if self.splits and self.leaked is None:
             lines.append("The leakage command would find the scored memes that have a look-alike in training.")
         lines += map(str, self.differences)
-        lines += filter(None, [self.advice_on_labels])
+        if self.advice_on_labels:
+            lines.append(self.advice_on_labels)
         if self.simulated:
             lines.append("The labels come from SIMULATED annotators.")
         if self.untrained:
             lines.append(f"UNTRAINED weights in {' and '.join(self.untrained)}: this says nothing of the real models.")
         return "\n".join(lines)
+
+
+def _complete_scores(stored: dict[str, Any]) -> None:
+    """Fills in the fields of `Scores` that earlier releases stored only elsewhere in a result."""
+    for scores in stored["models"].values():
+        scores.setdefault("memes", stored["memes"])
+        scores.setdefault("ordered", stored.get("ordered"))
+        accuracy = {
+            "value": scores["accuracy"],
+            "interval": scores["interval"],
+            "chance": stored["majority"],
+            "shuffled": scores["shuffled"],
+        }
+        scores["metrics"] = {"accuracy": accuracy} | scores.get("metrics", {})
+    for recipe, scores in stored.get("without_leaks", {}).items():
+        scores.setdefault("fits", stored["models"][recipe]["fits"])
+        scores.setdefault("interval", scores["metrics"]["accuracy"]["interval"])
 
 
 def _listed(splits: list[str]) -> str:
@@ -160,13 +214,16 @@ def _listed(splits: list[str]) -> str:
 
 def with_leaks(workspace: Workspace, experiment: Experiment, predictions: pd.DataFrame) -> Experiment:
     """Adds each recipe's scores without the leaked memes, if `leakage` has looked at these splits."""
-    if not experiment.splits or (leaks := read_leaks(workspace, experiment.labels)) is None:
+    leaks = read_leaks(workspace, experiment.labels) if experiment.splits else None
+    if leaks is None:
         return experiment
-    real = predictions[~predictions["shuffled"]]
+    real, _ = real_and_shuffled(predictions)
     is_leaked = real["meme_id"].isin(leaks["meme_id"].to_pylist())
-    others = real[~is_leaked].groupby("recipe", sort=False) if is_leaked.any() else ()
-    scores = {str(recipe): scores_of(own) for recipe, own in others}
-    return replace(experiment, leaked=real["meme_id"][is_leaked].nunique(), without_leaks=scores)
+    without_leaks = {}
+    if is_leaked.any():
+        for recipe, others in real[~is_leaked].groupby("recipe", sort=False):
+            without_leaks[str(recipe)] = score(others)
+    return replace(experiment, leaked=real["meme_id"][is_leaked].nunique(), without_leaks=without_leaks)
 
 
 def save_experiment(workspace: Workspace, experiment: Experiment, predictions: pd.DataFrame) -> None:

@@ -1,6 +1,6 @@
-"""Single fits of a cross-validation. Each is kept in `fits/`, under a name that covers all that went into it."""
+"""Single fits as they are stored. Those of a cross-validation are kept in `fits/`, named by all that went into them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
@@ -10,86 +10,151 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..analysis.learning.folds import NO_CLASS
-from ..analysis.learning.heads.network import Fit
+from ..analysis.learning.folds import NO_CLASS, Fold
+from ..analysis.learning.heads.fitting import Head
+from ..analysis.learning.heads.network import Fit, Floats
 from ..analysis.learning.ordering import order_by_template
 from ..analysis.learning.predictions import as_columns
+from ..corpus import template_links
 from ..corpus.memes import Corpus
-from ..corpus.template_links import spelt_out
-from ..storage.parquet import parquet_bytes, read_note, read_parquets, table_digest
+from ..features.recipes import Recipe
+from ..storage.log import Log
+from ..storage.parquet import parquet_bytes, read_note, read_parquet, read_parquets, table_digest
 from ..storage.workspace import Workspace, digest
+from .models import network_bytes
 
 # Part of every fit's name. Raise it when a block, a head or the split changes, so that old fits are not reused.
 _PROTOCOL = 3
-_NAMES = ("recipe", "seed", "fold", "shuffled", "share")
 _ROWS_AT_ONCE = 500_000
 
 
 @dataclass(frozen=True)
-class FitPlan:
+class PlannedFit:
+    """One fit to make, and where it is stored."""
+
     folder: str
     recipe: str
-    fold: int
-    """The one that it is tested on. It validates on the next."""
-    seed: int = 0
+    head: Head
+    fold: Fold
     shuffled: bool = False
+    """Whether it learns and is tested on shuffled labels, as a baseline."""
     share: float = 1
-    """How many of the memes that it could learn from it does."""
+    """The share of its training memes that it uses. It is below 1 for a learning curve."""
 
     @property
     def key(self) -> str:
-        kind = "shuffled" if self.shuffled else "seed" if self.share == 1 else f"share{self.share}-seed"
-        return f"{self.folder}/{kind}{self.seed}-fold{self.fold}.parquet"
+        return fit_key(self.folder, self.fold.test, seed=self.head.seed, shuffled=self.shuffled, share=self.share)
 
 
-def design_key(corpus: Corpus, design: pa.Table) -> str:
-    """Returns a name for the labelled memes with their folds, which changes when one is corrected."""
-    amended = corpus.amendments.table.filter(pc.is_in(corpus.amendments.ids, design["meme_id"]))
+def fit_key(folder: str, test_fold: int | None, *, seed: int = 0, shuffled: bool = False, share: float = 1) -> str:
+    if test_fold is None:
+        name = "model"
+    elif shuffled:
+        name = f"shuffled{seed}-fold{test_fold}"
+    elif share == 1:
+        name = f"seed{seed}-fold{test_fold}"
+    else:
+        name = f"share{share}-seed{seed}-fold{test_fold}"
+    return f"{folder}/{name}.parquet"
+
+
+def plan_key(corpus: Corpus, memes: pa.Table) -> str:
+    """Returns a key for a plan's memes with their labels and folds. It changes when a caption does."""
+    amended = corpus.amendments.table.filter(pc.is_in(corpus.amendments.ids, memes["meme_id"]))
     corrections = amended.sort_by("meme_id").select(["meme_id", "corrected"]).drop_null().to_pylist()
-    memes = pa.concat_tables(corpus.captions_of(design["meme_id"]))
-    boxes = memes["boxes"].take(pc.sort_indices(memes["meme_id"]))
-    return f"fits/designs/{table_digest(design, boxes, *corrections)}.parquet"
+    captions = pa.concat_tables(corpus.captions_of(memes["meme_id"]))
+    boxes = captions["boxes"].take(pc.sort_indices(captions["meme_id"]))
+    return f"fits/designs/{table_digest(memes, boxes, *corrections)}.parquet"
 
 
-def fits_folder(design_key: str, features: list[Any], head: list[Any]) -> str:
-    return f"fits/{digest(_PROTOCOL, design_key, features, head)}"
+def fits_folder(plan_key: str, features: list[Any], head: list[Any]) -> str:
+    return f"fits/{digest(_PROTOCOL, plan_key, features, head)}"
 
 
-def fit_bytes(fit: Fit, ids: pa.ChunkedArray, labels: np.ndarray, probabilities: np.ndarray) -> bytes:
-    """Returns a fit as it is stored: its predictions, and what it chose. Memes with `NO_CLASS` are only ordered."""
+def features_version(workspace: Workspace, text: str, recipe: Recipe) -> list[Any]:
+    """Returns values that change whenever the recipe would give a meme other features."""
+    version: list[Any] = [text, [embedding.fingerprint for embedding in recipe.embeddings.values()]]
+    for embedding in recipe.embeddings.values():
+        # A fingerprint leaves out the view, and only a name that the user chose can come to stand for another view.
+        if {"--view", "--as"} <= set(embedding.command.split()):
+            version.append(embedding.views)
+    if recipe.has_context:  # a template's other captions grow as memes are added, and as templates are linked
+        version.append(Corpus(workspace).stamp_of_people() + Log(workspace, template_links.FOLDER).files)
+    return version
+
+
+def tested_fit_bytes(fit: Fit, ids: pa.ChunkedArray, labels: np.ndarray, probabilities: np.ndarray) -> bytes:
+    """Returns a fit's test predictions, with a note of what it chose. Memes with `NO_CLASS` are only ordered."""
     predictions = {"meme_id": ids, "label": labels.astype(np.int64), **as_columns(probabilities)}
     return parquet_bytes(pa.table(predictions), {"validation_accuracy": fit.validation_accuracy, "chosen": fit.chosen})
 
 
-def validation_accuracy(workspace: Workspace, plans: Sequence[FitPlan]) -> float:
-    return fmean(read_note(workspace, plan.key)["validation_accuracy"] for plan in plans)
+def final_fit_bytes(fit: Fit, x: Floats) -> bytes:
+    """Returns a fit's weights, with a note of how it went. `x` has the features of memes that it learnt from."""
+    answers = np.unique(fit.network.probabilities(x).argmax(axis=1))
+    outcome = {
+        "validation_accuracy": fit.validation_accuracy,
+        "chosen": fit.chosen,
+        "has_learnt": fit.has_learnt,
+        "answers_alike": len(answers) == 1,
+    }
+    return parquet_bytes(pa.table({"weights": [network_bytes(fit.network)]}), outcome)
 
 
-def read_fits(workspace: Workspace, plans: Sequence[FitPlan], design: pa.Table) -> tuple[pd.DataFrame, pd.DataFrame]:
+def read_final_fit(workspace: Workspace, fit: PlannedFit) -> tuple[bytes, dict[str, Any]]:
+    """Returns the weights of a fit with no test fold, and the fields of a `ModelCard` that say how it went."""
+    return read_parquet(workspace, fit.key)["weights"][0].as_py(), read_note(workspace, fit.key)
+
+
+def validation_accuracy(workspace: Workspace, fits: Sequence[PlannedFit]) -> float:
+    return fmean(read_note(workspace, fit.key)["validation_accuracy"] for fit in fits)
+
+
+def read_fits(workspace: Workspace, fits: Sequence[PlannedFit], memes: pa.Table) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Returns these fits' predictions for the memes tested on their class, and how well each orders each template."""
-    predictions, templates = {}, {}
-    for fold in {plan.fold for plan in plans}:  # one at a time, since a fit may have predicted millions
-        memes = design.filter(pc.field("fold") == fold)
-        shuffled_scores = design["score"].take(memes["stand_in"])
-        own, at_once = [plan for plan in plans if plan.fold == fold], max(1, _ROWS_AT_ONCE // len(memes))
-        for some in (own[start : start + at_once] for start in range(0, len(own), at_once)):
-            for plan, table in zip(some, read_parquets(workspace, [plan.key for plan in some]), strict=True):
-                rows, names = (
-                    pc.index_in(table["meme_id"], memes["meme_id"]),
-                    {name: getattr(plan, name) for name in _NAMES},
-                )
-                table = table.append_column("group", memes["group"].take(rows)).append_column(
-                    "score", memes["score"].take(rows)
-                )
-                predictions[plan] = spelt_out(table.filter(pc.field("label") != NO_CLASS)).to_pandas().assign(**names)
-                scores = shuffled_scores.take(rows) if plan.shuffled else table["score"]
-                templates[plan] = _order_of(table, scores, plan).assign(**names)
-    ordered = [pd.concat([frames[plan] for plan in plans], ignore_index=True) for frames in (predictions, templates)]
-    return ordered[0], ordered[1]
+    predictions = {}
+    orders = {}
+    for fit, table, scores in _tested_memes(workspace, fits, memes):
+        names: dict[str, Any] = {
+            "recipe": fit.recipe,
+            "seed": fit.head.seed,
+            "fold": fit.fold.test,
+            "shuffled": fit.shuffled,
+            "share": fit.share,
+        }
+        classified = template_links.spelt_out(table.filter(pc.field("label") != NO_CLASS))
+        predictions[fit] = classified.to_pandas().assign(**names)
+        orders[fit] = _order_of(fit, table, scores).assign(**names)
+    return (
+        pd.concat([predictions[fit] for fit in fits], ignore_index=True),
+        pd.concat([orders[fit] for fit in fits], ignore_index=True),
+    )
 
 
-def _order_of(predictions: pa.Table, scores: pa.ChunkedArray, plan: FitPlan) -> pd.DataFrame:
+def _tested_memes(
+    workspace: Workspace, fits: Sequence[PlannedFit], memes: pa.Table
+) -> Iterator[tuple[PlannedFit, pa.Table, pa.ChunkedArray]]:
+    """Yields each fit, its predictions with their `group` and `score`, and the scores that it should put in order.
+
+    It reads a few fits at a time, since one may have predicted millions of memes.
+    """
+    for fold in {fit.fold.test for fit in fits}:
+        tested = memes.filter(pc.field("fold") == fold)
+        shuffled_scores = memes["score"].take(tested["stand_in"])
+        own = [fit for fit in fits if fit.fold.test == fold]
+        at_once = max(1, _ROWS_AT_ONCE // len(tested))
+        for start in range(0, len(own), at_once):
+            some = own[start : start + at_once]
+            for fit, table in zip(some, read_parquets(workspace, [fit.key for fit in some]), strict=True):
+                rows = pc.index_in(table["meme_id"], tested["meme_id"])
+                table = table.append_column("group", tested["group"].take(rows))
+                table = table.append_column("score", tested["score"].take(rows))
+                yield fit, table, shuffled_scores.take(rows) if fit.shuffled else table["score"]
+
+
+def _order_of(fit: PlannedFit, predictions: pa.Table, scores: pa.ChunkedArray) -> pd.DataFrame:
     """Returns `order_by_template`, which has no row where there are more than two classes, or for a learning curve."""
-    has_order = "probability" in predictions.column_names and plan.share == 1
     memes = pa.table({"group": predictions["group"], "score": scores, "probability": predictions.column(2)})
-    return order_by_template(memes[: None if has_order else 0].to_pandas()).astype({"group": str})
+    if "probability" not in predictions.column_names or fit.share != 1:
+        memes = memes.slice(0, 0)
+    return order_by_template(memes.to_pandas()).astype({"group": str})

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from .estimates import Estimate
 from .predictions import answers_in
 from .resampling import Interval, interval_of, redrawn
-from .scoring import Estimate
 
 _MOST_CLASSES_IN_A_MATRIX = 30
 

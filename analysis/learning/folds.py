@@ -1,4 +1,7 @@
-"""Folds of near-equal size with no template in two."""
+"""Which rows a fit trains on, tunes on and is tested on.
+
+Each row gets a fold number, and rows of one group get the same. A `Fold` says which numbers one fit holds out.
+"""
 
 import heapq
 import math
@@ -13,10 +16,49 @@ from numpy.typing import NDArray
 from ...storage.errors import InputError
 
 NO_CLASS = -1
+TEST_SPLIT = 0
+TUNING_SPLIT = 1
+TRAINING_SPLIT = 2
+"""The fold numbers of rows that follow a data set's own splits."""
+CURVE_SHARES = (0.125, 0.25, 0.5)
+"""The shares of the training rows that a learning curve is fitted on."""
+_TUNING_FOLDS = 10
+
+
+@dataclass(frozen=True)
+class Fold:
+    """The fold numbers that one fit holds out. It trains on all the others."""
+
+    test: int | None
+    """None for the fit of a model that is saved."""
+    tuning: int
+    """Where a head chooses its settings. A head on scores trains on this too, as it makes inner folds of its own."""
+
+
+def rotating_folds(count: int) -> list[Fold]:
+    """Returns the humor paper's rotation: each fold is tested once, by a fit that is tuned on the next."""
+    return [Fold(test=number, tuning=(number + 1) % count) for number in range(count)]
+
+
+def tuning_folds(groups: NDArray[Any], has_class: NDArray[np.bool_]) -> NDArray[np.int64]:
+    """Returns each row's fold, where one of ten is to stand in for a validation split. Few groups get fewer."""
+    count = len(np.unique(groups[has_class]))
+    if count < 2:
+        raise InputError("A model needs labels on two templates at least, to check itself. Label more.")
+    return grouped_folds(groups, min(_TUNING_FOLDS, count), has_class)
+
+
+def shuffle_within(strata: NDArray[np.integer]) -> NDArray[np.int64]:
+    """Returns a permutation of the rows that keeps each in its stratum."""
+    order = np.arange(len(strata))
+    for stratum in np.unique(strata):
+        rows = strata == stratum
+        order[rows] = np.random.default_rng(0).permutation(order[rows])
+    return order
 
 
 def grouped_folds(groups: NDArray[Any], folds: int, tested: NDArray[np.bool_] | None = None) -> NDArray[np.int64]:
-    """Returns each row's fold. Rows that are not `tested` join their group's, and have no say in it."""
+    """Returns each row's fold, in near-equal sizes. Rows that are not `tested` join their group's, and move none."""
     if tested is None:
         return _balanced(groups, folds)
     group_of_row, names = pd.factorize(groups, sort=True)
@@ -47,9 +89,11 @@ def _balanced(groups: NDArray[Any], folds: int) -> NDArray[np.int64]:
 
 def subsample(fold_of_row: NDArray[np.int64], has_class: NDArray[np.bool_], share: float) -> NDArray[np.bool_]:
     """Chooses that share of each fold's rows, and one with a class at least. A larger share holds a smaller one."""
-    draws, kinds = np.random.default_rng(0).random(len(fold_of_row)), 2 * fold_of_row + has_class
+    draws = np.random.default_rng(0).random(len(fold_of_row))
+    strata = 2 * fold_of_row + has_class
     chosen = np.zeros(len(draws), bool)
-    for rows in (np.flatnonzero(kinds == kind) for kind in np.flatnonzero(np.bincount(kinds))):
+    for stratum in np.flatnonzero(np.bincount(strata)):
+        rows = np.flatnonzero(strata == stratum)
         count = math.ceil(share * len(rows))
         chosen[rows[np.argpartition(draws[rows], count - 1)[:count]]] = True
     return chosen

@@ -5,8 +5,27 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from .estimates import Estimate
 from .resampling import Interval, template_interval
-from .scoring import Estimate
+
+
+@dataclass(frozen=True)
+class Ordered:
+    """What the metrics within templates were measured on."""
+
+    memes: int
+    templates: int
+
+    @classmethod
+    def of(cls, orders: pd.DataFrame) -> "Ordered | None":
+        sizes = orders.groupby("group")["memes"].first()
+        return cls(int(sizes.sum()), len(sizes)) if len(sizes) else None
+
+    def __str__(self) -> str:
+        return (
+            f"The figures within templates are means over {self.templates:,} templates with {self.memes:,} scored "
+            "memes, times 100."
+        )
 
 
 @dataclass(frozen=True)
@@ -30,8 +49,10 @@ def order_by_template(memes: pd.DataFrame) -> pd.DataFrame:
     products = pd.DataFrame(
         {"both": ranks["score"] * ranks["probability"], "score": ranks["score"] ** 2, "ours": ranks["probability"] ** 2}
     )
-    sums, rows = products.groupby(ranks["group"]).sum(), ranks.groupby("group").indices
-    scores, ours = ranks["score"].to_numpy(), ranks["probability"].to_numpy()
+    sums = products.groupby(ranks["group"]).sum()
+    rows = ranks.groupby("group").indices
+    scores = ranks["score"].to_numpy()
+    ours = ranks["probability"].to_numpy()
     return pd.DataFrame(
         {
             "memes": [len(rows[group]) for group in sums.index],
@@ -45,10 +66,15 @@ def _pairwise(scores: np.ndarray, outputs: np.ndarray) -> float:
     """Goes through Kendall's tau, which counts the pairs without listing them."""
     from scipy.stats import kendalltau  # which is slow to import, and `status` has no use for
 
-    scored, predicted = (
-        len(each) ** 2 - np.sum(np.unique(each, return_counts=True)[1] ** 2) for each in (scores, outputs)
-    )
-    return float(1 + kendalltau(scores, outputs).statistic * np.sqrt(predicted / scored)) / 2 if predicted else 0.5
+    predicted = _untied_pairs(outputs)
+    if not predicted:
+        return 0.5
+    return float(1 + kendalltau(scores, outputs).statistic * np.sqrt(predicted / _untied_pairs(scores))) / 2
+
+
+def _untied_pairs(values: np.ndarray) -> int:
+    _, counts = np.unique(values, return_counts=True)
+    return int(len(values) ** 2 - np.sum(counts**2))
 
 
 def order_estimates(templates: pd.DataFrame) -> dict[str, Estimate]:

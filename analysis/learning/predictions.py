@@ -31,3 +31,9 @@ def answers_in(predictions: pd.DataFrame) -> NDArray[np.intp]:
 
 def is_right(predictions: pd.DataFrame) -> "pd.Series[float]":
     return (predictions["label"] == answers_in(predictions)).astype(float)
+
+
+def right_by_meme(predictions: pd.DataFrame) -> pd.DataFrame:
+    """Returns each meme's `label` and `group`, and the share of seeds that get it `right`."""
+    memes = predictions.groupby("meme_id")[["label", "group"]].first()
+    return memes.assign(right=is_right(predictions).groupby(predictions["meme_id"]).mean())

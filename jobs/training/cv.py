@@ -1,27 +1,26 @@
-"""cv: fit each recipe on each fold or on the labels' splits, and sum up the test predictions."""
+"""cv: fit each recipe on each fold or on the labels' splits, and score the test predictions."""
 
+import logging
 from dataclasses import replace
 
-import pyarrow as pa
+import pandas as pd
 
-from ...analysis.learning.heads import HEADS
-from ...analysis.learning.results import Results, learning_curve, summarize, with_ordering
-from ...analysis.learning.scoring import Ordered
-from ...corpus.labels import are_simulated, class_names, labels_digest
-from ...corpus.sets import set_digest
+from ...analysis.learning.folds import CURVE_SHARES
+from ...analysis.learning.results import LearningCurve, Results, learning_curve, score_recipes
+from ...corpus.memes import Corpus
 from ...corpus.splits import split_names
 from ...features.cache import Cache
-from ...features.recipes import Recipe
 from ...results.experiments import Experiment, save_experiment, with_leaks
-from ...results.fits import FitPlan, design_key, fits_folder, read_fits, validation_accuracy
+from ...results.fits import PlannedFit, features_version, fits_folder, plan_key, read_fits, validation_accuracy
+from ...results.training.plan import plan_folds
 from ...storage.errors import MissingVectorsError
 from ...storage.workspace import Workspace, digest
 from ..run import ClusterLike, Run, WorkspaceLike
-from . import designs
-from .cv_fits import ClassFits, ScoreFits
-from .fitting import features_version, require_usable, with_vectors
-from .protocol import lay_out, settle
+from .fitting.stage import FitStage
+from .inputs import load_for_cv
 from .settings import CrossValidationSettings
+
+log = logging.getLogger(__name__)
 
 
 def cross_validate(
@@ -35,108 +34,113 @@ def cross_validate(
     """
     with Run("cv", workspace, settings, cluster) as run:
         run.take_turn(f"cv-{settings.labels}")
-        cache, classes = Cache(run.workspace), class_names(run.workspace, settings.labels)
-        corpus_version = cache.corpus.version
-        settings, memes, left_out = settle(cache, settings, len(classes))
-        digest_of_labels = labels_digest(run.workspace, settings.labels)
-        recipes = {text: Recipe.parse(text, cache.embeddings) for text in settings.models}
-        for recipe in recipes.values():
-            require_usable(recipe, settings.head, len(classes))
-        if settings.drop_missing:
-            memes, dropped = with_vectors(cache, memes, list(recipes.values()))
-            left_out |= dropped
-        design, division, learnt = lay_out(run.workspace, settings, memes, classes)
-        folds_of, taught, unclassified = [] if division else split_names(memes), len(learnt), learnt["label"].null_count
-        del memes, learnt
-        folds, key = [designs.TESTED] if division else list(range(settings.folds)), design_key(cache.corpus, design)
-        plans = _plan_fits(run.workspace, settings, key, len(classes), recipes, folds)
-        finished = set(run.stored([plan.key for plan in plans]))
-        for text in {plan.recipe for plan in plans if plan.key not in finished}:
-            _require_vectors(Cache(run.workspace), design["meme_id"].combine_chunks(), recipes[text])
-        fit = (ScoreFits if HEADS[settings.head].on_scores else ClassFits)(
-            run, settings, design, key, recipes, len(classes), folds
-        )
-        fitted = fit("cv fits", plans)
-        predictions, templates = read_fits(run.workspace, plans, design)
-        results = with_ordering(summarize(predictions, classes), templates)
+        inputs = load_for_cv(run.workspace, settings)
+        plan = plan_folds(inputs.memes, inputs.labels, inputs.head.kind, settings.folds)
+        if plan.splits and "folds" in settings.model_fields_set:
+            log.warning("These labels have splits, so --folds has no effect without --inside-train.")
 
+        key = plan_key(Corpus(run.workspace), plan.memes)
+        stage = FitStage(run, inputs, plan, key, run.staging(f"cv-{settings.labels}"))
+        fits = _list_fits(stage, settings.seeds)
+        _require_vectors(stage, fits)
+        fitted = stage.make("cv fits", fits)
+
+        predictions, orders = read_fits(run.workspace, fits, plan.memes)
+        results = score_recipes(predictions, inputs.labels.classes, orders)
         curve = None
-        if division:
-            results = _with_validation(run.workspace, results, plans)
+        if plan.splits:
+            results = _with_validation(run.workspace, results, fits)
         elif settings.learning_curve:
-            whole = [plan for plan in plans if (plan.recipe, plan.seed, plan.shuffled) == (results.best, 0, False)]
-            smaller = [replace(plan, share=share) for share in designs.SHARES for plan in whole]
-            fitted += fit("learning curve", smaller)
-            per_fit = taught * (1 - 1 / settings.folds)
-            curve = learning_curve(read_fits(run.workspace, smaller + whole, design)[0], per_fit)
+            curve, curve_fits = _fit_learning_curve(stage, fits, results.best)
+            fitted += curve_fits
 
-        embeddings = {name: each for recipe in recipes.values() for name, each in recipe.embeddings.items()}
-        name = f"{settings.labels}-{settings.head}-{digest([(plan.recipe, plan.key) for plan in plans])[:8]}"
-        experiment = Experiment(
-            **vars(results),
-            name=settings.name or name,
-            labels=settings.labels,
-            labels_digest=digest_of_labels,
-            head=settings.head,
-            memes=predictions["meme_id"].nunique(),
-            templates=predictions["group"].nunique(),
-            unclassified=unclassified,
-            left_out=left_out,
-            untrained=[name for name, each in embeddings.items() if each.untrained],
-            fitted=fitted,
-            run=run.id,
-            simulated=are_simulated(run.workspace, settings.labels),
-            curve=curve,
-            classes=classes,
-            splits=division,
-            folds_of=folds_of,
-            train_set=settings.train_set,
-            train_set_digest=set_digest(run.workspace, settings.train_set) if settings.train_set else None,
-            learnt_from=taught,
-            corpus_version=corpus_version,
-            weighted=HEADS[settings.head].on_scores and "weight" in design.column_names,
-            fits_in={plan.recipe: plan.folder for plan in plans},
-            ordered=Ordered.of(templates[~templates["shuffled"]]),
-        )
-        experiment = with_leaks(run.workspace, experiment, predictions)
-        save_experiment(run.workspace, experiment, predictions.drop(columns="share"))
-        return run.finish(experiment)
+        return run.finish(_store_experiment(stage, settings, fits, fitted, results, curve, predictions))
 
 
-def _plan_fits(
-    workspace: Workspace,
-    settings: CrossValidationSettings,
-    design: str,
-    classes: int,
-    recipes: dict[str, Recipe],
-    folds: list[int],
-) -> list[FitPlan]:
+def _list_fits(stage: FitStage, seeds: int) -> list[PlannedFit]:
     """Returns a fit for each recipe, seed and fold, and one more for each recipe and fold on shuffled labels."""
-    head: list[str | int] = [settings.head] if classes == 2 else [settings.head, classes]
-    head, seeds = [*head, *["from sums"] * HEADS[settings.head].on_scores], 1
-    if HEADS[settings.head].uses_torch:
-        head, seeds = [*head, settings.epochs, settings.batch_size], settings.seeds
-    return [
-        FitPlan(folder, text, fold, seed, shuffled)
-        for text, recipe in recipes.items()
-        for folder in [fits_folder(design, features_version(workspace, text, recipe), head)]
-        for seed, shuffled in [*((seed, False) for seed in range(seeds)), (0, True)]
-        for fold in folds
-    ]
+    head = stage.inputs.head
+    if not head.kind.uses_torch:  # the other heads have no randomness
+        seeds = 1
+    fits = []
+    for text, recipe in stage.inputs.recipes.items():
+        features = features_version(stage.run.workspace, text, recipe)
+        folder = fits_folder(stage.plan_key, features, head.identity(len(stage.inputs.labels.classes)))
+        for seed in range(seeds):
+            fits += [PlannedFit(folder, text, replace(head, seed=seed), fold) for fold in stage.plan.folds]
+        fits += [PlannedFit(folder, text, head, fold, shuffled=True) for fold in stage.plan.folds]
+    return fits
 
 
-def _with_validation(workspace: Workspace, results: Results, plans: list[FitPlan]) -> Results:
+def _require_vectors(stage: FitStage, fits: list[PlannedFit]) -> None:
+    """Refuses before any work is sent out. A recipe whose fits are all stored needs no vectors."""
+    for text in {fit.recipe for fit in stage.missing(fits)}:
+        cache = Cache(stage.run.workspace)
+        for name in stage.inputs.recipes[text].embeddings:
+            try:
+                cache.require_vectors(name, stage.plan.memes["meme_id"].combine_chunks())
+            except MissingVectorsError as error:
+                raise MissingVectorsError(f"{error} To go on without them, use --drop-missing.") from None
+
+
+def _with_validation(workspace: Workspace, results: Results, fits: list[PlannedFit]) -> Results:
     """Adds what each recipe scored on the memes that tuned it, so that the test split does not choose the best."""
     models = {}
-    for recipe, result in results.models.items():
-        own = [plan for plan in plans if plan.recipe == recipe and not plan.shuffled]
-        models[recipe] = replace(result, validation_accuracy=validation_accuracy(workspace, own))
+    for recipe, scores in results.models.items():
+        own = [fit for fit in fits if fit.recipe == recipe and not fit.shuffled]
+        models[recipe] = replace(scores, validation_accuracy=validation_accuracy(workspace, own))
     return replace(results, models=models)
 
 
-def _require_vectors(cache: Cache, ids: pa.Array, recipe: Recipe) -> None:
-    try:
-        for name in recipe.embeddings:
-            cache.require_vectors(name, ids)
-    except MissingVectorsError as error:
-        raise MissingVectorsError(f"{error} To go on without them, use --drop-missing.") from None
+def _fit_learning_curve(stage: FitStage, fits: list[PlannedFit], recipe: str) -> tuple[LearningCurve, int]:
+    """Fits the recipe's first seed again on fewer memes. Returns the curve, and how many fits had to be made."""
+    whole = [fit for fit in fits if fit.recipe == recipe and fit.head.seed == 0 and not fit.shuffled]
+    smaller = [replace(fit, share=share) for share in CURVE_SHARES for fit in whole]
+    fitted = stage.make("learning curve", smaller)
+    predictions, _ = read_fits(stage.run.workspace, smaller + whole, stage.plan.memes)
+    memes_per_fit = stage.plan.learnt_from * (1 - 1 / len(stage.plan.folds))
+    return learning_curve(predictions, memes_per_fit), fitted
+
+
+def _store_experiment(
+    stage: FitStage,
+    settings: CrossValidationSettings,
+    fits: list[PlannedFit],
+    fitted: int,
+    results: Results,
+    curve: LearningCurve | None,
+    predictions: pd.DataFrame,
+) -> Experiment:
+    inputs = stage.inputs
+    plan = stage.plan
+    embeddings = {name: each for recipe in inputs.recipes.values() for name, each in recipe.embeddings.items()}
+    fits_digest = digest([(fit.recipe, fit.key) for fit in fits])
+    experiment = Experiment(
+        **vars(results),
+        name=settings.name or f"{settings.labels}-{inputs.head.name}-{fits_digest[:8]}",
+        labels=settings.labels,
+        labels_digest=inputs.labels_digest,
+        head=inputs.head.name,
+        memes=predictions["meme_id"].nunique(),
+        templates=predictions["group"].nunique(),
+        unclassified=plan.unclassified,
+        left_out=inputs.left_out,
+        untrained=[name for name, embedding in embeddings.items() if embedding.untrained],
+        fitted=fitted,
+        run=stage.run.id,
+        simulated=inputs.simulated,
+        curve=curve,
+        classes=inputs.labels.classes,
+        splits=plan.splits,
+        folds_of=[] if plan.splits else split_names(inputs.memes),
+        train_set=settings.train_set,
+        train_set_digest=inputs.train_set_digest,
+        learnt_from=plan.learnt_from,
+        corpus_version=inputs.corpus_version,
+        weighted=inputs.head.kind.on_scores and "weight" in plan.memes.column_names,
+        fits_in={fit.recipe: fit.folder for fit in fits},
+        ordered=results.models[results.best].ordered,
+    )
+    experiment = with_leaks(stage.run.workspace, experiment, predictions)
+    save_experiment(stage.run.workspace, experiment, predictions.drop(columns="share"))
+    return experiment

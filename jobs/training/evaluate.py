@@ -1,7 +1,6 @@
 """evaluate: score a saved model against labels, on a split, and for each value of a column."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -9,25 +8,22 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...analysis.learning.by_class import ClassScores, Confusion, class_lines, confusion, per_class
-from ...analysis.learning.ordering import order_by_template, order_estimates
-from ...analysis.learning.predictions import as_columns, is_right, probabilities_in
-from ...analysis.learning.results import beats_largest_class, verdict_of
-from ...analysis.learning.scoring import Ordered, Scores, scores_of
-from ...corpus.classes import is_negated
-from ...corpus.labels import are_simulated, class_names, labelled_memes, read_labels
+from ...analysis.learning.by_class import class_lines
+from ...analysis.learning.predictions import as_columns, probabilities_in
+from ...analysis.learning.scores import Scores, score_answers
 from ...corpus.memes import Corpus
 from ...corpus.schema import GENERATED
-from ...corpus.splits import in_splits, split_names, splits_meant, with_role
 from ...results.expressions.names import values_by_id
 from ...results.leakage import read_leaks
-from ...results.models import count_seen, model_folder, read_model
+from ...results.models import ModelCard, count_seen, model_folder, read_model
 from ...results.summary import Summary
-from ...storage.errors import InputError, quoted, some_of, suggest
+from ...results.training.class_matching import match_classes
+from ...storage.errors import InputError, quoted, some_of
 from ...storage.workspace import Workspace
 from ..embedding.embed import EmbedSummary
 from ..run import ClusterLike, Run, WorkspaceLike
 from .inference import apply_model, model_warnings
+from .inputs import Inputs, load_for_evaluate
 from .settings import EvaluateSettings
 
 _MOST_VALUES = 100
@@ -38,9 +34,6 @@ class Evaluation(Scores, Summary):
     model: str
     labels: str
     splits: list[str]
-    verdict: str
-    per_class: dict[str, ClassScores]
-    confusion: Confusion | None
     by: dict[str, Scores]
     """The scores for each value of the column, the commonest first."""
     leaked: int | None
@@ -57,11 +50,15 @@ class Evaluation(Scores, Summary):
     def complete(self) -> bool:
         return self.embedding.complete
 
+    def as_dict(self) -> dict[str, Any]:
+        return super().as_dict() | {"verdict": self.verdict}
+
     def __str__(self) -> str:
         where = f" in {some_of(self.splits)}" if self.splits else ""
         lines = [f"{self.model!r} on the {self.memes:,} memes of {self.labels!r}{where}: {self.verdict}."]
         lines.append(f"  {Scores.__str__(self)}")
-        lines += [f"  {self.ordered}"] * bool(self.ordered)
+        if self.ordered:
+            lines.append(f"  {self.ordered}")
         if self.without_leaks:
             lines.append(f"  without the {self.leaked:,} leaked memes: {self.without_leaks}")
         lines += [f"  {line}" for line in class_lines(self.per_class, self.confusion)]
@@ -78,120 +75,83 @@ def evaluate(workspace: WorkspaceLike, settings: EvaluateSettings, cluster: Clus
     4
     """
     with Run("evaluate", workspace, settings, cluster) as run:
-        memes, splits = _memes_to_score(run.workspace, settings)
-        model = read_model(folder := model_folder(run.workspace, settings.model))
-        classes = class_names(run.workspace, settings.labels)
-        merging, warnings = _match_classes(model.card.classes, classes, settings.map)
+        inputs, splits = load_for_evaluate(run.workspace, settings)
+        folder = model_folder(run.workspace, settings.model)
+        model = read_model(folder)
+        class_matrix, warnings = match_classes(model.card.classes, inputs.labels.classes, settings.map)
         values = values_by_id(run.workspace, settings.by, settings.labels) if settings.by else None
 
-        found, embedded = apply_model(run, settings.model, model, memes.select(["meme_id", "group"]))
-        if not found["meme_id"].isin(memes["meme_id"].filter(memes["label"].is_valid()).to_pandas()).any():
-            raise InputError(
-                f"None of these {len(memes):,} memes can be embedded. rejected/ in the workspace says why."
-            )
-        scored = memes.filter(pc.is_in(memes["meme_id"], pa.array(found["meme_id"], pa.string())))
-        every = scored.select(["meme_id", "group", "label", "score"]).to_pandas()
-        every = every.assign(**as_columns(probabilities_in(found) @ merging))
-        predictions = _with_a_class(every)
-        scores = _scores(every)
-        seen = count_seen(folder, model.card, Corpus(run.workspace).captions_of(scored["meme_id"]))
-        is_more_accurate, by_class = (
-            beats_largest_class(predictions, is_right(predictions)),
-            per_class(predictions, classes),
-        )
-        leaked, without_leaks = _without_leaks(run.workspace, settings.labels, every)
+        predictions, embedded = apply_model(run, settings.model, model, inputs.memes.select(["meme_id", "group"]))
+        scored = _memes_with_predictions(inputs.memes, predictions)
+        answers = _answers(scored, predictions, class_matrix)
 
-        if seen:
-            warnings.append(f"It has SEEN {seen:,} of {len(scored):,} memes in training or tuning, which flatters it.")
-        elif seen is None and model.card.labels == settings.labels:
-            warnings.append("It was trained on labels of this name, and may have SEEN these memes, which flatters it.")
-        if generated := len(scored) - scored[GENERATED].null_count:
-            warnings.append(f"{generated:,} of these memes were GENERATED by a language model.")
-        if are_simulated(run.workspace, settings.labels):
-            warnings.append("These labels come from SIMULATED annotators.")
+        seen = count_seen(folder, model.card, Corpus(run.workspace).captions_of(scored["meme_id"]))
+        warnings += _data_warnings(inputs, scored, model.card, seen)
+        by_value, value_warnings = _score_by_value(answers, values)
+        leaked, without_leaks = _score_without_leaks(run.workspace, settings.labels, answers)
         evaluation = Evaluation(
-            **vars(scores),
+            **vars(score_answers(answers, inputs.labels.classes)),
             model=settings.model,
             labels=settings.labels,
             splits=splits,
-            verdict=verdict_of(is_more_accurate, scores.metrics.get("auroc"), by_class),
-            per_class=by_class,
-            confusion=confusion(predictions, classes),
-            by={} if values is None else _by_value(every, values, warnings),
+            by=by_value,
             leaked=leaked,
             without_leaks=without_leaks,
             seen=seen,
-            skipped=len(memes) - len(scored),
+            skipped=len(inputs.memes) - len(scored),
             embedding=embedded,
-            warnings=[*warnings, *model_warnings(run.workspace, settings.model, model)],
+            warnings=warnings + value_warnings + model_warnings(run.workspace, settings.model, model),
         )
         return run.finish(evaluation)
 
 
-def _with_a_class(predictions: pd.DataFrame) -> pd.DataFrame:
-    return predictions.dropna(subset="label").astype({"label": int, "group": str})
+def _memes_with_predictions(memes: pa.Table, predictions: pd.DataFrame) -> pa.Table:
+    scored = memes.filter(pc.is_in(memes["meme_id"], pa.array(predictions["meme_id"], pa.string())))
+    if scored["label"].null_count == len(scored):
+        raise InputError(f"None of these {len(memes):,} memes can be embedded. rejected/ in the workspace says why.")
+    return scored
 
 
-def _scores(predictions: pd.DataFrame) -> Scores:
-    """Scores the memes that have a class and, with two classes, the order of all that have a score."""
-    scores = scores_of(_with_a_class(predictions))
-    if "probability" not in predictions:
-        return scores
-    found = order_estimates(templates := order_by_template(predictions).astype({"group": str}))
-    values: dict[str, Any] = {metric: each.value for metric, each in found.items()}
-    return replace(scores, metrics=scores.metrics | found, ordered=Ordered.of(templates), **values)
+def _answers(memes: pa.Table, predictions: pd.DataFrame, class_matrix: np.ndarray) -> pd.DataFrame:
+    """Returns each meme's label beside its probability of each of the labels' classes. Both tables are sorted by id."""
+    labels: pd.DataFrame = memes.select(["meme_id", "group", "label", "score"]).to_pandas()
+    return labels.assign(**as_columns(probabilities_in(predictions) @ class_matrix))
 
 
-def _memes_to_score(workspace: Workspace, settings: EvaluateSettings) -> tuple[pa.Table, list[str]]:
-    """Returns the labelled memes, sorted by id, and the splits that they are in."""
-    memes = labelled_memes(workspace, settings.labels, settings.set, unclassified=True)
-    if memes["score"].null_count or len(class_names(workspace, settings.labels)) > 2:  # there is no order to test
-        memes = memes.filter(pc.is_valid(memes["label"]))
-    if settings.split:
-        splits = splits_meant(read_labels(workspace, settings.labels), settings.split)
-    else:
-        splits = with_role(memes, "test") or with_role(memes, "validation") or split_names(memes)
-    memes = memes.filter(in_splits(memes, splits)) if splits else memes
-    if memes["label"].null_count == len(memes):
-        raise InputError(
-            f"No meme has a class in {settings.labels!r}{f', in {some_of(splits)}' if splits else ''}. Check --split "
-            "and --set. The predict command answers for memes without labels."
-        )
-    return memes, splits
+def _data_warnings(inputs: Inputs, scored: pa.Table, card: ModelCard, seen: int | None) -> list[str]:
+    warnings = []
+    if seen:
+        warnings.append(f"It has SEEN {seen:,} of {len(scored):,} memes in training or tuning, which flatters it.")
+    elif seen is None and card.labels == inputs.labels.name:
+        warnings.append("It was trained on labels of this name, and may have SEEN these memes, which flatters it.")
+    generated = len(scored) - scored[GENERATED].null_count
+    if generated:
+        warnings.append(f"{generated:,} of these memes were GENERATED by a language model.")
+    if inputs.simulated:
+        warnings.append("These labels come from SIMULATED annotators.")
+    return warnings
 
 
-def _match_classes(ours: list[str], theirs: list[str], renaming: Mapping[str, str]) -> tuple[np.ndarray, list[str]]:
-    """Returns a matrix from the model's classes to the labels', and a note if it had to go by their order."""
-    if unknown := sorted(renaming.keys() - set(ours)):
-        raise InputError(
-            f"--map names {some_of(unknown)}, and the model has no such class. {suggest(unknown[0], ours)}"
-        )
-    names = [renaming.get(name, name).casefold() for name in ours]
-    merging = np.array([[name == each.casefold() for each in theirs] for name in names], np.float32)
-    if merging.any(axis=1).all():
-        return merging, []
-    if len(ours) == len(theirs) == 2 and not renaming and is_negated(ours[0]) and is_negated(theirs[0]):
-        note = f"The model's class {quoted(ours[1])} was taken for {quoted(theirs[1])}. If that is wrong, use --map."
-        return np.eye(2, dtype=np.float32), [note]
-    unmatched = [name for name, row in zip(ours, merging, strict=True) if not row.any()]
-    raise InputError(
-        f"The model answers {some_of(unmatched)}, and the labels' classes are {some_of(theirs, 12)}. "
-        "Say which of those each stands for, with --map OLD=NEW."
-    )
+def _score_by_value(answers: pd.DataFrame, values: "pd.Series[str] | None") -> tuple[dict[str, Scores], list[str]]:
+    """Returns the scores for each value of a column, and a warning if there are too many to score them all."""
+    if values is None:
+        return {}, []
+    value_of_row = answers["meme_id"].map(values)
+    commonest = value_of_row[answers["label"].notna()].value_counts().index
+    scores = {value: score_answers(answers[value_of_row == value]) for value in commonest[:_MOST_VALUES]}
+    if len(commonest) <= _MOST_VALUES:
+        return scores, []
+    return scores, [f"Of the column's {len(commonest):,} values, only the {_MOST_VALUES} commonest are scored apart."]
 
 
-def _by_value(predictions: pd.DataFrame, values: "pd.Series[str]", warnings: list[str]) -> dict[str, Scores]:
-    own = predictions["meme_id"].map(values)
-    if len(commonest := own[predictions["label"].notna()].value_counts().index) > _MOST_VALUES:
-        warnings.append(
-            f"Of the column's {len(commonest):,} values, only the {_MOST_VALUES} commonest are scored apart."
-        )
-    return {value: _scores(predictions[own == value]) for value in commonest[:_MOST_VALUES]}
-
-
-def _without_leaks(workspace: Workspace, labels: str, predictions: pd.DataFrame) -> tuple[int | None, Scores | None]:
-    if (leaks := read_leaks(workspace, labels)) is None:
+def _score_without_leaks(workspace: Workspace, labels: str, answers: pd.DataFrame) -> tuple[int | None, Scores | None]:
+    """Returns how many of the memes are leaked and, unless that is all or none, the scores of the others."""
+    leaks = read_leaks(workspace, labels)
+    if leaks is None:
         return None, None
-    others = predictions[~predictions["meme_id"].isin(leaks["meme_id"].to_pylist())]
-    tested, left = (int(each["label"].count()) for each in (predictions, others))
-    return tested - left, _scores(others) if 0 < left < tested else None
+    others = answers[~answers["meme_id"].isin(leaks["meme_id"].to_pylist())]
+    left = int(others["label"].count())
+    leaked = int(answers["label"].count()) - left
+    if not leaked or not left:
+        return leaked, None
+    return leaked, score_answers(others)

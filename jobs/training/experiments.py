@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import combinations
 
 from ...analysis.learning.resampling import Interval
-from ...analysis.learning.scoring import Scores
+from ...analysis.learning.scores import Scores
 from ...results.comparisons import ExperimentDifference, difference_of
 from ...results.experiments import Experiment, read_experiments, read_predictions, with_leaks
 from ...results.staleness import outdated
@@ -18,6 +18,8 @@ from .settings import ExperimentsSettings
 
 @dataclass(frozen=True)
 class RecipeRow:
+    """A row of the table: a recipe's main scores, beside what its experiment was."""
+
     experiment: str
     labels: str
     head: str
@@ -33,9 +35,13 @@ class RecipeRow:
 
     def __str__(self) -> str:
         low, high = self.interval
-        others = f", macro-F1 {self.macro_f1:.1%}, AUROC {self.auroc:.1%}" if self.macro_f1 and self.auroc else ""
-        unleaked = f"\n    on the {scores.memes:,} not leaked: {scores}" if (scores := self.without_leaks) else ""
-        return f"  {self.accuracy:.1%} ({low:.1%} to {high:.1%}){others}  {self.recipe}: {self.verdict}{unleaked}"
+        text = f"  {self.accuracy:.1%} ({low:.1%} to {high:.1%})"
+        if self.macro_f1 and self.auroc:
+            text += f", macro-F1 {self.macro_f1:.1%}, AUROC {self.auroc:.1%}"
+        text += f"  {self.recipe}: {self.verdict}"
+        if self.without_leaks:
+            text += f"\n    on the {self.without_leaks.memes:,} not leaked: {self.without_leaks}"
+        return text
 
 
 @dataclass(frozen=True)
@@ -59,10 +65,12 @@ def compare_experiments(workspace: WorkspaceLike, settings: ExperimentsSettings 
     >>> compare_experiments("my-memes").results[0].labels
     'humor'
     """
-    workspace, names = open_workspace(workspace), dict.fromkeys((settings or ExperimentsSettings()).names)
+    workspace = open_workspace(workspace)
+    names = dict.fromkeys(settings.names if settings else ())  # in order, and without repeats
     found = {experiment.name: experiment for experiment in read_experiments(workspace)}
-    for name in names.keys() - found.keys():
-        raise InputError(f"There is no experiment {name!r}. {suggest(name, found)}")
+    for name in names:
+        if name not in found:
+            raise InputError(f"There is no experiment {name!r}. {suggest(name, found)}")
     chosen = [found[name] for name in names or found]
     old = outdated(workspace, chosen)
     results = [row for each in chosen for row in _rows(workspace, each, old.get(each.name))]
@@ -73,7 +81,13 @@ def compare_experiments(workspace: WorkspaceLike, settings: ExperimentsSettings 
 def _rows(workspace: Workspace, experiment: Experiment, why_outdated: str | None) -> Iterator[RecipeRow]:
     if experiment.splits and not why_outdated:
         experiment = with_leaks(workspace, experiment, read_predictions(workspace, experiment))
-    marks = [why_outdated, "SIMULATED labels" * experiment.simulated, "UNTRAINED weights" * bool(experiment.untrained)]
+    marks = []
+    if why_outdated:
+        marks.append(why_outdated)
+    if experiment.simulated:
+        marks.append("SIMULATED labels")
+    if experiment.untrained:
+        marks.append("UNTRAINED weights")
     for recipe, result in experiment.models.items():
         yield RecipeRow(
             experiment=experiment.name,
@@ -83,7 +97,7 @@ def _rows(workspace: Workspace, experiment: Experiment, why_outdated: str | None
             memes=experiment.memes,
             accuracy=result.accuracy,
             interval=result.interval,
-            verdict="; ".join([result.verdict, *filter(None, marks)]),
+            verdict="; ".join([result.verdict, *marks]),
             macro_f1=result.macro_f1,
             auroc=result.auroc,
             method=experiment.method,

@@ -13,6 +13,7 @@ import pyarrow as pa
 
 from ...analysis.learning.predictions import answers_in, as_columns, probabilities_in
 from ...cluster.worker import timed
+from ...corpus.memes import Corpus
 from ...corpus.predictions import keep_predictions
 from ...corpus.template_links import spelt_out
 from ...features.cache import Cache, Sample
@@ -26,7 +27,8 @@ from ...storage.workspace import Workspace, digest
 from ..embedding.embed import EmbedSummary, embed_for
 from ..embedding.tasks import identify_weights
 from ..run import Run
-from .fitting import SECONDS_PER_MEME, WorkerCache
+from .fitting.costs import SECONDS_PER_MEME
+from .worker_cache import WorkerCache
 
 log = logging.getLogger(__name__)
 
@@ -40,11 +42,13 @@ def recipe_of(run: Run, model: Model, *, will_embed: bool = False) -> Recipe:
 
 def _same_encoders(run: Run, model: Model, will_embed: bool) -> dict[str, Embedding]:
     """Returns the model's embeddings. This workspace's record of one comes first, as its weights may have moved."""
-    stored, embeddings = read_embeddings(run.workspace), {}
+    stored = read_embeddings(run.workspace)
+    embeddings = {}
     for name, trained in model.card.encoders.items():
-        embedding = embeddings[name] = stored.get(name, trained)
+        embedding = stored.get(name, trained)
         commit = model.card.commits.get(name) if embedding.source == trained.source else None
-        spec, found = pinned(run.workspace, replace(embedding.spec, commit=commit)), embedding.fingerprint
+        spec = pinned(run.workspace, replace(embedding.spec, commit=commit))
+        found = embedding.fingerprint
         if will_embed or name not in stored:
             found, commit = run.runner(seconds=0, gpu_worth=math.inf).call(identify_weights, spec)
             spec = replace(spec, commit=commit)
@@ -56,6 +60,7 @@ def _same_encoders(run: Run, model: Model, will_embed: bool) -> dict[str, Embedd
             )
         with suppress(StorageError):  # where nothing can be written, nothing can be embedded either
             pin(run.workspace, spec)
+        embeddings[name] = embedding
     return embeddings
 
 
@@ -76,18 +81,26 @@ def apply_model(run: Run, name: str, model: Model, memes: pa.Table) -> tuple[pd.
     scored = run.stage("predict", task, units, size=len, runner=run.runner(seconds=SECONDS_PER_MEME * len(ids)))
     probabilities = np.concatenate([np.empty((0, len(model.card.classes)), np.float32), *scored])
     predictions: pd.DataFrame = pa.table({"meme_id": ids, **as_columns(probabilities)}).sort_by("meme_id").to_pandas()
-    if "/" not in name and len(predictions):
-        try:
-            run.take_turn(f"predict-{digest(name)}")
-            keep_predictions(cache.corpus, name, model.card.weights, by_class_name(predictions, model.card.classes))
-        except StorageError as error:
-            log.warning("The workspace keeps no copy of these predictions. %s", error)
+    is_in_this_workspace = "/" not in name
+    if is_in_this_workspace and len(predictions):
+        _store_predictions(run, cache.corpus, name, model, predictions)
     return predictions, embedded
 
 
+def _store_predictions(run: Run, corpus: Corpus, name: str, model: Model, predictions: pd.DataFrame) -> None:
+    try:
+        run.take_turn(f"predict-{digest(name)}")
+        keep_predictions(corpus, name, model.card.weights, by_class_name(predictions, model.card.classes))
+    except StorageError as error:
+        log.warning("The workspace keeps no copy of these predictions. %s", error)
+
+
 def model_warnings(workspace: Workspace, name: str, model: Model) -> list[str]:
+    warnings = model.card.warnings
     mark = outdated_models(workspace).get(name)
-    return [*model.card.warnings, *([f"It was trained {mark}. Train it again."] if mark else [])]
+    if mark:
+        warnings.append(f"It was trained {mark}. Train it again.")
+    return warnings
 
 
 def by_class_name(predictions: pd.DataFrame, classes: list[str]) -> pa.Table:

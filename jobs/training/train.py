@@ -1,46 +1,23 @@
 """train: embed what a recipe lacks, fit one head on all but a test split, and keep it under a name."""
 
-from collections import Counter
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass
 
-import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...analysis.learning.heads import HEADS
-from ...analysis.learning.heads.network import Fit, Floats
-from ...cluster.worker import timed
-from ...corpus.labels import are_simulated, class_names
 from ...corpus.memes import Corpus
 from ...corpus.schema import GENERATED
-from ...corpus.splits import Division, in_splits, split_names, with_role
-from ...features.cache import Cache
 from ...features.encoders.commits import pinned
-from ...features.recipes import Recipe, default_embeddings
-from ...features.store.layout import read_embeddings
-from ...results.models import ModelCard, network_bytes, save_model, weights_name
+from ...results.fits import PlannedFit, features_version, read_final_fit
+from ...results.models import ModelCard, save_model, weights_name
 from ...results.summary import Summary
-from ...storage.errors import InputError
-from ...storage.parquet import parquet_bytes, read_note, read_parquet, table_digest
+from ...results.training.plan import FoldPlan, plan_folds
+from ...storage.parquet import table_digest
 from ...storage.workspace import Workspace
 from ..embedding.embed import EmbedSummary, embed_for
 from ..run import ClusterLike, Run, WorkspaceLike
-from . import defaults, designs
-from .batching import store_batches
-from .fitting import (
-    WorkerCache,
-    features_version,
-    fit_head,
-    fit_seconds,
-    gpu_worth,
-    inputs_of,
-    memes_to_learn_from,
-    require_usable,
-    with_vectors,
-)
+from .fitting.stage import FitStage
+from .inputs import FitInputs, keep_embedded, load_for_train
 from .settings import TrainSettings
-from .streaming import Stream, fit_folds, read_folds, sum_folds
 
 
 @dataclass(frozen=True)
@@ -84,137 +61,76 @@ def train(workspace: WorkspaceLike, settings: TrainSettings, cluster: ClusterLik
     """
     with Run("train", workspace, settings, cluster) as run:
         run.take_turn(f"train-{settings.name}")
-        cache, classes = Cache(run.workspace), class_names(run.workspace, settings.labels)
-        settings, memes, left_out = _settle(cache, settings, len(classes))
-        _lay_out(settings, memes, classes)  # refuses unusable labels before any embedding
-        recipe = Recipe.parse(settings.model, default_embeddings() | cache.embeddings)
-        require_usable(recipe, settings.head, len(classes))
-        embedded = embed_for(run, recipe, memes.select(["meme_id", "group"]))
-        memes, dropped = with_vectors(Cache(run.workspace), memes, [recipe])
+        inputs = load_for_train(run.workspace, settings)
+        plan_folds(inputs.memes, inputs.labels, inputs.head.kind, folds=None)  # refuses bad labels before any embedding
+        [recipe] = inputs.recipes.values()
+        embedded = embed_for(run, recipe, inputs.memes.select(["meme_id", "group"]))
+        inputs = keep_embedded(run.workspace, inputs)
 
-        design, division = _lay_out(settings, memes, classes)
-        generated = len(memes) - memes[GENERATED].null_count
-        del memes
-        card, weights = _make_model(run, settings, design, division, classes)
-        card = replace(card, generated=generated)
-        validated = design if HEADS[settings.head].on_scores else design.filter(design["tunes"])
+        plan = plan_folds(inputs.memes, inputs.labels, inputs.head.kind, folds=None)
+        fit = _fit(run, settings.name, inputs, plan)
+        card, folder = _store_model(run.workspace, settings.name, inputs, plan, fit)
         summary = TrainSummary(
             model=settings.name,
-            folder=save_model(
-                run.workspace, settings.name, card, weights, Corpus(run.workspace).captions_of(design["meme_id"])
-            ),
+            folder=folder,
             recipe=card.recipe,
             head=card.head,
             memes=card.memes,
             validation_accuracy=card.validation_accuracy,
-            majority=float(validated["label"].to_pandas().value_counts(normalize=True).max()),
+            majority=_largest_class_in_validation(plan, fit),
             embedding=embedded,
-            left_out=left_out | dropped,
+            left_out=inputs.left_out,
             warnings=card.warnings,
         )
         return run.finish(summary)
 
 
-def _settle(cache: Cache, settings: TrainSettings, classes: int) -> tuple[TrainSettings, pa.Table, dict[str, int]]:
-    """Returns the settings with their defaults chosen, the memes, and how many were left out for what reason."""
-    choose_head = partial(defaults.head_to_train, cache, classes=classes)
-    head, memes, left_out = memes_to_learn_from(cache.workspace, settings, choose_head)
-    if split_names(memes):
-        if not (used := with_role(memes, "train")):
-            raise InputError(
-                f"None of these memes is in a training split of {settings.labels!r}. Check --set, or add the labels "
-                "again, with a training split or with --column split= to ignore theirs."
-            )
-        if not HEADS[head].on_scores:  # which would learn from them, as it makes folds of its own
-            used += with_role(memes, "validation")
-        is_used = in_splits(memes, used)
-        others = Counter(memes["split"].filter(~is_used).to_pylist())
-        left_out |= {f"of the split {name!r}" if name else "in no split": count for name, count in others.items()}
-        memes = memes.filter(is_used)
-    recipe = settings.model
-    if "model" not in settings.model_fields_set and defaults.are_finished(cache, memes):
-        recipe = defaults.recipe_for_finished(cache, memes)
-    return settings.model_copy(update={"head": head, "model": recipe}), memes, left_out
+def _fit(run: Run, name: str, inputs: FitInputs, plan: FoldPlan) -> PlannedFit:
+    """Has a worker make the plan's one fit, unless one did for a run that was cut short."""
+    [(text, recipe)] = inputs.recipes.items()
+    [fold] = plan.folds
+    head = inputs.head.identity(len(inputs.labels.classes))
+    features = features_version(run.workspace, text, recipe)
+    staging = run.staging(f"train-{name}")
+    folder = f"{staging}/{table_digest(plan.memes, fold.tuning, head, features, Corpus(run.workspace).stamp)}"
+    fit = PlannedFit(folder, text, inputs.head, fold)
+    FitStage(run, inputs, plan, f"{folder}/memes.parquet", staging).make("train", [fit])
+    return fit
 
 
-def _lay_out(settings: TrainSettings, memes: pa.Table, classes: list[str]) -> tuple[pa.Table, Division | None]:
-    """Returns the memes, each with whether it `tunes` the fit, and the splits that this follows if any."""
-    designs.require_two_classes(memes, settings.labels, classes, in_each_split=True)
-    if HEADS[settings.head].within_templates:
-        defaults.require_something_to_rank(memes)
-    designs.require_weight(memes)
-    if not split_names(memes):
-        design = designs.in_folds(memes, designs.tuning_folds(memes))
-        return design.append_column("tunes", pc.equal(design["fold"], 0)), None
-    division = Division(with_role(memes, "train"), with_role(memes, "validation"), [])
-    design = designs.by_splits(memes, division, in_tenths=HEADS[settings.head].on_scores)
-    return design.append_column("tunes", pc.equal(design["fold"], designs.TUNED)), division
-
-
-def _make_model(
-    run: Run, settings: TrainSettings, design: pa.Table, division: Division | None, classes: list[str]
-) -> tuple[ModelCard, bytes]:
-    """Has a worker fit the head, unless one did for a run that was cut short. Returns its card and its weights."""
-    workspace, corpus = run.workspace, Corpus(run.workspace)
-    recipe = Recipe.parse(settings.model, read_embeddings(workspace))
-    features = features_version(workspace, settings.model, recipe)
-    staging = run.staging(f"train-{settings.name}")
-    key = f"{staging}/{table_digest(settings.model_dump(), design, classes, features, corpus.stamp)}.parquet"
-    worth = gpu_worth(settings, len(design), fits=1)
-    runner = run.runner(seconds=fit_seconds(settings, len(design), fits=1), gpu_worth=worth)
-    if HEADS[settings.head].on_scores:
-        batches = store_batches(workspace, f"{key}.design", design, settings.head, [])
-        stream = Stream(WorkerCache(run.id, workspace), batches, recipe, settings.head, len(classes), f"{key}.sums")
-        sum_folds(run, runner, [(stream, fold, 1) for fold in batches.of_fold])
-        run.stored_stage("train", _fit_scores, {key: stream}, runner=runner)
-    else:
-        workspace.write(design_key := f"{key}.design", parquet_bytes(design))
-        fit = partial(_fit_classes, workspace, settings, len(classes), worth > 0)
-        run.stored_stage("train", fit, {key: design_key}, runner=runner)
-
-    weights, memes = read_parquet(workspace, key)["weights"][0].as_py(), corpus.read(["synthetic"])
-    commits = {name: pinned(workspace, each.spec).commit for name, each in recipe.embeddings.items()}
+def _store_model(
+    workspace: Workspace, name: str, inputs: FitInputs, plan: FoldPlan, fit: PlannedFit
+) -> tuple[ModelCard, str]:
+    """Returns the model's card, and the address of its folder."""
+    weights, outcome = read_final_fit(workspace, fit)
+    encoders = inputs.recipes[fit.recipe].embeddings
+    commits = {encoder: pinned(workspace, embedding.spec).commit for encoder, embedding in encoders.items()}
+    corpus = Corpus(workspace)
+    every_meme = corpus.read(["synthetic"])
+    synthetic_ids = every_meme["meme_id"].filter(every_meme["synthetic"])
+    ids = plan.memes["meme_id"]
     card = ModelCard(
-        recipe=settings.model,
-        head=settings.head,
-        labels=settings.labels,
-        memes=len(design),
-        templates=designs.count_groups(design),
-        encoders=recipe.embeddings,
-        simulated=are_simulated(workspace, settings.labels),
-        synthetic=bool(pc.any(pc.is_in(design["meme_id"], memes["meme_id"].filter(memes["synthetic"]))).as_py()),
+        recipe=fit.recipe,
+        head=fit.head.name,
+        labels=inputs.labels.name,
+        memes=len(ids),
+        templates=len(plan.memes["group"].filter(plan.memes["label"].is_valid()).unique()),
+        encoders=encoders,
+        simulated=inputs.simulated,
+        synthetic=bool(pc.any(pc.is_in(ids, synthetic_ids)).as_py()),
         weights=weights_name(weights),
-        commits={name: commit for name, commit in commits.items() if commit},
-        classes=classes,
-        splits=division,
-        corpus_version=corpus.version,
-        **read_note(workspace, key),
+        commits={encoder: commit for encoder, commit in commits.items() if commit},
+        classes=inputs.labels.classes,
+        splits=plan.splits,
+        corpus_version=inputs.corpus_version,
+        generated=len(inputs.memes) - inputs.memes[GENERATED].null_count,
+        **outcome,
     )
-    return card, weights
+    return card, save_model(workspace, name, card, weights, corpus.captions_of(ids))
 
 
-@timed("computing")
-def _fit_classes(
-    workspace: Workspace, settings: TrainSettings, classes: int, may_use_gpu: bool, design_key: str
-) -> bytes:
-    design, cache = read_parquet(workspace, design_key), Cache(workspace)
-    inputs = inputs_of(design, cache, Recipe.parse(settings.model, cache.embeddings), classes)
-    fit = fit_head(settings, 0, inputs, design["tunes"].to_numpy(), may_use_gpu)
-    return _model_bytes(fit, inputs.data.x)
-
-
-def _fit_scores(stream: Stream) -> bytes:
-    folds = list(stream.batches.of_fold)
-    return _model_bytes(fit_folds(stream, folds), read_folds(stream, folds).sample.x)
-
-
-def _model_bytes(fit: Fit, x: Floats) -> bytes:
-    """Returns the weights, with a note of how the fit went. `x` has the features of memes that it learnt from."""
-    answers = np.unique(fit.network.probabilities(x).argmax(axis=1))
-    outcome = {
-        "validation_accuracy": fit.validation_accuracy,
-        "chosen": fit.chosen,
-        "has_learnt": fit.has_learnt,
-        "answers_alike": len(answers) == 1,
-    }
-    return parquet_bytes(pa.table({"weights": [network_bytes(fit.network)]}), outcome)
+def _largest_class_in_validation(plan: FoldPlan, fit: PlannedFit) -> float:
+    labels = plan.memes["label"]
+    if not fit.head.kind.on_scores:  # a head on scores is validated on all its memes, through its inner folds
+        labels = labels.filter(pc.equal(plan.memes["fold"], fit.fold.tuning))
+    return float(labels.to_pandas().value_counts(normalize=True).max())

@@ -14,8 +14,7 @@ from ...analysis import plots
 from ...analysis.learning import diagnostics
 from ...analysis.learning import plots as learning_plots
 from ...analysis.learning.predictions import answers_in
-from ...analysis.learning.results import is_constant
-from ...analysis.learning.scoring import fit_accuracies
+from ...analysis.learning.scores import fit_accuracies, is_constant
 from ...features.blocks import Stored
 from ...features.cache import Cache
 from ...features.recipes import Recipe

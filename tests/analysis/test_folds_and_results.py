@@ -7,7 +7,7 @@ from scipy import stats
 
 from memetrics.analysis.learning.folds import grouped_folds, subsample
 from memetrics.analysis.learning.resampling import template_interval
-from memetrics.analysis.learning.results import summarize
+from memetrics.analysis.learning.results import score_recipes
 from memetrics.storage.errors import InputError
 
 
@@ -59,7 +59,7 @@ def test_results_against_scipy():
     rng = np.random.default_rng(0)
     labels = (np.arange(1000) % 5 < 3).astype(int)
     right = {"lazy": labels == 1, "good": rng.random(1000) < 0.8}
-    results = summarize(predictions(right, labels))
+    results = score_recipes(predictions(right, labels))
     per_fold = [right["good"][np.arange(1000) // 10 % 10 == fold].mean() for fold in range(10)] * 2
     good = results.models["good"]
     assert (good.accuracy, good.stderr, good.fits) == pytest.approx((np.mean(per_fold), stats.sem(per_fold), 20))
@@ -76,7 +76,7 @@ def test_results_against_scipy():
 def test_more_seeds_do_not_narrow_the_interval():
     labels = np.arange(200) % 2
     right = {"model": np.random.default_rng(0).random(200) < 0.55}
-    few, many = (summarize(predictions(right, labels, seeds)).models["model"] for seeds in (1, 8))
+    few, many = (score_recipes(predictions(right, labels, seeds)).models["model"] for seeds in (1, 8))
     assert many.stderr < few.stderr / 2
     assert many.interval == pytest.approx(few.interval)
 

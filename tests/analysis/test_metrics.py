@@ -17,8 +17,8 @@ from memetrics.analysis.learning.metrics import METRICS, Metric
 from memetrics.analysis.learning.metrics.auroc import aurocs
 from memetrics.analysis.learning.metrics.macro_f1 import macro_f1s
 from memetrics.analysis.learning.predictions import as_columns
-from memetrics.analysis.learning.results import summarize
-from memetrics.analysis.learning.scoring import scores_of
+from memetrics.analysis.learning.results import score_recipes
+from memetrics.analysis.learning.scores import score
 
 ROWS = np.arange(300)
 RESAMPLES = (10 * np.random.default_rng(0).integers(30, size=(60, 30))[:, :, None] + np.arange(10)).reshape(60, -1)
@@ -52,13 +52,14 @@ def case(request, monkeypatch):
         for name, probabilities in {"poor": poor, "good": good}.items()
         for y in (labels, shuffled)
     ]
-    results = summarize(pd.concat(frames, ignore_index=True), list("abc")[:classes])
+    results = score_recipes(pd.concat(frames, ignore_index=True), list("abc")[:classes])
     return SimpleNamespace(labels=labels, shuffled=shuffled, good=good, poor=poor, results=results)
 
 
 def test_any_metric_in_the_table_gets_a_score_an_interval_and_a_paired_difference(case):
     result, [pair] = case.results.models["good"], case.results.differences
-    scores = {"accuracy": SimpleNamespace(value=result.accuracy, **vars(result)), **result.metrics}
+    scores = result.metrics
+    assert (result.accuracy, result.interval) == (scores["accuracy"].value, scores["accuracy"].interval)
     gains = {"accuracy": SimpleNamespace(value=pair.difference, interval=pair.interval), **pair.metrics}
     assert (result.macro_f1, result.auroc) == (scores["macro_f1"].value, scores["auroc"].value)
     for name, reference in REFERENCES.items():
@@ -94,7 +95,7 @@ def test_classes_and_their_confusion(case):
 def test_chance_is_what_the_better_of_two_blind_classifiers_scores(case):
     many = np.tile(case.labels, 100)
     blind = [DummyClassifier(strategy=each, random_state=0).fit(many, many) for each in ("most_frequent", "stratified")]
-    chance = {name: score.chance for name, score in case.results.models["good"].metrics.items()}
+    chance = {name: each.chance for name, each in case.results.models["good"].metrics.items()}
     for name, ours in (chance | {"accuracy": case.results.majority}).items():
         assert ours == pytest.approx(max(REFERENCES[name](many, each.predict_proba(many)) for each in blind), abs=0.01)
 
@@ -114,10 +115,10 @@ def test_folds_on_different_scales_do_not_part_auroc_from_its_interval():
     fold, label = ROWS // 100, (ROWS % 100 < 20 + 30 * (ROWS // 100)).astype(int)
     probability = 0.8 - 0.3 * fold + 0.01 * (label + np.random.default_rng(0).normal(size=300))
     memes = pd.DataFrame({"meme_id": ROWS, "group": ROWS, "fold": fold, "label": label, "probability": probability})
-    auroc = scores_of(memes).metrics["auroc"]
+    auroc = score(memes).metrics["auroc"]
     assert metrics.roc_auc_score(label, probability) < 0.5 < auroc.interval[0] < auroc.value < auroc.interval[1]
 
 
 def test_memes_of_one_class_have_no_auroc():
-    scores = scores_of(pd.DataFrame({"meme_id": [1, 2], "group": [1, 2], "label": 1, "probability": [0.2, 0.9]}))
+    scores = score(pd.DataFrame({"meme_id": [1, 2], "group": [1, 2], "label": 1, "probability": [0.2, 0.9]}))
     assert (scores.accuracy, scores.auroc, list(scores.metrics)) == (0.5, None, ["accuracy", "macro_f1"])

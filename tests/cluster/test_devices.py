@@ -12,12 +12,13 @@ from functools import partial
 import distributed
 import pytest
 
+from memetrics.analysis.learning.heads.fitting import Head
 from memetrics.cluster import devices, local, roster
 from memetrics.cluster.dask_runner import DaskRunner
 from memetrics.cluster.roster import Needs
 from memetrics.cluster.worker import blaming_device
-from memetrics.jobs import Cluster, CrossValidationSettings, IncompleteError, InputError
-from memetrics.jobs.training.fitting import gpu_worth
+from memetrics.jobs import Cluster, IncompleteError, InputError
+from memetrics.jobs.training.fitting.costs import gpu_worth
 from tests.support.servers import Deployment, wait_for
 
 ON_GPU, ON_CPU = Needs(gpu_worth=math.inf), Needs()
@@ -104,7 +105,7 @@ def test_each_gpu_gets_one_worker_and_cpu_steps_get_workers_that_see_none(workin
 
 def test_work_goes_to_the_gpus_only_where_they_would_finish_sooner(working):
     assert places(working, Needs(gpu_worth=0.9)) == {("", "cpu")}
-    mlp, linear = (CrossValidationSettings(labels="any", models="clip", head=head) for head in ("mlp", "linear"))
+    mlp, linear = (Head(name) for name in ("mlp", "linear"))
     assert {kind for _, kind in places(working, Needs(gpu_worth=gpu_worth(mlp, 1411, fits=80)))} == {"cuda"}
     assert gpu_worth(linear, 1411, fits=80) == gpu_worth(mlp, 100, fits=1) == 0
 

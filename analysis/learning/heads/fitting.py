@@ -1,6 +1,6 @@
-"""Fits any head that learns classes. It chooses only on the rows that it is given, which hold no test row."""
+"""Fits any head. It chooses only on the rows that it is given, which hold no test row."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pkgutil import resolve_name
 
@@ -8,9 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..folds import Examples
-from . import HEADS
+from . import HEADS, HeadKind
 from .calibration import tells_classes_apart, temperature
 from .network import Fit
+from .ridge import Sampled
+from .sums import Sums
 
 
 @dataclass(frozen=True)
@@ -24,25 +26,51 @@ class Head:
     bfloat16: bool = False
     device: str = "cpu"
 
+    @property
+    def kind(self) -> HeadKind:
+        return HEADS[self.name]
+
+    def identity(self, classes: int) -> list[str | int]:
+        """Returns what decides its fits, besides the data and the seed. Stored fits are named by it."""
+        identity: list[str | int] = [self.name]
+        if classes != 2:
+            identity.append(classes)
+        if self.kind.on_scores:
+            identity.append("from sums")
+        if self.kind.uses_torch:
+            identity += [self.epochs, self.batch_size]
+        return identity
+
     def fit(
         self, data: Examples, is_validation: NDArray[np.bool_], widths: Sequence[int], pictures: Sequence[bool] = ()
     ) -> Fit:
-        """Returns a calibrated network that takes raw features.
+        """Fits a head that learns classes. Returns a calibrated network that takes raw features.
 
         `widths` are those of the recipe's parts, and `pictures` tells for each whether it is an image's vector.
         """
-        learnt = data.x[~is_validation]
-        mean, spread = learnt.mean(axis=0, dtype=np.float64), learnt.std(axis=0, dtype=np.float64)
+        training = data.x[~is_validation]
+        mean = training.mean(axis=0, dtype=np.float64)
+        spread = training.std(axis=0, dtype=np.float64)
         spread = np.where(spread > 1e-6, spread, 1)
         data = replace(data, x=(data.x - mean.astype(np.float32)) / spread.astype(np.float32))
-        problem = Problem(self, data, is_validation, widths, pictures)
-        fit: Fit = resolve_name(f"{__package__}.{HEADS[self.name].path}")(problem)
-        # A meme of a class that the head never saw would make it doubt all its answers.
-        is_fair = is_validation & np.isin(data.label, data.label[~is_validation])
-        rows = is_fair if is_fair.any() else is_validation
-        held_out = fit.network.logits(data.x[rows]), data.label[rows]
-        network = fit.network.rescaled(temperature(*held_out)).after_standardising(mean, spread)
-        return replace(fit, network=network, has_learnt=tells_classes_apart(*held_out))
+        fit = self._function()(Problem(self, data, is_validation, widths, pictures))
+
+        # Calibrate on classes that the head saw: a meme of any other would make it doubt all its answers.
+        calibrates = is_validation & np.isin(data.label, data.label[~is_validation])
+        if not calibrates.any():
+            calibrates = is_validation
+        logits = fit.network.logits(data.x[calibrates])
+        labels = data.label[calibrates]
+        network = fit.network.rescaled(temperature(logits, labels)).after_standardising(mean, spread)
+        return replace(fit, network=network, has_learnt=tells_classes_apart(logits, labels))
+
+    def fit_sums(self, inner_folds: Sequence[Sums], samples: Sequence[Sampled], widths: Sequence[int]) -> Fit:
+        """Fits a head on scores, from each inner fold's sums and a sample of its memes."""
+        return self._function()(inner_folds, samples, widths)
+
+    def _function(self) -> Callable[..., Fit]:
+        function: Callable[..., Fit] = resolve_name(f"{__package__}.{self.kind.path}")
+        return function
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,8 @@ from scipy.stats import somersd, spearmanr
 from memetrics import jobs
 from memetrics.corpus.labels import read_labels
 from memetrics.corpus.sets import write_set
-from memetrics.jobs.training import batching
+from memetrics.jobs.training.fitting import streaming
+from memetrics.results.training import batches
 from tests.support.cli import memetrics
 from tests.support.data import import_rows, meme_rows, write_csv
 from tests.support.report import Page
@@ -221,8 +222,8 @@ def test_the_size_of_batches_changes_no_result(workspace, cluster, label, monkey
     whole = cv(workspace, cluster, head=head, models="signal+signal-context+echo")
     before = probabilities()
     workspace.clear("fits")
-    monkeypatch.setattr(batching, "_BATCH_ROWS", 30)
-    monkeypatch.setattr(batching, "_BATCHES_PER_TASK", 2)
+    monkeypatch.setattr(batches, "_BATCH_ROWS", 30)
+    monkeypatch.setattr(streaming, "_BATCHES_PER_TASK", 2)
     cut = cv(workspace, cluster, head=head, models="signal+signal-context+echo")
     assert cut.fitted == whole.fitted == 20
     np.testing.assert_allclose(probabilities(), before, atol=1e-3)
@@ -236,7 +237,7 @@ def test_large_templates_are_dealt_out_and_only_so_many_memes_are_tested_on_thei
     whole = cv(workspace, cluster, learning_curve=False)
     workspace.clear("fits")
     for name, size in {"_BATCH_ROWS": 16, "_MOST_TESTED": 100, "_MOST_CALIBRATING": 40}.items():
-        monkeypatch.setattr(batching, name, size)
+        monkeypatch.setattr(batches, name, size)
     cut = cv(workspace, cluster, learning_curve=False)
     assert (cut.memes, cut.ordered.memes) == (pytest.approx(100, abs=4), 360)
     assert cut.models["signal"].pairwise == pytest.approx(whole.models["signal"].pairwise, abs=0.02)

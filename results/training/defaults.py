@@ -5,7 +5,6 @@ import pyarrow.compute as pc
 
 from ...corpus.splits import split_names
 from ...features.cache import Cache
-from ...storage.errors import InputError
 
 FINISHED_RECIPE = "siglip"
 _WHOLE_MEME_VIEWS = {"template", "caption", "meme"}
@@ -13,31 +12,28 @@ _WHOLE_MEME_VIEWS = {"template", "caption", "meme"}
 
 def are_finished(cache: Cache, memes: pa.Table) -> bool:
     """Tells whether most of these memes are finished images."""
-    return bool(pc.sum(pc.is_in(memes["meme_id"], cache.finished), min_count=0).as_py() > len(memes) / 2)
+    finished = pc.sum(pc.is_in(memes["meme_id"], cache.finished), min_count=0).as_py()
+    return bool(finished > len(memes) / 2)
 
 
 def head_to_test(cache: Cache, memes: pa.Table, classes: int) -> str:
     """Returns the humor paper's head for labels like its own, and else the one that `train` would choose."""
-    is_like_the_paper = classes == 2 and not split_names(memes) and not are_finished(cache, memes)
-    return "mlp" if is_like_the_paper and "weight" not in memes.column_names else head_to_train(cache, memes, classes)
+    has_plain_labels = classes == 2 and not split_names(memes) and "weight" not in memes.column_names
+    if has_plain_labels and not are_finished(cache, memes):
+        return "mlp"
+    return head_to_train(cache, memes, classes)
 
 
 def head_to_train(cache: Cache, memes: pa.Table, classes: int) -> str:
-    if classes == 2 and _rankable_share(memes) >= 0.5:
+    if classes == 2 and rankable_share(memes) >= 0.5:
         return "ranking"
     if "weight" in memes.column_names:
         return "regression"
     if are_finished(cache, memes):
         return "fusion"
-    return "linear" if classes > 2 or memes["score"].null_count else "regression"
-
-
-def require_something_to_rank(memes: pa.Table) -> None:
-    if len(memes) and not _rankable_share(memes):
-        raise InputError(
-            "This head learns from memes on one template that differ in class or score, and these "
-            f"{len(memes):,} memes have no such pair, so it would learn nothing. Leave --head out."
-        )
+    if classes > 2 or memes["score"].null_count:
+        return "linear"
+    return "regression"
 
 
 def recipe_for_finished(cache: Cache, memes: pa.Table) -> str:
@@ -45,14 +41,15 @@ def recipe_for_finished(cache: Cache, memes: pa.Table) -> str:
     names = [
         name
         for name, embedding in sorted(cache.embeddings.items())
-        if {*embedding.views} <= _WHOLE_MEME_VIEWS and cache.has_vectors(name, memes["meme_id"]).mean() > 0.9
+        if set(embedding.views) <= _WHOLE_MEME_VIEWS and cache.has_vectors(name, memes["meme_id"]).mean() > 0.9
     ]
     return "+".join(names) or FINISHED_RECIPE
 
 
-def _rankable_share(memes: pa.Table) -> float:
+def rankable_share(memes: pa.Table) -> float:
     """Returns the share of memes on templates whose memes differ in what a head would learn."""
     target = "label" if memes["score"].null_count else "score"
     groups = memes.group_by("group").aggregate([(target, "min"), (target, "max"), (target, "count")]).to_pandas()
     counts = groups[f"{target}_count"]
-    return float(counts[groups[f"{target}_min"] < groups[f"{target}_max"]].sum() / max(1, counts.sum()))
+    differ = groups[f"{target}_min"] < groups[f"{target}_max"]
+    return float(counts[differ].sum() / max(1, counts.sum()))

@@ -1,0 +1,181 @@
+"""Loads what cv, train and evaluate work on: the labels, their memes, the sets, the head and the recipes."""
+
+import logging
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ...analysis.learning.heads import HEADS
+from ...analysis.learning.heads.fitting import Head
+from ...corpus.filters.rules import Captions, lacks_upper_or_lower
+from ...corpus.labels import are_simulated, class_names, labelled_memes, labels_digest, read_labels
+from ...corpus.memes import Corpus, without
+from ...corpus.schema import GENERATED
+from ...corpus.sets import read_set, set_digest
+from ...corpus.splits import in_splits, split_names, splits_meant, with_role
+from ...features.cache import Cache
+from ...features.recipes import Recipe, default_embeddings
+from ...features.store.layout import Embedding
+from ...results.training import defaults
+from ...results.training.plan import Labels
+from ...results.training.splits import LeftOut, memes_to_test, memes_to_train
+from ...storage.errors import InputError, some_of
+from ...storage.workspace import Workspace
+from .settings import AUTO, CrossValidationSettings, EvaluateSettings, FitSettings, TrainSettings
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Inputs:
+    labels: Labels
+    simulated: bool
+    """Whether the labels come from simulated annotators."""
+    memes: pa.Table
+    """Sorted by id, with their labels and `group`."""
+    corpus_version: int
+
+
+@dataclass(frozen=True)
+class FitInputs(Inputs):
+    head: Head
+    recipes: dict[str, Recipe]
+    """By their text."""
+    left_out: LeftOut
+    """How many labelled memes are not among `memes`, by reason."""
+    labels_digest: str = ""
+    train_set_digest: str | None = None
+    """Only an experiment records these two."""
+
+
+def _load(workspace: Workspace, labels: str, set_name: str | None) -> Inputs:
+    """Returns the memes of the set that have a class or a score. All three commands start from this."""
+    return Inputs(
+        corpus_version=Corpus(workspace).version,  # first, so that a change during loading counts as a later one
+        labels=Labels(labels, class_names(workspace, labels)),
+        simulated=are_simulated(workspace, labels),
+        memes=labelled_memes(workspace, labels, set_name, unclassified=True),
+    )
+
+
+def load_for_cv(workspace: Workspace, settings: CrossValidationSettings) -> FitInputs:
+    cache = Cache(workspace)
+    inputs = _load_for_fitting(cache, settings, defaults.head_to_test)
+    memes, left_out = memes_to_test(
+        inputs.memes, settings.labels, split=settings.split, inside_train=settings.inside_train
+    )
+    texts = settings.models
+    if "models" not in settings.model_fields_set and defaults.are_finished(cache, memes):
+        texts = (defaults.recipe_for_finished(cache, memes),)
+    if settings.train_set:
+        memes = memes.append_column("teaches", pc.is_in(memes["meme_id"], read_set(workspace, settings.train_set)))
+    inputs = replace(
+        inputs,
+        memes=memes,
+        recipes=_parse_recipes(texts, cache.embeddings, inputs),
+        left_out=inputs.left_out | left_out,
+        labels_digest=labels_digest(workspace, settings.labels),
+        train_set_digest=set_digest(workspace, settings.train_set) if settings.train_set else None,
+    )
+    return keep_embedded(workspace, inputs) if settings.drop_missing else inputs
+
+
+def load_for_train(workspace: Workspace, settings: TrainSettings) -> FitInputs:
+    """Its recipe may name encoders that have yet to be run."""
+    cache = Cache(workspace)
+    inputs = _load_for_fitting(cache, settings, defaults.head_to_train)
+    memes, left_out = memes_to_train(inputs.memes, settings.labels, inputs.head.kind)
+    text = settings.model
+    if "model" not in settings.model_fields_set and defaults.are_finished(cache, memes):
+        text = defaults.recipe_for_finished(cache, memes)
+    recipes = _parse_recipes([text], default_embeddings() | cache.embeddings, inputs)
+    return replace(inputs, memes=memes, recipes=recipes, left_out=inputs.left_out | left_out)
+
+
+def load_for_evaluate(workspace: Workspace, settings: EvaluateSettings) -> tuple[Inputs, list[str]]:
+    """Also returns the splits that the memes are in."""
+    inputs = _load(workspace, settings.labels, settings.set)
+    memes = inputs.memes
+    if memes["score"].null_count or len(inputs.labels.classes) > 2:  # there is no order to test
+        memes = memes.filter(pc.is_valid(memes["label"]))
+    if settings.split:
+        splits = splits_meant(read_labels(workspace, settings.labels), settings.split)
+    else:
+        splits = with_role(memes, "test") or with_role(memes, "validation") or split_names(memes)
+    if splits:
+        memes = memes.filter(in_splits(memes, splits))
+    if memes["label"].null_count == len(memes):
+        where = f", in {some_of(splits)}" if splits else ""
+        raise InputError(
+            f"No meme has a class in {settings.labels!r}{where}. Check --split and --set. The predict command answers "
+            "for memes without labels."
+        )
+    return replace(inputs, memes=memes), splits
+
+
+def keep_embedded(workspace: Workspace, inputs: FitInputs) -> FitInputs:
+    """Leaves out the memes that lack a vector of any recipe. The recipes then name the cache's own embeddings."""
+    cache = Cache(workspace)
+    recipes = _parse_recipes(list(inputs.recipes), cache.embeddings, inputs)
+    memes = inputs.memes
+    is_embedded = np.all([recipe.covers(cache, memes["meme_id"]) for recipe in recipes.values()], axis=0)
+    lost = [name for name in split_names(memes) if not is_embedded[in_splits(memes, [name])].any()]
+    if lost:
+        raise InputError(
+            f"No meme of the split {some_of(lost)} has the recipe's vectors. Embed them, or choose another --model."
+        )
+    if not is_embedded.all():  # filtering copies the table
+        memes = memes.filter(is_embedded)
+    left_out = inputs.left_out | {"without a vector": int((~is_embedded).sum())}
+    return replace(inputs, memes=memes, recipes=recipes, left_out=left_out)
+
+
+def _load_for_fitting(
+    cache: Cache, settings: FitSettings, default_head: Callable[[Cache, pa.Table, int], str]
+) -> FitInputs:
+    """Returns the head and the memes that it can use, with no recipes yet."""
+    loaded = _load(cache.workspace, settings.labels, settings.set)
+    memes = loaded.memes
+    left_out = {}
+    generated = len(memes) - memes[GENERATED].null_count
+    if generated and not settings.with_generated:
+        memes = memes.filter(pc.is_null(memes[GENERATED]))
+        left_out["that a language model wrote (--with-generated takes them)"] = generated
+
+    name = settings.head
+    if name == AUTO:
+        training = with_role(memes, "train")  # held-out labels must not sway the choice
+        seen = memes.filter(in_splits(memes, training)) if training else memes
+        name = default_head(cache, seen, len(loaded.labels.classes))
+    if not HEADS[name].on_scores or memes["score"].null_count:  # it learns from classes, so a meme needs one
+        memes = memes.filter(pc.is_valid(memes["label"]))
+    if not HEADS[name].on_scores and "weight" in memes.column_names:
+        log.warning(
+            "The %s head takes no notice of the labels' weights. The heads on scores, such as ranking, do.", name
+        )
+
+    if settings.require_both:
+        lacking = _lacking_a_caption(cache.corpus, memes["meme_id"])
+        memes = without(memes, lacking)
+        left_out["without both captions"] = len(lacking)
+    head = Head(name, epochs=settings.epochs, batch_size=settings.batch_size)
+    return FitInputs(**vars(replace(loaded, memes=memes)), head=head, recipes={}, left_out=left_out)
+
+
+def _lacking_a_caption(corpus: Corpus, ids: pa.ChunkedArray) -> pa.ChunkedArray:
+    tables = []
+    for batch in corpus.captions_of(ids):
+        is_lacking = lacks_upper_or_lower.drops(Captions(batch["boxes"]))
+        tables.append(batch.select(["meme_id"]).filter(is_lacking))
+    return pa.concat_tables(tables)["meme_id"]
+
+
+def _parse_recipes(texts: Sequence[str], embeddings: Mapping[str, Embedding], inputs: FitInputs) -> dict[str, Recipe]:
+    recipes = {text: Recipe.parse(text, embeddings) for text in texts}
+    has_phrases = any(recipe.phrases_part is not None for recipe in recipes.values())
+    if has_phrases and not (inputs.head.kind.on_scores and len(inputs.labels.classes) == 2):
+        raise InputError("phrases needs --head ranking, top or regression, and scores or two classes. Else use words.")
+    return recipes

@@ -1,0 +1,164 @@
+"""The plan of folds: which of the labelled memes each fit trains on, tunes on and is tested on."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from ...analysis.learning.folds import (
+    NO_CLASS,
+    TEST_SPLIT,
+    TRAINING_SPLIT,
+    TUNING_SPLIT,
+    Fold,
+    grouped_folds,
+    rotating_folds,
+    shuffle_within,
+    tuning_folds,
+)
+from ...analysis.learning.heads import HeadKind
+from ...corpus.splits import Division, in_splits, split_names, with_role
+from ...corpus.template_links import group_numbers
+from ...storage.errors import InputError
+from .defaults import rankable_share
+
+
+@dataclass(frozen=True)
+class Labels:
+    name: str
+    classes: list[str]
+
+
+@dataclass(frozen=True)
+class FoldPlan:
+    memes: pa.Table
+    """Each has a `fold` number, and as its `stand_in` the row whose label it gets when labels are shuffled."""
+    folds: list[Fold]
+    """One for each fit of a recipe."""
+    splits: Division | None
+    """The labels' splits, if the folds follow them."""
+    learnt_from: int
+    """The memes that fits may learn from. Unless a validation split tunes them, a part of these does."""
+    unclassified: int
+    """Those of them that have a score and no class."""
+
+
+def plan_folds(memes: pa.Table, labels: Labels, head: HeadKind, folds: int | None) -> FoldPlan:
+    """Follows the labels' splits if they have any, and else makes that many `folds`, with no template in two.
+
+    With `folds` None nothing is tested: the plan is for one fit, of a model to save.
+    Where the memes have a column `teaches`, fits learn only from those that it flags.
+    """
+    _require_two_classes(memes, labels)
+    for name in split_names(memes):
+        _require_two_classes(memes.filter(in_splits(memes, [name])), labels, f" of the split {name!r}")
+
+    splits = _splits_to_follow(memes, head, is_tested=folds is not None)
+    is_training = in_splits(memes, splits.learnt) if splits else np.ones(len(memes), bool)
+    teaches = is_training & may_teach(memes)
+    training = memes if teaches.all() else memes.filter(teaches)
+    _require_something_to_learn(training, labels, head)
+
+    if splits:
+        is_held_out = in_splits(memes, [*splits.tuned, *splits.tested])
+        planned = _by_splits(memes.filter(teaches | is_held_out), splits, head)
+        fits = [Fold(test=TEST_SPLIT if splits.tested else None, tuning=TUNING_SPLIT)]
+    elif folds is None:
+        planned = _in_folds(memes, tuning_folds(group_numbers(memes), _has_class(memes)))
+        fits = [Fold(test=None, tuning=0)]
+    else:
+        planned = _in_folds(memes, grouped_folds(group_numbers(memes), folds, _has_class(memes)))
+        fits = rotating_folds(folds)
+    return FoldPlan(planned, fits, splits, learnt_from=len(training), unclassified=training["label"].null_count)
+
+
+def may_teach(memes: pa.Table) -> NDArray[np.bool_]:
+    """Flags the memes that fits may learn from: all, unless a training set was named."""
+    return memes["teaches"].to_numpy() if "teaches" in memes.column_names else np.ones(len(memes), bool)
+
+
+def targets_in(memes: pa.Table) -> tuple[NDArray[np.int64], NDArray[Any]]:
+    """Returns each meme's class, or `NO_CLASS`, and its score. If any score is missing, classes stand in for all."""
+    label = memes["label"].fill_null(NO_CLASS).to_numpy()
+    score = label.astype(float) if memes["score"].null_count else memes["score"].to_numpy()
+    return label, score
+
+
+def _splits_to_follow(memes: pa.Table, head: HeadKind, *, is_tested: bool) -> Division | None:
+    if not split_names(memes):
+        return None
+    if is_tested:
+        splits = Division.for_testing(memes)
+    else:
+        splits = Division(learnt=with_role(memes, "train"), tuned=with_role(memes, "validation"), tested=[])
+    if splits and head.on_scores:
+        # Such a head trains on every fold that is not tested, so it must not be given the validation split.
+        return replace(splits, tuned=[])
+    return splits
+
+
+def _by_splits(memes: pa.Table, splits: Division, head: HeadKind) -> pa.Table:
+    has_class = _has_class(memes)
+    fold = np.full(len(memes), TRAINING_SPLIT)
+    fold[in_splits(memes, splits.tuned)] = TUNING_SPLIT
+    fold[in_splits(memes, splits.tested)] = TEST_SPLIT
+    if not splits.tuned:
+        training = np.flatnonzero(fold == TRAINING_SPLIT)
+        tenth = tuning_folds(group_numbers(memes)[training], has_class[training])
+        if head.on_scores:  # which makes its inner folds of these
+            fold[training] = TUNING_SPLIT + tenth
+        else:
+            fold[training[tenth == 0]] = TUNING_SPLIT
+    # Labels are shuffled within each split, since splits may differ in their shares of the classes.
+    return _with_folds(memes, fold, stand_in=shuffle_within(2 * fold + has_class))
+
+
+def _in_folds(memes: pa.Table, fold: NDArray[np.int64]) -> pa.Table:
+    has_class = _has_class(memes)
+    planned = _with_folds(memes, fold, stand_in=shuffle_within(has_class.astype(np.int8)))
+    teaches = may_teach(memes)
+    if teaches.all():
+        return planned
+    if len(np.unique(fold[teaches & has_class])) < len(np.unique(fold)):
+        raise InputError("Some folds have no meme of the --train-set. Use a larger set, or fewer --folds.")
+    return planned.append_column("teaches", [teaches])
+
+
+def _with_folds(memes: pa.Table, fold: NDArray[np.int64], stand_in: NDArray[np.int64]) -> pa.Table:
+    # Stored fits are named by a digest of this table, so another column would have them all made again.
+    columns = ["meme_id", "group", "label", "score"]
+    if "weight" in memes.column_names:
+        columns.append("weight")
+    return memes.select(columns).append_column("stand_in", [stand_in]).append_column("fold", [fold])
+
+
+def _has_class(memes: pa.Table) -> NDArray[np.bool_]:
+    return np.asarray(pc.is_valid(memes["label"]))
+
+
+def _require_two_classes(memes: pa.Table, labels: Labels, where: str = "") -> None:
+    found = pc.unique(memes["label"]).drop_null().to_pylist()
+    if len(found) >= 2:
+        return
+    if found:
+        cause = f"All {len(memes):,} usable memes{where} are class {labels.classes[found[0]]}"
+    else:
+        cause = f"No labelled meme{where} is left"
+    raise InputError(
+        f"{cause} in {labels.name!r}, and a classifier needs two classes. "
+        "Check the labels' --map, --midpoint and --threshold, and whether a filter or set dropped the others."
+    )
+
+
+def _require_something_to_learn(training: pa.Table, labels: Labels, head: HeadKind) -> None:
+    _require_two_classes(training, labels)
+    if head.within_templates and not rankable_share(training):
+        raise InputError(
+            "This head learns from memes on one template that differ in class or score, and these "
+            f"{len(training):,} memes have no such pair, so it would learn nothing. Leave --head out."
+        )
+    if "weight" in training.column_names and not pc.sum(training["weight"]).as_py():
+        raise InputError("All the memes to learn from have the weight 0. Check the labels' --column weight, and --set.")
