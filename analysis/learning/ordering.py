@@ -43,6 +43,8 @@ def order_by_template(memes: pd.DataFrame) -> pd.DataFrame:
     `pairwise` is the share of pairs with different scores that are put in the right order. A tie counts as half.
     """
     memes = memes.dropna(subset="score")
+    if memes.empty:  # as for every fit on plain classes, where the steps below would only cost time
+        return pd.DataFrame({"group": [], "memes": [], "pairwise": [], "spearman": []})
     memes = memes[memes.groupby("group")["score"].transform("nunique") > 1]
     ranks = memes.groupby("group")[["score", "probability"]].rank()
     ranks = (ranks - ranks.groupby(memes["group"]).transform("mean")).assign(group=memes["group"])
