@@ -12,16 +12,21 @@ from memetrics.corpus.template_links import add_links
 from memetrics.features import MissingVectorsError, TemplateFolds, open_features
 from memetrics.jobs import (
     CrossValidationSettings,
+    EvaluateSettings,
     InputError,
     LabelsSettings,
     ReportSettings,
+    TrainSettings,
     Workspace,
     add_labels,
     compare_experiments,
     cross_validate,
+    evaluate,
     status,
+    train,
     write_report,
 )
+from memetrics.results.experiments import read_experiments
 from memetrics.storage.workspace import json_bytes
 from tests.support.cli import memetrics
 from tests.support.data import import_rows, meme_rows, write_csv
@@ -34,12 +39,13 @@ IDS = [row["meme_id"] for row in ROWS]
 SCORES = vectors_of(IDS)[:, 0].astype(float)
 NO_SCORES = [None] * len(IDS)
 LABELS = (SCORES > 0).astype(int)
+OLD_ESTIMATE = {"value": 0.5, "interval": [0.2, 0.8], "chance": 0.5}
 
 
 @pytest.fixture(scope="module")
-def embedded(tmp_path_factory, cluster):
+def embedded(tmp_path_factory):
     workspace = Workspace(tmp_path_factory.mktemp("embedded"))
-    import_rows(workspace, cluster, tmp_path_factory.mktemp("source"), ROWS)
+    import_rows(workspace, None, tmp_path_factory.mktemp("source"), ROWS)
     fill(workspace, new_embedding(workspace, "signal"), IDS)
     fill(workspace, new_embedding(workspace, "noise"), IDS[1:], lambda ids: vectors_of([f"x{each}" for each in ids]))
     return workspace
@@ -61,15 +67,42 @@ def label(workspace, tmp_path):
 
 
 @pytest.fixture
-def run(workspace, cluster, label):
+def run(workspace, label):
     label(LABELS)
     defaults = {"labels": "humor", "models": ["signal"], "head": "linear", "learning_curve": False}
-    return lambda **settings: cross_validate(workspace, CrossValidationSettings(**defaults | settings), cluster)
+    return lambda **settings: cross_validate(workspace, CrossValidationSettings(**defaults | settings))
 
 
 def predictions(workspace, experiment):
     frame = pd.read_parquet(workspace.url_of(f"experiments/{experiment.name}/predictions.parquet"))
     return frame[~frame["shuffled"]]
+
+
+@pytest.mark.parametrize("head", ["linear", "ranking"])
+def test_workers_give_what_this_process_gives(workspace, label, cluster, head):
+    def results(where):
+        testing = CrossValidationSettings(labels="humor", models="signal", head=head, folds=3)
+        experiment = cross_validate(workspace, testing, where)
+        assert experiment.fitted == 15
+        workspace.clear("fits")
+        train(workspace, TrainSettings(labels="humor", name="judge", model="signal", head=head), where)
+        evaluation = evaluate(workspace, EvaluateSettings(model="judge", labels="humor"), where)
+        return [*predictions(workspace, experiment)["probability"], evaluation.auroc]
+
+    label(LABELS, SCORES)
+    assert results(cluster) == pytest.approx(results(None), abs=1e-4)
+
+
+def test_a_result_with_the_scores_of_an_earlier_release_opens_whole(workspace, run):
+    result = run(folds=3)
+    stored = result.as_dict()
+    scores = stored["models"]["signal"]
+    del scores["memes"], scores["ordered"], scores["metrics"]["accuracy"]
+    stored["without_leaks"] = {"signal": {"memes": 9, "accuracy": 0.5, "metrics": {"accuracy": OLD_ESTIMATE}}}
+    workspace.write(f"experiments/{result.name}/result.json", json_bytes(stored))
+    [opened] = read_experiments(workspace)
+    assert opened.models == result.models
+    assert opened.without_leaks["signal"].interval == (0.2, 0.8)
 
 
 def test_labels_like_the_papers_get_its_head(run):

@@ -10,6 +10,7 @@ import pytest
 from scipy.stats import somersd, spearmanr
 
 from memetrics import jobs
+from memetrics.analysis.learning import resampling
 from memetrics.corpus.labels import read_labels
 from memetrics.corpus.sets import write_set
 from memetrics.jobs.training.fitting import streaming
@@ -35,9 +36,9 @@ COLUMNS = {"score": "mean_rating", "weight": "raters"}
 
 
 @pytest.fixture(scope="module")
-def embedded(tmp_path_factory, cluster):
+def embedded(tmp_path_factory):
     workspace = jobs.Workspace(tmp_path_factory.mktemp("scores"))
-    import_rows(workspace, cluster, tmp_path_factory.mktemp("source"), ROWS)
+    import_rows(workspace, None, tmp_path_factory.mktemp("source"), ROWS)
     fill(workspace, new_embedding(workspace, "signal"), IDS)
     return workspace
 
@@ -57,18 +58,18 @@ def label(workspace, tmp_path):
 
 
 @pytest.fixture
-def scores_of(workspace, cluster, tmp_path):
+def scores_of(workspace, tmp_path):
     def scores_of(name="judge", recipe="signal", head="auto"):
-        jobs.train(workspace, jobs.TrainSettings(labels="rated", name=name, model=recipe, head=head), cluster)
-        jobs.predict(workspace, jobs.PredictSettings(model=name, out=tmp_path / "scores.csv"), cluster)
+        jobs.train(workspace, jobs.TrainSettings(labels="rated", name=name, model=recipe, head=head))
+        jobs.predict(workspace, jobs.PredictSettings(model=name, out=tmp_path / "scores.csv"))
         return pd.read_parquet(workspace.url_of(f"predictions/{name}.parquet")).set_index("meme_id")["probability"][IDS]
 
     return scores_of
 
 
-def cv(workspace, cluster, **settings):
+def cv(workspace, **settings):
     usual = {"labels": "rated", "models": "signal", "folds": 4}
-    return jobs.cross_validate(workspace, jobs.CrossValidationSettings(**usual | settings), cluster)
+    return jobs.cross_validate(workspace, jobs.CrossValidationSettings(**usual | settings))
 
 
 def by_scipy(probabilities):
@@ -149,10 +150,10 @@ def test_a_meme_that_weighs_nothing_has_no_say(workspace, label, scores_of, head
     np.testing.assert_allclose(trained(X[:, 0]), trained(-X[:, 0]), atol=1e-5)
 
 
-def test_a_meme_outside_the_train_set_shifts_no_rank(workspace, cluster, label):
+def test_a_meme_outside_the_train_set_shifts_no_rank(workspace, label):
     def predictions(others):
         label(RATINGS.assign(mean_rating=np.where(IS_SURE, X[:, 0], others)), midpoint=0, threshold=0.01)
-        name = cv(workspace, cluster, head="top", train_set="sure", learning_curve=False).name
+        name = cv(workspace, head="top", train_set="sure", learning_curve=False).name
         return pd.read_parquet(workspace.url_of(f"experiments/{name}/predictions.parquet")).query("not shuffled")
 
     write_set(workspace, "sure", pa.chunked_array([np.array(IDS)[IS_SURE]]))
@@ -160,19 +161,19 @@ def test_a_meme_outside_the_train_set_shifts_no_rank(workspace, cluster, label):
     np.testing.assert_allclose(*(predictions(size * signs)["probability"] for size in (0.02, 9)), atol=1e-5)
 
 
-def test_a_saved_model_keeps_its_phrases_and_a_classifier_refuses_them(workspace, cluster, label):
+def test_a_saved_model_keeps_its_phrases_and_a_classifier_refuses_them(workspace, label):
     label(RATINGS.assign(mean_rating=[1 + ("pizza" in row["lower"] + row["upper"]) for row in ROWS]))
-    jobs.train(workspace, jobs.TrainSettings(labels="rated", name="judge", model="plain+phrases+echo"), cluster)
+    jobs.train(workspace, jobs.TrainSettings(labels="rated", name="judge", model="plain+phrases+echo"))
     captions = ["cat dog | why me", "cat pizza | why me"]
-    best, worst = jobs.predict(workspace, jobs.PredictSettings(model="judge", captions=captions), cluster).ranking
+    best, worst = jobs.predict(workspace, jobs.PredictSettings(model="judge", captions=captions)).ranking
     assert (best.caption, best.probability > 0.5 > worst.probability) == (captions[1], True)
     with pytest.raises(jobs.InputError, match="phrases needs --head ranking"):
-        cv(workspace, cluster, models="phrases", head="linear")
+        cv(workspace, models="phrases", head="linear")
 
 
-def test_a_test_memes_weight_has_no_say_in_its_prediction(workspace, cluster, label):
+def test_a_test_memes_weight_has_no_say_in_its_prediction(workspace, label):
     def predictions():
-        key = f"experiments/{cv(workspace, cluster, learning_curve=False).name}/predictions.parquet"
+        key = f"experiments/{cv(workspace, learning_curve=False).name}/predictions.parquet"
         return pd.read_parquet(workspace.url_of(key)).query("not shuffled").set_index("meme_id")
 
     label()
@@ -183,9 +184,10 @@ def test_a_test_memes_weight_has_no_say_in_its_prediction(workspace, cluster, la
     assert is_same.tolist() == (before["fold"] == 0).tolist()
 
 
-def test_cv_orders_all_scored_memes_of_each_template(workspace, cluster, label):
+def test_cv_orders_all_scored_memes_of_each_template(workspace, label, monkeypatch):
+    monkeypatch.setattr(resampling, "RESAMPLES", 4000)  # with twelve templates, fewer draws blur the interval's end
     label()
-    result = cv(workspace, cluster, models=["plain", "signal"], learning_curve=False)
+    result = cv(workspace, models=["plain", "signal"], learning_curve=False)
     fits = [pd.concat(map(pd.read_parquet, folder.glob("seed0-*"))) for folder in _folders(workspace)]
     expected = [by_scipy(each.set_index("meme_id")["probability"][IDS]) for each in fits]
     assert all((each.pairwise, each.spearman) in expected for each in result.models.values())
@@ -202,10 +204,10 @@ def _folders(workspace):
     return [folder for folder in Path(workspace.url_of("fits")).iterdir() if folder.name != "designs"]
 
 
-def test_evaluate_orders_them_too(workspace, cluster, label, scores_of):
+def test_evaluate_orders_them_too(workspace, label, scores_of):
     label()
     expected = by_scipy(scores_of())
-    where = ["-w", workspace.url, "--scheduler", cluster.client.scheduler.address]
+    where = ["-w", workspace.url]
     found = memetrics("evaluate", "judge", "--labels", "rated", "--by", "template", *where).json
     assert (found["pairwise"], found["spearman"]) == expected
     assert np.mean([each["pairwise"] for each in found["by"].values()]) == expected[0]
@@ -213,31 +215,29 @@ def test_evaluate_orders_them_too(workspace, cluster, label, scores_of):
 
 
 @pytest.mark.parametrize("head", ["ranking", "regression"])
-def test_the_size_of_batches_changes_no_result(workspace, cluster, label, monkeypatch, head):
+def test_the_size_of_batches_changes_no_result(workspace, label, monkeypatch, head):
     def probabilities():
         [folder] = _folders(workspace)
         return pd.concat(map(pd.read_parquet, sorted(folder.iterdir())))["probability"]
 
     label()
-    whole = cv(workspace, cluster, head=head, models="signal+signal-context+echo")
+    whole = cv(workspace, head=head, models="signal+signal-context+echo")
     before = probabilities()
     workspace.clear("fits")
     monkeypatch.setattr(batches, "_BATCH_ROWS", 30)
     monkeypatch.setattr(streaming, "_BATCHES_PER_TASK", 2)
-    cut = cv(workspace, cluster, head=head, models="signal+signal-context+echo")
+    cut = cv(workspace, head=head, models="signal+signal-context+echo")
     assert cut.fitted == whole.fitted == 20
     np.testing.assert_allclose(probabilities(), before, atol=1e-3)
     assert workspace.keys("staging") == []
 
 
-def test_large_templates_are_dealt_out_and_only_so_many_memes_are_tested_on_their_class(
-    workspace, cluster, label, monkeypatch
-):
+def test_large_templates_are_dealt_out_and_only_so_many_memes_are_tested_on_their_class(workspace, label, monkeypatch):
     label(tails=0.5)
-    whole = cv(workspace, cluster, learning_curve=False)
+    whole = cv(workspace, learning_curve=False)
     workspace.clear("fits")
     for name, size in {"_BATCH_ROWS": 16, "_MOST_TESTED": 100, "_MOST_CALIBRATING": 40}.items():
         monkeypatch.setattr(batches, name, size)
-    cut = cv(workspace, cluster, learning_curve=False)
+    cut = cv(workspace, learning_curve=False)
     assert (cut.memes, cut.ordered.memes) == (pytest.approx(100, abs=4), 360)
     assert cut.models["signal"].pairwise == pytest.approx(whole.models["signal"].pairwise, abs=0.02)

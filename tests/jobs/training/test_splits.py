@@ -35,10 +35,10 @@ TEST = MEMES.query("split == 'test'")
 
 
 @pytest.fixture(scope="module")
-def embedded(tmp_path_factory, cluster):
+def embedded(tmp_path_factory):
     workspace = jobs.Workspace(tmp_path_factory.mktemp("embedded"))
     rows = MEMES[["id", "image", "text", "topic"]].to_dict("records")
-    import_rows(workspace, cluster, tmp_path_factory.mktemp("source"), rows, finished=True)
+    import_rows(workspace, None, tmp_path_factory.mktemp("source"), rows, finished=True)
     fill(workspace, new_embedding(workspace, "signal"), IDS)
     return workspace
 
@@ -59,10 +59,10 @@ def label(workspace, tmp_path):
 
 
 @pytest.fixture
-def cv(workspace, cluster, label):
+def cv(workspace, label):
     def cv(**settings):
         settings = jobs.CrossValidationSettings(**{"labels": "harm", "seeds": 2, "epochs": 3} | settings)
-        result = jobs.cross_validate(workspace, settings, cluster)
+        result = jobs.cross_validate(workspace, settings)
         kept = pd.read_parquet(workspace.url_of(f"experiments/{result.name}/predictions.parquet"))
         return result, kept[~kept["shuffled"]]
 
@@ -70,17 +70,17 @@ def cv(workspace, cluster, label):
 
 
 @pytest.fixture
-def train(workspace, cluster, label):
+def train(workspace, label):
     def train(**settings):
         settings = jobs.TrainSettings(**{"labels": "harm", "name": "judge", "epochs": 3} | settings)
-        return jobs.train(workspace, settings, cluster)
+        return jobs.train(workspace, settings)
 
     return train
 
 
 @pytest.fixture
-def evaluate(workspace, cluster):
-    where = ["-w", workspace.url, "--scheduler", cluster.client.scheduler.address]
+def evaluate(workspace):
+    where = ["-w", workspace.url]
     return lambda *options, **how: memetrics("evaluate", "judge", *options, *where, **how)
 
 
@@ -157,17 +157,13 @@ def test_dropping_a_whole_split_for_lack_of_vectors_is_refused(workspace, cv):
         cv(models=["partial"], drop_missing=True)
 
 
-def test_test_labels_have_no_say_in_the_default_head(cluster, tmp_path):
+def test_test_labels_have_no_say_in_the_default_head(tmp_path):
     def head(test_labels):
         memes = [{"template": n, "label": n % 2, "split": "train"} for n in range(12)]
         memes += [{"template": 100 + n // 10, "label": label, "split": "test"} for n, label in enumerate(test_labels)]
-        import_rows(
-            tmp_path / "other", cluster, tmp_path, [{"id": n, "text": n, **each} for n, each in enumerate(memes)]
-        )
+        import_rows(tmp_path / "other", None, tmp_path, [{"id": n, "text": n, **each} for n, each in enumerate(memes)])
         jobs.add_labels(tmp_path / "other", jobs.LabelsSettings(file=tmp_path / "memes.csv", name="harm"))
-        return jobs.train(
-            tmp_path / "other", jobs.TrainSettings(labels="harm", name="judge", model="plain"), cluster
-        ).head
+        return jobs.train(tmp_path / "other", jobs.TrainSettings(labels="harm", name="judge", model="plain")).head
 
     assert head([0, 1] * 10) == head([0] * 10 + [1] * 10) == "linear"
 
@@ -231,9 +227,9 @@ def test_train_never_sees_the_test_split(workspace, train, label, head):
     assert weights(MEMES) == weights(relabelled("test")) != weights(relabelled("train"))
 
 
-def test_evaluate_agrees_with_predict_on_a_split_and_by_a_column(workspace, cluster, train, evaluate, tmp_path):
+def test_evaluate_agrees_with_predict_on_a_split_and_by_a_column(workspace, train, evaluate, tmp_path):
     assert train().warnings == []
-    jobs.predict(workspace, jobs.PredictSettings(model="judge", out=tmp_path / "out.csv"), cluster)
+    jobs.predict(workspace, jobs.PredictSettings(model="judge", out=tmp_path / "out.csv"))
     found = pd.read_csv(tmp_path / "out.csv", index_col="meme_id")
     assert list(found) == [*(f"probability_{name}" for name in CLASSES), "class"]
     assert found["class"].tolist() == CLASSES[probabilities(found).argmax(axis=1)].tolist()

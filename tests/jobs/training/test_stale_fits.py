@@ -20,7 +20,7 @@ IDS = [row["meme_id"] for row in ROWS]
 
 
 @pytest.fixture
-def cv(workspace, cluster, tmp_path):
+def cv(workspace, tmp_path):
     add_memes(workspace, table_of(ROWS))
     labels = [{"id": row["meme_id"], "label": number % 2} for number, row in enumerate(ROWS[:120])]
     jobs.add_labels(workspace, jobs.LabelsSettings(file=write_csv(tmp_path / "labels.csv", labels), name="humor"))
@@ -29,7 +29,7 @@ def cv(workspace, cluster, tmp_path):
         settings = jobs.CrossValidationSettings(
             labels="humor", models=recipe, head="linear", folds=3, learning_curve=False
         )
-        result = jobs.cross_validate(workspace, settings, cluster)
+        result = jobs.cross_validate(workspace, settings)
         return result.fitted, pd.read_parquet(workspace.url_of(f"experiments/{result.name}/predictions.parquet"))
 
     return cv

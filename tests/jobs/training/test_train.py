@@ -32,12 +32,12 @@ UNLABELLED = [
 
 
 @pytest.fixture(scope="module")
-def trained(tmp_path_factory, cluster):
+def trained(tmp_path_factory):
     folder = tmp_path_factory.mktemp("models")
-    import_rows(folder / "workspace", cluster, folder, ROWS)
+    import_rows(folder / "workspace", None, folder, ROWS)
     add_labels(folder / "workspace", LabelsSettings(file=folder / "memes.csv", name="cats"))
-    import_rows(folder / "workspace", cluster, folder, UNLABELLED)
-    summary = train(folder / "workspace", TrainSettings(labels="cats", name="first", model=RECIPE), cluster)
+    import_rows(folder / "workspace", None, folder, UNLABELLED)
+    summary = train(folder / "workspace", TrainSettings(labels="cats", name="first", model=RECIPE))
     assert summary.validation_accuracy > 0.9
     return folder
 
@@ -48,9 +48,9 @@ def workspace(trained, tmp_path):
 
 
 @pytest.fixture
-def scores(workspace, cluster, tmp_path):
+def scores(workspace, tmp_path):
     def scores(model="first", where=workspace):
-        summary = predict(where, PredictSettings(model=model, out=tmp_path / "scores.csv"), cluster)
+        summary = predict(where, PredictSettings(model=model, out=tmp_path / "scores.csv"))
         return summary, pd.read_csv(tmp_path / "scores.csv", index_col="meme_id")["probability"]
 
     return scores
@@ -68,12 +68,12 @@ def test_predictions_are_the_saved_weights_on_the_recipe_and_missing_vectors_are
     assert scores()[0].embedding.embedded == 0
 
 
-def test_a_typed_caption_scores_as_a_stored_one_but_for_its_twin(workspace, trained, cluster):
-    train(workspace, TrainSettings(labels="cats", name="flat", model="minilm+dinov2", head="linear"), cluster)
-    predict(workspace, PredictSettings(model="flat", set="cats", out=workspace.url_of("all.csv")), cluster)
+def test_a_typed_caption_scores_as_a_stored_one_but_for_its_twin(workspace, trained):
+    train(workspace, TrainSettings(labels="cats", name="flat", model="minilm+dinov2", head="linear"))
+    predict(workspace, PredictSettings(model="flat", set="cats", out=workspace.url_of("all.csv")))
     stored = pd.read_csv(workspace.url_of("all.csv"), index_col="meme_id")["probability"]
     typed = [f"{row['upper']} | {row['lower']}" for row in ROWS[:2]]
-    options = ["--image", trained / "t0.png", "-w", workspace.url, "--scheduler", cluster.client.scheduler.address]
+    options = ["--image", trained / "t0.png", "-w", workspace.url]
     options += [part for caption in typed for part in ("--caption", caption)]
     flat, first = (memetrics("predict", model, *options).json["ranking"] for model in ("flat", "first"))
     assert [each["probability"] for each in flat] == pytest.approx(list(stored[["m0-1", "m0-0"]]), abs=0.02)
@@ -81,8 +81,8 @@ def test_a_typed_caption_scores_as_a_stored_one_but_for_its_twin(workspace, trai
     assert open_features(workspace.url).nearest("minilm", text=typed[1]).index[0] == "m0-1"
 
 
-def test_a_model_scores_another_workspace_unless_its_weights_differ(workspace, scores, cluster, tmp_path):
-    import_rows(other := tmp_path / "other", cluster, tmp_path / "source", ROWS + UNLABELLED)
+def test_a_model_scores_another_workspace_unless_its_weights_differ(workspace, scores, tmp_path):
+    import_rows(other := tmp_path / "other", None, tmp_path / "source", ROWS + UNLABELLED)
     folder = workspace.url_of("models/first")
     assert scores(folder, other)[1].to_dict() == pytest.approx(scores()[1].to_dict(), abs=0.02)
     card = json.loads(workspace.read("models/first/model.json"))
@@ -96,12 +96,12 @@ def test_a_model_scores_another_workspace_unless_its_weights_differ(workspace, s
         scores(folder, other)
 
 
-def test_damaged_weights_are_never_used(workspace, scores, cluster):
+def test_damaged_weights_are_never_used(workspace, scores):
     [key] = [key for key in workspace.keys("models") if key.endswith(".safetensors")]
     workspace.write(key, workspace.read(key)[:-1] + b"?")
     with pytest.raises(InputError, match="damaged"):
         scores()
-    assert [problem.key for problem in verify(workspace, cluster=cluster).problems] == [key]
+    assert [problem.key for problem in verify(workspace).problems] == [key]
 
 
 @pytest.mark.parametrize(
@@ -116,12 +116,12 @@ def test_damaged_weights_are_never_used(workspace, scores, cluster):
         (["train", "--labels", "cats", "--name", "x", "--model", "plian"], "Did you mean 'plain'"),
     ],
 )
-def test_mistakes_are_named(workspace, cluster, arguments, message):
-    outcome = memetrics(*arguments, "-w", workspace.url, "--scheduler", cluster.client.scheduler.address)
+def test_mistakes_are_named(workspace, arguments, message):
+    outcome = memetrics(*arguments, "-w", workspace.url)
     assert (outcome.status, message in outcome.stderr) == (2, True)
 
 
-def test_memes_that_share_no_template_get_a_head_that_can_learn_from_them(cluster, tmp_path):
+def test_memes_that_share_no_template_get_a_head_that_can_learn_from_them(tmp_path):
     rows = [
         {
             "id": f"m{number:02d}",
@@ -130,20 +130,20 @@ def test_memes_that_share_no_template_get_a_head_that_can_learn_from_them(cluste
         }
         for number, thing in enumerate(2 * [*WORDS, "kettle", "sofa"])
     ]
-    import_rows(folder := tmp_path / "workspace", cluster, tmp_path, rows)
+    import_rows(folder := tmp_path / "workspace", None, tmp_path, rows)
     add_labels(folder, LabelsSettings(file=tmp_path / "memes.csv", name="wild"))
-    summary = train(folder, TrainSettings(labels="wild", name="first", model="words"), cluster)
-    predict(folder, PredictSettings(model="first", out=tmp_path / "out.csv"), cluster)
+    summary = train(folder, TrainSettings(labels="wild", name="first", model="words"))
+    predict(folder, PredictSettings(model="first", out=tmp_path / "out.csv"))
     assert (summary.head, summary.warnings) == ("linear", [])
     assert pd.read_csv(tmp_path / "out.csv")["probability"].round().tolist() == [row["label"] for row in rows]
     with pytest.raises(InputError, match="would learn nothing"):
-        train(folder, TrainSettings(labels="wild", name="second", model="words", head="ranking"), cluster)
+        train(folder, TrainSettings(labels="wild", name="second", model="words", head="ranking"))
 
 
-def test_a_model_that_learnt_nothing_says_so_whenever_it_is_used(workspace, cluster, tmp_path, scores):
+def test_a_model_that_learnt_nothing_says_so_whenever_it_is_used(workspace, tmp_path, scores):
     rows = [{"id": row["meme_id"], "label": label} for row, label in zip(ROWS, [0, 0, 1, 1] * 15, strict=True)]
     add_labels(workspace, LabelsSettings(file=write_csv(tmp_path / "noise.csv", rows), name="noise"))
-    summary = train(workspace, TrainSettings(labels="noise", name="blind", model="dinov2"), cluster)
+    summary = train(workspace, TrainSettings(labels="noise", name="blind", model="dinov2"))
     assert "learnt NOTHING" in str(summary)
     assert "learnt NOTHING" in str(scores("blind")[0])
     assert scores("first")[0].warnings == []
