@@ -40,7 +40,8 @@ def per_class(predictions: pd.DataFrame, names: Sequence[str]) -> dict[str, Clas
 
     from .metrics.macro_f1 import precision_recall_f1
 
-    labels, answers = predictions["label"].to_numpy(), answers_in(predictions)
+    labels = predictions["label"].to_numpy()
+    answers = answers_in(predictions)
     classes = np.unique(labels)
     *values, support = precision_recall_fscore_support(labels, answers, labels=classes, zero_division=0)
 
@@ -48,7 +49,8 @@ def per_class(predictions: pd.DataFrame, names: Sequence[str]) -> dict[str, Clas
         precision, *others = precision_recall_f1(labels, answers, weights, classes)
         return np.stack([np.nan_to_num(precision), *others], axis=1)
 
-    draws, shares = redrawn(statistic, labels, answers, predictions["group"]), support / len(labels)
+    draws = redrawn(statistic, labels, answers, predictions["group"])
+    shares = support / len(labels)
     return {
         names[number]: ClassScores(
             round(shares[place] * predictions["meme_id"].nunique()),
@@ -65,9 +67,11 @@ def confusion(predictions: pd.DataFrame, names: Sequence[str]) -> Confusion | No
     """Returns the confusion matrix, or None if there are too many classes to read one."""
     from sklearn.metrics import confusion_matrix
 
-    if (size := len(names)) > _MOST_CLASSES_IN_A_MATRIX:
+    size = len(names)
+    if size > _MOST_CLASSES_IN_A_MATRIX:
         return None
-    labels, answers = predictions["label"].to_numpy(), answers_in(predictions)
+    labels = predictions["label"].to_numpy()
+    answers = answers_in(predictions)
     seeds = len(predictions) / predictions["meme_id"].nunique()
     counts = confusion_matrix(labels, answers, labels=range(size)) / seeds
 

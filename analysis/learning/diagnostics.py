@@ -36,7 +36,8 @@ def by_score_band(memes: pd.DataFrame) -> pd.DataFrame:
     for _, own in memes.dropna(subset="score").groupby("label"):
         band = np.ceil(own["score"].rank(pct=True) * _BANDS)  # equal scores stay together
         for _, some in own.groupby(band):
-            low, high = some["score"].min(), some["score"].max()
+            low = some["score"].min()
+            high = some["score"].max()
             scores = f"{low:.3g}" if low == high else f"{low:.3g} to {high:.3g}"
             accuracy = some.groupby("recipe", sort=False)["right"].mean()
             rows.append({"scores": scores, "memes": some["meme_id"].nunique(), **accuracy})
@@ -88,7 +89,8 @@ def outlier_test(templates: pd.DataFrame, vectors: pd.DataFrame) -> OutlierTest 
     table = templates.assign(distance=pd.Series(distance, vectors.index)).query(f"memes >= {ENOUGH_MEMES}")
     if len(table) < 5 or table[["distance", "lean"]].nunique().min() < 2:
         return None
-    far, leaning = (zscore(rankdata(table[name])) for name in ("distance", "lean"))
+    far = zscore(rankdata(table["distance"]))
+    leaning = zscore(rankdata(table["lean"]))
     shuffled = np.random.default_rng(0).permuted(np.tile(far, (_SHUFFLES, 1)), axis=1) @ leaning
     p_value = (1 + np.sum(shuffled >= far @ leaning - 1e-9)) / (1 + _SHUFFLES)
     return OutlierTest(table, float(far @ leaning / len(table)), float(p_value))

@@ -18,7 +18,8 @@ Floats = NDArray[np.floating]
 _SLOTS = 48
 """For a caption's words, and as many for its pairs. A longer one keeps its last, where the punchline is."""
 WIDTH = 2 * _SLOTS
-_WORDS, _PAIRS = 2**18, 2**20
+_WORDS = 2**18
+_PAIRS = 2**20
 BUCKETS = 1 + _WORDS + _PAIRS  # 0 is an empty slot; float32 holds them all exactly
 _PRIOR_MEMES = 20
 _TOKEN = re.compile(r"\w+(?:'\w+)?|[^\w\s]")

@@ -52,7 +52,8 @@ def _scatter(table: pd.DataFrame, x: str, y: str) -> Figure:
     figure, [axes] = panels(1, 3)
     area = 8 + 50 * table["memes"] / table["memes"].max()
     for ignores, color, label in [(False, BLUE, "a template"), (True, ORANGE, "one that ignores the caption")]:
-        if (own := table["ignores_caption"] == ignores).any():
+        own = table["ignores_caption"] == ignores
+        if own.any():
             axes.scatter(table[x][own], table[y][own], area[own], color, alpha=0.55, linewidths=0, label=label)
     figure.legend(loc="outside upper right", ncols=2, frameon=False, fontsize="small")
     return figure

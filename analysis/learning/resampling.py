@@ -60,9 +60,11 @@ def interval_of(draws: np.ndarray) -> Interval:
 
 def _redraw(statistic: Callable[[np.ndarray], np.ndarray], totals: Any) -> np.ndarray:
     """Returns the statistic of the sum of `totals`' columns, one a template, each time that they are redrawn."""
-    rng, (rows, groups) = np.random.default_rng(0), totals.shape
+    rng = np.random.default_rng(0)
+    rows, groups = totals.shape
     resamples = min(RESAMPLES, max(_LEAST_RESAMPLES, _MOST_WEIGHTS // rows))
-    at_once, values = max(1, _WEIGHTS_AT_ONCE // max(rows, groups)), []
+    at_once = max(1, _WEIGHTS_AT_ONCE // max(rows, groups))
+    values = []
     for start in range(0, resamples, at_once):
         draws = rng.integers(groups, size=(min(at_once, resamples - start), groups))
         times = np.array([np.bincount(each, minlength=groups) for each in draws], float)

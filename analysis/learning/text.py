@@ -39,7 +39,8 @@ def plain_features(memes: Sequence[Sequence[str]]) -> NDArray[np.float32]:
 
 def _plain(boxes: Sequence[str]) -> list[float]:
     caption = " ".join(boxes).strip()
-    words, letters = _WORD.findall(caption), [each for each in caption if each.isalpha()]
+    words = _WORD.findall(caption)
+    letters = [each for each in caption if each.isalpha()]
     lengths = [len(caption), len(words), len("".join(boxes[:1])), len("".join(boxes[1:])), len(boxes)]
     return [
         *np.log1p(lengths),

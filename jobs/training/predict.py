@@ -70,16 +70,18 @@ def predict(workspace: WorkspaceLike, settings: PredictSettings, cluster: Cluste
     """
     with Run("predict", workspace, settings, cluster) as run:
         model = read_model(model_folder(run.workspace, settings.model))
-        summary = (_rank_captions if settings.captions else _score_memes)(run, settings, model)
+        summary = _rank_captions(run, settings, model) if settings.captions else _score_memes(run, settings, model)
         return run.finish(replace(summary, warnings=model_warnings(run.workspace, settings.model, model)))
 
 
 def _score_memes(run: Run, settings: PredictSettings, model: Model) -> PredictSummary:
-    memes = within(run.workspace, settings.set, (cache := Cache(run.workspace)).memes.select(["meme_id", "group"]))
+    cache = Cache(run.workspace)
+    memes = within(run.workspace, settings.set, cache.memes.select(["meme_id", "group"]))
     predictions, embedded = apply_model(run, settings.model, model, memes)
     table = by_class_name(predictions, model.card.classes)
     table = table.drop_columns("class") if tuple(model.card.classes) == YES_OR_NO else table
-    if len(authors := cache.authors):
+    authors = cache.authors
+    if len(authors):
         table = table.append_column(GENERATED, pa.array(predictions["meme_id"].map(authors).fillna(""), pa.string()))
     columns = [
         map("{:.6f}".format, each.to_numpy()) if each.type != pa.string() else each.to_pylist()
@@ -90,7 +92,8 @@ def _score_memes(run: Run, settings: PredictSettings, model: Model) -> PredictSu
 
 
 def _rank_captions(run: Run, settings: PredictSettings, model: Model) -> PredictSummary:
-    recipe, classes = recipe_of(run, model), model.card.classes
+    recipe = recipe_of(run, model)
+    classes = model.card.classes
     image = _read_image(settings.image) if settings.image else None
     embedded = embed_for(run, recipe, typed_memes(Cache(run.workspace).memes, settings.captions, image))
     kinds = [embedding.spec.kind for embedding in recipe.embeddings.values()]
@@ -105,16 +108,20 @@ def _rank_captions(run: Run, settings: PredictSettings, model: Model) -> Predict
     ]
     ranked = sorted(ranking, key=lambda each: -each.probability)
     if settings.out:
-        headers = ["caption", "probability", *["class"] * (tuple(classes) != YES_OR_NO)]
+        headers = ["caption", "probability"]
+        if tuple(classes) != YES_OR_NO:
+            headers.append("class")
         write_file(settings.out, csv_text(headers, (astuple(each)[: len(headers)] for each in ranked)).encode())
     return PredictSummary(len(ranked), 0, embedded, settings.out, ranked, [])
 
 
 def _read_image(url: str) -> bytes:
-    if (file := find_file(url)) is None:
+    file = find_file(url)
+    if file is None:
         raise InputError(f"There is no file {url}. Check --image.")
     try:
-        decode(data := read_image_file(file))
+        data = read_image_file(file)
+        decode(data)
     except RowError as error:
         raise InputError(f"Cannot use {url}: {error}. Give the blank template as --image.") from None
     return data

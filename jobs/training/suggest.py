@@ -58,7 +58,9 @@ def suggest_captions(workspace: WorkspaceLike, settings: SuggestSettings, cluste
         captions = _best(ranked, templates, settings.best)
         found = Counter(each.template for each in captions)
         short = [each.name for each in templates if found[each.name] < settings.best]
-        advice = f"Fewer than {settings.best} are left for {some_of(short)}. {_TO_GET_MORE}"
+        warnings = model_warnings(run.workspace, settings.ranker, ranker)
+        if short:
+            warnings.insert(0, f"Fewer than {settings.best} are left for {some_of(short)}. {_TO_GET_MORE}")
         summary = Suggestions(
             captions=captions,
             set=settings.name,
@@ -70,7 +72,7 @@ def suggest_captions(workspace: WorkspaceLike, settings: SuggestSettings, cluste
             ranked=len(ranked),
             sheet=settings.sheet or run.workspace.url_of(f"{SHEETS}/{settings.name}.html"),
             out=settings.out,
-            warnings=[*[advice] * bool(short), *model_warnings(run.workspace, settings.ranker, ranker)],
+            warnings=warnings,
             is_complete=embedded.complete,
         )
         _save(run, settings, summary)
@@ -88,14 +90,16 @@ def _wanted_class(classes: list[str], asked: str | None) -> str:
 def _usable_recipe(run: Run, ranker: Model, templates: list[Template]) -> Recipe:
     """Returns the ranker's recipe, having made sure that it can score new captions on these templates."""
     recipe = recipe_of(run, ranker, will_embed=True)
+    without_image = [each.name for each in templates if not each.place["template_id"]]
     for name, embedding in recipe.embeddings.items():
         require_not_removed(run.workspace, embedding)
         images = {VIEWS[view].image for view in embedding.views}
         if "rendered_id" in images:
             raise InputError(f"The ranker's {name} looks at finished images, which new captions lack. Choose another.")
-        if "template_id" in images and (blind := [each.name for each in templates if not each.place["template_id"]]):
+        if "template_id" in images and without_image:
             raise InputError(
-                f"The ranker's {name} looks at the template, and {some_of(blind)} has no image. Run `memetrics fetch`."
+                f"The ranker's {name} looks at the template, and {some_of(without_image)} has no image. "
+                "Run `memetrics fetch`."
             )
     return recipe
 
@@ -110,10 +114,12 @@ def _store(
         for template, own in zip(templates, candidates, strict=True)
         for boxes in own.boxes
     ]
-    memes, dropped = table_of(rows), sum((each.dropped for each in candidates), Counter[str]())
+    memes = table_of(rows)
+    dropped = sum((each.dropped for each in candidates), Counter[str]())
     if rows:
         removed = add_memes(run.workspace, memes.drop_columns("group")).removed
-        memes, dropped = memes.filter(~removed), dropped + Counter({"that you have removed": int(removed.sum())})
+        memes = memes.filter(~removed)
+        dropped = dropped + Counter({"that you have removed": int(removed.sum())})
     if not len(memes):
         causes = ", ".join(f"{count:,} {reason}" for reason, count in dropped.items())
         raise InputError(f"No candidate is left: {causes}. {_TO_GET_MORE}")
@@ -134,7 +140,8 @@ def _best(ranked: pd.DataFrame, templates: list[Template], count: int) -> list[S
 def _save(run: Run, settings: SuggestSettings, summary: Suggestions) -> None:
     ids = pa.chunked_array([[each.meme_id for each in summary.captions]], pa.string())
     write_set(run.workspace, settings.name, ids, {"maker": "suggest", "settings": settings.model_dump(mode="json")})
-    run.workspace.write(f"{SHEETS}/{settings.name}.html", sheet := render_sheet(run.workspace, summary).encode())
+    sheet = render_sheet(run.workspace, summary).encode()
+    run.workspace.write(f"{SHEETS}/{settings.name}.html", sheet)
     if settings.sheet:
         write_file(settings.sheet, sheet)
     if settings.out:

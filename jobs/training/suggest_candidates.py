@@ -96,7 +96,8 @@ def _write(writer: FoundWriter, batch: _Batch) -> bytes:
 
     with all_cores(), blaming_device():
         with timed("loading"):
-            if (checkpoint := locate(writer.spec)).fingerprint != writer.fingerprint:
+            checkpoint = locate(writer.spec)
+            if checkpoint.fingerprint != writer.fingerprint:
                 raise InputError(f"The workers' copies of {writer.spec.source} differ. Give them all the same files.")
             model = load_writer(checkpoint, worker_device().kind)
         with timed("computing"):
@@ -109,7 +110,7 @@ def _write(writer: FoundWriter, batch: _Batch) -> bytes:
 def _sift(workspace: Workspace, most: int, words: list[str], units: Sequence[tuple[Template, list[str]]]) -> Candidates:
     [(template, keys)] = units
     replies = pa.concat_tables(read_parquets(workspace, keys))["reply"][:most].to_pylist()
-    kept = [boxes for reply in replies if (boxes := template.brief.boxes_in(reply))]
+    kept = [boxes for boxes in map(template.brief.boxes_in, replies) if boxes]
     dropped = Counter({"unfinished or with the wrong number of boxes": len(replies) - len(kept)})
     rules: dict[str, Callable[[Sequence[str]], NDArray[np.bool_]]] = {
         "with profanity": partial(are_profane, words),
@@ -118,5 +119,6 @@ def _sift(workspace: Workspace, most: int, words: list[str], units: Sequence[tup
     }
     for reason, drops in rules.items():
         is_dropped = drops(list(map(" ".join, kept)))
-        kept, dropped[reason] = list(compress(kept, ~is_dropped)), int(is_dropped.sum())
+        kept = list(compress(kept, ~is_dropped))
+        dropped[reason] = int(is_dropped.sum())
     return Candidates(kept, dropped)

@@ -55,7 +55,8 @@ def chosen_templates(workspace: Workspace, settings: SuggestSettings, labels: st
     memes = memes.filter(pc.field("template").is_valid() | pc.field("template_id").is_valid())
     places = _places_asked_for(workspace, settings, memes.select(["meme_id", "group", *_PLACE]))
     memes = _best_first(workspace, labels, wanted, memes.filter(pc.field("group").isin(places["group"])))
-    rows, words = memes.select(["group"]).to_pandas().groupby("group").indices, listed_words(settings)
+    rows = memes.select(["group"]).to_pandas().groupby("group").indices
+    words = listed_words(settings)
     return [
         _template(place, memes.take(rows[place["group"]]), settings.boxes, words)
         for place in pa.Table.from_pandas(places.sort_values("name")).to_pylist()
@@ -71,7 +72,8 @@ def _places_asked_for(workspace: Workspace, settings: SuggestSettings, memes: pa
         raise InputError("None of these memes has a template. Check --set; `memetrics identify` can infer templates.")
     firsts = []
     for name in settings.templates:
-        if (own := places[(places["template"] == name) | (places["template_id"] == name)]).empty:
+        own = places[(places["template"] == name) | (places["template_id"] == name)]
+        if own.empty:
             raise InputError(f"There is no template {name!r}. {suggest(name, set(places['template'].dropna()))}")
         firsts.append(own.head(1))
     places = pd.concat(firsts or [places]).drop_duplicates("group")
@@ -81,7 +83,8 @@ def _places_asked_for(workspace: Workspace, settings: SuggestSettings, memes: pa
 
 def _best_first(workspace: Workspace, labels: str, wanted: str, memes: pa.Table) -> pa.Table:
     order = [("votes", "descending"), ("meme_id", "descending")]
-    if labels in names_in(workspace, "labels") and wanted in (classes := class_names(workspace, labels)):
+    classes = class_names(workspace, labels) if labels in names_in(workspace, "labels") else []
+    if wanted in classes:
         rated = read_labels(workspace, labels)
         rated = rated.take(pc.index_in(memes["meme_id"], rated["meme_id"]))
         # A meme of another class is a worse example than one that is not rated.

@@ -29,7 +29,8 @@ Figures = dict[str, tuple[Figure, pd.DataFrame]]
 
 
 def experiment_section(cache: Cache, experiment: Experiment, exhibits: Exhibits, is_current: bool) -> dict[str, Any]:
-    workspace, predictions = cache.workspace, read_predictions(cache.workspace, experiment)
+    workspace = cache.workspace
+    predictions = read_predictions(cache.workspace, experiment)
     experiment = with_leaks(workspace, experiment, predictions) if is_current else experiment
     experiment = _with_constancy(experiment, predictions)
     every = diagnostics.per_meme(predictions)
@@ -77,7 +78,8 @@ def _by_template(cache: Cache, recipe: str, memes: pd.DataFrame, figures: Figure
     names = known["template"].take(pc.index_in(first_ids, known["meme_id"]))
     templates.insert(0, "template", names.fill_null("").to_pylist())
     figures["templates"] = learning_plots.templates(templates), templates
-    if outliers := _outlier_test(cache, recipe, templates, first_ids):
+    outliers = _outlier_test(cache, recipe, templates, first_ids)
+    if outliers:
         figures["outliers"] = learning_plots.outliers(outliers.templates), outliers.templates
     large = templates[templates["memes"] >= diagnostics.ENOUGH_MEMES]
     ends = pd.concat([large.head(_TEMPLATES_SHOWN), large[_TEMPLATES_SHOWN:].tail(_TEMPLATES_SHOWN)])

@@ -14,7 +14,8 @@ _LEVEL = 0.01  # strict, since the same memes chose the head's settings
 
 def calibration(outputs: Floats, labels: NDArray[np.int64], *, shift: bool) -> tuple[float, float]:
     """Returns Platt's slope and shift, for two classes and one output a row."""
-    ones, zeros = labels.sum(), len(labels) - labels.sum()
+    ones = labels.sum()
+    zeros = len(labels) - labels.sum()
     targets = np.where(labels, (ones + 1) / (ones + 2), 1 / (zeros + 2))  # keeps the slope finite if all are right
     size = float(np.sqrt(np.mean(np.square(outputs, dtype=np.float64)))) or 1.0
 
@@ -33,7 +34,8 @@ def tells_classes_apart(logits: Floats, labels: NDArray[np.int64], tries: int = 
     """
     ratings = {1: logits} if logits.ndim == 1 else dict(enumerate(log_softmax(logits, axis=1).T))
     for number, rating in ratings.items():
-        own, others = rating[labels == number], rating[labels != number]
+        own = rating[labels == number]
+        others = rating[labels != number]
         if not (len(own) and len(others) and np.ptp(rating) > 0):
             continue
         level = _LEVEL / (len(ratings) * tries)

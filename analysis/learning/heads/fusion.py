@@ -16,7 +16,8 @@ from .mlp import seed_torch
 from .network import Fit, Network
 
 PROJECTED_WIDTH = 128
-INPUT_DROPOUT, DROPOUT = 0.6, 0.3
+INPUT_DROPOUT = 0.6
+DROPOUT = 0.3
 WEIGHT_DECAY = 0.1
 RATE_TIMES_WIDTH = 0.1
 """Adam moves every weight about as far, so a layer learns at a rate that is this, over the width of its input."""
@@ -25,7 +26,9 @@ _LEAST_STEPS_AN_EPOCH = 20
 
 def fit_fusion(problem: Problem) -> Fit:
     """Keeps the epoch with the least loss on the validation memes."""
-    head, device, (train, validation) = problem.head, problem.head.device, problem.split()
+    head = problem.head
+    device = head.device
+    train, validation = problem.split()
     seed_torch(head.seed, head.device)
     sides = _sides(problem)
     projections = nn.ModuleList([nn.Linear(int(side.sum()), PROJECTED_WIDTH) for side in sides]).to(device)
@@ -36,17 +39,21 @@ def fit_fusion(problem: Problem) -> Fit:
     passes = math.ceil(_LEAST_STEPS_AN_EPOCH * head.batch_size / len(train.x))  # a small set needs as many steps
     schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0, head.epochs)
 
-    x, held_out_x = ([torch.tensor(rows.x[:, side], device=device) for side in sides] for rows in (train, validation))
-    y, held_out_y = (torch.tensor(rows.label, device=device) for rows in (train, validation))
+    x = [torch.tensor(train.x[:, side], device=device) for side in sides]
+    y = torch.tensor(train.label, device=device)
+    held_out_x = [torch.tensor(validation.x[:, side], device=device) for side in sides]
+    held_out_y = torch.tensor(validation.label, device=device)
     class_weights = torch.bincount(y, minlength=train.classes).clamp(min=1).rsqrt()
 
     def network(inputs: list[Tensor], training: bool) -> Tensor:
-        picture, text = (
-            project(_dropout(each, INPUT_DROPOUT * training)) for project, each in zip(projections, inputs, strict=True)
-        )
-        return torch.as_tensor(output(_dropout(torch.cat([picture, text, picture * text], 1), DROPOUT * training)))
+        input_dropout = INPUT_DROPOUT if training else 0
+        picture = projections[0](_dropout(inputs[0], input_dropout))
+        text = projections[1](_dropout(inputs[1], input_dropout))
+        fused = torch.cat([picture, text, picture * text], 1)
+        return torch.as_tensor(output(_dropout(fused, DROPOUT if training else 0)))
 
-    least_loss, best = math.inf, None
+    least_loss = math.inf
+    best = None
     for epoch in range(1, head.epochs + 1):
         for batch in (torch.randperm(passes * len(y)) % len(y)).to(device).split(head.batch_size):
             optimizer.zero_grad()
@@ -58,7 +65,8 @@ def fit_fusion(problem: Problem) -> Fit:
             loss = float(F.cross_entropy(logits, held_out_y, class_weights))
             accuracy = float((logits.argmax(dim=1) == held_out_y).float().mean())
         if best is None or loss < least_loss:
-            least_loss, best = loss, Fit(_as_arrays(layers, sides), accuracy, {"epoch": epoch})
+            least_loss = loss
+            best = Fit(_as_arrays(layers, sides), accuracy, {"epoch": epoch})
     assert best is not None  # there is an epoch at least
     return best
 
@@ -75,13 +83,14 @@ def _dropout(x: Tensor, share: float) -> Tensor:
 
 
 def _as_arrays(layers: list[nn.Linear], sides: list[np.ndarray]) -> Network:
-    *projections, (weight, bias) = (
-        [each.numpy(force=True).T.copy() for each in layer.parameters()] for layer in layers
-    )
+    arrays = [[each.numpy(force=True).T.copy() for each in layer.parameters()] for layer in layers]
+    projections = arrays[:-1]
+    weight, bias = arrays[-1]
     both = np.zeros((len(sides[0]), 2, PROJECTED_WIDTH), np.float32)
     for place, (side, (own, _)) in enumerate(zip(sides, projections, strict=True)):
         both[side, place] = own
     if len(bias) == 2:  # two classes have one logit
-        weight, bias = np.diff(weight), np.diff(bias)
+        weight = np.diff(weight)
+        bias = np.diff(bias)
     first = both.reshape(len(both), -1), np.concatenate([own for _, own in projections])
     return Network([first, (weight, bias)], fuses=True)

@@ -14,7 +14,8 @@ _UNSEEN_LOGIT = -1000.0
 def fit_logistic(problem: Problem) -> Fit:
     """Keeps the penalty with the best validation accuracy; of equals, the strongest."""
     train, validation = problem.split()
-    if len(seen := np.unique(train.label)) == 1:
+    seen = np.unique(train.label)
+    if len(seen) == 1:
         constant = _network(np.zeros((1, train.x.shape[1])), np.ones(1), seen, train.classes)
         return Fit(constant, float(np.mean(validation.label == seen[0])), {})
     model = LogisticRegression(max_iter=1000, warm_start=True)
@@ -31,6 +32,9 @@ def _network(weights: Floats, biases: Floats, seen: NDArray[np.int64], classes: 
     if classes == 2:
         sign = 1 if seen[-1] else -1
         return Network.linear(sign * weights[0], sign * biases[0])
-    weight, bias = np.zeros((weights.shape[1], classes)), np.where(np.isin(range(classes), seen), 0, _UNSEEN_LOGIT)
-    weight[:, seen[-len(biases) :]], bias[seen[-len(biases) :]] = weights.T, biases
+    weight = np.zeros((weights.shape[1], classes))
+    bias = np.where(np.isin(range(classes), seen), 0, _UNSEEN_LOGIT)
+    fitted = seen[-len(biases) :]
+    weight[:, fitted] = weights.T
+    bias[fitted] = biases
     return Network([(weight, bias)])

@@ -26,7 +26,9 @@ def fit_mlp(problem: Problem) -> Fit:
 
     With `bfloat16`, only the products of training use it. Weights, updates and predictions stay in float32.
     """
-    head, device, (train, validation) = problem.head, problem.head.device, problem.split()
+    head = problem.head
+    device = head.device
+    train, validation = problem.split()
     is_binary = train.classes == 2
     seed_torch(head.seed, device)
     hidden = [nn.Linear(width, HIDDEN_WIDTH) for width in (train.x.shape[1], HIDDEN_WIDTH)]
@@ -37,9 +39,9 @@ def fit_mlp(problem: Problem) -> Fit:
     )
     targets = train.label if is_binary else np.eye(train.classes)[train.label]
     loss = nn.functional.binary_cross_entropy_with_logits if is_binary else nn.functional.cross_entropy
-    x, y, validation_x = (
-        torch.tensor(array, dtype=torch.float32, device=device) for array in (train.x, targets, validation.x)
-    )
+    x = torch.tensor(train.x, dtype=torch.float32, device=device)
+    y = torch.tensor(targets, dtype=torch.float32, device=device)
+    validation_x = torch.tensor(validation.x, dtype=torch.float32, device=device)
 
     def network(x: Tensor, training: bool = False) -> Tensor:
         for layer in hidden:
@@ -56,7 +58,9 @@ def fit_mlp(problem: Problem) -> Fit:
         optimizer.step()
 
     step = _replayed(learn) if on_gpu else learn
-    best_accuracy, best_epoch, best_weights = -1.0, 0, []
+    best_accuracy = -1.0
+    best_epoch = 0
+    best_weights = []
     # Weight decay drives idle weights into denormal numbers, which CPUs are many times slower on.
     torch.set_flush_denormal(True)
     try:
@@ -67,7 +71,8 @@ def fit_mlp(problem: Problem) -> Fit:
                 logits = network(validation_x).cpu().numpy()
                 accuracy = float(np.mean((logits >= 0 if is_binary else logits.argmax(axis=1)) == validation.label))
                 if accuracy > best_accuracy:
-                    best_accuracy, best_epoch = accuracy, epoch
+                    best_accuracy = accuracy
+                    best_epoch = epoch
                     best_weights = [each.clone() for each in layers.parameters()]
     finally:
         torch.set_flush_denormal(False)
@@ -86,7 +91,9 @@ def _replayed(step: Callable[[Tensor], None]) -> Callable[[Tensor], None]:
             graph.replay()
             return
         step(batch)  # recording runs nothing, and needs the optimiser's state to exist
-        graph, recorded_batch = recorded[len(batch)] = torch.cuda.CUDAGraph(), batch.clone()
+        graph = torch.cuda.CUDAGraph()
+        recorded_batch = batch.clone()
+        recorded[len(batch)] = (graph, recorded_batch)
         with torch.cuda.graph(graph, capture_error_mode="thread_local"):
             step(recorded_batch)
 

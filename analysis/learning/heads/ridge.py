@@ -51,7 +51,8 @@ def towards_the_top(score: Floats, templates: NDArray[np.integer]) -> Floats:
 
 def fit_ridge(folds: Sequence[Sums], samples: Sequence[Sampled], widths: Sequence[int]) -> Fit:
     """Fits the sums of some inner folds. Each one's sample calibrates it, through a fit that has not seen that fold."""
-    whole, width = reduce(operator.add, folds), sum(widths)
+    whole = reduce(operator.add, folds)
+    width = sum(widths)
     spread = np.sqrt(whole.squares[:width] / (whole.weight or 1))
     spread = np.where(spread > 1e-6, spread, 1)
     # Standardised, and with weights that add up to the rows that they are worth.
@@ -67,7 +68,8 @@ def fit_ridge(folds: Sequence[Sums], samples: Sequence[Sampled], widths: Sequenc
         means = whole.mean[width:] if weights.shape[1] > 1 else np.zeros(1)  # calibration shifts a lone score
         return Network([(weights, means)]).after_standardising(whole.mean[:width], spread)
 
-    network, labels = network_of(products), np.concatenate([each.label for each in samples])
+    network = network_of(products)
+    labels = np.concatenate([each.label for each in samples])
     if not len(labels):  # all that have a class weigh nothing
         return Fit(network, 0, {}, has_learnt=False)
     outputs = np.concatenate(
@@ -80,9 +82,11 @@ def fit_ridge(folds: Sequence[Sums], samples: Sequence[Sampled], widths: Sequenc
         network, outputs = _with_phrases(network, outputs, whole, folds, samples)
     if outputs.ndim == 1:
         slope, shift = calibration(outputs, labels, shift=True)
-        network, answers = network.rescaled(slope, shift), slope * outputs + shift >= 0
+        network = network.rescaled(slope, shift)
+        answers = slope * outputs + shift >= 0
     else:
-        network, answers = network.rescaled(temperature(outputs, labels)), outputs.argmax(axis=1)
+        network = network.rescaled(temperature(outputs, labels))
+        answers = outputs.argmax(axis=1)
     chosen = {f"penalty {part}": float(penalty) for part, penalty in enumerate(penalties)}
     has_learnt = tells_classes_apart(outputs, labels, tries=_BLENDS if network.phrases else 1)
     return Fit(network, float(np.mean(answers == labels)), chosen, has_learnt)
@@ -108,8 +112,12 @@ def _with_phrases(
 
 def _likeliest_penalties(products: Floats, rows: float, widths: Sequence[int]) -> Floats:
     """Returns each part's penalty, by MacKay's updates. They climb a marginal likelihood, and need no held-out rows."""
-    width, starts, penalties = sum(widths), np.cumsum([0, *widths[:-1]]), 10.0 * np.array(widths)
-    gram, moment, squares = products[:width, :width], products[:width, width:], np.trace(products[width:, width:])
+    width = sum(widths)
+    starts = np.cumsum([0, *widths[:-1]])
+    penalties = 10.0 * np.array(widths)
+    gram = products[:width, :width]
+    moment = products[:width, width:]
+    squares = np.trace(products[width:, width:])
     for _ in range(_ROUNDS):
         each = np.repeat(penalties, widths)
         inverse = inv(gram + np.diag(each), assume_a="pos", overwrite_a=True)

@@ -39,7 +39,9 @@ class Sums:
         phrases_at: int | None = None,
     ) -> "Sums":
         """Sums some rows. Given their `templates`, it centres each one's, so those must all be here."""
-        values, width, total = np.hstack([x, targets], dtype=np.float32), x.shape[1], float(weights.sum())
+        values = np.hstack([x, targets], dtype=np.float32)
+        width = x.shape[1]
+        total = float(weights.sum())
         if phrases_at is not None:
             phrases.listed_in(values, phrases_at)[:] = 0
         mean = np.einsum("r,rc->c", weights, values) / (total or 1)
@@ -68,8 +70,10 @@ class Sums:
 
     def __add__(self, other: "Sums") -> "Sums":
         """Joins the sums of other rows, by Chan's update, which stays exact where the means are far from 0."""
-        weight, gap = self.weight + other.weight, other.mean - self.mean
-        share, products = other.weight / (weight or 1), self.products + other.products
+        weight = self.weight + other.weight
+        gap = other.mean - self.mean
+        share = other.weight / (weight or 1)
+        products = self.products + other.products
         if not self.within_templates:
             products += np.outer(self.weight * share * gap, gap)
         return replace(

@@ -20,13 +20,16 @@ def aurocs(labels: np.ndarray, probabilities: np.ndarray, weights: np.ndarray) -
 
 def _classes(labels: np.ndarray, probabilities: np.ndarray) -> list[int]:
     present = np.unique(labels).tolist()
-    return [] if len(present) < 2 else [1] if probabilities.shape[1] == 2 else present
+    if len(present) < 2:
+        return []
+    return [1] if probabilities.shape[1] == 2 else present
 
 
 def _areas(is_positive: np.ndarray, ratings: np.ndarray, weights: np.ndarray) -> np.ndarray:
     order = np.flatnonzero(~is_positive)[np.argsort(ratings[~is_positive])]
     negatives = np.pad(weights[:, order].cumsum(axis=1), [(0, 0), (1, 0)])
-    below, not_above = (np.searchsorted(ratings[order], ratings[is_positive], side) for side in ("left", "right"))
+    below = np.searchsorted(ratings[order], ratings[is_positive], "left")
+    not_above = np.searchsorted(ratings[order], ratings[is_positive], "right")
     positives = weights[:, is_positive]
     wins = np.sum(positives * (negatives[:, below] + negatives[:, not_above]), axis=1) / 2  # a tie is half a win
     with np.errstate(invalid="ignore"):

@@ -17,7 +17,10 @@ def precision_recall_f1(
     labels: np.ndarray, answers: np.ndarray, weights: np.ndarray, classes: np.ndarray
 ) -> np.ndarray:
     """Returns the three, each with a row for each row of weights and a column for each class. 0/0 is NaN."""
-    is_labelled, is_answered = labels[:, None] == classes, answers[:, None] == classes
-    right, labelled, answered = (weights @ each for each in (is_labelled & is_answered, is_labelled, is_answered))
+    is_labelled = labels[:, None] == classes
+    is_answered = answers[:, None] == classes
+    right = weights @ (is_labelled & is_answered)
+    labelled = weights @ is_labelled
+    answered = weights @ is_answered
     with np.errstate(invalid="ignore"):
         return np.array([right / answered, right / labelled, 2 * right / (labelled + answered)])
