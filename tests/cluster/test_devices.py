@@ -19,6 +19,7 @@ from memetrics.cluster.roster import Needs
 from memetrics.cluster.worker import blaming_device
 from memetrics.jobs import Cluster, IncompleteError, InputError
 from memetrics.jobs.training.fitting.costs import gpu_worth
+from tests.support.forks import forked_workers
 from tests.support.servers import Deployment, wait_for
 
 ON_GPU, ON_CPU = Needs(gpu_worth=math.inf), Needs()
@@ -30,7 +31,7 @@ def two_gpus(tmp_path_factory):
     script = tmp_path_factory.mktemp("bin") / "nvidia-smi"
     script.write_text("#!/bin/sh\necho 70; echo 71\n")
     script.chmod(0o755)
-    with pytest.MonkeyPatch.context() as patch:
+    with pytest.MonkeyPatch.context() as patch, forked_workers():
         patch.setenv("PATH", f"{script.parent}{os.pathsep}{os.environ['PATH']}")
         patch.delenv(devices.VISIBLE, raising=False)
         patch.setattr(local, "find_spec", lambda _: None)

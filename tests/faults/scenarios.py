@@ -4,7 +4,6 @@ import gzip
 import json
 import re
 import shutil
-import sys
 from functools import cache
 
 import numpy as np
@@ -48,7 +47,7 @@ class Toy(Scenario):
     units_folder, units = "features.zarr/minilm/_ledger/row/done", 12
 
     def prepare(self):
-        return [sys.executable, "-c", "from tests.faults.toy_job import main; main()", "toy"]
+        return [toy_job.__file__, "toy"]
 
     def check(self, before, rerun):
         np.testing.assert_array_equal(self.vectors("minilm", toy_job.IDS), vectors_of(toy_job.IDS))

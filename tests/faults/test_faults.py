@@ -26,6 +26,8 @@ def proxy(moto_port):
 @pytest.fixture(scope="module")
 def deployment(tmp_path_factory, proxy):
     environment = {"AWS_ENDPOINT_URL": proxy.url, "DASK_DISTRIBUTED__WORKER__PRELOAD": str([ON_WORKERS])}
+    # A worker may die just as its result is asked for. Dask would then try to reach it for 30 seconds.
+    environment["DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT"] = "5s"
     with Deployment(tmp_path_factory.mktemp("deployment"), **environment) as deployment:
         yield deployment
 

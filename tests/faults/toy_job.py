@@ -46,3 +46,7 @@ def main():
     cli.app.command()(toy)
     with quiet_interrupts():
         cli.main()
+
+
+if __name__ == "__main__":
+    main()

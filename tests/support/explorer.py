@@ -8,14 +8,14 @@ from urllib.request import ProxyHandler, Request, build_opener
 import pandas as pd
 from selectolax.lexbor import LexborHTMLParser
 
-from tests.support.servers import Process, wait_for
+from tests.support.servers import Script, wait_for
 
 ATTACK = '=1+1 <img src=x onerror="alert(1)">'
 ODD_ID = "a/b?c&d #é"
 CLASSES = ["dry", "<b>wry</b>", "sly & shy"]
 
 
-class Explorer(Process):
+class Explorer(Script):
     def __init__(self, folder, workspace, *options, **environment):
         super().__init__(folder, ["memetrics", "explore", "-w", workspace, "--port", 0, *options], **environment)
         wait_for(lambda: "explorer is at" in self.stdout or not self.is_running)

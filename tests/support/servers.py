@@ -1,8 +1,10 @@
 """Servers that tests start on loopback, each in its own process and stopped by its id."""
 
 import json
+import multiprocessing
 import os
 import random
+import runpy
 import signal
 import socket
 import socketserver
@@ -13,7 +15,10 @@ import time
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+import dask
+
 from tests.support.data import ROOT
+from tests.support.forks import Fork
 
 BIN = Path(sys.executable).parent
 
@@ -50,13 +55,16 @@ class Process:
             "PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}",
             "PYTHONPATH": os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), str(ROOT)])),
         }
+        self._popen = self._launch(folder, list(map(str, command)), os.environ | paths | environment)
+
+    def _launch(self, folder, command, environment):
         with self._out.open("w") as out, self._err.open("w") as err:
-            self._popen = subprocess.Popen(
-                list(map(str, command)),
+            return subprocess.Popen(
+                command,
                 cwd=folder,
                 stdout=out,
                 stderr=err,
-                env=os.environ | paths | environment,
+                env=environment,
                 start_new_session=True,
                 preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a shell's `&` ignores it
             )
@@ -99,6 +107,60 @@ class Process:
         self.kill()
 
 
+class Script(Process):
+    """A Python script, such as `memetrics` or `dask`. It runs in a fork, which has imported the libraries already.
+
+    It gets a new Python if it is given a variable that counts only before those imports.
+    """
+
+    def __init__(self, folder, command, **environment):
+        self._needs_new_python = any(name.startswith(("PYTHON", "HF_")) for name in environment)
+        super().__init__(folder, command, **environment)
+
+    def _launch(self, folder, command, environment):
+        script = str(BIN / command[0])
+        if self._needs_new_python:
+            return super()._launch(folder, [sys.executable, script, *command[1:]], environment)
+        self._out.touch()
+        self._err.touch()
+        arguments = (folder, [script, *command[1:]], environment, self._out, self._err)
+        # As a daemon, one that a failed test leaves behind ends with pytest, which would else wait for it.
+        fork = _ForkAsPopen(target=_run_script, args=arguments, daemon=True)
+        fork.start()
+        wait_for(lambda: not fork.is_alive() or _leads_a_group(fork.pid), pause=0.002)  # signals go to its group
+        return fork
+
+
+class _ForkAsPopen(Fork):
+    def poll(self):
+        return self.exitcode
+
+    def wait(self, seconds):
+        self.join(seconds)
+        assert self.exitcode is not None, "gave up waiting"
+        return self.exitcode
+
+
+def _leads_a_group(pid):
+    with suppress(ProcessLookupError):
+        return os.getpgid(pid) == pid
+    return False
+
+
+def _run_script(folder, command, environment, out, err):
+    multiprocessing.current_process().daemon = False  # or it could start no workers
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])  # blocked if a local cluster started the server
+    os.setsid()
+    os.chdir(folder)
+    os.dup2(os.open(out, os.O_WRONLY), 1)
+    os.dup2(os.open(err, os.O_WRONLY), 2)
+    os.environ.update(environment)
+    dask.config.refresh()
+    sys.argv = command
+    runpy.run_path(command[0], run_name="__main__")
+
+
 class Deployment:
     """A `dask scheduler` and `dask worker`s that can be killed and started again."""
 
@@ -108,7 +170,9 @@ class Deployment:
         self.restore()
 
     def start(self, *command, **environment):
-        return Process(self.folder, command, **self.environment | environment)
+        is_script = command[0] in ("dask", "memetrics") or str(command[0]).endswith(".py")
+        kind = Script if is_script else Process
+        return kind(self.folder, command, **self.environment | environment)
 
     def add_worker(self, *options, **environment):
         usual = ["--nthreads", 1, "--memory-limit", "6GB", "--no-nanny", "--no-dashboard", "--host", "127.0.0.1"]

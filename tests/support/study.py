@@ -7,12 +7,12 @@ from urllib.error import HTTPError
 from urllib.parse import urlencode
 from urllib.request import HTTPCookieProcessor, ProxyHandler, build_opener
 
-from tests.support.servers import Process, free_ports, wait_for
+from tests.support.servers import Script, free_ports, wait_for
 
 PID = "5f3a9c1e7b2d4a6c8e0f1b3d"
 
 
-class Server(Process):
+class Server(Script):
     def __init__(self, folder, workspace, *options, port=None, min_seconds=0):
         options += () if min_seconds is None else ("--min-seconds", min_seconds)
         self.port = port or free_ports(1)

@@ -16,7 +16,7 @@ from memetrics.results.runs import hold_key
 from memetrics.results.uploads import unneeded_uploads
 from memetrics.storage.lease import lease
 from tests.jobs.background import gated_encoder
-from tests.support.data import ROOT, meme_rows, picture, write_csv, write_source
+from tests.support.data import meme_rows, picture, write_csv, write_source
 from tests.support.servers import Deployment, wait_for
 
 IMPORT = '{ run = "import", source = "source/memes.csv" }'
@@ -27,10 +27,10 @@ GPU = ("--resources", "GPU=1")
 @pytest.fixture(scope="module")
 def deployment(tmp_path_factory, moto_port):
     gated_encoder.install(folder := tmp_path_factory.mktemp("deployment"))
-    paths = os.pathsep.join(filter(None, [str(folder), os.environ.get("PYTHONPATH"), str(ROOT)]))
     with pytest.MonkeyPatch.context() as patch:
-        patch.syspath_prepend(folder)
-        with Deployment(folder, 0, AWS_ENDPOINT_URL=f"http://127.0.0.1:{moto_port}", PYTHONPATH=paths) as deployment:
+        patch.syspath_prepend(folder)  # for this process and its forks
+        patch.setenv("PYTHONPATH", str(folder), prepend=os.pathsep)
+        with Deployment(folder, 0, AWS_ENDPOINT_URL=f"http://127.0.0.1:{moto_port}") as deployment:
             yield deployment
 
 

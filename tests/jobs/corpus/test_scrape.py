@@ -10,6 +10,7 @@ from memetrics.corpus.memes import Corpus
 from memetrics.corpus.web.archive import MAX_PAGE_BYTES
 from memetrics.jobs import Cluster, FetchSettings, IncompleteError, InputError, ScrapeSettings, fetch_images, scrape
 from tests.support.data import import_rows
+from tests.support.forks import forked_workers
 from tests.support.site import ScriptedSite, reply
 
 
@@ -183,7 +184,7 @@ def test_a_redirect_reaches_another_local_server_only_if_allowed(workspace, site
 
 def test_four_workers_together_keep_to_the_rate(workspace):
     site, rate = ScriptedSite(templates=48, captions=10), 20
-    with site.serve() as url, Cluster(workers=4) as cluster:
+    with site.serve() as url, forked_workers(), Cluster(workers=4) as cluster:
         scrape(workspace, ScrapeSettings(site="imgflip", base_url=url, rate=rate), cluster)
     assert len(site.requests("/robots.txt")) == 4, "each worker asks once, so all four took part"
     moments = np.sort([moment for moment, _ in site.log])
