@@ -22,44 +22,56 @@ os.environ |= {
 for name in ("AWS_PROFILE", "AWS_SESSION_TOKEN", "AWS_ENDPOINT_URL_S3", "MEMETRICS_WORKSPACE"):
     os.environ.pop(name, None)
 
+gc.set_threshold(10_000)  # as the command does, since the libraries make a million objects as they load
+# Waiting for the disk guards against a loss of power. No test can see that, not even one that kills the writer.
+os.fsync = lambda _: None
+
 import pytest  # noqa: E402
 from hypothesis import settings  # noqa: E402
 
+from memetrics.cluster.stage import Work  # noqa: E402
 from memetrics.jobs import Cluster, Workspace  # noqa: E402
+from tests.support.clusters import SparingCluster, choose_runner  # noqa: E402
 from tests.support.data import import_rows, meme_rows  # noqa: E402
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 
-# The tests whose workers load models. They share one process, so that only one cluster imports the libraries
-# and the identification cases are judged once.
-WITH_MODELS = (
-    "tests/jobs/demo/",
-    "tests/jobs/embedding/test_embed.py",
+# A file's tests share a process. So do all the files in these folders, which have one costly fixture.
+TOGETHER = ("tests/jobs/identification/", "tests/pages/explorer/")
+# The longest start first, so that short files fill the end and both processes finish together.
+FIRST = (
     "tests/jobs/identification/",
-    "tests/jobs/job_files/",
-    "tests/jobs/test_mistakes.py",
-    "tests/jobs/training/",
-    "tests/jobs/upkeep/test_verify.py",
     "tests/cluster/test_real_deployment.py",
-    "tests/pages/study/test_in_browser.py",
-    "tests/release/test_upgrade.py",
-    "tests/release/test_workspace.py",
-    "tests/test_docs.py",
+    "tests/jobs/training/",
+    "tests/faults/",
+    "tests/test_doc",
+    "tests/jobs/background/",
+    "tests/jobs/upkeep/",
+    "tests/jobs/embedding/",
+    "tests/pages/",
+    "tests/features/",
+    "tests/release/",
+    "tests/storage/",
+    "tests/jobs/",
 )
-EXPLORER = "tests/pages/explorer/"  # whose files share a workspace and a server
-# The longest start first, so that short files fill the end.
-FIRST = ("models", "tests/faults/", "tests/features/encoders/", "tests/jobs/background/", "tests/pages/")
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     def group(item):
-        if item.nodeid.startswith(EXPLORER):
-            return EXPLORER
-        return "models" if item.nodeid.startswith(WITH_MODELS) else item.nodeid.partition("::")[0]
+        for folder in TOGETHER:
+            if item.nodeid.startswith(folder):
+                return folder
+        return item.nodeid.partition("::")[0]
 
-    items.sort(key=lambda item: [not group(item).startswith(start) for start in FIRST])
+    def place(item):
+        for number, start in enumerate(FIRST):
+            if item.nodeid.startswith(start):
+                return number
+        return len(FIRST)
+
+    items.sort(key=place)
     for item in items:
         item.add_marker(pytest.mark.xdist_group(group(item)))
 
@@ -70,8 +82,17 @@ def pytest_collection_finish():
 
 @pytest.fixture(scope="session")
 def cluster():
-    with Cluster(workers=2) as cluster:
+    """For the tests of commands. Small work stays in this process, and two workers start if anything else comes."""
+    with pytest.MonkeyPatch.context() as patch, SparingCluster() as cluster:
+        patch.setattr(Work, "runner", choose_runner)
         yield cluster
+
+
+@pytest.fixture(scope="session")
+def on_workers(cluster):
+    """A cluster that sends all work to those two workers."""
+    with Cluster(cluster.client) as borrowed:
+        yield borrowed
 
 
 @pytest.fixture
@@ -107,6 +128,13 @@ def tiny_vilt(tmp_path_factory):
     from tests.support.checkpoints import write_vilt
 
     return write_vilt(tmp_path_factory.mktemp("vilt"), tiny=True)
+
+
+@pytest.fixture(scope="session")
+def tiny_writer(tmp_path_factory):
+    from tests.support.checkpoints import write_writer
+
+    return write_writer(tmp_path_factory.mktemp("writer"))
 
 
 @pytest.fixture(scope="session")

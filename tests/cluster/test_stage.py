@@ -13,20 +13,20 @@ def slowest_first(batch):
     return list(batch)
 
 
-def test_finished_units_are_skipped_and_results_come_in_order(cluster, caplog):
+def test_finished_units_are_skipped_and_results_come_in_order(on_workers, caplog):
     seen = []
     with caplog.at_level("INFO", "memetrics"):
-        results = Work(cluster).stage(
+        results = Work(on_workers).stage(
             "odd", slowest_first, range(10), per_task=2, done=lambda n: n % 2 == 0, size=lambda n: n, watch=seen.append
         )
     assert results == sorted(seen) == [[1, 3], [5, 7], [9]]
     assert "odd: 25/25" in caplog.text
 
 
-def test_a_stored_stage_makes_only_what_is_missing_and_then_needs_no_cluster(cluster, workspace):
+def test_a_stored_stage_makes_only_what_is_missing_and_then_needs_no_cluster(on_workers, workspace):
     units = {"a/1": "one", "a/2": "two", "b/3": "three"}
     workspace.write("a/2", b"kept")
-    assert Work(cluster, workspace).stored_stage("words", str.encode, units) == ["a/1", "b/3"]
+    assert Work(on_workers, workspace).stored_stage("words", str.encode, units) == ["a/1", "b/3"]
     assert workspace.read_many(list(units)) == [b"one", b"kept", b"three"]
     assert Work(Cluster("absent.json"), workspace).stored_stage("words", str.encode, units) == []
 
@@ -36,8 +36,8 @@ def time_in_threads(batch):
         list(threads.map(timed("inner")(abs), batch))
 
 
-def test_timings_come_from_tasks_and_their_threads(cluster):
-    work = Work(cluster)
+def test_timings_come_from_tasks_and_their_threads(on_workers):
+    work = Work(on_workers)
     work.stage("timed", time_in_threads, range(4), per_task=2)
     assert work.seconds.keys() == {"outer", "inner"}
 
@@ -56,9 +56,9 @@ def failing(bad, batch):
         (range(20), {"latest_tasks": 3}, False),
     ],
 )
-def test_a_stage_gives_up_when_nearly_all_rows_fail(cluster, bad, options, gives_up):
+def test_a_stage_gives_up_when_nearly_all_rows_fail(on_workers, bad, options, gives_up):
     seen, patience = [], Patience(iter, **options)
-    run = partial(Work(cluster).stage, "rows", partial(failing, bad), range(200), per_task=10, watch=seen.append)
+    run = partial(Work(on_workers).stage, "rows", partial(failing, bad), range(200), per_task=10, watch=seen.append)
     if gives_up:
         with pytest.raises(GaveUpError, match=r"rows: stopped, .* commonest cause: scripted"):
             run(patience=patience)

@@ -1,6 +1,5 @@
 """Imports, corrections, removals, embedding and compaction in any order, killed anywhere, against a dictionary."""
 
-import multiprocessing
 import os
 import random
 import signal
@@ -15,6 +14,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition,
 
 from memetrics import jobs
 from tests.faults.living import CAPTIONS, IDS, IMAGES, Living, dying_at
+from tests.support.forks import Fork
 from tests.support.servers import Deployment
 
 KILLS = 300
@@ -33,12 +33,12 @@ def _die():
 
 
 @pytest.mark.parametrize("examples", [4, pytest.param(60, marks=pytest.mark.soak)])
-def test_the_workspace_follows_a_dictionary(cluster, tmp_path_factory, examples):
+def test_the_workspace_follows_a_dictionary(on_workers, tmp_path_factory, examples):
     class Machine(RuleBasedStateMachine):
         def do(self, action, fatal_write=None):
             summary = None
             with suppress(Killed), dying_at(fatal_write or 10**9, _die):
-                summary = action(self.living.workspace, cluster)
+                summary = action(self.living.workspace, on_workers)
             self.living.take_in(action, summary)
 
         @initialize()
@@ -87,8 +87,6 @@ def _draw_action(living, rng):
 @pytest.mark.soak
 def test_random_kills_lose_nothing(tmp_path):
     """SIGKILL for the client at a random write, or at a random moment for it, a worker or the scheduler too."""
-    forks = multiprocessing.get_context("forkserver")
-    forks.set_forkserver_preload([__name__, "distributed", "memetrics.jobs.upkeep.compact", "memetrics.jobs.steps"])
     rng, kills = random.Random(0), Counter()
     with Deployment(tmp_path) as deployment:
 
@@ -104,7 +102,7 @@ def test_random_kills_lose_nothing(tmp_path):
                 action, is_timed = _draw_action(living, rng), rng.random() < 0.3
                 deployment.restore()
                 arguments = action, living.workspace, deployment.address, 10**9 if is_timed else rng.randint(1, 14)
-                (client := forks.Process(target=_run_until_killed, args=arguments)).start()
+                (client := Fork(target=_run_until_killed, args=arguments)).start()
                 client.join(rng.uniform(0.1, 0.8) if is_timed else 120)
                 victim = "client"
                 if is_timed and client.is_alive():

@@ -9,12 +9,14 @@ tripled, they make a chaotic network in which bfloat16's rounding alone gives co
 
 import io
 import json
+import random
 import string
 import sys
 from pathlib import Path
 
 import open_clip
 import sentencepiece
+import tokenizers
 import torch
 import transformers
 from safetensors.torch import save_file
@@ -120,6 +122,23 @@ def write_vilt(folder, *, tiny=False, seed=0):
         "image_std": [0.5] * 3,
     }
     (folder / "preprocessor_config.json").write_text(json.dumps(preprocessor))
+    return folder
+
+
+def write_writer(folder):
+    """A tiny chat model for `suggest`. Each token is a whole line with two boxes, so any reply is a caption."""
+    rng = random.Random(0)
+    words = common_words()[:2000]
+    lines = [f"{' '.join(rng.sample(words, 3))} | {' '.join(rng.sample(words, 3))}\n" for _ in range(1000)]
+    vocabulary = {token: number for number, token in enumerate(["<unk>", "<end>", *lines])}
+    splitter = tokenizers.Tokenizer(tokenizers.models.WordLevel(vocabulary, unk_token="<unk>"))
+    splitter.pre_tokenizer = tokenizers.pre_tokenizers.WhitespaceSplit()
+    tokenizer = transformers.PreTrainedTokenizerFast(tokenizer_object=splitter, unk_token="<unk>", eos_token="<end>")
+    tokenizer.chat_template = "{% for turn in messages %}{{ turn.content }} <end> {% endfor %}"
+    tokenizer.save_pretrained(folder)
+    torch.manual_seed(0)
+    config = transformers.LlamaConfig(vocab_size=len(vocabulary), bos_token_id=None, eos_token_id=1, **TINY_TOWER)
+    transformers.LlamaForCausalLM(config).save_pretrained(folder)
     return folder
 
 

@@ -84,7 +84,7 @@ def test_a_checkpoint_needs_one_encoder_to_go_with(encoders):
         EmbedSettings(encoders=encoders, checkpoint="lab/other")
 
 
-def test_broken_devices_stop_the_job_with_the_cause_and_cost_no_row(workspace, run, add, cluster, tiny_clip):
+def test_broken_devices_stop_the_job_with_the_cause_and_cost_no_row(workspace, add, on_workers, tiny_clip):
     def break_device():
         import torch
 
@@ -96,16 +96,17 @@ def test_broken_devices_stop_the_job_with_the_cause_and_cost_no_row(workspace, r
         SharedSpace.encode = fail
 
     add(meme_rows())
-    cluster.client.run(break_device)
+    settings = EmbedSettings(encoders=f"clip={tiny_clip}")
+    on_workers.client.run(break_device)
     try:
         with pytest.raises(IncompleteError, match="unspecified launch failure"):
-            run(f"clip={tiny_clip}")
+            embed(workspace, settings, on_workers)
     finally:
-        cluster.client.run(
+        on_workers.client.run(
             lambda: delattr(sys.modules["memetrics.features.encoders.shared_space"].SharedSpace, "encode")
         )
     assert status(workspace).encoders["clip"].failed == 0
-    assert run(f"clip={tiny_clip}").embedded == 15
+    assert embed(workspace, settings, on_workers).embedded == 15
 
 
 def plan_for_15_workers(wanted, ledger, draft, _, batches):
