@@ -1,5 +1,7 @@
 """A study that mixes generated memes with people's, answered by simulated annotators."""
 
+import shutil
+
 import pytest
 
 from memetrics import jobs
@@ -13,12 +15,24 @@ ROWS = [
 ]
 
 
-@pytest.fixture
-def answered(workspace, cluster, tmp_path):
-    import_rows(workspace, cluster, tmp_path, ROWS)
-    jobs.add_labels(workspace, jobs.LabelsSettings(file=tmp_path / "memes.csv", name="truth"))
+@pytest.fixture(scope="module")
+def built(tmp_path_factory, cluster):
+    folder = tmp_path_factory.mktemp("by_column")
+    workspace = folder / "workspace"
+    import_rows(workspace, cluster, folder, ROWS)
+    jobs.add_labels(workspace, jobs.LabelsSettings(file=folder / "memes.csv", name="truth"))
     jobs.design_study(workspace, jobs.DesignSettings(study="mixed", set="truth", per_item=3))
     jobs.simulate_study(workspace, jobs.SimulateSettings(study="mixed", truth="truth"))
+    return workspace
+
+
+@pytest.fixture
+def workspace(built, tmp_path):
+    return jobs.Workspace(shutil.copytree(built, tmp_path / "workspace"))
+
+
+@pytest.fixture
+def answered(workspace):
     return lambda *more, **how: memetrics(
         "bws", "analyze", "--study", "mixed", "--splits", 2, "-w", workspace.url, *more, **how
     )
