@@ -1,6 +1,5 @@
 """Every step that uses the cluster, killed as its first unit comes back, and then run again."""
 
-import multiprocessing
 import os
 import shutil
 import signal
@@ -18,7 +17,8 @@ from memetrics.corpus.memes import Corpus
 from memetrics.corpus.schema import table_of
 from memetrics.features import open_features
 from memetrics.jobs.steps import STEPS
-from tests.support.data import SMALL_WRITER, import_rows, meme_rows, write_csv
+from tests.support.data import import_rows, meme_rows, write_csv
+from tests.support.forks import Fork
 from tests.support.scenes import macro, scene
 from tests.support.site import ScriptedSite
 from tests.support.splits import write_splits
@@ -37,6 +37,10 @@ SMALL_UNITS = {
 
 def memes(workspace):
     return Corpus(workspace).revisions().sort_by("meme_id").to_pylist()
+
+
+def compacted(workspace):
+    return memes(workspace), len(workspace.keys("memes"))
 
 
 def files(folder):
@@ -59,32 +63,36 @@ class Case:
     """Reads what the step leaves, which must be what a calm run leaves."""
     settings: dict = field(default_factory=dict)
     """In these, {out} is a folder in the workspace, and the other fields come from `inputs`."""
-    keeps_units: bool = True
+    repeats_stage: bool = False
+    """Whether the stage stores nothing, so that the next run must do all of it and take no unit for done."""
+    earlier_stage: str | None = None
+    """One that was finished before the kill, and of which the next run must do nothing."""
 
 
 WEB = {"rate": 500, "allow_private": True}
-SUGGESTING = {"templates": ["t0", "t1"], "ranker": "first", "writer": SMALL_WRITER, "candidates": 16, "best": 1}
+SUGGESTING = {"templates": ["t0", "t1"], "ranker": "first", "writer": "{writer}", "candidates": 16, "best": 1}
+SCORING = {"repeats_stage": True, "earlier_stage": "clip captions"}
 CASES = {
     "import": Case("import images", memes, {"source": "{source}/memes.csv", "id_prefix": "again-"}),
     "scrape": Case("templates", memes, {"site": "imgflip", "base_url": "{site}", **WEB}),
     # Its tasks come back, and find their images in the archive. The count of requests shows that.
-    "fetch": Case("template images", memes, WEB, keeps_units=False),
+    "fetch": Case("template images", memes, WEB, repeats_stage=True),
     "filter": Case("filter", files("filters"), {"min_captions": 0, "top": 2}),
     "embed": Case("clip templates", vectors, {"encoders": "clip={clip}", "set": "humor"}),
     "cv": Case("cv fits", predictions, {"labels": "humor", "models": "words", "head": "linear", "folds": 6}),
     "train": Case("train", files("models"), {"labels": "humor", "name": "second", "model": "words"}),
     # These two keep their vectors, and score again, so that they can run where nothing can be written.
-    "predict": Case("predict", files("out"), {"model": "first", "out": "{out}/scores.csv"}, keeps_units=False),
-    "evaluate": Case("predict", files("predictions"), {"model": "first", "labels": "humor"}, keeps_units=False),
+    "predict": Case("predict", files("out"), {"model": "seeing", "set": "humor", "out": "{out}/scores.csv"}, **SCORING),
+    "evaluate": Case("predict", files("predictions"), {"model": "seeing", "labels": "humor"}, **SCORING),
     "suggest": Case("writing captions", memes, SUGGESTING),
-    "compact": Case("merging memes", memes, keeps_units=False),
+    "compact": Case("merging memes", compacted, repeats_stage=True, earlier_stage="merging clip rows"),
     "bws export": Case("draw", files("out"), {"study": "pilot", "out": "{out}"}),
     "identify": Case("describe images", files("out"), {"folder": "{images}", "out": "{out}/verdicts.csv"}),
     "audit": Case("compare images", files("out"), {"folders": "{images}", "out": "{out}"}),
     "leakage": Case("compare images", files("leakage"), {"labels": "published"}),
     # These two store nothing before their end: one checks afresh by design, and the other takes seconds.
-    "verify": Case("verify tables", memes, keeps_units=False),
-    "bws analyze": Case("splits and shuffles", files("studies"), {"study": "answered"}, keeps_units=False),
+    "verify": Case("verify tables", memes, repeats_stage=True),
+    "bws analyze": Case("splits and shuffles", files("studies"), {"study": "answered"}, repeats_stage=True),
 }
 
 
@@ -96,7 +104,7 @@ def site():
 
 
 @pytest.fixture(scope="module")
-def inputs(tmp_path_factory, cluster, site, tiny_clip):
+def inputs(tmp_path_factory, cluster, site, tiny_clip, tiny_writer):
     folder = tmp_path_factory.mktemp("resuming")
     workspace = jobs.Workspace(folder / "workspace")
     import_rows(workspace, cluster, folder / "source", ROWS)
@@ -107,22 +115,18 @@ def inputs(tmp_path_factory, cluster, site, tiny_clip):
     jobs.add_labels(workspace, jobs.LabelsSettings(file=write_csv(folder / "labels.csv", ROWS), name="humor"))
     write_splits(workspace, "published", {"m0-0": "train", "m1-0": "train", "m0-1": "test", "m1-1": "test"})
     jobs.train(workspace, jobs.TrainSettings(labels="humor", name="first", model="plain"), cluster)
+    # Only a few memes get vectors, in two goes. That leaves some to embed, and two reservations to merge.
+    jobs.embed(workspace, jobs.EmbedSettings(encoders=f"clip={tiny_clip}", set="published"), cluster)
+    jobs.add_labels(workspace, jobs.LabelsSettings(file=write_csv(folder / "few.csv", ROWS[:16]), name="few"))
+    jobs.train(workspace, jobs.TrainSettings(labels="few", name="seeing", model="clip", head="linear"), cluster)
     for study in ("pilot", "answered"):
         jobs.design_study(workspace, jobs.DesignSettings(study=study, set="humor"))
     jobs.simulate_study(workspace, jobs.SimulateSettings(study="answered"))
     (folder / "images").mkdir()
     for word in ("cats", "dogs"):
         macro(scene(3), f"i like {word}").save(folder / f"images/{word}.png")
-    return {name: folder / name for name in ("workspace", "source", "images")} | {"site": site.url, "clip": tiny_clip}
-
-
-@pytest.fixture(scope="module")
-def forks():
-    """New processes that have imported the steps already."""
-    context = multiprocessing.get_context("forkserver")
-    steps = [f"memetrics.jobs.{step.path.partition(':')[0]}" for step in STEPS.values()]
-    context.set_forkserver_preload(["distributed", "pytest", *steps])
-    return context
+    paths = {name: folder / name for name in ("workspace", "source", "images")}
+    return paths | {"site": site.url, "clip": tiny_clip, "writer": tiny_writer}
 
 
 def run(step, settings, workspace, scheduler, on_progress):
@@ -152,24 +156,30 @@ def run_until_killed(fatal_stage, *arguments):
 
 
 @pytest.mark.parametrize("step", [name for name, step in STEPS.items() if step.uses_cluster])
-def test_a_killed_step_goes_on_where_it_was(step, inputs, site, cluster, forks, tmp_path):
+def test_a_killed_step_goes_on_where_it_was(step, inputs, site, cluster, tmp_path):
     case, scheduler = CASES[step], cluster.client.scheduler.address
     settings = {
         key: each.format(out="{out}", **inputs) if isinstance(each, str) else each
         for key, each in case.settings.items()
     }
     calm, cut = (jobs.Workspace(shutil.copytree(inputs["workspace"], tmp_path / name)) for name in ("calm", "cut"))
-    whole = run(step, settings, calm, scheduler, lambda _: None)[case.stage]
+    whole = run(step, settings, calm, scheduler, lambda _: None)
 
-    victim = forks.Process(target=run_until_killed, args=(case.stage, step, settings, cut, scheduler))
+    victim = Fork(target=run_until_killed, args=(case.stage, step, settings, cut, scheduler))
     victim.start()
     victim.join(300)
     assert victim.exitcode == -signal.SIGKILL
     site.log.clear()
-    redone = run(step, settings, cut, scheduler, lambda _: None)[case.stage]
+    redone = run(step, settings, cut, scheduler, lambda _: None)
 
     assert case.outcome(calm)
     assert case.outcome(cut) == case.outcome(calm)
-    assert redone < whole or not case.keeps_units
+    if case.repeats_stage:
+        assert redone[case.stage] == whole[case.stage] > 0
+    else:
+        assert redone[case.stage] < whole[case.stage]
+    if case.earlier_stage:
+        assert whole[case.earlier_stage] > 0
+        assert redone[case.earlier_stage] == 0
     if step == "fetch":
-        assert sum(path.startswith("/images") for _, path in site.log) < whole
+        assert sum(path.startswith("/images") for _, path in site.log) < whole[case.stage]
