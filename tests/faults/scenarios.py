@@ -92,6 +92,9 @@ class Import(Scenario):
             (self.folder / f"dump/memes/{file}.json").write_text(json.dumps(memes))
         return ["memetrics", "import", self.folder / "dump"]
 
+    def finished(self):
+        return [key for key in super().finished() if key.endswith(".json")]  # a unit writes its rows, and then this
+
     def check(self, before, rerun):
         memes = Corpus(self.workspace).revisions(["boxes"]).to_pydict()
         assert list(zip(memes["meme_id"], memes["boxes"], strict=True)) == sorted(
