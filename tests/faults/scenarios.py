@@ -93,6 +93,7 @@ class Import(Scenario):
         return ["memetrics", "import", self.folder / "dump"]
 
     def finished(self):
+        self.was_complete = bool(self.workspace.keys("imports"))
         return [key for key in super().finished() if key.endswith(".json")]  # a unit writes its rows, and then this
 
     def check(self, before, rerun):
@@ -101,7 +102,8 @@ class Import(Scenario):
             self.expected.items(), key=_dump_order
         )
         redone = sum(map(int, re.findall(r"import files: (\d+)/\1,", rerun.stderr)))
-        left = self.units - len(before) if before else 0  # a run that reached its end has cleared its staging
+        # A run that reached its end has cleared its staging, though one that was suspended may fill it again.
+        left = 0 if self.was_complete else self.units - len(before)
         assert left - _TASKS_IN_FLIGHT <= redone <= left
 
 
