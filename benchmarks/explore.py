@@ -25,9 +25,9 @@ from benchmarks.measuring import MEMETRICS, apart, timed
 from benchmarks.workloads import PER_TEMPLATE, meme_id, template_memes
 from memetrics import jobs
 from memetrics.corpus.changes import add_memes
-from memetrics.corpus.images import image_key
 from memetrics.corpus.labels import write_labels
 from memetrics.corpus.schema import table_of
+from memetrics.corpus.stored_images import image_key
 from memetrics.jobs.embedding import filling
 from memetrics.pages.explorer.gallery import PER_PAGE
 

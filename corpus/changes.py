@@ -1,5 +1,6 @@
 """Adds, corrects and removes memes. Each change is one commit, and starts again if another writer gets there first."""
 
+import dataclasses
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -9,12 +10,12 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from ..storage.manifest import Draft
-from ..storage.parquet import parquet_bytes, read_parquet
+from ..storage.parquet import parquet_bytes, read_parquet, row_group_sizes
 from ..storage.workspace import Workspace
 from . import memes
 from .amendments import Amendments, Ids
 from .corrections import correct, corrected_by
-from .memes import AMENDMENTS_FOLDER, FOLDER, Contents, Corpus, MemeFile, Versions, without
+from .memes import AMENDMENTS_FOLDER, FOLDER, Contents, Corpus, MemeFile, Versions, spanning, without
 from .revisions import revise
 
 
@@ -34,8 +35,8 @@ def add_memes(workspace: Workspace, offered: pa.Table, *, replace: bool = False)
     """Stores the new and changed memes. With `replace`, a known meme takes whatever captions and images are offered."""
     while True:
         corpus = Corpus(workspace)
-        version, amendments = corpus.version, corpus.amendments
-        removed = np.asarray(pc.is_in(offered["meme_id"], amendments.removed))
+        version = corpus.version
+        removed = np.asarray(pc.is_in(offered["meme_id"], corpus.amendments.removed))
         allowed = offered.filter(~removed) if removed.any() else offered
         known = corpus.look_up(allowed["meme_id"])
         changes, added, refused = correct(corpus, known, allowed) if replace else revise(known, allowed)
@@ -63,6 +64,14 @@ def write_memes(draft: Draft, rows: pa.Table, added: Versions, *, revises: bool)
     return [MemeFile(draft.write(FOLDER, parquet_bytes(batch)), len(batch), added, revises) for batch in batches]
 
 
+def merged_files(corpus: Corpus, draft: Draft, batch: list[MemeFile]) -> list[MemeFile]:
+    """Returns files with just the batch's memes that are in use. One file that has no others stays."""
+    stored = sum(row_group_sizes(corpus.workspace, batch[0].key))
+    if len(batch) == 1 and len(corpus.read_batch(batch, [])) == stored <= memes.FILE_ROWS:
+        return [dataclasses.replace(batch[0], rows=stored, revises=False)]
+    return write_memes(draft, corpus.read_batch(batch), spanning(file.added for file in batch), revises=False)
+
+
 def remove_memes(workspace: Workspace, ids: Ids) -> None:
     """Takes the memes out of use, and keeps later imports from adding them. Their rows stay until compaction."""
     _amend(workspace, lambda amendments, version: amendments.marking(ids, removed=version))
@@ -80,7 +89,8 @@ def restore_memes(workspace: Workspace, ids: Ids, erased: Ids) -> None:
 def give_up_files(workspace: Workspace, lost: Sequence[str], used: Ids) -> None:
     """Goes on without some lost files. Of the `used` memes, those that this may affect are put in doubt."""
     while True:
-        draft = (corpus := Corpus(workspace)).manifest.draft()
+        corpus = Corpus(workspace)
+        draft = corpus.manifest.draft()
         files = [file for file in corpus.files if file.key not in lost]
         if corpus.manifest.content.amendments in lost:
             amendments = Amendments().marking(used, doubted=draft.version)
@@ -95,7 +105,8 @@ def give_up_files(workspace: Workspace, lost: Sequence[str], used: Ids) -> None:
 
 def _amend(workspace: Workspace, change: Callable[[Amendments, int], Amendments]) -> None:
     while True:
-        draft = (corpus := Corpus(workspace)).manifest.draft()
+        corpus = Corpus(workspace)
+        draft = corpus.manifest.draft()
         if _commit(corpus, draft, corpus.files, change(corpus.amendments, draft.version)):
             return
 

@@ -1,81 +1,147 @@
 """What must leave the workspace for good: the content of removed memes, and what corrections have replaced."""
 
 import re
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import compress
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .memes import Corpus
-from .revisions import differ
+from ..storage.errors import DamagedError
+from ..storage.workspace import Workspace
+from .schema import with_columns
 
-_IMAGES = ("template_id", "rendered_id")
+ERASED = "(erased)"
+"""What stands in a record for a text that quoted an erased caption."""
+
 _WORD = re.compile(r"[a-z0-9]+|[^\x00-\x7f\s]")
+_WORDS_BEYOND_CHANCE = 4  # a shorter caption, such as "no", may stand in any other text
+_QUOTED = re.compile(r"'((?:[^']|'')*)'|\"([^\"]*)\"")
+_READS_CAPTIONS = re.compile(r"\b(caption|upper|lower|boxes)\b", re.IGNORECASE)
+_WILDCARDS = re.compile(r"[%_|*.]")
+_IMAGE_ID = re.compile(r"[0-9a-f]{64}")
 
 
 class Captions:
     """Finds captions in other text, whatever its case, spacing and punctuation."""
 
-    def __init__(self, captions: Iterable[list[str] | None]) -> None:
+    def __init__(self, captions: Iterable[list[str] | None] = ()) -> None:
+        # Each is filed under its longest word, so that a text is searched for few of them.
         self._by_word: dict[str, list[list[str]]] = {}
-        for boxes in ([_spaced(box) for box in caption or [] if _spaced(box).strip()] for caption in captions):
-            if boxes:  # under its longest word, so that a text is searched for few of them
-                self._by_word.setdefault(max("".join(boxes).split(), key=len), []).append(boxes)
+        for caption in captions:
+            boxes = [_spaced(box) for box in caption or [] if _words(box)]
+            if boxes:
+                self._by_word.setdefault(max(_words("".join(boxes)), key=len), []).append(boxes)
 
     def __bool__(self) -> bool:
         return bool(self._by_word)
 
-    def are_in(self, text: str, least_words: int = 1) -> bool:
-        """Tells whether the text has all the boxes of one of those that have so many words."""
+    def include(self, caption: Sequence[str] | None) -> bool:
+        """Tells whether this is one of the captions."""
+        text = " ".join(caption or [])
+        return any(_words("".join(boxes)) == _words(text) for boxes in self._likely(text))
+
+    def are_in(self, text: str) -> bool:
+        """Tells whether the text has all the boxes of a caption that is too long to be there by chance."""
         spaced = _spaced(text)
-        likely = (boxes for boxes in self._likely(spaced) if len("".join(boxes).split()) >= least_words)
-        return any(all(box in spaced for box in boxes) for boxes in likely)
+        long = (boxes for boxes in self._likely(text) if len(_words("".join(boxes))) >= _WORDS_BEYOND_CHANCE)
+        return any(all(box in spaced for box in boxes) for boxes in long)
 
-    def include(self, caption: list[str] | None) -> bool:
-        spaced = _spaced(" ".join(caption or []))
-        return any("".join(boxes).split() == spaced.split() for boxes in self._likely(spaced))
+    def are_quoted_in(self, message: str) -> bool:
+        """Also finds a short caption, where it is the whole message, stands in quotes, or ends a printed row."""
+        pieces = [message, *_quoted_in(message), message.rpartition("  ")[2]]
+        return self.are_in(message) or any(self.include([piece]) for piece in pieces)
 
-    def _likely(self, spaced: str) -> Iterator[list[str]]:
-        return (boxes for word in self._by_word.keys() & spaced.split() for boxes in self._by_word[word])
+    def are_sought_by(self, expression: str) -> bool:
+        """Tells whether a condition, as in `--where`, spells out a part of a caption."""
+        if not _READS_CAPTIONS.search(expression):
+            return False
+        parts = {" ".join(_words(part)) for text in _quoted_in(expression) for part in _WILDCARDS.split(text)} - {""}
+        texts = (" ".join(_words("".join(boxes))) for filed in self._by_word.values() for boxes in filed)
+        return any(part in text for text in texts for part in parts)
+
+    def blanked(self, value: Any) -> Any:
+        """Returns a JSON value with `ERASED` for each text that quotes a caption, and each `where` that seeks one."""
+        if isinstance(value, dict):
+            blanked = {key: self.blanked(each) for key, each in value.items()}
+            if isinstance(value.get("where"), str) and self.are_sought_by(value["where"]):
+                blanked["where"] = ERASED
+            return blanked
+        if isinstance(value, list):
+            return [self.blanked(each) for each in value]
+        if isinstance(value, str) and self.are_quoted_in(value):
+            return ERASED
+        return value
+
+    def _likely(self, text: str) -> Iterator[list[str]]:
+        return (boxes for word in self._by_word.keys() & _words(text) for boxes in self._by_word[word])
+
+
+def _words(text: str) -> list[str]:
+    return _WORD.findall(text.casefold())
 
 
 def _spaced(text: str) -> str:
-    return f" {' '.join(_WORD.findall(text.casefold()))} "
+    return f" {' '.join(_words(text))} "
+
+
+def _quoted_in(text: str) -> list[str]:
+    return [single or double for single, double in _QUOTED.findall(text)]
 
 
 @dataclass(frozen=True)
 class Erasure:
-    ids: pa.Array
-    """The removed memes that still have rows."""
-    reworded: pa.Array
-    """The memes with a row whose caption goes: those, and the corrected ones."""
-    captions: Captions
-    images: pa.Array
-    """The ids of their images, and of replaced ones, that no meme in use has."""
+    ids: frozenset[str] = frozenset()
+    """The removed memes."""
+    reworded: Mapping[str, list[str]] = field(default_factory=dict)
+    """The memes whose old caption goes, each with the boxes that it has now. A removed one has none."""
+    captions: Captions = field(default_factory=Captions)
+    images: frozenset[str] = frozenset()
+    """The ids of their images, of replaced ones and of near-copies from the web, that no meme in use has."""
 
-    def __bool__(self) -> bool:
-        return bool(len(self.ids) or self.captions or len(self.images))
+    def without_removed(self, rows: pa.Table) -> pa.Table:
+        is_removed = pc.is_in(rows["meme_id"].cast(pa.string()), pa.array(list(self.ids), pa.string()))
+        return rows.filter(pc.invert(is_removed))
 
+    def blank_cells(self, rows: pa.Table, columns: Iterable[str], id_column: str = "meme_id") -> pa.Table:
+        """Empties the reworded memes' cells in those of the columns that the table has."""
+        is_reworded = pc.is_in(rows[id_column].cast(pa.string()), pa.array(list(self.reworded), pa.string()))
+        present = (name for name in columns if name in rows.column_names)
+        return with_columns(rows, {name: pc.if_else(is_reworded, "", rows[name]) for name in present})
 
-def due_for_erasure(corpus: Corpus) -> Erasure:
-    amended = corpus.amendments.ids
-    stored = corpus.revisions(["boxes", *_IMAGES], amended)
-    today = corpus.look_up(amended, ["boxes"])
-    today = today.take(pc.index_in(stored["meme_id"], today["meme_id"]))
-    old = stored.filter(differ(stored["boxes"], today["boxes"]))
-    images = pa.chunked_array([chunk for name in _IMAGES for chunk in stored[name].chunks], pa.string())
-    return Erasure(
-        pc.unique(stored["meme_id"].filter(pc.is_null(today["meme_id"]))),
-        pc.unique(old["meme_id"]),
-        Captions(old["boxes"].to_pylist()),
-        unused_images(corpus, pc.unique(images).drop_null()),
-    )
+    def names_an_image(self, text: str) -> bool:
+        return not self.images.isdisjoint(_IMAGE_ID.findall(text))
 
 
-def unused_images(corpus: Corpus, images: pa.Array) -> pa.Array:
-    """Returns those of the images that no meme in use has."""
-    for batch in corpus.batches() if len(images) else []:
-        for used in corpus.read_batch(batch, _IMAGES).select(_IMAGES).columns:
-            images = images.filter(pc.invert(pc.is_in(images, used)))
-    return images
+Spread = Callable[[Callable[[Sequence[str]], None], Sequence[str]], object]
+"""Runs a task on some keys, in any batches and anywhere."""
+Holds = Callable[[Workspace, str, Erasure], bool]
+"""Tells whether the object with this key holds something that is being erased."""
+
+
+@dataclass(frozen=True)
+class Eraser:
+    """What each kind is handed to erase with."""
+
+    workspace: Workspace
+    erasure: Erasure
+    spread: Spread
+    notes: list[str] = field(default_factory=list)
+    """What the user must be told: copies that stay, and why."""
+
+    def delete_where(self, holds: Holds, keys: Sequence[str]) -> None:
+        """Searches the objects, on workers if they are many, and deletes those that hold something."""
+        self.spread(partial(_delete_holders, self.workspace, self.erasure, holds), keys)
+
+
+def _delete_holders(workspace: Workspace, erasure: Erasure, holds: Holds, keys: Sequence[str]) -> None:
+    def must_go(key: str) -> bool:
+        with suppress(DamagedError):
+            return holds(workspace, key, erasure)
+        return True  # what cannot be searched may hold anything
+
+    workspace.delete_many(compress(keys, workspace.concurrently(must_go, keys)))

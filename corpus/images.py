@@ -11,6 +11,7 @@ from ..storage.archives import FileReader, read_whole
 from ..storage.errors import InputError, RowError
 from ..storage.files import File
 from ..storage.workspace import Workspace
+from .stored_images import image_key
 
 MAX_PIXELS = 80_000_000
 MAX_BYTES = 100 * 2**20
@@ -58,10 +59,6 @@ def _rgb(image: Image.Image) -> Image.Image:
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
     return image if image.mode == "RGB" else image.convert("RGB")
-
-
-def image_key(image_id: str) -> str:
-    return f"images/{image_id[:2]}/{image_id}"
 
 
 def check_file_size(size: int) -> None:

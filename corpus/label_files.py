@@ -12,8 +12,9 @@ from ..storage.tables import Dialect, Row, Table, normalize_header, open_table
 from ..storage.tables.nested import parse_nested
 from ..storage.tables.numbers import DecimalMark, parse_number
 from .label_sources import label_source
+from .meme_fields import MEME_FIELDS
 from .rejects import Reject
-from .sources.table import MEME_FIELDS, RowReader
+from .sources.table import RowReader
 from .splits import role_of, splits_of_files
 
 _USUAL = {"label": ("label", "class", "target", "is_funny"), "score": ("score", "bws_score", "rating")}

@@ -11,12 +11,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from ..storage.checks import RESTORE, Check
 from ..storage.errors import InputError, LostError
-from ..storage.log import with_gaps_named
-from ..storage.manifest import Manifest, is_from_format_1, number_of
+from ..storage.manifest import Manifest
 from ..storage.parquet import column_names, read_matching, read_parquet, row_group_sizes
 from ..storage.workspace import Workspace
 from .amendments import Amendments
+from .erasure import Eraser
+from .kind import Kind
 from .schema import GENERATED, MEME
 
 FOLDER = "memes"
@@ -33,7 +35,7 @@ Versions = tuple[int, int]
 class MemeFile:
     key: str
     rows: int | None = None
-    """None in a file of format 1."""
+    """None if they have not been counted."""
     added: Versions = (0, 0)
     """Its memes first came into the corpus between these versions. That outlasts compaction, which the key does not."""
     revises: bool = True
@@ -50,11 +52,26 @@ class Contents:
         return [*(file.key for file in self.memes), *filter(None, [self.amendments])]
 
 
-def _unlisted(keys: list[str]) -> Contents:
-    amendments = [key for key in keys if key.startswith(AMENDMENTS_FOLDER)]
-    memes = with_gaps_named(FOLDER, [key for key in keys if key not in amendments])
-    files = [MemeFile(key, added=(0, 0 if is_from_format_1(key) else number_of(key) or 0)) for key in memes]
+def _from_files(versions: dict[str, int]) -> Contents:
+    amendments = [key for key in versions if key.startswith(AMENDMENTS_FOLDER)]
+    files = [MemeFile(key, added=(0, version)) for key, version in sorted(versions.items()) if key not in amendments]
     return Contents(files, max(amendments, default=None))
+
+
+class Memes(Kind):
+    name = "memes"
+    patterns = ("memes/{file}", "memes/_amendments/{file}", "memes.manifest/{version}")
+    remedy = RESTORE
+
+    def erase(self, eraser: Eraser) -> None:
+        """Compaction rewrites the corpus after all else, since its old rows tell what is left to erase."""
+
+    def checks(self, workspace: Workspace) -> list[Check]:
+        corpus = Corpus(workspace)
+        return [*corpus.manifest.checks(), *(Check(key, self.remedy) for key in corpus.stamp)]
+
+
+MEMES = Memes()
 
 
 class Corpus:
@@ -62,7 +79,7 @@ class Corpus:
 
     def __init__(self, workspace: Workspace) -> None:
         self.workspace = workspace
-        self.manifest = Manifest(workspace, f"{FOLDER}.manifest", [FOLDER], Contents, _unlisted)
+        self.manifest = Manifest(workspace, f"{FOLDER}.manifest", [FOLDER, AMENDMENTS_FOLDER], Contents, _from_files)
         self._amendments: dict[str | None, Amendments] = {}
 
     @property
@@ -86,9 +103,8 @@ class Corpus:
             return bool(authors and authors.num_columns and not authors[GENERATED].null_count)
 
         def read() -> list[str]:
-            generated = set(
-                compress((file.key for file in self.files), self.workspace.concurrently(is_generated, self.files))
-            )
+            flags = self.workspace.concurrently(is_generated, self.files)
+            generated = {file.key for file in compress(self.files, flags)}
             return [key for key in self.stamp if key not in generated]
 
         return self.manifest.following(read)
@@ -96,7 +112,8 @@ class Corpus:
     @property
     def amendments(self) -> Amendments:
         def read() -> Amendments:
-            if (key := self.manifest.content.amendments) not in self._amendments:
+            key = self.manifest.content.amendments
+            if key not in self._amendments:
                 self._amendments = {key: Amendments(read_parquet(self.workspace, key)) if key else Amendments()}
             return self._amendments[key]
 
@@ -115,8 +132,9 @@ class Corpus:
         """Raises if a file is missing, without reading any."""
 
         def require() -> None:
-            for key in sorted({*self.stamp}.difference(self.workspace.keys(FOLDER))):
-                raise LostError.at(self.workspace.url_of(key))
+            missing = set(self.stamp).difference(self.workspace.keys(FOLDER))
+            if missing:
+                raise LostError.at(self.workspace.url_of(min(missing)))
 
         self.manifest.following(require)
 
@@ -129,7 +147,8 @@ class Corpus:
         rows = _joined([read_parquet(self.workspace, file.key, _with_id(columns)) for file in files], columns)
         if any(file.revises for file in files[1:]):
             rows = _where(rows, is_latest(rows))
-        for later in self.files[self.files.index(files[-1]) + 1 :] if files else ():
+        later_files = self.files[self.files.index(files[-1]) + 1 :] if files else []
+        for later in later_files:
             if later.revises:
                 rows = without(rows, read_parquet(self.workspace, later.key, ["meme_id"])["meme_id"])
         return without(rows, self.amendments.removed)
@@ -163,9 +182,13 @@ class Corpus:
         """Returns the latest revision of each known id, in the order stored, without holding the whole corpus."""
 
         def search() -> pa.Table:
-            wanted, newest_first = without(pa.table({"meme_id": ids}), self.amendments.removed), []
+            wanted = without(pa.table({"meme_id": ids}), self.amendments.removed)
+            newest_first = []
             for file in reversed(self.files):  # so that a row which was replaced is never read
-                if len(wanted) and len(rows := self._matching(wanted["meme_id"], columns, file)):
+                if not len(wanted):
+                    break
+                rows = self._matching(wanted["meme_id"], columns, file)
+                if len(rows):
                     newest_first.append(rows)
                     wanted = without(wanted, rows["meme_id"])
             return _joined(newest_first[::-1], columns)

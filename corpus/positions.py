@@ -8,10 +8,11 @@ import pyarrow as pa
 
 from ..storage.parquet import parquet_bytes, read_parquet
 from ..storage.workspace import Workspace
+from .erasure import Eraser
+from .kind import Kind
 
-FOLDER = "positions"
 ANY_TEMPLATE = "*"
-_KEY = f"{FOLDER}/boxes.parquet"
+_KEY = "positions/boxes.parquet"
 
 Style = Literal["outlined", "plain"]
 """White capitals with a black edge, or black letters as they were typed."""
@@ -33,12 +34,25 @@ Positions = Mapping[str, Sequence[Position]]
 """By the id of a template's image, or `ANY_TEMPLATE`: the position of each box, in order."""
 
 
+class PositionTable(Kind):
+    name = "positions"
+    patterns = (_KEY,)
+    remedy = "delete it, and run memetrics positions again"
+
+    def erase(self, eraser: Eraser) -> None:
+        """It holds rectangles by an image's hash, and no content."""
+
+
+POSITIONS = PositionTable()
+
+
 def read_positions(workspace: Workspace) -> Positions:
     positions: dict[str, list[Position]] = {}
     with suppress(FileNotFoundError):
         for row in read_parquet(workspace, _KEY).to_pylist():
             own = positions.setdefault(row.pop("template_id"), [])
-            own += [] if row["x"] is None else [Position(**row)]
+            if row["x"] is not None:
+                own.append(Position(**row))
     return positions
 
 

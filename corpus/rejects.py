@@ -1,14 +1,23 @@
 """Rows that could not be used, kept with where they stood and why."""
 
 import json
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field
+from functools import partial
+from typing import Any
 
 import pyarrow as pa
 
-from ..storage.parquet import parquet_bytes
-from ..storage.tables import Row
+from ..storage.checks import NOTHING
+from ..storage.errors import RowError
+from ..storage.parquet import edit_parquet, parquet_bytes, read_note
+from ..storage.tables import Row, normalize_header
+from ..storage.tables.values import parse_id
 from ..storage.workspace import Workspace
+from .erasure import Eraser, Erasure
+from .kind import Kind
+from .meme_fields import MEME_FIELDS, TEXT_FIELDS
 
 
 @dataclass(frozen=True)
@@ -27,11 +36,82 @@ class Reject:
         return f"{self.file}, line {self.line}: {self.reason}" if self.line else f"{self.file}: {self.reason}"
 
 
-def keep_rejects(workspace: Workspace, name: str, rejects: Sequence[Reject]) -> list[str]:
+@dataclass(frozen=True)
+class Naming:
+    """How a table's rows name their memes. It is stored with its rejects, so that a meme's rows can be found."""
+
+    id_prefix: str = ""
+    columns: Mapping[str, str] = field(default_factory=dict)
+    """The headers that the user chose, by field."""
+
+    def cell(self, cells: Mapping[str, Any], name: str) -> str:
+        """Returns a field's text, or "" if the row has none."""
+        by_header = {normalize_header(header): value for header, value in cells.items()}
+        for header in (self.columns.get(name), *MEME_FIELDS[name]):
+            if header and normalize_header(header) in by_header:
+                return _text(by_header[normalize_header(header)])
+        return ""
+
+    def meme_id(self, cells: Mapping[str, Any]) -> str | None:
+        typed = self.cell(cells, "meme_id").strip()
+        with suppress(RowError):
+            return self.id_prefix + parse_id(typed) if typed else None
+        return None
+
+
+class Rejects(Kind):
+    name = "rejected rows"
+    patterns = (
+        "rejected/import-{digest}.parquet",
+        "rejected/labels-{word}.parquet",
+        "rejected/bws-{word}.parquet",
+        "rejected/embed-{word}.parquet",
+        "rejected/scrape-{word}.parquet",
+        "rejected/fetch.parquet",
+    )
+    remedy = NOTHING
+    is_dispensable = True
+
+    def erase(self, eraser: Eraser) -> None:
+        for key in self.keys(eraser.workspace):
+            naming = Naming(**read_note(eraser.workspace, key) or {})
+            edit_parquet(eraser.workspace, key, partial(_without_erased, eraser.erasure, naming))
+
+
+REJECTS = Rejects()
+
+
+def keep_rejects(workspace: Workspace, name: str, rejects: Sequence[Reject], naming: Naming | None = None) -> list[str]:
     """Stores the rejects in place of any earlier ones of that name, and returns lines that tell of them."""
     key = f"rejected/{name}.parquet"
     if not rejects:
         workspace.delete(key)
         return []
-    workspace.write(key, parquet_bytes(pa.Table.from_pylist([asdict(reject) for reject in rejects])))
+    rows = pa.Table.from_pylist([asdict(reject) for reject in rejects])
+    workspace.write(key, parquet_bytes(rows, asdict(naming or Naming())))
     return [*map(str, rejects[:3]), f"All {len(rejects):,} are kept with their reasons in {workspace.url_of(key)}"]
+
+
+def _without_erased(erasure: Erasure, naming: Naming, rejects: pa.Table) -> pa.Table:
+    if "row" not in rejects.column_names:  # embed keeps only ids and reasons
+        return rejects
+    stays = [not _is_erased(erasure, naming, json.loads(row)) for row in rejects["row"].to_pylist()]
+    return rejects.filter(pa.array(stays, pa.bool_()))
+
+
+def _is_erased(erasure: Erasure, naming: Naming, cells: Mapping[str, Any]) -> bool:
+    """Tells whether a row is a removed meme's, or has an erased caption. A short one may be another meme's too."""
+    meme_id = naming.meme_id(cells)
+    if meme_id in erasure.ids or erasure.captions.are_in(_text(list(cells.values()))):
+        return True
+    if meme_id is not None and meme_id not in erasure.reworded:
+        return False
+    texts = {name: naming.cell(cells, name) for name in TEXT_FIELDS}
+    forms = [[texts["boxes"]], [texts["caption"]], [texts["upper"], texts["lower"]]]
+    return any(map(erasure.captions.include, forms))
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, list):
+        return " ".join(map(_text, value))
+    return "" if value is None else str(value).replace("\\n", " ")

@@ -1,7 +1,6 @@
 """Named selections of memes."""
 
 from collections.abc import Sequence
-from pathlib import PurePosixPath
 from typing import Any
 
 import pyarrow as pa
@@ -9,19 +8,37 @@ import pyarrow.compute as pc
 
 from ..storage.errors import InputError, suggest
 from ..storage.parquet import parquet_bytes, read_note, read_parquet
-from ..storage.workspace import Workspace, digest
+from ..storage.workspace import Workspace
+from .erasure import Eraser
+from .kind import Kind
 from .memes import Corpus, without
 
 SET_MAKERS = ("filters", "labels", "identifications")
 """The folders in which each table comes with a set of its name."""
 
 
-def names_in(workspace: Workspace, folder: str) -> list[str]:
-    return [PurePosixPath(key).stem for key in workspace.keys(folder) if key.endswith(".parquet")]
+class Sets(Kind):
+    name = "set"
+    patterns = ("sets/{name}.parquet",)
+    remedy = "run the filter, set, labels, suggest or identify command that made it"
+    is_dispensable = True
+    removed_with = ("set", "labels")
+
+    def erase(self, eraser: Eraser) -> None:
+        """A set's note has the expression that made it."""
+        workspace = eraser.workspace
+        for key in self.keys(workspace):
+            note = read_note(workspace, key)
+            blanked = eraser.erasure.captions.blanked(note)
+            if blanked != note:
+                workspace.write(key, parquet_bytes(read_parquet(workspace, key), blanked))
+
+    def members(self, workspace: Workspace, name: str) -> pa.Array | None:
+        is_named_as_labels = workspace.exists(f"labels/{name}.parquet")
+        return None if is_named_as_labels else read_set(workspace, name)
 
 
-def set_key(name: str) -> str:
-    return f"sets/{name}.parquet"
+SETS = Sets()
 
 
 def require_free_name(workspace: Workspace, name: str, own: str) -> None:
@@ -29,29 +46,27 @@ def require_free_name(workspace: Workspace, name: str, own: str) -> None:
     for rivals in SET_MAKERS:
         if rivals != own and workspace.exists(f"{rivals}/{name}.parquet"):
             raise InputError(f"The set {name!r} belongs to the {rivals} of that name. Choose another name.")
-    if (note := read_note(workspace, set_key(name))) and (maker := note.get("maker", "set")) != own:
+    note = read_note(workspace, SETS.key(name))
+    maker = note.get("maker", "set") if note else own
+    if maker != own:
         raise InputError(f"The set {name!r} was made by `memetrics {maker}`. Choose another name.")
 
 
 def write_set(workspace: Workspace, name: str, ids: pa.ChunkedArray, note: Any = None) -> None:
     """Stores a set. The note says how it was made, if no filter, labels or identification of its name does."""
-    workspace.write(set_key(name), parquet_bytes(pa.table({"meme_id": ids}), note))
+    workspace.write(SETS.key(name), parquet_bytes(pa.table({"meme_id": ids}), note))
 
 
 def read_set(workspace: Workspace, name: str) -> pa.Array:
     """Returns the ids in a set, less those of memes that have been removed."""
     try:
-        listed = read_parquet(workspace, set_key(name))
+        listed = read_parquet(workspace, SETS.key(name))
     except FileNotFoundError:
         raise InputError(
-            f"There is no set {name!r}. {suggest(name, names_in(workspace, 'sets'))} "
+            f"There is no set {name!r}. {suggest(name, SETS.names(workspace))} "
             "Sets come from `memetrics set`, `filter`, `labels` and `identify`."
         ) from None
     return without(listed, Corpus(workspace).gone())["meme_id"].combine_chunks()
-
-
-def set_digest(workspace: Workspace, name: str) -> str:
-    return digest(read_set(workspace, name).sort().to_pylist())
 
 
 def within(workspace: Workspace, name: str | None, rows: pa.Table) -> pa.Table:

@@ -11,20 +11,43 @@ from numpy.typing import NDArray
 from ..storage.log import Log
 from ..storage.parquet import parquet_bytes
 from ..storage.workspace import Workspace
+from .erasure import Eraser
+from .kind import Kind
 from .memes import Corpus
 from .schema import GENERATED, look_up, namesakes, template_keys, with_columns
 
-FOLDER = "template_links"
+_FOLDER = "template_links"
 _REPETITIVE = ("template", "template_id", GENERATED, "group")
 
 Node = TypeVar("Node", bound=Hashable)
 
 
+class TemplateLinks(Kind):
+    name = "template links"
+    patterns = ("template_links/{file}", "template_links.manifest/{version}")
+    remedy = None  # its log is checked
+
+    def erase(self, eraser: Eraser) -> None:
+        """They hold only hashes."""
+
+    def logs(self, workspace: Workspace) -> list[Log]:
+        return [Log(workspace, _FOLDER)]
+
+
+TEMPLATE_LINKS = TemplateLinks()
+
+
 def add_links(workspace: Workspace, links: Iterable[tuple[str, str]]) -> None:
     ordered = {(min(link), max(link)) for link in links if link[0] != link[1]}
-    if new := sorted(ordered.difference(_read_links(workspace))):
-        table = pa.table(list(map(list, zip(*new, strict=True))), names=["template_id", "twin_id"])
-        Log(workspace, FOLDER).append(parquet_bytes(table))
+    new = sorted(ordered.difference(_read_links(workspace)))
+    if new:
+        table = pa.Table.from_pylist([{"template_id": first, "twin_id": second} for first, second in new])
+        Log(workspace, _FOLDER).append(parquet_bytes(table))
+
+
+def stamp_of_links(workspace: Workspace) -> list[str]:
+    """Changes whenever the links do."""
+    return Log(workspace, _FOLDER).files
 
 
 def grouped_memes(corpus: Corpus, columns: Sequence[str] = ()) -> pa.Table:
@@ -35,7 +58,8 @@ def grouped_memes(corpus: Corpus, columns: Sequence[str] = ()) -> pa.Table:
     memes, images = corpus.require_memes().manifest.following(lambda: _read_keyed(corpus, columns))
     keys = memes["group"].combine_chunks()
     groups = pc.coalesce(look_up(keys.dictionary, images), keys.dictionary)
-    if links := _read_links(corpus.workspace):  # twins take the id of the first of them
+    links = _read_links(corpus.workspace)
+    if links:  # twins take the id of the first of them
         groups = pc.coalesce(look_up(groups, first_of_linked(links)), groups)
     names = pc.unique(groups).sort()
     group = pa.DictionaryArray.from_arrays(pc.index_in(groups, names).take(keys.indices), names)
@@ -54,7 +78,8 @@ def spelt_out(memes: pa.Table) -> pa.Table:
 
 def _read_keyed(corpus: Corpus, columns: Sequence[str]) -> tuple[pa.Table, dict[str, str]]:
     """Returns the memes with their own keys for a `group`, and their `namesakes`. It holds one batch in full."""
-    tables, pairs = [], []
+    tables = []
+    pairs = []
     for batch in corpus.batches():
         memes = corpus.read_batch(batch, ["template", "template_id", *columns])
         pairs.append(memes.group_by(["template", "template_id"]).aggregate([]))
@@ -73,9 +98,12 @@ def first_of_linked(links: Iterable[tuple[Node, Node]]) -> dict[Node, Node]:
         linked.add(first)
         linked.add(second)
         linked.merge(first, second)
-    return {node: least for nodes in linked.subsets() for least in [min(nodes)] for node in nodes}
+    first_of: dict[Node, Node] = {}
+    for nodes in linked.subsets():
+        first_of |= dict.fromkeys(nodes, min(nodes))
+    return first_of
 
 
 def _read_links(workspace: Workspace) -> list[tuple[str, str]]:
-    tables = Log(workspace, FOLDER).read()
+    tables = Log(workspace, _FOLDER).read()
     return [(row["template_id"], row["twin_id"]) for table in tables for row in table.to_pylist()]

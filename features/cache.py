@@ -15,6 +15,7 @@ from ..corpus.memes import Corpus
 from ..corpus.schema import FINISHED, GENERATED, is_finished
 from ..corpus.template_links import grouped_memes, spelt_out
 from ..storage.errors import InputError, MissingVectorsError, some_of
+from ..storage.migration import for_reading
 from ..storage.workspace import Workspace
 from .pools import Pools
 from .store.index import Index, Ready
@@ -26,7 +27,8 @@ class _Tables:
     """What is read of one version of the corpus."""
 
     def __init__(self, corpus: Corpus) -> None:
-        self._corpus, self.version = corpus, corpus.version
+        self._corpus = corpus
+        self.version = corpus.version
 
     @cached_property
     def encoded(self) -> pa.Table:
@@ -50,8 +52,9 @@ class Cache:
     """A workspace's vectors and memes. With `copies`, each shard that is read is also kept in that folder."""
 
     def __init__(self, workspace: Workspace, copies: Workspace | None = None) -> None:
-        workspace.check()
-        self.workspace, self.corpus, self.embeddings = workspace, Corpus(workspace), read_embeddings(workspace)
+        self.workspace = for_reading(workspace)
+        self.corpus = Corpus(self.workspace)
+        self.embeddings = read_embeddings(self.workspace)
         self.indexes = {name: Index(self.corpus, embedding, copies) for name, embedding in self.embeddings.items()}
         self._tables = _Tables(self.corpus)
 
@@ -85,7 +88,8 @@ class Cache:
         """Returns these memes' template, boxes and group, in the order asked. An unknown id raises."""
         memes = self._of_corpus().encoded.drop_columns(GENERATED)
         memes = memes.filter(pc.is_in(memes["meme_id"], ids))  # so that only these are hashed and copied
-        if (rows := pc.index_in(ids, memes["meme_id"])).null_count:
+        rows = pc.index_in(ids, memes["meme_id"])
+        if rows.null_count:
             raise unknown_ids(self.workspace, ids.filter(pc.is_null(rows)).to_pylist())
         return spelt_out(memes).take(rows)
 
@@ -100,8 +104,9 @@ class Cache:
         """Returns a vector for each id. If one is missing it raises, naming the command that fills it."""
         index = self.indexes[embedding]
         while True:
-            places = self._places(embedding, ready := index.ready(), ids)
-            is_lost = np.isnan((vectors := index.vectors(ready, view, places))[:, 0])
+            ready = index.ready()
+            vectors = index.vectors(ready, view, self._places(embedding, ready, ids))
+            is_lost = np.isnan(vectors[:, 0])
             if not (is_lost.any() and index.catch_up(ready)):  # compaction may have moved them
                 break
         advice = f"A shard is lost or damaged: run `memetrics verify --repair`, then `{self._command(embedding)}`."
@@ -110,7 +115,8 @@ class Cache:
 
     def _places(self, embedding: str, ready: Ready, ids: pa.Array) -> Rows:
         advice = f"If they are in this workspace, `{self._command(embedding)}` fills them or says why not."
-        _require(ids, (places := ready.places_of(ids)) < 0, embedding, advice)
+        places = ready.places_of(ids)
+        _require(ids, places < 0, embedding, advice)
         return places
 
     def _command(self, embedding: str) -> str:

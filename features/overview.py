@@ -6,8 +6,8 @@ from html import escape
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..corpus.labels import class_names, read_labels
-from ..corpus.sets import names_in, read_set
+from ..corpus.labels import LABEL_TABLES, class_names, read_labels
+from ..corpus.sets import SETS, read_set
 from ..corpus.splits import split_names
 from ..storage.workspace import Workspace
 from .cache import Cache
@@ -50,8 +50,8 @@ def _contents(cache: Cache) -> tuple[str, list[tuple[str, str, str, str]], dict[
     ]
     lists = {
         "Blocks": sorted(available_blocks(cache.embeddings)),
-        "Sets": [f"{name} ({len(read_set(workspace, name)):,})" for name in names_in(workspace, "sets")],
-        "Labels": [_counted(workspace, name) for name in names_in(workspace, "labels")],
+        "Sets": [f"{name} ({len(read_set(workspace, name)):,})" for name in SETS.names(workspace)],
+        "Labels": [_counted(workspace, name) for name in LABEL_TABLES.names(workspace)],
     }
     joined = {name: ", ".join(values) or "none" for name, values in lists.items()}
     return f"Features of {memes:,} memes at {workspace.url}", embeddings, joined

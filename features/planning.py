@@ -158,8 +158,9 @@ def _draft(draft: Draft, axis: Axis, inputs: pa.Table, added: Versions, workers:
 def _number(book: Book, axis: Axis, drafted: Sequence[Drafted], shards: list[Shard]) -> Book:
     """Returns the listing with these reservations at the axis's end, and adds their shards to `shards`."""
     for each in drafted:
-        span = (first := book.next_shard(axis), first + len(each.sizes))
-        reservation = Reservation(each.key, axis.dimension, [span], sum(each.sizes), each.added, is_sealed=True)
+        first = book.next_shard(axis)
+        span = (first, first + len(each.sizes))
+        reservation = Reservation(each.key, axis.dimension, [span], sum(each.sizes), each.added)
         extents = book.extents | {axis.dimension: (span[1] - 1) * axis.shard_rows + each.sizes[-1]}
         book = replace(book, reservations=[*book.reservations, reservation], extents=extents)
         if axis.view:

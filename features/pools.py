@@ -1,5 +1,6 @@
 """Which captions make up each template's context: those that people wrote, drawn by a hash of their text alone."""
 
+import hashlib
 import zlib
 from collections.abc import Iterable
 
@@ -19,22 +20,40 @@ class Pools:
         """Takes all `grouped_memes`, with their `boxes` and `GENERATED`."""
         texts = (text or "" for chunk in memes["boxes"].chunks for text in captions(chunk).to_pylist())
         draws = np.fromiter((zlib.crc32(text.encode()) for text in texts), np.uint32, len(memes))
-        groups, order = group_numbers(memes), np.lexsort([draws, group_numbers(memes)])
-        order = order[(np.asarray(memes["boxes"].is_valid()) & np.asarray(memes[GENERATED].is_null()))[order]]
+        groups = group_numbers(memes)
+        is_peoples_caption = np.asarray(memes["boxes"].is_valid()) & np.asarray(memes[GENERATED].is_null())
+        order = np.lexsort([draws, groups])
+        order = order[is_peoples_caption[order]]
         self._ids = memes["meme_id"].take(order).combine_chunks()
+        self._draws = draws[order]
         self._names = pd.Index(memes["group"].combine_chunks().dictionary.to_pandas())
         self._edges = np.searchsorted(groups[order], np.arange(len(self._names) + 1))
 
     def of(self, group: str, most: int = MOST) -> pa.Array:
         """Returns the ids of a group's pool."""
+        return self._ids[self._places(group, most)]
+
+    def digest(self, groups: Iterable[str], most: int = MOST) -> str:
+        """Returns a text that changes when the captions in these groups' pools do."""
+        hashed = hashlib.sha256()
+        for group in sorted(groups):
+            draws = self._draws[self._places(group, most)]
+            hashed.update(f"{group} {len(draws)} ".encode() + draws.astype("<u4").tobytes())
+        return hashed.hexdigest()[:16]
+
+    def digest_of_lenders(self) -> str:
+        return self.digest(self.lenders(), FEW)
+
+    def _places(self, group: str, most: int) -> slice:
         if group not in self._names:
-            return self._ids[:0]
+            return slice(0, 0)
         start, stop = self._edges[self._names.get_loc(group) :][:2]
-        return self._ids[start : min(stop, start + most)]
+        return slice(start, min(stop, start + most))
 
     def lenders(self) -> dict[str, pa.Array]:
         """Returns, by group, the ids of the captions that a template with few may borrow."""
-        return {group: ids for group in self._names if len(ids := self.of(group, FEW))}
+        pools = {group: self.of(group, FEW) for group in self._names}
+        return {group: ids for group, ids in pools.items() if len(ids)}
 
     def has_few(self, group: str) -> bool:
         return len(self.of(group)) <= FEW

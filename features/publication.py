@@ -8,14 +8,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..analysis.learning.folds import grouped_folds
-from ..corpus.predictions import models_with_predictions, read_model_predictions
 from ..corpus.schema import GENERATED, INFERRED, captions
 from ..corpus.splits import split_names
 from ..storage.errors import InputError, some_of, suggest
 from ..storage.parquet import parquet_bytes, read_parquet
 from ..storage.workspace import Workspace
+from .cache import Cache
 from .card import COLUMNS, card_text, prediction_meaning
 from .columns import Columns, count_templates, stored_columns
+from .inputs import Present
+from .predictions import PREDICTIONS, read_model_predictions
 
 log = logging.getLogger(__name__)
 
@@ -32,7 +34,11 @@ def publish_dataset(
     predicted, meanings = _predictions(workspace, memes["meme_id"])
     own, further = stored_columns(workspace, memes, [*predicted, "fold"])
     known = dict(zip(memes.column_names, memes.columns, strict=True)) | own
-    empty = ["template", "template_id"] * (not count_templates(memes)) + ["split"] * (not split_names(memes))
+    empty = []
+    if not count_templates(memes):
+        empty += ["template", "template_id"]
+    if not split_names(memes):
+        empty.append("split")
     further = {name: values for name, values in further.items() if values.null_count < len(values)}
     columns = {name: known[name] for name in COLUMNS if name in known and name not in empty} | further | predicted
     table = pa.table(_leave_out(columns, without))
@@ -48,13 +54,18 @@ def publish_dataset(
 
 def _predictions(workspace: Workspace, ids: pa.ChunkedArray) -> tuple[Columns, dict[str, str]]:
     """Returns the columns of each model that has predicted any of these memes, and what each holds."""
-    columns, meanings = {}, {}
-    for model in models_with_predictions(workspace):
-        predictions = read_model_predictions(workspace, model)
-        if (rows := pc.index_in(ids, predictions["meme_id"].combine_chunks())).null_count < len(ids):
-            for field in predictions.drop_columns("meme_id").column_names:
-                name = f"predicted_{model}_{field}"
-                columns[name], meanings[name] = predictions[field].take(rows), prediction_meaning(model, field)
+    present = Present(Cache(workspace))
+    columns = {}
+    meanings = {}
+    for model in PREDICTIONS.names(workspace):
+        if not pc.any(pc.is_in(ids, PREDICTIONS.members(workspace, model))).as_py():
+            continue
+        predictions = read_model_predictions(present, model)
+        rows = pc.index_in(ids, predictions["meme_id"].combine_chunks())
+        for field in predictions.drop_columns("meme_id").column_names:
+            name = f"predicted_{model}_{field}"
+            columns[name] = predictions[field].take(rows)
+            meanings[name] = prediction_meaning(model, field)
     return columns, meanings
 
 

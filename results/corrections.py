@@ -56,7 +56,7 @@ def _edits_in(url: str | None, entries: Sequence[Entry], dataset_of: DatasetOf) 
 def _is_persons(cells: Mapping[str, str], *, only_edits: bool) -> bool:
     """Tells whether a row's verdict is a person's. In a copy of our own table, most are still the machine's."""
     was_corrected = bool(cells.get("corrected_from"))
-    if AS_WRITTEN not in cells:  # a table of their own, or ours of format 1
+    if AS_WRITTEN not in cells:  # so nothing shows which verdicts were edited
         return was_corrected or not only_edits
     return cells["verdict"] != cells[AS_WRITTEN] or (was_corrected and not only_edits)
 

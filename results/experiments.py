@@ -2,19 +2,23 @@
 
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any
 
 import pandas as pd
 import pyarrow as pa
-from pydantic import model_validator
 
 from ..analysis.learning.by_class import class_lines
 from ..analysis.learning.metrics import title_of
 from ..analysis.learning.ordering import Ordered
 from ..analysis.learning.results import LearningCurve, Results
 from ..analysis.learning.scores import Scores, real_and_shuffled, score
+from ..corpus.erasure import Eraser
+from ..corpus.kind import Input, Kind
 from ..corpus.labels import YES_OR_NO
 from ..corpus.splits import Division, role_of
+from ..features.inputs import inputs_of_labelled_memes
+from ..features.recipes import available_blocks
+from ..features.store.layout import read_embeddings
+from ..storage.checks import Check
 from ..storage.parquet import parquet_bytes, read_parquet
 from ..storage.workspace import Workspace, json_bytes
 from .leakage import read_leaks
@@ -27,7 +31,6 @@ _UNGROUPED_SHARE = 0.9
 class Experiment(Results, Summary):
     name: str
     labels: str
-    labels_digest: str
     head: str
     memes: int
     templates: int
@@ -49,28 +52,19 @@ class Experiment(Results, Summary):
     folds_of: list[str] = field(default_factory=list)
     """The training splits that it made its folds of."""
     train_set: str | None = None
-    train_set_digest: str | None = None
     learnt_from: int | None = None
     """The memes that fits could learn from, a part of which may have tuned them."""
     leaked: int | None = None
     """The tested memes with a copy or a relative in training. None until `leakage` has looked."""
     without_leaks: dict[str, Scores] = field(default_factory=dict)
     """By recipe: its scores on the other tested memes."""
-    corpus_version: int = 0
     weighted: bool = False
     """Whether the head weighed the memes as the labels say."""
     ordered: Ordered | None = None
     fits_in: dict[str, str] = field(default_factory=dict)
     """By recipe: the folder of its fits, which also have the predictions for memes without a class."""
-
-    @model_validator(mode="before")
-    @classmethod
-    def _from_any_release(cls, stored: Any) -> Any:
-        try:
-            _complete_scores(stored)
-        except (AttributeError, KeyError, TypeError) as error:
-            raise ValueError("This is not an experiment") from error
-        return stored
+    made_from: list[Input] = field(default_factory=list)
+    """Empty if that was not recorded."""
 
     @property
     def is_grouped(self) -> bool:
@@ -191,21 +185,38 @@ class Experiment(Results, Summary):
         return "\n".join(lines)
 
 
-def _complete_scores(stored: dict[str, Any]) -> None:
-    """Fills in the fields of `Scores` that earlier releases stored only elsewhere in a result."""
-    for scores in stored["models"].values():
-        scores.setdefault("memes", stored["memes"])
-        scores.setdefault("ordered", stored.get("ordered"))
-        accuracy = {
-            "value": scores["accuracy"],
-            "interval": scores["interval"],
-            "chance": stored["majority"],
-            "shuffled": scores["shuffled"],
-        }
-        scores["metrics"] = {"accuracy": accuracy} | scores.get("metrics", {})
-    for recipe, scores in stored.get("without_leaks", {}).items():
-        scores.setdefault("fits", stored["models"][recipe]["fits"])
-        scores.setdefault("interval", scores["metrics"]["accuracy"]["interval"])
+class Experiments(Kind):
+    name = "experiment"
+    patterns = ("experiments/{name}/result.json", "experiments/{name}/predictions.parquet")
+    remedy = "run memetrics cv again"
+    is_result = True
+    removed_with = ("experiment",)
+
+    def erase(self, eraser: Eraser) -> None:
+        """They hold ids, classes and probabilities, and no content."""
+
+    def checks(self, workspace: Workspace) -> list[Check]:
+        keys = [pattern.format(name=name) for name in self.names(workspace) for pattern in self.patterns]
+        return [Check(key, self.remedy) for key in keys]
+
+    def inputs(self, workspace: Workspace, name: str) -> list[Input]:
+        experiment = workspace.read_json(self.key(name), Experiment)
+        return experiment.made_from or _inputs_by_name(workspace, experiment)
+
+
+EXPERIMENTS = Experiments()
+
+
+def _inputs_by_name(workspace: Workspace, experiment: Experiment) -> list[Input]:
+    """Without a record, an experiment still names what it used."""
+    inputs = inputs_of_labelled_memes(experiment.labels)
+    if experiment.train_set:
+        inputs.append(Input("set", experiment.train_set))
+    used = {block.strip() for recipe in experiment.models for block in recipe.split("+")}
+    blocks = available_blocks(read_embeddings(workspace))
+    return inputs + [
+        Input("encoder", block.embedding) for name, block in blocks.items() if name in used and block.embedding
+    ]
 
 
 def _listed(splits: list[str]) -> str:
@@ -228,7 +239,7 @@ def with_leaks(workspace: Workspace, experiment: Experiment, predictions: pd.Dat
 
 def save_experiment(workspace: Workspace, experiment: Experiment, predictions: pd.DataFrame) -> None:
     table = pa.Table.from_pandas(predictions, preserve_index=False)
-    result = f"experiments/{experiment.name}/result.json"
+    result = EXPERIMENTS.key(experiment.name)
     workspace.delete(result)  # so that an earlier one of this name is never read with these predictions
     workspace.write(predictions_key(experiment), parquet_bytes(table))
     workspace.write(result, json_bytes(experiment.as_dict()))
@@ -236,8 +247,8 @@ def save_experiment(workspace: Workspace, experiment: Experiment, predictions: p
 
 def read_experiments(workspace: Workspace) -> list[Experiment]:
     """Returns the finished experiments, newest first."""
-    keys = [f"experiments/{name}/result.json" for name in workspace.folders("experiments")]
-    experiments = workspace.concurrently(partial(workspace.read_json, kind=Experiment), filter(workspace.exists, keys))
+    keys = [key for key in EXPERIMENTS.keys(workspace) if key.endswith(".json")]
+    experiments = workspace.concurrently(partial(workspace.read_json, kind=Experiment), keys)
     return sorted(experiments, key=lambda experiment: experiment.run, reverse=True)
 
 

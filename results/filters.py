@@ -5,7 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from ..corpus.sets import read_set, write_set
+from ..corpus.erasure import Eraser
+from ..corpus.kind import Input, Kind
+from ..corpus.sets import SETS, read_set, write_set
+from ..features.inputs import as_note, inputs_in
 from ..storage.parquet import parquet_bytes, read_note
 from ..storage.workspace import Workspace, digest
 from .summary import Summary
@@ -33,20 +36,45 @@ class FilterSummary(Summary):
         return "\n".join([*lines, f"The set {self.name!r} has {self.kept:,} memes on {self.templates:,} templates."])
 
 
-def save_filter(workspace: Workspace, summary: FilterSummary, inputs: str, kept: pa.Table, dropped: pa.Table) -> None:
-    """Stores the set, and each dropped meme's `reason`. `inputs` is a digest of all that decided them."""
+class Filters(Kind):
+    name = "filter"
+    patterns = ("filters/{name}.parquet",)
+    remedy = "run memetrics filter again"
+    is_dispensable = True
+    is_result = True
+    removed_with = ("set",)
+
+    def erase(self, eraser: Eraser) -> None:
+        """They hold ids and reasons, and no content."""
+
+    def inputs(self, workspace: Workspace, name: str) -> list[Input]:
+        return inputs_in(read_note(workspace, self.key(name)))
+
+
+FILTERS = Filters()
+
+
+def save_filter(
+    workspace: Workspace, summary: FilterSummary, job: str, inputs: list[Input], kept: pa.Table, dropped: pa.Table
+) -> None:
+    """Stores the set, and each dropped meme's `reason`. `job` is a digest of all that decided them."""
     write_set(workspace, summary.name, kept["meme_id"])
-    note = {"inputs": inputs, "kept": digest(kept["meme_id"].to_pylist()), "summary": summary.as_dict()}
-    workspace.write(f"filters/{summary.name}.parquet", parquet_bytes(dropped, note))
+    note = {
+        "inputs": job,
+        "made_from": as_note(inputs),
+        "kept": digest(kept["meme_id"].to_pylist()),
+        "summary": summary.as_dict(),
+    }
+    workspace.write(FILTERS.key(summary.name), parquet_bytes(dropped, note))
 
 
-def finished_filter(workspace: Workspace, name: str, inputs: str) -> FilterSummary | None:
-    """Returns the stored summary, if it was made from these inputs and its set is still as it left it."""
-    note = read_note(workspace, f"filters/{name}.parquet")
-    if not (note and note["inputs"] == inputs and workspace.exists(f"sets/{name}.parquet")):
+def finished_filter(workspace: Workspace, name: str, job: str, inputs: list[Input]) -> FilterSummary | None:
+    """Returns the stored summary, if the same job made it from the same inputs, and its set is as it left it."""
+    note = read_note(workspace, FILTERS.key(name))
+    if not (note and note["inputs"] == job and inputs_in(note) == inputs and workspace.exists(SETS.key(name))):
         return None
     return FilterSummary(**note["summary"]) if note["kept"] == digest(read_set(workspace, name).to_pylist()) else None
 
 
 def read_filters(workspace: Workspace) -> list[FilterSummary]:
-    return [FilterSummary(**read_note(workspace, key)["summary"]) for key in workspace.keys("filters")]
+    return [FilterSummary(**read_note(workspace, key)["summary"]) for key in FILTERS.keys(workspace)]

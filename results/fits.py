@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from statistics import fmean
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -11,21 +11,37 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..analysis.learning.folds import NO_CLASS, Fold
-from ..analysis.learning.heads.fitting import Head
 from ..analysis.learning.heads.network import Fit, Floats
 from ..analysis.learning.ordering import order_by_template
 from ..analysis.learning.predictions import as_columns
 from ..corpus import template_links
+from ..corpus.erasure import Eraser
+from ..corpus.kind import Kind
 from ..corpus.memes import Corpus
 from ..features.recipes import Recipe
-from ..storage.log import Log
 from ..storage.parquet import parquet_bytes, read_note, read_parquet, read_parquets, table_digest
 from ..storage.workspace import Workspace, digest
 from .models import network_bytes
 
+if TYPE_CHECKING:  # it takes half a second to import, and `status` needs this module
+    from ..analysis.learning.heads.fitting import Head
+
 # Part of every fit's name. Raise it when a block, a head or the split changes, so that old fits are not reused.
 _PROTOCOL = 3
 _ROWS_AT_ONCE = 500_000
+
+
+class Fits(Kind):
+    name = "fit"
+    patterns = ("fits/designs/{digest}.parquet", "fits/{digest}/{word}-fold{number}.parquet")
+    remedy = "run memetrics cv again"
+    is_dispensable = True
+
+    def erase(self, eraser: Eraser) -> None:
+        """They hold ids, classes and probabilities, and no content."""
+
+
+FITS = Fits()
 
 
 @dataclass(frozen=True)
@@ -34,7 +50,7 @@ class PlannedFit:
 
     folder: str
     recipe: str
-    head: Head
+    head: "Head"
     fold: Fold
     shuffled: bool = False
     """Whether it learns and is tested on shuffled labels, as a baseline."""
@@ -79,7 +95,7 @@ def features_version(workspace: Workspace, text: str, recipe: Recipe) -> list[An
         if {"--view", "--as"} <= set(embedding.command.split()):
             version.append(embedding.views)
     if recipe.has_context:  # a template's other captions grow as memes are added, and as templates are linked
-        version.append(Corpus(workspace).stamp_of_people() + Log(workspace, template_links.FOLDER).files)
+        version.append(Corpus(workspace).stamp_of_people() + template_links.stamp_of_links(workspace))
     return version
 
 

@@ -1,23 +1,25 @@
 """What a workspace holds, and what is left to do."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow.compute as pc
 
+from ..corpus.labels import LABEL_TABLES
 from ..corpus.memes import Corpus
 from ..corpus.schema import GENERATED, count_generated, template_groups
-from ..corpus.sets import names_in, read_set
-from ..features.store.currency import against_corpus
+from ..corpus.sets import SETS, read_set
 from ..features.store.index import Index
 from ..features.store.layout import ROW, Axis, Embedding, read_embeddings
 from ..features.store.ledger import FAILED, PENDING, Ledger
-from ..results.experiments import read_experiments
-from ..results.models import model_names
-from ..results.staleness import outdated, outdated_models
-from ..results.studies.store import Progress, Study, study_names
+from ..features.store.usable_rows import against_corpus
 from ..storage.workspace import Workspace
+from .bookkeeping import UNFINISHED_ERASURE
+from .experiments import read_experiments
+from .models import model_names
 from .removal import removed_things
+from .staleness import Stale, find_stale
+from .studies.store import STUDIES, Progress, Study
 from .summary import Summary
 
 
@@ -45,15 +47,15 @@ class Status(Summary):
     studies: dict[str, Progress]
     encoders: dict[str, EncoderStatus]
     experiments: list[str]
-    outdated: list[str]
-    """The experiments that would come out differently today."""
-    why_outdated: dict[str, str]
     models: list[str]
-    outdated_models: dict[str, str]
-    """For each model that learnt from memes which have changed since, how they have."""
+    stale: list[Stale]
+    """The results that would come out differently today, or that cannot be vouched for."""
     left: list[str]
     generated: dict[str, int]
     """How many memes each language model wrote."""
+
+    def why_stale(self, kind: str, name: str) -> str | None:
+        return next((each.why for each in self.stale if (each.kind, each.name) == (kind, name)), None)
 
     def __str__(self) -> str:
         synthetic = f", {self.synthetic:,} of them SYNTHETIC" if self.synthetic else ""
@@ -63,54 +65,57 @@ class Status(Summary):
         lines.append(f"Labels: {', '.join(self.labels) or 'none'}")
         lines += [f"Study {name}: {progress}" for name, progress in self.studies.items()]
         lines.append("Encoders:" if self.encoders else "Encoders: none")
-        lines += [
-            f"  {name}: {each.embedded:,} of {self.memes:,} memes, {each.pending:,} pending, {each.failed:,} failed, "
-            f"{each.truncated:,} truncated; {each.source}{' (UNTRAINED weights)' * each.untrained}"
-            for name, each in self.encoders.items()
-        ]
-        experiments = [f"{name} ({why})" if (why := self.why_outdated.get(name)) else name for name in self.experiments]
-        lines.append(f"Experiments: {', '.join(experiments) or 'none'}")
-        models = [f"{name} ({why})" if (why := self.outdated_models.get(name)) else name for name in self.models]
-        lines.append(f"Models: {', '.join(models) or 'none'}")
-        return "\n".join([*lines, *(f"To do: {task}" for task in self.left)])
+        for name, each in self.encoders.items():
+            untrained = " (UNTRAINED weights)" if each.untrained else ""
+            lines.append(
+                f"  {name}: {each.embedded:,} of {self.memes:,} memes, {each.pending:,} pending, {each.failed:,} "
+                f"failed, {each.truncated:,} truncated; {each.source}{untrained}"
+            )
+        lines.append(f"Experiments: {', '.join(self.experiments) or 'none'}")
+        lines.append(f"Models: {', '.join(self.models) or 'none'}")
+        lines += [f"STALE: the {each.kind} {each.name!r}, made {each.why}" for each in self.stale]
+        lines += [f"To do: {task}" for task in self.left]
+        return "\n".join(lines)
 
 
 def take_inventory(workspace: Workspace) -> Status:
     """Counts the workspace's memes, sets, labels, vectors and experiments."""
     corpus = Corpus(workspace)
     memes = corpus.read(["template", "template_id", "synthetic", GENERATED])
-    encoders = {name: _encoder_status(corpus, embedding) for name, embedding in read_embeddings(workspace).items()}
-    labels = names_in(workspace, "labels")
-    experiments = read_experiments(workspace)
-    old = outdated(workspace, experiments)
-    left = [f"finish {name}: {each.command}" for name, each in encoders.items() if each.pending or each.failed]
-    studies = {name: Study(workspace, name).progress() for name in study_names(workspace)}
-    left += [progress.next_step for progress in studies.values() if progress.next_step]
-    if removed_things(workspace) or len(corpus.revisions([], corpus.amendments.removed)):
-        left.append("erase what was removed: memetrics compact")
-    stages = {
-        "memetrics import SOURCE": len(memes),
-        "memetrics embed --encoder NAME": encoders,
-        "memetrics labels FILE --name NAME": labels,
-        "memetrics cv --labels NAME --model RECIPE": len(experiments) > len(old),
-    }
-    return Status(
+    status = Status(
         workspace=workspace.url,
         memes=len(memes),
         templates=pc.count_distinct(template_groups(memes.filter(pc.is_valid(memes["template"])))).as_py(),
         synthetic=pc.sum(memes["synthetic"], min_count=0).as_py(),
-        sets={name: len(read_set(workspace, name)) for name in names_in(workspace, "sets")},
-        labels=labels,
-        studies=studies,
-        encoders=encoders,
-        experiments=[each.name for each in experiments],
-        outdated=sorted(old),
-        why_outdated=old,
+        sets={name: len(read_set(workspace, name)) for name in SETS.names(workspace)},
+        labels=LABEL_TABLES.names(workspace),
+        studies={name: Study(workspace, name).progress() for name in STUDIES.names(workspace)},
+        encoders={name: _encoder_status(corpus, embedding) for name, embedding in read_embeddings(workspace).items()},
+        experiments=[each.name for each in read_experiments(workspace)],
         models=model_names(workspace),
-        outdated_models=outdated_models(workspace),
-        left=left + [command for command, result in stages.items() if not result][:1],
+        stale=find_stale(workspace),
+        left=[],
         generated=count_generated(memes),
     )
+    return replace(status, left=_left_to_do(status, corpus))
+
+
+def _left_to_do(status: Status, corpus: Corpus) -> list[str]:
+    """Returns the unfinished work, and then the first step on the way to an experiment that has not been taken."""
+    left = [f"finish {name}: {each.command}" for name, each in status.encoders.items() if each.pending or each.failed]
+    left += [progress.next_step for progress in status.studies.values() if progress.next_step]
+    has_removed_rows = len(corpus.revisions([], corpus.amendments.removed)) > 0
+    if has_removed_rows or removed_things(corpus.workspace) or corpus.workspace.exists(UNFINISHED_ERASURE):
+        left.append("erase what was removed: memetrics compact")
+    current_experiments = [name for name in status.experiments if not status.why_stale("experiment", name)]
+    steps = {
+        "memetrics import SOURCE": status.memes,
+        "memetrics embed --encoder NAME": status.encoders,
+        "memetrics labels FILE --name NAME": status.labels,
+        "memetrics cv --labels NAME --model RECIPE": current_experiments,
+    }
+    not_taken = [command for command, outcome in steps.items() if not outcome]
+    return left + not_taken[:1]
 
 
 def _encoder_status(corpus: Corpus, embedding: Embedding) -> EncoderStatus:

@@ -2,14 +2,18 @@
 
 from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..corpus.labels import class_names, read_labels
+from ..corpus.erasure import Eraser
+from ..corpus.kind import Input, Kind, Scope
+from ..corpus.labels import LABEL_TABLES, class_names, read_labels
 from ..corpus.splits import in_splits, with_role
+from ..features.cache import Cache
+from ..features.inputs import Present, as_note, inputs_in
 from ..storage.parquet import parquet_bytes, read_note, read_parquet
 from ..storage.workspace import Workspace, digest
 
@@ -60,25 +64,58 @@ def held_out_splits(labels: pa.Table) -> list[str]:
     return [*with_role(labels, "validation"), *with_role(labels, "test")]
 
 
+class Leakage(Kind):
+    name = "leakage"
+    patterns = ("leakage/{name}.parquet",)
+    remedy = "run memetrics leakage again"
+    is_dispensable = True
+    is_result = True
+    removed_with = ("labels",)
+
+    def erase(self, eraser: Eraser) -> None:
+        """It holds pairs of ids, and no content."""
+
+    def inputs(self, workspace: Workspace, name: str) -> list[Input]:
+        return inputs_in(read_note(workspace, self.key(name)))
+
+
+LEAKAGE = Leakage()
+
+
+def record_leakage_inputs(workspace: Workspace, labels: str) -> list[Input]:
+    """Returns what a search of these labels' splits rests on. Call it before the search."""
+    scope = Scope(LABEL_TABLES.key(labels))
+    inputs = [Input("splits", labels, scope), Input("memes", scope=scope), Input("content", scope=scope)]
+    return Present(Cache(workspace)).record(inputs)
+
+
 def save_leaks(
-    workspace: Workspace, labels: pa.Table, name: str, pairs: pa.Table, unusable: Sequence[str] = ()
+    workspace: Workspace,
+    labels: pa.Table,
+    name: str,
+    pairs: pa.Table,
+    inputs: list[Input],
+    unusable: Sequence[str] = (),
 ) -> None:
     """Stores the `PAIRS` that were found in these labels' splits, and the ids of the memes that were not compared."""
-    note = {"splits": _splits_digest(labels), "unusable": unusable}
-    workspace.write(_key(name), parquet_bytes(pairs, note))
+    note = {"splits": _splits_digest(labels), "unusable": unusable, "made_from": as_note(inputs)}
+    workspace.write(LEAKAGE.key(name), parquet_bytes(pairs, note))
 
 
 def read_leaks(workspace: Workspace, labels: str) -> pa.Table | None:
     """Returns a row for each pair of a held-out `meme_id` and a `training_id`, with its `split` and `kind`.
 
-    Pairs hold for all labels with the same splits. It returns None if `leakage` has not run on those.
+    Pairs hold for all labels with the same splits. It returns None if `leakage` has not run on those, or their
+    memes have changed since.
     """
-    return read_parquet(workspace, key) if (key := _find(workspace, labels)) else None
+    key = _find(workspace, labels)
+    return read_parquet(workspace, key) if key else None
 
 
 def read_unusable(workspace: Workspace, labels: str) -> list[str]:
     """Returns the ids of the memes that `leakage` could not compare."""
-    return list(read_note(workspace, key).get("unusable", [])) if (key := _find(workspace, labels)) else []
+    key = _find(workspace, labels)
+    return list(read_note(workspace, key).get("unusable", [])) if key else []
 
 
 def nearest_pairs(pairs: pa.Table) -> pa.Table:
@@ -88,7 +125,8 @@ def nearest_pairs(pairs: pa.Table) -> pa.Table:
 
 def with_classes(workspace: Workspace, labels: str, pairs: pa.Table) -> pa.Table:
     """Adds each pair's `class` and `training_class`, by name. They are not stored, as other labels share the pairs."""
-    table, names = read_labels(workspace, labels), pa.array(class_names(workspace, labels), pa.string())
+    table = read_labels(workspace, labels)
+    names = pa.array(class_names(workspace, labels), pa.string())
     for column, ids in (("class", "meme_id"), ("training_class", "training_id")):
         pairs = pairs.append_column(column, names.take(_labels_of(table, pairs[ids])))
     return pairs
@@ -97,7 +135,9 @@ def with_classes(workspace: Workspace, labels: str, pairs: pa.Table) -> pa.Table
 def count_leaks(labels: pa.Table, pairs: pa.Table, unusable: Collection[str]) -> dict[str, SplitLeaks]:
     """Returns the counts for each held-out split."""
     trained = Counter(labels["label"].filter(in_splits(labels, with_role(labels, "train"))).drop_null().to_pylist())
-    nearest, unusable, counts = nearest_pairs(pairs), set(unusable), {}
+    nearest = nearest_pairs(pairs)
+    unusable = set(unusable)
+    counts = {}
     for split in held_out_splits(labels):
         ids = labels["meme_id"].filter(in_splits(labels, [split])).to_pylist()
         own = nearest.filter(in_splits(nearest, [split]))
@@ -123,17 +163,22 @@ def _labels_of(labels: pa.Table, ids: pa.ChunkedArray) -> pa.ChunkedArray:
 
 def _find(workspace: Workspace, labels: str) -> str | None:
     """Returns the key of pairs that were found in these labels' splits, and their own before any other."""
-    splits = _splits_digest(read_labels(workspace, labels))
-    for key in sorted(workspace.keys("leakage"), key=lambda key: key != _key(labels)):
-        if key.endswith(".parquet") and (read_note(workspace, key) or {}).get("splits") == splits:
+    own_first = sorted(LEAKAGE.keys(workspace), key=lambda key: key != LEAKAGE.key(labels))
+    splits = _splits_digest(read_labels(workspace, labels)) if own_first else None
+    for key in own_first:
+        note = read_note(workspace, key) or {}
+        if note.get("splits") == splits and _has_same_memes(workspace, labels, inputs_in(note)):
             return key
     return None
+
+
+def _has_same_memes(workspace: Workspace, labels: str, recorded: list[Input]) -> bool:
+    """The pairs may have been found for other labels with these splits, which need not be there any more."""
+    scope = Scope(LABEL_TABLES.key(labels))
+    content = [replace(each, scope=scope) for each in recorded if each.kind == "content"]
+    return Present(Cache(workspace)).why_stale(content) is None
 
 
 def _splits_digest(labels: pa.Table) -> str:
     columns = [name for name in ("meme_id", "split") if name in labels.column_names]
     return digest(labels.select(columns).sort_by("meme_id").to_pydict())
-
-
-def _key(name: str) -> str:
-    return f"leakage/{name}.parquet"

@@ -12,19 +12,23 @@ from pydantic import TypeAdapter
 from safetensors import numpy as safetensors
 
 from ..analysis.learning.heads.network import Network
+from ..corpus.erasure import Eraser
+from ..corpus.kind import Input, Kind
 from ..corpus.labels import YES_OR_NO
-from ..corpus.predictions import drop_other_predictions
 from ..corpus.splits import Division
 from ..features.encoders.commits import Commit
+from ..features.inputs import inputs_of_labelled_memes
+from ..features.predictions import drop_other_predictions
 from ..features.store.layout import Embedding
+from ..storage.checks import Check, parses
 from ..storage.errors import InputError, suggest
 from ..storage.parquet import parquet_bytes, read_parquet
 from ..storage.workspace import Workspace, check_name, digest, json_bytes
 
-MODELS = "models"
 _CARD = "model.json"
 _PROJECTIONS = "projections"  # in place of layer 0, in a network that fuses
-_PHRASES, _PHRASES_AT = "phrases.table", "phrases.start"
+_PHRASES = "phrases.table"
+_PHRASES_AT = "phrases.start"
 
 
 @dataclass(frozen=True)
@@ -49,30 +53,96 @@ class ModelCard:
     has_learnt: bool = True
     answers_alike: bool = False
     """Whether it gives one class to all the memes that it learnt from."""
-    corpus_version: int = 0
     generated: int = 0
     """How many of its memes a language model wrote."""
+    made_from: list[Input] = field(default_factory=list)
+    """Empty if that was not recorded."""
 
     @property
     def warnings(self) -> list[str]:
-        untrained = " and ".join(name for name, embedding in self.encoders.items() if embedding.untrained)
-        warnings = {
-            "It may have learnt NOTHING: it tells its validation memes apart no better than chance, or they are too "
-            "few to show it. Try another --model or more labels.": not self.has_learnt,
-            "It gives all its memes the SAME class, though its probabilities rank them. --head fusion weighs a rare "
-            "class more.": self.answers_alike and self.has_learnt,
-            "It learnt from SYNTHETIC memes.": self.synthetic,
-            f"It learnt from {self.generated:,} GENERATED memes.": self.generated,
-            "Its labels come from SIMULATED annotators.": self.simulated,
-            f"It rests on UNTRAINED weights in {untrained}.": untrained,
-        }
-        return [warning for warning, holds in warnings.items() if holds]
+        warnings = []
+        if not self.has_learnt:
+            warnings.append(
+                "It may have learnt NOTHING: it tells its validation memes apart no better than chance, or they are "
+                "too few to show it. Try another --model or more labels."
+            )
+        elif self.answers_alike:
+            warnings.append(
+                "It gives all its memes the SAME class, though its probabilities rank them. --head fusion weighs a "
+                "rare class more."
+            )
+        if self.synthetic:
+            warnings.append("It learnt from SYNTHETIC memes.")
+        if self.generated:
+            warnings.append(f"It learnt from {self.generated:,} GENERATED memes.")
+        if self.simulated:
+            warnings.append("Its labels come from SIMULATED annotators.")
+        untrained = [name for name, embedding in self.encoders.items() if embedding.untrained]
+        if untrained:
+            warnings.append(f"It rests on UNTRAINED weights in {' and '.join(untrained)}.")
+        return warnings
 
 
 @dataclass(frozen=True)
 class Model:
     card: ModelCard
     network: Network
+
+
+class Models(Kind):
+    name = "model"
+    patterns = (
+        "models/{name}/model.json",
+        "models/{name}/{digest}.safetensors",
+        "models/{name}/{digest}-seen.parquet",
+    )
+    remedy = "run memetrics train again, or memetrics remove --model {name}"
+    is_result = True
+    removed_with = ("model",)
+
+    def erase(self, eraser: Eraser) -> None:
+        """A model keeps what it learnt, and hashes of the memes that it saw."""
+
+    def checks(self, workspace: Workspace) -> list[Check]:
+        checks = []
+        for name in self.names(workspace):
+            for key in self._needed(workspace, name):
+                is_sound = _has_its_hash if key.endswith(".safetensors") else parses
+                checks.append(Check(key, self.remedy.format(name=name), is_sound=is_sound))
+        return checks
+
+    def inputs(self, workspace: Workspace, name: str) -> list[Input]:
+        card = read_card(_folder(workspace, name))
+        if card.made_from:
+            return card.made_from
+        # Without a record, a model still names what it used.
+        return inputs_of_labelled_memes(card.labels) + [Input("encoder", encoder) for encoder in card.encoders]
+
+    def leftovers(self, workspace: Workspace) -> list[str]:
+        """Returns what models have left behind when they were trained again."""
+        leftovers: list[str] = []
+        for name in model_names(workspace):
+            leftovers += set(self.keys(workspace, name)).difference(self._needed(workspace, name))
+        return leftovers
+
+    def _needed(self, workspace: Workspace, name: str) -> list[str]:
+        """Returns the keys that a model needs, stored or not. If its card cannot be read, it may need any."""
+        keys = self.keys(workspace, name)
+        with suppress(InputError, FileNotFoundError):
+            card = read_card(_folder(workspace, name))
+            keys = [f"models/{name}/{card.weights}", *(key for key in keys if key.endswith(_seen_key(card)))]
+        return sorted({*keys, self.key(name)})
+
+
+MODELS = Models()
+
+
+def _folder(workspace: Workspace, name: str) -> Workspace:
+    return workspace.below(f"models/{name}")
+
+
+def _has_its_hash(workspace: Workspace, key: str) -> bool:
+    return key.endswith(weights_name(workspace.read(key)))
 
 
 def network_bytes(network: Network) -> bytes:
@@ -91,44 +161,26 @@ def save_model(workspace: Workspace, name: str, card: ModelCard, weights: bytes,
 
     `seen` has the ids and boxes of the memes that it learnt from or was tuned on.
     """
-    folder = workspace.below(f"{MODELS}/{name}")
+    folder = _folder(workspace, name)
     folder.write(card.weights, weights)
     folder.write(_seen_key(card), parquet_bytes(pa.table({"mark": _marks(seen)})))
-    drop_other_predictions(workspace, name, card.weights)
+    drop_other_predictions(workspace, name, card.weights, card.made_from)
     folder.write(_CARD, json_bytes(asdict(card)))
     return folder.url
 
 
 def model_names(workspace: Workspace) -> list[str]:
-    return [name for name in workspace.folders(MODELS) if workspace.exists(f"{MODELS}/{name}/{_CARD}")]
+    return [name for name in workspace.folders("models") if workspace.exists(MODELS.key(name))]
 
 
 def model_folder(workspace: Workspace, model: str) -> Workspace:
     """Returns the folder of a model in this workspace by its name, or of any other by its address."""
-    folder = Workspace(model, workspace.storage_options) if "/" in model else workspace.below(f"{MODELS}/{model}")
+    folder = Workspace(model, workspace.storage_options) if "/" in model else _folder(workspace, model)
     if not folder.exists(_CARD):
         raise InputError(
             f"There is no model {model!r}. {suggest(model, model_names(workspace))} `memetrics train` makes one."
         )
     return folder
-
-
-def expected_files(workspace: Workspace, name: str) -> list[str]:
-    """Returns the keys in a model's folder, with any that it needs and lacks."""
-    if not (keys := workspace.keys(folder := f"{MODELS}/{name}")):
-        return []
-    with suppress(InputError, FileNotFoundError):
-        card = read_card(workspace.below(folder))
-        keys = [f"{folder}/{card.weights}", *(key for key in keys if key.endswith(_seen_key(card)))]
-    return sorted({*keys, f"{folder}/{_CARD}"})
-
-
-def delete_old_weights(workspace: Workspace) -> None:
-    """Deletes what models have left behind when they were trained again."""
-    for name in model_names(workspace):
-        for key in {*workspace.keys(f"{MODELS}/{name}")}.difference(expected_files(workspace, name)):
-            if key.endswith((".safetensors", "-seen.parquet")):
-                workspace.delete(key)
 
 
 def read_card(folder: Workspace) -> ModelCard:
@@ -163,7 +215,8 @@ def read_model(folder: Workspace) -> Model:
 
 def count_seen(folder: Workspace, card: ModelCard, memes: Iterable[pa.Table]) -> int | None:
     """Counts the memes that the model learnt from or was tuned on. It returns None without a record of that."""
-    if not folder.exists(key := _seen_key(card)):
+    key = _seen_key(card)
+    if not folder.exists(key):
         return None
     return int(pc.sum(pc.is_in(_marks(memes), read_parquet(folder, key)["mark"].combine_chunks()), min_count=0).as_py())
 

@@ -11,9 +11,9 @@ import pyarrow as pa
 from ..storage.parquet import parquet_bytes, read_parquet
 from ..storage.workspace import Workspace
 from .corrections import Corrections, plain_name
+from .verdict_tables import CORRECTIONS_KEY
 from .verdicts import WORKSPACE, Entry, Verdict
 
-_KEY = "corrections/verdicts.parquet"
 _SCHEMA = pa.schema(dict.fromkeys(["meme_id", "file", "image_id", "verdict"], pa.string()) | {"given": pa.float64()})
 
 
@@ -42,7 +42,8 @@ def with_peoples_verdicts(
 
     The latest counts. To give the machine's own verdict is to take a correction back.
     """
-    machines, stored = list(machines), [_read(place) for place in places]
+    machines = list(machines)
+    stored = [_read(place) for place in places]
     kept = dict(sorted((each for some in stored for each in some.items()), key=lambda each: each[1].given))
     by_image = {subject.image_id: said for subject, said in kept.items() if subject.file and said.verdict}
 
@@ -53,12 +54,13 @@ def with_peoples_verdicts(
 
     automatic = {each.entry: each.verdict for each in machines}
     for entry, verdict in given.items():
-        if (correction := None if verdict == automatic.get(entry) else verdict) != persons(entry):
+        correction = None if verdict == automatic.get(entry) else verdict
+        if correction != persons(entry):
             kept[_Subject.of(entry)] = _Said(correction, time.time())
     for place, before in zip(places, stored, strict=True):
         if kept != before:
             rows = [subject._asdict() | said._asdict() for subject, said in kept.items()]
-            place.write(_KEY, parquet_bytes(pa.Table.from_pylist(rows, _SCHEMA)))
+            place.write(CORRECTIONS_KEY, parquet_bytes(pa.Table.from_pylist(rows, _SCHEMA)))
     return [_corrected(each, persons(each.entry)) for each in machines]
 
 
@@ -70,6 +72,6 @@ def _corrected(machines: Verdict, persons: str | None) -> Verdict:
 
 def _read(place: Workspace) -> dict[_Subject, _Said]:
     with suppress(FileNotFoundError):
-        rows = zip(*read_parquet(place, _KEY).to_pydict().values(), strict=True)
+        rows = zip(*read_parquet(place, CORRECTIONS_KEY).to_pydict().values(), strict=True)
         return {_Subject(*row[:3]): _Said(*row[3:]) for row in rows}
     return {}

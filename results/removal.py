@@ -1,97 +1,54 @@
 """Takes named things out of use by moving them to `removed/`, from where they can return until compaction."""
 
-from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from dataclasses import dataclass
 
-from ..corpus.predictions import predictions_key
-from ..corpus.sets import SET_MAKERS, names_in, set_key
-from ..features.store.layout import ROOT, embedding_names, read_embeddings, record_key
+from ..corpus.kind import Kind
+from ..corpus.labels import LABEL_TABLES
+from ..features.store.layout import read_embeddings, record_key
 from ..features.store.publish import publish, unpublish
-from ..storage.errors import DamagedError, InputError, suggest
+from ..storage.errors import InputError, suggest
 from ..storage.lease import lease
 from ..storage.workspace import Workspace
-from .dependents import dependents_of_embedding, dependents_of_labels, dependents_of_set
-from .models import MODELS
-
-REMOVED = "removed"
-
-
-@dataclass(frozen=True)
-class _Kind:
-    names: Callable[[Workspace], list[str]]
-    keys: Callable[[Workspace, str], list[str]]
-    """Lists the objects that one of that name may have, in the order to delete them."""
-    dependents: Callable[[Workspace, str], list[str]] = lambda *_: []
-
-
-def _filled(folder: str) -> Callable[[Workspace], list[str]]:
-    return lambda workspace: [name for name in workspace.folders(folder) if workspace.keys(f"{folder}/{name}")]
-
-
-def _embedding_dependents(workspace: Workspace, name: str) -> list[str]:
-    return dependents_of_embedding(workspace, read_embeddings(workspace)[name])
-
-
-def _set_names(workspace: Workspace) -> list[str]:
-    names = {name for folder in ("sets", *SET_MAKERS) for name in names_in(workspace, folder)}
-    return sorted(names.difference(names_in(workspace, "labels")))
-
-
-KINDS = {
-    "set": _Kind(
-        _set_names,
-        lambda _, name: [set_key(name), f"filters/{name}.parquet", f"identifications/{name}.parquet"],
-        dependents_of_set,
-    ),
-    "labels": _Kind(
-        lambda workspace: names_in(workspace, "labels"),
-        lambda _, name: [set_key(name), f"leakage/{name}.parquet", f"labels/{name}.parquet"],
-        dependents_of_labels,
-    ),
-    "encoder": _Kind(embedding_names, lambda _, name: [record_key(name)], _embedding_dependents),
-    "experiment": _Kind(_filled("experiments"), lambda workspace, name: workspace.keys(f"experiments/{name}")[::-1]),
-    "model": _Kind(
-        _filled(MODELS), lambda workspace, name: [predictions_key(name), *workspace.keys(f"{MODELS}/{name}")[::-1]]
-    ),
-}
+from .kinds import KINDS, REMOVED
 
 
 @dataclass(frozen=True)
 class Named:
-    """A set, labels, an encoder's vectors, an experiment or a model."""
+    """A set, labels, an encoder's vectors, an experiment or a model, with all that is removed along with it."""
 
     workspace: Workspace
-    kind: str
+    option: str
+    """The option of `remove` that names it, such as "model"."""
     name: str
 
     def __str__(self) -> str:
-        return f"the {self.kind} {self.name!r}"
+        return f"the {self.option} {self.name!r}"
 
     @property
     def is_in_use(self) -> bool:
-        return self.name in KINDS[self.kind].names(self.workspace)
+        return self.name in _names(self.workspace, self.option)
 
     @property
     def is_removed(self) -> bool:
-        return self.name in KINDS[self.kind].names(self._bin)
+        return self.name in _names(self._bin, self.option)
+
+    @property
+    def parts(self) -> list[Kind]:
+        """The kinds that go along with it."""
+        return [kind for kind in KINDS if self.option in kind.removed_with]
 
     def require_known(self) -> None:
         if self.is_in_use or self.is_removed:
             return
-        if self.kind == "set" and self.name in names_in(self.workspace, "labels"):
+        if self.option == "set" and self.name in LABEL_TABLES.names(self.workspace):
             raise InputError(f"The set {self.name!r} belongs to the labels of that name. Use --labels {self.name}.")
-        choices = suggest(self.name, KINDS[self.kind].names(self.workspace))
-        raise InputError(f"There is no {self.kind} {self.name!r}, so nothing was changed. {choices}")
-
-    def dependents(self) -> list[str]:
-        with suppress(DamagedError):  # which may be why it is removed
-            return KINDS[self.kind].dependents(self.workspace, self.name)
-        return []
+        choices = suggest(self.name, _names(self.workspace, self.option))
+        raise InputError(f"There is no {self.option} {self.name!r}, so nothing was changed. {choices}")
 
     def remove(self) -> None:
         with ExitStack() as stack:
-            if self.kind == "encoder":  # its shards stay where they are
+            if self.option == "encoder":
                 stack.enter_context(lease(self.workspace, f"embed-{self.name}"))
                 unpublish(self.workspace, self.name)
             self._forget_namesake()
@@ -99,44 +56,46 @@ class Named:
 
     def restore(self) -> None:
         self._move(self._bin, self.workspace)
-        if self.kind == "encoder":
+        if self.option == "encoder":
             publish(self.workspace, read_embeddings(self.workspace)[self.name])
 
     def forget(self) -> None:
         """Deletes what was removed under this name."""
-        for key in KINDS[self.kind].keys(self._bin, self.name):
-            self._bin.delete(key)
+        self._bin.delete_many(self._keys(self._bin))
 
     def _forget_namesake(self) -> None:
         """Keeps the objects of an earlier one from mixing with these. Equal ones are from a removal that died."""
-        keys = KINDS[self.kind].keys(self.workspace, self.name)
-        pairs = zip(self.workspace.read_many(keys), self._bin.read_many(keys), strict=True)
-        if any(ours not in (None, theirs) for ours, theirs in pairs):
+        keys = self._keys(self.workspace)
+        if self.workspace.read_many(keys) != self._bin.read_many(keys):
             self.forget()
 
     @property
     def _bin(self) -> Workspace:
         return self.workspace.below(REMOVED)
 
+    def _keys(self, place: Workspace) -> list[str]:
+        """Returns its objects in the order to write them: a folder's JSON record, which readers look for, is last."""
+        if self.option == "encoder":  # its shards stay where they are
+            return [key for key in [record_key(self.name)] if place.exists(key)]
+        return [key for kind in reversed(self.parts) for key in kind.keys(place, self.name)]
+
     def _move(self, source: Workspace, target: Workspace) -> None:
-        keys = KINDS[self.kind].keys(source, self.name)
-        for key, data in reversed(list(zip(keys, source.read_many(keys), strict=True))):
-            if data is not None:
-                target.write(key, data)
+        keys = self._keys(source)
         for key in keys:
-            source.delete(key)
+            target.write(key, source.read(key))
+        for key in reversed(keys):
+            source.delete_many([key])
 
 
 def removed_things(workspace: Workspace) -> list[Named]:
+    options = dict.fromkeys(option for kind in KINDS for option in kind.removed_with)
     removed = workspace.below(REMOVED)
-    return [Named(workspace, kind, name) for kind, each in KINDS.items() for name in each.names(removed)]
+    return [Named(workspace, option, name) for option in options for name in _names(removed, option)]
 
 
-def erase_removed(workspace: Workspace) -> None:
-    """Deletes the removed things for good, with the vectors of removed encoders."""
-    workspace.clear(REMOVED)
-    for name in workspace.folders(ROOT):
-        if name not in embedding_names(workspace):
-            with lease(workspace, f"embed-{name}"):
-                if name not in embedding_names(workspace):
-                    workspace.clear(f"{ROOT}/{name}")
+def _names(place: Workspace, option: str) -> list[str]:
+    """Returns what the option can name. One that has lost a part counts, so that its rest can be removed."""
+    names = {name for kind in KINDS if kind.removed_with[:1] == (option,) for name in kind.names(place)}
+    if option == "set":
+        names.difference_update(LABEL_TABLES.names(place))
+    return sorted(names)

@@ -25,7 +25,8 @@ from ..storage.workspace import Workspace, adapter_of, json_bytes
 State = Literal["running", "done", "failed", "cancelled", "lost"]
 Stored = TypeVar("Stored")
 
-RUN, SUBMIT = "run", "submit"
+RUN = "run"
+SUBMIT = "submit"
 """What stands for the step in the record of a whole job file."""
 PAGE_LINES = 100
 BEATS_PER_TERM = 6
@@ -77,7 +78,7 @@ class StepProgress:
 
 @dataclass
 class Record:
-    """A run of one step, or a whole job file. Older records end at `versions`."""
+    """A run of one step, or a whole job file."""
 
     step: str
     started: str
@@ -87,7 +88,7 @@ class Record:
     seconds: float = 0
     task_seconds: dict[str, float] = field(default_factory=dict)
     versions: dict[str, str] = field(default_factory=dict)
-    state: State | None = None
+    state: State = "running"
     job: str | None = None
     """The job that this run is a step of."""
     file: str | None = None
@@ -104,19 +105,17 @@ class Record:
     log: list[str] = field(default_factory=list)
     """The lines that follow those in its full pages."""
 
-    def __post_init__(self) -> None:
-        self.state = self.state or ("failed" if self.error else "done")
-
     @classmethod
     def begin(cls, step: str, settings: dict[str, Any], steps: list[str], file: str | None = None) -> tuple[str, Self]:
         """Returns a new id, and a record of work that starts now."""
         now = datetime.now(UTC)
-        record = cls(step, now.isoformat(), settings, state="running", file=file, steps=list(map(StepProgress, steps)))
+        record = cls(step, now.isoformat(), settings, file=file, steps=list(map(StepProgress, steps)))
         return f"{now:%Y%m%dT%H%M%S.%f}-{step}-{uuid.uuid4().hex[:4]}", record
 
     def claim(self) -> None:
         """Names this process as the one that does the work."""
-        self.host, self.pid = socket.gethostname(), os.getpid()
+        self.host = socket.gethostname()
+        self.pid = os.getpid()
 
     def add_timings(self, timings: Mapping[str, float], source: str) -> None:
         """Notes its tasks' seconds by activity, and the versions that they hold for. `source` is the hash of ours."""
@@ -154,7 +153,8 @@ def page_key(run: str, number: int) -> str:
 
 def run_ids(workspace: Workspace) -> list[str]:
     """Returns the id of every record, oldest first."""
-    return [match[1] for key in workspace.keys("runs") if (match := re.fullmatch(r"runs/(\d[\w.-]+)\.json", key))]
+    matches = (re.fullmatch(r"runs/(\d{8}T[\w.-]+)\.json", key) for key in workspace.keys("runs"))
+    return [match[1] for match in matches if match]
 
 
 def step_of(run: str) -> str:
@@ -182,7 +182,8 @@ def read_log(workspace: Workspace, run: str, record: Record, start: int = 0) -> 
     """Returns the log's lines from number `start` on. One line of explanation stands for a page that is gone."""
     lines = []
     for number in range(start // PAGE_LINES, record.log_pages):
-        page = _read(workspace, key := page_key(run, number), list[str])
+        key = page_key(run, number)
+        page = _read(workspace, key, list[str])
         lines += page[max(0, start - number * PAGE_LINES) :] if page else [f"({key} is missing or damaged.)"]
     return lines + record.log[max(0, start - record.log_pages * PAGE_LINES) :]
 

@@ -1,105 +1,85 @@
-"""Which experiments and models would come out differently today, and why."""
+"""Which results would come out differently today, and what rests on what. Both follow from the kinds' inputs."""
 
+from collections.abc import Sequence
 from contextlib import suppress
-from functools import cache
+from dataclasses import dataclass
 
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..corpus.labels import labels_digest
-from ..corpus.memes import Corpus
-from ..corpus.sets import names_in, set_digest
-from ..corpus.splits import Division, in_splits, split_names
-from ..corpus.template_links import grouped_memes
-from ..storage.errors import InputError
-from ..storage.parquet import read_parquet
+from ..corpus.kind import Kind
+from ..features.cache import Cache
+from ..features.inputs import Present, scope_of_memes
+from ..storage.errors import DamagedError, InputError
 from ..storage.workspace import Workspace
-from .experiments import Experiment, predictions_key
-from .models import ModelCard, model_folder, model_names, read_card
+from .kinds import KINDS
+from .studies.analyses import ANSWERS
 
-NEW_LABELS, NEW_SET, REGROUPED = "on labels since REPLACED", "on a set since REPLACED", "on memes since REGROUPED"
-NO_LABELS, REMOVED, CORRECTED = "on labels since REMOVED", "on memes since REMOVED", "on memes since CORRECTED"
-CAUSES = {
-    NEW_LABELS: "These labels have been replaced",
-    NEW_SET: "The set that it learnt from has been replaced",
-    REGROUPED: "These memes have been regrouped",
-    NO_LABELS: "These labels have been removed",
-    REMOVED: "Some of these memes have been removed",
-    CORRECTED: "Some of these memes have been corrected",
-}
-"""Each mark as a sentence's start."""
+Thing = tuple[Kind, str]
+"""A kind, and the name of one."""
 
 
-def outdated(workspace: Workspace, experiments: list[Experiment]) -> dict[str, str]:
-    """Returns the mark of each stale experiment, by its name."""
-    if not experiments:
-        return {}
-    names = {each.labels for each in experiments}.intersection(names_in(workspace, "labels"))
-    labels = {name: labels_digest(workspace, name) for name in names}
-    corpus, sets, marks = Corpus(workspace), names_in(workspace, "sets"), {}
-    memes = cache(lambda: grouped_memes(corpus))
-    for each in experiments:
-        if len(corpus.amendments.ids) and (mark := _amended(corpus, memes_of(workspace, each), each.corpus_version)):
-            marks[each.name] = mark
-        elif each.labels_digest != labels.get(each.labels):
-            marks[each.name] = NEW_LABELS if each.labels in labels else NO_LABELS
-        elif each.train_set in sets and each.train_set_digest != set_digest(workspace, str(each.train_set)):
-            marks[each.name] = NEW_SET
-        elif _is_regrouped(workspace, each, memes()):
-            marks[each.name] = REGROUPED
-    return marks
+@dataclass(frozen=True)
+class Stale:
+    kind: str
+    name: str
+    why: str
+    """Words that follow "It was made", such as "on labels since REPLACED"."""
 
 
-def outdated_models(workspace: Workspace) -> dict[str, str]:
-    """Returns the mark of each model that learnt from memes which have changed, by its name."""
-    if not len((corpus := Corpus(workspace)).amendments.ids):
-        return {}
-    marks = {
-        name: _amended(corpus, memes_of(workspace, card), card.corpus_version)
-        for name, card in model_cards(workspace).items()
-    }
-    return {name: mark for name, mark in marks.items() if mark}
+def present_of(workspace: Workspace) -> Present:
+    """Returns the workspace's inputs of every kind, as they stand."""
+    return Present(Cache(workspace), {"answers": ANSWERS})
 
 
-def model_cards(workspace: Workspace) -> dict[str, ModelCard]:
-    cards = {}
-    for name in model_names(workspace):
-        with suppress(InputError):  # a damaged one says so when it is used
-            cards[name] = read_card(model_folder(workspace, name))
-    return cards
+def find_stale(workspace: Workspace) -> list[Stale]:
+    present = present_of(workspace)
+    stale = []
+    for kind in KINDS:
+        for name in kind.names(workspace) if kind.is_result else []:
+            with suppress(DamagedError, InputError):  # a damaged one says so when it is used
+                why = present.why_stale(kind.inputs(workspace, name))
+                if why:
+                    stale.append(Stale(kind.name, name, why))
+    return stale
 
 
-def memes_of(workspace: Workspace, result: Experiment | ModelCard) -> pa.ChunkedArray:
-    """Returns the ids of the memes that a result rests on. Where it does not list them, its labels stand in."""
-    if isinstance(result, ModelCard):
-        return _labelled(workspace, result.labels, result.splits)
-    tested = read_parquet(workspace, predictions_key(result), ["meme_id"])["meme_id"].cast(pa.string())
-    has_others = result.splits or result.unclassified or (result.learnt_from or 0) > result.memes
-    others = _labelled(workspace, result.labels, result.splits).chunks if has_others else []
-    return pa.chunked_array([*tested.chunks, *others], pa.string())
+def dependents_of(workspace: Workspace, things: Sequence[Thing]) -> list[str]:
+    """Names the other things that were made from any of these."""
+    if not things:
+        return []
+    wanted = {(kind.name, name) for kind, name in things}
+    dependents = []
+    for kind, name in _possible_dependents(workspace, things):
+        with suppress(DamagedError, InputError):  # which may be why something is removed
+            if any((each.kind, each.name) in wanted for each in kind.inputs(workspace, name)):
+                dependents.append(kind.describe(name))
+    return dependents
 
 
-def _labelled(workspace: Workspace, labels: str, splits: Division | None) -> pa.ChunkedArray:
-    """Returns the ids in these splits of the labels as they are stored, so with those of removed memes."""
-    if not workspace.exists(key := f"labels/{labels}.parquet"):
-        return pa.chunked_array([], pa.string())
-    rows = read_parquet(workspace, key)
-    if splits and split_names(rows):
-        rows = rows.filter(in_splits(rows, [*splits.learnt, *splits.tuned]))
-    return rows["meme_id"]
+def dependents_of_memes(workspace: Workspace, ids: pa.Array | pa.ChunkedArray, but: Sequence[Thing] = ()) -> list[str]:
+    """Names each thing that has any of these memes, with how many."""
+    if not len(ids):
+        return []
+    present = present_of(workspace)
+    dependents = []
+    for kind, name in _possible_dependents(workspace, but):
+        with suppress(DamagedError, InputError):
+            count = pc.sum(pc.is_in(ids, _memes_of(present, kind, name).cast(pa.string()))).as_py()
+            if count:
+                dependents.append(f"{kind.describe(name)} ({count:,} of them)")
+    return dependents
 
 
-def _amended(corpus: Corpus, ids: pa.ChunkedArray, version: int) -> str | None:
-    for change, mark in (("removed", REMOVED), ("corrected", CORRECTED)):
-        if pc.any(pc.is_in(ids, corpus.amendments.since(change, version))).as_py():
-            return mark
-    return None
+def _possible_dependents(workspace: Workspace, but: Sequence[Thing]) -> list[Thing]:
+    """Lists the things whose kinds declare inputs or members. Some of the other kinds have very many keys."""
+    kinds = [kind for kind in KINDS if (type(kind).inputs, type(kind).members) != (Kind.inputs, Kind.members)]
+    return [(kind, name) for kind in kinds for name in kind.names(workspace) if (kind, name) not in but]
 
 
-def _is_regrouped(workspace: Workspace, experiment: Experiment, memes: pa.Table) -> bool:
-    """Tells whether its memes now fall into other groups. Groups that only have other names are the same."""
-    then = read_parquet(workspace, predictions_key(experiment), ["meme_id", "group"])
-    now = memes["group"].take(pc.index_in(then["meme_id"].cast(pa.string()), memes["meme_id"]))
-    pairs = pd.DataFrame({"then": then["group"].to_pandas(), "now": now.to_pandas()}).drop_duplicates()
-    return not (pairs["then"].is_unique and pairs["now"].is_unique)
+def _memes_of(present: Present, kind: Kind, name: str) -> pa.Array | pa.ChunkedArray:
+    members = kind.members(present.workspace, name)
+    if members is not None:
+        return members
+    scope = scope_of_memes(kind.inputs(present.workspace, name))
+    return present.listed(scope)["meme_id"] if scope else pa.array([], pa.string())

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
+from ..corpus.erasure import Eraser
+from ..corpus.kind import Kind
 from ..storage.errors import IncompleteError
 from ..storage.files import File, open_file, plain_errors
 from ..storage.space import sizes_of
@@ -35,7 +37,8 @@ class Upload:
 
     def missing(self, workspace: Workspace) -> list[str]:
         """Returns the paths of the files that are not stored whole."""
-        sizes = sizes_of(workspace, folder := self.folder)
+        folder = self.folder
+        sizes = sizes_of(workspace, folder)
         return [name for name, file in self.files.items() if sizes.get(f"{folder}/{name}") != file.size]
 
     def store(self, workspace: Workspace, names: list[str], advance: Callable[[int], None]) -> None:
@@ -52,15 +55,28 @@ class Upload:
             advance(len(workspace.concurrently(store_one, names[start : start + _FILES_AT_ONCE])))
 
 
-def delete_unneeded_uploads(workspace: Workspace, ended: str | None = None) -> int:
-    """Deletes those that no job needs, and counts the others."""
-    workspace.concurrently(workspace.delete, unneeded_uploads(workspace, ended))
-    return len(sizes_of(workspace, _UPLOADS))
+class Uploads(Kind):
+    name = "upload"
+    patterns = ("uploads/{digest}/{path}",)
+    remedy = None  # a job compares their sizes when it is submitted
+
+    def erase(self, eraser: Eraser) -> None:
+        """Those that no job needs are left over. `compact` counts the others."""
+
+    def keys(self, workspace: Workspace, name: str | None = None) -> list[str]:
+        """Also returns those whose names start with a dot."""
+        return sorted(filter(self.owns, sizes_of(workspace, _UPLOADS)))
+
+    def leftovers(self, workspace: Workspace) -> list[str]:
+        return unneeded_uploads(workspace)
+
+
+UPLOADS = Uploads()
 
 
 def unneeded_uploads(workspace: Workspace, ended: str | None = None) -> list[str]:
     """Returns the keys under `uploads/` that no running or waiting job needs, but for one that has just `ended`."""
-    keys = sorted(sizes_of(workspace, _UPLOADS))  # listed first, as a job is on record before it uploads
+    keys = UPLOADS.keys(workspace)  # listed first, as a job is on record before it uploads
     submitted = [run for run in run_ids(workspace) if step_of(run) == SUBMIT and run != ended] if keys else []
     needed: list[str] = []
     for job in job_states(workspace, submitted):

@@ -1,22 +1,18 @@
-"""Verdicts on images, with their evidence, and their table in `identifications/`."""
+"""Verdicts on images, with their evidence."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import pyarrow as pa
-
 from ..analysis.memetics.comparison import Comparison
 from ..analysis.memetics.protocol import Finding
-from ..analysis.memetics.verdicts import MEMES, VERDICTS
-from ..corpus.sets import write_set
+from ..analysis.memetics.verdicts import VERDICTS
 from ..features.descriptions.store import Outline
 from ..storage.files import File
-from ..storage.parquet import column_names, parquet_bytes, read_parquet
-from ..storage.workspace import Workspace
 
-WORKSPACE, WEB = "workspace", "web"
+WORKSPACE = "workspace"
+WEB = "web"
 STEP_NAMES = {
     0: "only text or only image",
     1: "whole image",
@@ -58,7 +54,7 @@ class Entry:
     @property
     def image(self) -> str:
         """The name that its description is kept under."""
-        return self.image_id + _UNREAD * (not self.needs_reading)
+        return self.image_id if self.needs_reading else self.image_id + _UNREAD
 
     def __str__(self) -> str:
         return self.name if self.source in (WORKSPACE, WEB) else f"{self.source}/{self.name}"
@@ -112,8 +108,12 @@ class Verdict:
         if self.comparison is None:
             return "imagery" if self.relatives else ""
         novelty = self.comparison.novelty
-        text = f"text: {novelty.words}" if novelty.words else "text"
-        return "; ".join(["imagery"] * novelty.other_imagery + [text] * novelty.other_text)
+        parts = []
+        if novelty.other_imagery:
+            parts.append("imagery")
+        if novelty.other_text:
+            parts.append(f"text: {novelty.words}" if novelty.words else "text")
+        return "; ".join(parts)
 
     def row(self, family: str | None, references: int) -> dict[str, Any]:
         return {
@@ -159,24 +159,3 @@ class Judged:
 def count_verdicts(verdicts: Iterable[Verdict]) -> dict[str, int]:
     counts = Counter(each.verdict for each in verdicts)
     return {verdict: counts[verdict] for verdict in VERDICTS}
-
-
-def save_verdicts(workspace: Workspace, name: str, rows: list[dict[str, Any]]) -> str:
-    """Stores the rows of the workspace's verdicts, and the set of those that are memes. Returns the table's key."""
-    table = pa.Table.from_pylist(rows).rename_columns({"file": "meme_id"})
-    workspace.write(key := _key(name), parquet_bytes(table))
-    write_set(workspace, name, table["meme_id"].filter([row["verdict"] in MEMES for row in rows]))
-    return key
-
-
-def _key(name: str) -> str:
-    return f"identifications/{name}.parquet"
-
-
-def corrections_in_verdicts(workspace: Workspace, name: str, entries: Iterable[Entry]) -> dict[Entry, str]:
-    """Returns the corrections that format 1 kept only among the verdicts of this name."""
-    if not workspace.exists(key := _key(name)) or "machine_verdict" in column_names(workspace, key):
-        return {}
-    rows = read_parquet(workspace, key, ["meme_id", "verdict", "corrected_from"]).drop_null()
-    verdicts = {row["meme_id"]: row["verdict"] for row in rows.to_pylist()}
-    return {entry: verdicts[entry.name] for entry in entries if entry.name in verdicts}

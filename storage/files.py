@@ -132,8 +132,8 @@ class File:
         return posixpath.basename(self.url)
 
 
-def is_folder(url: str) -> bool:
-    fs, path = filesystem(url)
+def is_folder(url: str, options: Mapping[str, Any] | None = None) -> bool:
+    fs, path = filesystem(url, options)
     with plain_errors(url):
         return bool(fs.isdir(path))
 

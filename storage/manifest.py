@@ -5,6 +5,7 @@ never changed. Each version is stored twice, so losing one object never turns th
 """
 
 import json
+import posixpath
 import re
 import uuid
 from collections.abc import Callable, Sequence
@@ -12,11 +13,14 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass
 from typing import Any, ClassVar, Generic, Protocol, TypeVar
 
-from .errors import DamagedError
-from .workspace import Workspace, adapter_of, digest, upgrade_format
+from .checks import NOTHING, Check
+from .errors import DamagedError, StorageError
+from .workspace import Workspace, adapter_of, digest
 
-_VERSIONS_KEPT, _COMMITS_NAMED = 2, 32
-_NUMBERED = re.compile(r"/(\d{6,})(-[0-9a-f]+)?\.(parquet|json|copy\.json)$")
+_VERSIONS_KEPT = 2
+_COMMITS_NAMED = 32
+_DATA_FILE = re.compile(r"(\d{6,})-[0-9a-f]{12}\.parquet")
+_VERSION_FILE = re.compile(r"(\d{6,})(?:\.copy)?\.json")
 
 
 class Listing(Protocol):
@@ -32,13 +36,19 @@ Content = TypeVar("Content", bound=Listing)
 Result = TypeVar("Result")
 
 
-def number_of(key: str) -> int | None:
-    """Returns the version that a file was written for. Format 1's files have only their place in a sequence."""
-    return int(found[1]) if (found := _NUMBERED.search(key)) else None
+@dataclass(frozen=True)
+class Version:
+    """One version of a manifest, as plain values."""
 
+    number: int
+    commits: list[str]
+    """The names of the latest commits up to this one."""
+    content: dict[str, Any]
 
-def is_from_format_1(key: str) -> bool:
-    return bool((found := _NUMBERED.search(key)) and not found[2])
+    def as_bytes(self) -> bytes:
+        # Through JSON first, so that the checksum is of the values as a reader will find them.
+        fields = json.loads(json.dumps({"commits": self.commits[-_COMMITS_NAMED:], "content": self.content}))
+        return json.dumps(fields | {"checksum": digest(fields)}).encode()
 
 
 class Manifest(Generic[Content]):
@@ -47,8 +57,9 @@ class Manifest(Generic[Content]):
     Args:
         folder: Where the versions are kept.
         data_folders: Where the files that they name are kept.
-        kind: The listing's type.
-        unlisted: Makes the listing from the files alone, for a table that has no manifest yet, as in format 1.
+        listing_type: The type of the listing.
+        from_files: Makes the listing from the files alone, for a table that is new or has lost its manifest. It gets
+            the version that each file was written for, by its key.
     """
 
     def __init__(
@@ -56,11 +67,14 @@ class Manifest(Generic[Content]):
         workspace: Workspace,
         folder: str,
         data_folders: Sequence[str],
-        kind: type[Content],
-        unlisted: Callable[[list[str]], Content],
+        listing_type: type[Content],
+        from_files: Callable[[dict[str, int]], Content],
     ) -> None:
-        self.workspace, self.folder, self._data_folders = workspace, folder, data_folders
-        self._kind, self._unlisted = kind, unlisted
+        self.workspace = workspace
+        self.folder = folder
+        self._data_folders = data_folders
+        self._listing_type = listing_type
+        self._from_files = from_files
         self._commits: list[str] = []
         self._load()
 
@@ -85,33 +99,51 @@ class Manifest(Generic[Content]):
 
     def draft(self) -> "Draft":
         """Starts the next version. Take it before reading what the change depends on."""
-        if not self.is_stored:  # so that files of a commit that fails are never taken for part of the table
-            upgrade_format(self.workspace)
-            Draft(self.workspace, self.folder, self.version).commit(self.content)
-            first = parse_version(self.workspace.read_if_present(_keys(self.folder, self.version)[0]))
-            self._commits = first["commits"] if first else []
+        if not self.is_stored:
+            self._store_first_version()
         return Draft(self.workspace, self.folder, self.version + 1, tuple(self._commits))
 
     def sweep(self) -> None:
-        """Deletes the files that were replaced, and those of commits that failed. One that may yet come keeps its."""
+        """Deletes the files that were replaced, and those of commits that failed. A commit under way keeps its."""
         self.refresh()
-        named = set(self.content.files)
-        unused = [key for key in self._numbered() if key not in named and (number_of(key) or 0) <= self.version]
+        listed = set(self.content.files)
+        unused = [key for key, version in self._data_files().items() if key not in listed and version <= self.version]
         self.workspace.concurrently(self.workspace.delete, unused)
 
-    def _numbered(self) -> list[str]:
-        return [key for folder in self._data_folders for key in self.workspace.keys(folder) if _NUMBERED.search(key)]
+    def checks(self) -> list[Check]:
+        """Returns a check of each stored version. The other copy stands in for a damaged one."""
+        versions = _numbered(self.workspace, self.folder, _VERSION_FILE)
+        return [Check(key, NOTHING, is_dispensable=True, is_sound=_is_whole_version) for key in versions]
+
+    def _store_first_version(self) -> None:
+        """Lists the files that are there, so that those of a failed commit are never taken for part of the table."""
+        if not self.workspace.check():  # its files have other names, and the listing would leave them out
+            raise StorageError(f"{self.workspace.url} must be migrated before it is changed.")
+        Draft(self.workspace, self.folder, self.version).commit(self.content)
+        first = _read_version(self.workspace, self.folder, self.version)
+        self._commits = first.commits if first else []
+
+    def _data_files(self) -> dict[str, int]:
+        files: dict[str, int] = {}
+        for folder in self._data_folders:
+            files |= _numbered(self.workspace, folder, _DATA_FILE)
+        return files
 
     def _load(self) -> None:
-        while not (newest := _read_newest(self.workspace, self.folder)):
-            files = self._numbered()
-            if _newest(self.workspace, self.folder) is None:  # or else one of those files may not be committed
-                self.version = max((number_of(key) or 0 for key in files), default=0)
-                self.content = self._unlisted(files)
+        while True:
+            newest = read_newest(self.workspace, self.folder)
+            if newest:
+                self.version = newest.number
+                self.content = adapter_of(self._listing_type).validate_python(newest.content)
+                self._commits = newest.commits
+                return
+            files = self._data_files()
+            # If a manifest has appeared since, one of those files may not be committed.
+            if _newest_number(self.workspace, self.folder) is None:
+                self.version = max(files.values(), default=0)
+                self.content = self._from_files(files)
                 self._commits = []
                 return
-        self.version, self._commits = newest[0], newest[1]["commits"]
-        self.content = adapter_of(self._kind).validate_python(newest[1]["content"])
 
 
 @dataclass(frozen=True)
@@ -126,51 +158,83 @@ class Draft:
 
     def write(self, folder: str, data: bytes) -> str:
         """Stores a new Parquet file in one of the table's folders, and returns its key."""
-        self.workspace.write(key := f"{folder}/{self.version:06d}-{uuid.uuid4().hex[:12]}.parquet", data)
+        key = f"{folder}/{self.version:06d}-{uuid.uuid4().hex[:12]}.parquet"
+        self.workspace.write(key, data)
         return key
 
     def commit(self, content: Listing) -> bool:
         """Makes this the table's listing. False means that another writer came first: read again, and retry."""
-        commit, (key, copy) = uuid.uuid4().hex[:12], _keys(self.folder, self.version)
-        fields = json.loads(
-            json.dumps({"commits": [*self.earlier, commit][-_COMMITS_NAMED:], "content": asdict(content)})
-        )
-        if not self.workspace.create(key, data := json.dumps(fields | {"checksum": digest(fields)}).encode()):
+        commit = uuid.uuid4().hex[:12]
+        data = Version(self.version, [*self.earlier, commit], asdict(content)).as_bytes()
+        key, copy = version_keys(self.folder, self.version)
+        if not self.workspace.create(key, data):
             return False
-        stored = {each: number for each in self.workspace.keys(self.folder) if (number := number_of(each)) is not None}
+        stored = _numbered(self.workspace, self.folder, _VERSION_FILE)
         if max(stored.values(), default=-1) != self.version or copy in stored:
             # Others have built on it. Or else we slept, and created a version that had come and been deleted.
-            return bool((newest := _read_newest(self.workspace, self.folder)) and commit in newest[1]["commits"])
+            newest = read_newest(self.workspace, self.folder)
+            return newest is not None and commit in newest.commits
         self.workspace.write(copy, data)
-        for old in (each for each, number in stored.items() if number <= self.version - _VERSIONS_KEPT):
-            self.workspace.delete(old)
+        for old, number in stored.items():
+            if number <= self.version - _VERSIONS_KEPT:
+                self.workspace.delete(old)
         return True
 
 
-def parse_version(data: bytes | None) -> dict[str, Any] | None:
-    """Returns a stored version as plain values, or None if it is lost or damaged."""
-    with suppress(ValueError, TypeError, KeyError, AttributeError):
-        stored: dict[str, Any] = json.loads(data or b"")
-        return stored if stored.pop("checksum") == digest(stored) else None
-    return None
+def version_keys(folder: str, number: int) -> tuple[str, str]:
+    """Returns the key of a version, and that of its copy."""
+    return f"{folder}/{number:06d}.json", f"{folder}/{number:06d}.copy.json"
 
 
-def _read_newest(workspace: Workspace, folder: str) -> tuple[int, dict[str, Any]] | None:
-    while (newest := _newest(workspace, folder)) is not None:
-        for key in reversed(_keys(folder, newest)):  # the copy is written only for a commit that holds
-            if stored := parse_version(workspace.read_if_present(key)):
-                return newest, stored
-        if _newest(workspace, folder) == newest:
+def read_newest(workspace: Workspace, folder: str) -> Version | None:
+    """Returns a manifest's newest version, or None if it has none."""
+    while True:
+        number = _newest_number(workspace, folder)
+        if number is None:
+            return None
+        version = _read_version(workspace, folder, number)
+        if version:
+            return version
+        if _newest_number(workspace, folder) == number:
+            key, _ = version_keys(folder, number)
             raise DamagedError(
-                f"Both copies of {workspace.url_of(_keys(folder, newest)[0])} are damaged. Restore one from a backup, "
+                f"Both copies of {workspace.url_of(key)} are damaged. Restore one from a backup, "
                 f"or delete the folder {folder}, so that the files are taken as they are."
             )
+
+
+def _read_version(workspace: Workspace, folder: str, number: int) -> Version | None:
+    for key in reversed(version_keys(folder, number)):  # the copy is written only for a commit that holds
+        fields = _parse(workspace.read_if_present(key))
+        if fields:
+            return Version(number, fields["commits"], fields["content"])
     return None
 
 
-def _newest(workspace: Workspace, folder: str) -> int | None:
-    return max((number for key in workspace.keys(folder) if (number := number_of(key)) is not None), default=None)
+def _is_whole_version(workspace: Workspace, key: str) -> bool:
+    return _parse(workspace.read(key)) is not None
 
 
-def _keys(folder: str, version: int) -> tuple[str, str]:
-    return f"{folder}/{version:06d}.json", f"{folder}/{version:06d}.copy.json"
+def _parse(data: bytes | None) -> dict[str, Any] | None:
+    """Returns a stored version's fields, or None if it is lost or damaged."""
+    with suppress(ValueError, TypeError, KeyError, AttributeError):
+        fields: dict[str, Any] = json.loads(data or b"")
+        checksum = fields.pop("checksum")
+        if checksum == digest(fields):
+            return fields
+    return None
+
+
+def _newest_number(workspace: Workspace, folder: str) -> int | None:
+    return max(_numbered(workspace, folder, _VERSION_FILE).values(), default=None)
+
+
+def _numbered(workspace: Workspace, folder: str, file_name: re.Pattern[str]) -> dict[str, int]:
+    """Returns the number of each file with such a name directly in the folder, by its key."""
+    numbers = {}
+    for key in workspace.keys(folder):
+        parent, name = posixpath.split(key)
+        match = file_name.fullmatch(name)
+        if match and parent == folder:
+            numbers[key] = int(match[1])
+    return numbers

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import logging
 import operator
 import os
 import posixpath
@@ -19,12 +18,11 @@ from pydantic import TypeAdapter
 from .errors import DamagedError, InputError, LostError, MemetricsError
 from .files import absolute, filesystem, is_local, is_s3, plain_errors, stamp_of
 
-log = logging.getLogger(__name__)
-
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MARKER = "memetrics.json"
-DRAFTS = ".*.tmp"
-_MARKER_BYTES = b'{"format_version": %d}\n' % FORMAT_VERSION
+HALF_WRITTEN = re.compile(r"\.[0-9a-f]{32}\.tmp")
+"""The name of a file on disk until it is whole."""
+
 _FOLDERS_TRIED = 20
 _ADAPTERS: dict[type, TypeAdapter[Any]] = {}
 
@@ -58,7 +56,7 @@ class Workspace:
         self._require_known_storage()
         if not self.exists(MARKER):
             self._require_exclusive_creation()
-            self.create(MARKER, _MARKER_BYTES)
+            self.create(MARKER, marker_bytes())
         self.check()
 
     def _require_known_storage(self) -> None:
@@ -79,23 +77,32 @@ class Workspace:
                 "overwrite each other. Upgrade it, or use a folder."
             )
 
-    def check(self) -> None:
-        """Raises unless this is a workspace that this release can read."""
-        if (version := stored_format(self)) is None:
-            if self.exists(MARKER) or any(
-                key.count("/") == 1 and key.endswith(".parquet") for key in self.keys("memes")
-            ):
+    def check(self) -> bool:
+        """Raises unless this is a workspace that this release can read. Returns whether it is in today's format."""
+        marker = _read_marker(self)
+        if marker is None:
+            if self.has_lost_its_marker():
                 raise DamagedError(f"{self.url_of(MARKER)} is missing or damaged. Run `memetrics verify --repair`.")
             raise InputError(f"There is no workspace at {self.url}. {self._where_else()}")
+        version = marker["format_version"]
         if version > FORMAT_VERSION:
             raise InputError(
                 f"{self.url} has format version {version}, and this memetrics reads up to "
                 f"{FORMAT_VERSION}. Upgrade memetrics."
             )
+        return version == FORMAT_VERSION and not marker.get("is_migrating")
+
+    def has_lost_its_marker(self) -> bool:
+        """Tells a workspace whose marker is damaged or deleted from a folder that never was one."""
+        if _read_marker(self) is not None:
+            return False
+        has_memes = any(re.fullmatch(r"memes/\d{6}(-[0-9a-f]{12})?\.parquet", key) for key in self.keys("memes"))
+        return has_memes or self.exists(MARKER)
 
     def _where_else(self) -> str:
         with suppress(MemetricsError):
-            if found := [name for name in self.folders("")[:_FOLDERS_TRIED] if self.exists(f"{name}/{MARKER}")]:
+            found = [name for name in self.folders("")[:_FOLDERS_TRIED] if self.exists(f"{name}/{MARKER}")]
+            if found:
                 return f"Did you mean {' or '.join(map(self.url_of, found))}?"
         return "Check the address, or start one with `memetrics import`."
 
@@ -160,10 +167,13 @@ class Workspace:
 
     def folders(self, prefix: str) -> list[str]:
         """Returns the names of the folders directly inside one."""
+        return sorted(name for name, kind in self.entries(prefix).items() if kind == "directory")
+
+    def entries(self, prefix: str) -> dict[str, str]:
+        """Returns fsspec's type, such as "file", of all that is directly inside a folder, by its name."""
         with suppress(FileNotFoundError), self._at(prefix) as (fs, path):
-            entries = fs.ls(path, detail=True)
-            return sorted(Path(entry["name"]).name for entry in entries if entry["type"] == "directory")
-        return []
+            return {Path(entry["name"]).name: entry["type"] for entry in fs.ls(path, detail=True)}
+        return {}
 
     def write(self, key: str, data: bytes) -> None:
         self._put(key, data, replace=True)
@@ -178,17 +188,22 @@ class Workspace:
         with suppress(FileNotFoundError), self._at(key) as (fs, path):
             fs.rm_file(path)
 
-    def clear(self, prefix: str) -> None:
-        with suppress(FileNotFoundError), self._at(prefix) as (fs, path):
-            fs.rm(path, recursive=True)
+    def delete_many(self, keys: Iterable[str]) -> None:
+        """Deletes these objects, and the folders that this leaves empty. It raises if any object stays."""
+        # One request each: s3fs takes the paths of a bulk delete for globs, and drops its errors.
+        keys = list(keys)
+        self.concurrently(self.delete, keys)
+        if is_local(self.url):
+            _remove_empty_folders(Path(self.url), keys)
 
     def _put(self, key: str, data: bytes, *, replace: bool) -> bool:
         with self._at(key) as (fs, path):
             if is_local(self.url):
                 return _put_file(Path(path), data, replace=replace)
-            # On S3, one request however large: the condition is then part of the upload itself.
-            options = {"chunksize": 2**31} if is_s3(self.url) else {}
-            return _put_object(fs, path, data, options | ({} if replace else {"mode": "create"}))
+            options: dict[str, Any] = {} if replace else {"mode": "create"}
+            if is_s3(self.url):
+                options["chunksize"] = 2**31  # one request however large, so the condition is part of the upload
+            return _put_object(fs, path, data, options)
 
     @contextmanager
     def _at(self, key: str) -> Iterator[tuple[Any, str]]:
@@ -207,18 +222,20 @@ def adapter_of(kind: type[Result]) -> TypeAdapter[Result]:
     return _ADAPTERS[kind]
 
 
-def stored_format(workspace: Workspace) -> int | None:
-    """Returns the workspace's format version, or None if its marker is missing or damaged."""
+def marker_bytes(*, is_migrating: bool = False) -> bytes:
+    marker: dict[str, Any] = {"format_version": FORMAT_VERSION}
+    if is_migrating:
+        marker["is_migrating"] = True
+    return json.dumps(marker).encode() + b"\n"
+
+
+def _read_marker(workspace: Workspace) -> dict[str, Any] | None:
+    """Returns the marker's fields, or None if it is missing or damaged."""
     with suppress(FileNotFoundError, ValueError, TypeError, KeyError):
-        return operator.index(json.loads(workspace.read(MARKER))["format_version"])
+        marker: dict[str, Any] = json.loads(workspace.read(MARKER))
+        operator.index(marker["format_version"])
+        return marker
     return None
-
-
-def upgrade_format(workspace: Workspace) -> None:
-    """Shuts out older releases. It comes before the first write that they would misread."""
-    if (stored_format(workspace) or 0) < FORMAT_VERSION:
-        workspace.write(MARKER, _MARKER_BYTES)
-        log.info("%s is now in format %d, which older releases of memetrics refuse.", workspace.url, FORMAT_VERSION)
 
 
 def read_mark(workspace: Workspace, key: str, kind: type[Result]) -> Result | None:
@@ -228,8 +245,16 @@ def read_mark(workspace: Workspace, key: str, kind: type[Result]) -> Result | No
     return None
 
 
+def _remove_empty_folders(root: Path, keys: Iterable[str]) -> None:
+    """Removes the keys' folders, innermost first. Those at the top stay, as the user may have made them."""
+    folders = {parent for key in keys for parent in Path(key).parents[:-2]}
+    for folder in sorted(folders, reverse=True):
+        with suppress(OSError):
+            (root / folder).rmdir()
+
+
 def _put_file(path: Path, data: bytes, *, replace: bool) -> bool:
-    with suppress(FileNotFoundError):  # compact may take the draft for a dead writer's
+    with suppress(FileNotFoundError):  # another process may have tidied away the draft, or its empty folder
         return _put_by_draft(path, data, replace=replace)
     return _put_by_draft(path, data, replace=replace)
 

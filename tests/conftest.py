@@ -33,6 +33,7 @@ from memetrics.cluster.stage import Work  # noqa: E402
 from memetrics.jobs import Cluster, Workspace  # noqa: E402
 from tests.support.clusters import SparingCluster, choose_runner  # noqa: E402
 from tests.support.data import import_rows, meme_rows  # noqa: E402
+from tests.support.ownership import watching_keys  # noqa: E402
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -78,6 +79,20 @@ def pytest_collection_modifyitems(items):
 
 def pytest_collection_finish():
     gc.freeze()  # the collector would walk the libraries' million objects again and again
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _all_unowned_keys():
+    with watching_keys() as unowned:
+        yield unowned
+
+
+@pytest.fixture(autouse=True)
+def unowned_keys(_all_unowned_keys):
+    yield _all_unowned_keys
+    written = sorted(_all_unowned_keys)
+    _all_unowned_keys.clear()
+    assert not written, "a step wrote keys that no kind owns: see results/kinds.py"
 
 
 @pytest.fixture(scope="session")

@@ -12,6 +12,7 @@ from ...storage.tables import Embedded, Row
 from ...storage.tables.cells import without_surrogates
 from ...storage.tables.reader import tables_among
 from ..images import read_image_file
+from ..meme_fields import MEME_FIELDS
 from ..schema import FINISHED, ID_LENGTH, content_id
 from .entries import Entry, Folder, Reader, Reading, ReadOptions, Source, rejected_entry
 from .names import archive_names
@@ -26,7 +27,7 @@ from .samples import (
     shards_in,
     splits_of,
 )
-from .table import MEME_FIELDS, RowReader
+from .table import RowReader
 
 _IMAGES_PER_PIECE = 100
 

@@ -16,11 +16,11 @@ from ...storage.tables.columns import Fields
 from ...storage.tables.limits import MAX_TEXT_BYTES, check_bytes
 from ...storage.tables.reader import table_of_sheet
 from ...storage.text import decode
+from ..meme_fields import MEME_FIELDS
 from ..schema import FILE
 from ..splits import split_of_path
 from .entries import Folder
 from .names import archive_names, composed, image_names
-from .table import MEME_FIELDS
 
 METADATA = re.compile(r"(^|/)metadata\.(csv|jsonl|parquet)$")
 

@@ -14,30 +14,12 @@ from ...storage.tables.limits import MAX_NAME
 from ...storage.tables.nested import parse_nested
 from ...storage.tables.numbers import parse_count, shown_mark
 from ...storage.tables.values import parse_flag, parse_id, require_unrounded
+from ..meme_fields import MEME_FIELDS, TEXT_FIELDS
 from ..schema import FILE, FINISHED, MEME, content_id
 from .boxes import boxes_of_caption, checked_boxes, parse_boxes
 from .entries import Entry, Reading, ReadOptions, check_further_columns, rejected_entry
 from .names import IMAGE_ENDING
 
-MEME_FIELDS = {
-    "meme_id": ("meme_id", "id", "post_id", "uid"),
-    "template": ("template", "template_name", "base_meme_name", "meme_template", "meme_name", "template_id"),
-    "image": ("template_image", "template_file", "image", "filename", "file", "image_path", "image_file",
-              "image_name", "img", "path", "image_bytes", "jpg", "png", "webp"),
-    "image_url": ("template_url", "image_url", "img_url"),
-    "rendered": ("rendered", "rendered_image", "meme_image"),
-    "rendered_url": ("rendered_url", "archived_url", "meme_url", "url"),
-    "boxes": ("boxes", "captions"),
-    "upper": ("upper", "upper_caption", "upper_text", "top", "top_text", "top_caption"),
-    "lower": ("lower", "lower_caption", "lower_text", "bottom", "bottom_text", "bottom_caption"),
-    "caption": ("caption", "text", "meme_text", "text_corrected", "sentence", "text_transcription", "text_ocr",
-                "ocr_text"),
-    "votes": ("votes", "upvotes", "upvote", "img_votes", "likes", "ups"),
-    "views": ("views", "view_count"),
-    "synthetic": ("synthetic",),
-}  # fmt: skip
-
-TEXT_FIELDS = ("boxes", "upper", "lower", "caption")
 _IMAGE_FIELDS = ("rendered", "image", "rendered_url", "image_url")
 _CONTENT_FIELDS = {*TEXT_FIELDS, "rendered", "rendered_url"}
 _ANY_FIELDS = {*TEXT_FIELDS, "template", *_IMAGE_FIELDS}

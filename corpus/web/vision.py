@@ -13,7 +13,6 @@ _IMAGES_PER_CALL = 16
 _BYTES_PER_CALL = 7 * 10**6  # base64 makes that 9.3 MB, and a call may have 10
 _RESULTS = 10
 _INVALID_ARGUMENT = 3
-_KINDS = ("partialMatchingImages", "visuallySimilarImages", "fullMatchingImages")
 
 
 def calls(images: Iterator[tuple[str, bytes]]) -> Iterator[dict[str, bytes]]:
@@ -61,10 +60,3 @@ async def annotate(base_url: str, key: str, images: Mapping[str, bytes]) -> dict
         for name, reply in replies.items()
         if reply.get("error", {}).get("code") in (None, _INVALID_ARGUMENT)
     }
-
-
-def image_urls(reply: Mapping[str, Any]) -> list[str]:
-    found = reply.get("webDetection", {})
-    return list(
-        dict.fromkeys(each["url"] for kind in _KINDS for each in found.get(kind, [])[:_RESULTS] if "url" in each)
-    )

@@ -19,7 +19,7 @@ from ...analysis.memetics.text import read_boxes
 from ...corpus.images import decode, jpeg_bytes
 from ...storage.parquet import parquet_bytes, read_note, read_parquet
 from ...storage.workspace import Workspace, digest
-from . import ROOT
+from .files import ROOT
 
 _SCHEMA = pa.schema(
     {

@@ -5,11 +5,26 @@ from typing import Annotated, TypeVar
 
 from pydantic import StringConstraints
 
+from ...corpus.erasure import Eraser
+from ...corpus.kind import Kind
 from ...storage.workspace import Workspace, digest, json_bytes
 from .catalog import EncoderSpec
 
 Commit = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{40}$")]
 Spec = TypeVar("Spec", bound=EncoderSpec)
+
+
+class HubCommits(Kind):
+    name = "hub commit"
+    patterns = ("hub/{digest}.json",)
+    remedy = "run the command that stopped again"
+    is_dispensable = True
+
+    def erase(self, eraser: Eraser) -> None:
+        """They hold nothing of any meme."""
+
+
+HUB_COMMITS = HubCommits()
 
 
 @dataclass(frozen=True)

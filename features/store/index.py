@@ -10,11 +10,11 @@ import pyarrow.compute as pc
 
 from ...corpus.memes import Corpus
 from ...storage.workspace import Workspace
-from .currency import readiness_of
 from .layout import Embedding, Vectors
 from .ledger import Ledger
 from .reading import Rows, read_rows, seals_of
 from .shards import ShardSeal
+from .usable_rows import readiness_of
 
 _COLUMNS = ("id", "row", "input_hash", "state", "truncated")
 _READING = threading.Lock()  # a worker's threads share an index
@@ -44,7 +44,8 @@ class Index:
     """Reads an embedding's ledger when it is first needed. It moves the corpus on, so that the two agree."""
 
     def __init__(self, corpus: Corpus, embedding: Embedding, copies: Workspace | None = None) -> None:
-        self._corpus, self._copies = corpus, copies
+        self._corpus = corpus
+        self._copies = copies
         self._ready: Ready | None = None
         self.embedding = embedding
 
@@ -78,13 +79,15 @@ class Index:
             return self._ready is not ready
 
     def _read(self) -> Ready:
-        ledger, corpus, seals = self.ledger, self._corpus, {}
+        corpus = self._corpus
+        columns = [*_COLUMNS, "picture"] if self.embedding.templates else _COLUMNS
+        seals = {}
         for axis in reversed(self.embedding.axes):  # the memes' rows last
-            own = ledger.reservations(axis)
-            rows = ledger.read(own, [*_COLUMNS, *["picture"] * bool(self.embedding.templates)])
-            seals[axis.dimension] = seals_of(axis, own, rows)
+            rows = self.ledger.read(self.ledger.reservations(axis), columns)
+            seals[axis.dimension] = seals_of(axis, rows)
         corpus.manifest.refresh()
-        version, readiness = corpus.version, readiness_of(ledger, corpus, rows, (0, corpus.version))
+        version = corpus.version
+        readiness = readiness_of(self.ledger, corpus, rows, (0, version))
         chosen = np.flatnonzero(readiness.is_ready)[::-1].copy()
         truncated = int(rows["truncated"].to_numpy()[chosen].sum())
         ids = rows["id"].cast(pa.large_string()).take(chosen)  # a plain string array ends at 2 GiB

@@ -10,16 +10,50 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ...corpus.erasure import Eraser
+from ...corpus.kind import Kind
 from ...storage.errors import DamagedError, InputError, some_of
 from ...storage.workspace import Workspace, json_bytes
 from ..encoders.catalog import EncoderSpec
+from ..views import VIEWS
 
-ROOT, METADATA = "features.zarr", "zarr.json"
-ROW, TEMPLATE_ROW = "row", "template_row"
+ROOT = "features.zarr"
+METADATA = "zarr.json"
+ROW = "row"
+TEMPLATE_ROW = "template_row"
 IMAGE_SHARD_ROWS = 256
 CHUNK_ROWS = 64
 
+_INDEX_ARRAYS = ("meme_id", "ready", "truncated", "template_index", "template_id", "template_ready")
+
 Vectors = NDArray[np.float32]
+
+
+class Embeddings(Kind):
+    name = "encoder"
+    patterns = (
+        "features.zarr/zarr.json",
+        "features.zarr/{name}/zarr.json",
+        "features.zarr/{name}/_ledger/{path}",
+        *(f"features.zarr/{{name}}/{array}/{{path}}" for array in (*VIEWS, *_INDEX_ARRAYS)),
+    )
+    remedy = None  # verify reads every shard against the ledger
+    removed_with = ("encoder",)
+
+    def erase(self, eraser: Eraser) -> None:
+        """Compaction has the workers rewrite the shards."""
+
+    def names(self, workspace: Workspace) -> list[str]:
+        """Damaged embeddings count. Any other folder is what a removed one has left."""
+        return [name for name in workspace.folders(ROOT) if any(map(workspace.exists, _record_keys(name)))]
+
+    def leftovers(self, workspace: Workspace) -> list[str]:
+        """Returns what removed encoders have left."""
+        removed = set(workspace.folders(ROOT)).difference(self.names(workspace))
+        return [key for name in sorted(removed) for key in self.keys(workspace, name)]
+
+
+EMBEDDINGS = Embeddings()
 
 
 @dataclass(frozen=True)
@@ -47,7 +81,11 @@ class Embedding:
         if view is not None and view not in kind.other_views:
             others = f"Its other views are {some_of(kind.other_views)}." if kind.other_views else "It has no others."
             raise InputError(f"Leave --view out to apply {spec.encoder} to {' and '.join(kind.views)}. {others}")
-        options = [*(["--view", view] if view else []), *(["--as", name] if name else [])]
+        options = []
+        if view:
+            options += ["--view", view]
+        if name:
+            options += ["--as", name]
         return cls(
             name=name or "-".join(filter(None, [spec.encoder, view])),
             encoder=spec.encoder,
@@ -118,7 +156,8 @@ class Axis:
     def stored_shards(self, workspace: Workspace) -> dict[str, int]:
         """Returns the key of each stored shard and mark, with its shard's number."""
         keys = [*workspace.keys(self.shards), *workspace.keys(self.marks)]
-        return {key: int(found[1]) for key in keys if (found := re.search(r"/(\d+)(/0|\.json)$", key))}
+        matches = {key: re.search(r"/(\d+)(/0|\.json)$", key) for key in keys}
+        return {key: int(match[1]) for key, match in matches.items() if match}
 
 
 def read_embeddings(workspace: Workspace) -> dict[str, Embedding]:
@@ -126,16 +165,12 @@ def read_embeddings(workspace: Workspace) -> dict[str, Embedding]:
     return {name: embedding for name, embedding in found.items() if embedding}
 
 
-def embedding_names(workspace: Workspace) -> list[str]:
-    """Returns the names of the embeddings, damaged ones included. Any other folder is what a removed one has left."""
-    return [name for name in workspace.folders(ROOT) if any(map(workspace.exists, _record_keys(name)))]
-
-
 def _read_embedding(workspace: Workspace, name: str) -> Embedding | None:
     """Reads an embedding's record, or else the copy in the attributes of its Zarr group."""
     is_there = False
     for key in _record_keys(name):
-        if (data := workspace.read_if_present(key)) is not None:
+        data = workspace.read_if_present(key)
+        if data is not None:
             is_there = True
             with suppress(ValueError, TypeError, KeyError, AttributeError):
                 fields = json.loads(data)
@@ -151,7 +186,7 @@ def _read_embedding(workspace: Workspace, name: str) -> Embedding | None:
 def create_embedding(workspace: Workspace, embedding: Embedding) -> Embedding:
     """Records the embedding, unless another writer just has. Returns the one on record."""
     if not _read_embedding(workspace, embedding.name):
-        workspace.clear(f"{ROOT}/{embedding.name}")  # what a removed one of this name has left
+        EMBEDDINGS.delete(workspace, embedding.name)  # what a removed one of this name has left
         workspace.create(record_key(embedding.name), json_bytes(asdict(embedding)))
     return _read_embedding(workspace, embedding.name) or embedding
 

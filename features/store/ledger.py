@@ -8,7 +8,7 @@ given out twice, so it means the same to every task and every reader.
 import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 
 from ...corpus.memes import Versions
 from ...storage.errors import DamagedError
-from ...storage.manifest import Manifest, is_from_format_1
+from ...storage.manifest import Manifest
 from ...storage.parquet import column_names, read_parquet, row_group_sizes
 from ...storage.workspace import Workspace
 from .layout import ROW, Axis, Embedding
@@ -52,8 +52,6 @@ class Reservation:
     added: Versions = (0, 0)
     """Its memes came into the corpus between these versions, so a search for any others can pass it over."""
     is_open: bool = True
-    is_sealed: bool = False
-    """Whether all its shards have a seal. Those of format 1 have none."""
 
     @property
     def shards(self) -> list[int]:
@@ -129,10 +127,11 @@ class Ledger:
     """One embedding's reservations, as they stood when it was read."""
 
     def __init__(self, workspace: Workspace, embedding: Embedding) -> None:
-        self.workspace, self.embedding = workspace, embedding
+        self.workspace = workspace
+        self.embedding = embedding
         folders = [axis.reservations for axis in embedding.axes]
-        unlisted = partial(_unlisted, workspace, embedding)
-        self.manifest = Manifest(workspace, f"{embedding.ledger}/manifest", folders, Book, unlisted)
+        from_files = partial(_from_files, workspace, embedding)
+        self.manifest = Manifest(workspace, f"{embedding.ledger}/manifest", folders, Book, from_files)
 
     @property
     def book(self) -> Book:
@@ -150,7 +149,8 @@ class Ledger:
         """Looks up distinct inputs by `id` and any `input_hash`. They are those of memes that were `added` then."""
         size = len(inputs)
         found = Outcomes(np.full(size, -1), np.zeros(size, np.int8), np.zeros(size, bool), np.empty(size, object), [])
-        ids, pending = inputs["id"].cast(pa.string()).combine_chunks(), []
+        ids = inputs["id"].cast(pa.string()).combine_chunks()
+        pending = []
         near = [each for each in self.reservations(axis) if each.may_hold(added)]
         # A template may have come with any memes, but most often with these.
         far = [each for each in self.reservations(axis) if axis.dimension != ROW and not each.may_hold(added)]
@@ -159,7 +159,7 @@ class Ledger:
                 break
             rows = self.read([reservation])
             pending += self._pending(axis, reservation, rows)
-            _take_in(found, inputs, rows.filter(is_whole(axis, rows)), ids)
+            _take_in(found, inputs, rows, ids)
         waited_for = set(np.unique(found.row[found.state == PENDING] // axis.shard_rows).tolist())
         return replace(found, pending=[shard for shard in pending if shard.number in waited_for])
 
@@ -172,35 +172,17 @@ class Ledger:
         if not reservation.is_open:
             return read_parquet(self.workspace, reservation.key, columns)
         axis = self.embedding.axis(reservation.dimension)
-        rows = read_parquet(self.workspace, reservation.key, ["id", "input_hash", "picture", "template_index"])
+        rows = read_parquet(self.workspace, reservation.key, ["id", "input_hash", "picture"])
         sizes = row_group_sizes(self.workspace, reservation.key)
         if len(sizes) != len(reservation.shards):
             raise DamagedError.at(self.workspace.url_of(reservation.key))
-        if "picture" in rows.column_names:
-            pictures = rows["picture"]
-        else:  # format 1 names a meme's template by its row
-            templates = self._template_ids if axis.dimension == ROW else ROWS.empty_table()
-            pictures = templates["id"].take(pc.index_in(rows["template_index"], templates["row"]))
         outcomes = _marked_outcomes(self.workspace, axis, reservation, rows["input_hash"].to_numpy(), sizes)
-        whole = {"id": rows["id"], "input_hash": rows["input_hash"], "picture": pictures, **outcomes}
+        whole = {"id": rows["id"], "input_hash": rows["input_hash"], "picture": rows["picture"], **outcomes}
         return pa.table(whole).select(ROWS.names).cast(ROWS).select(columns)
-
-    @cached_property
-    def _template_ids(self) -> pa.Table:
-        old = [each for each in self.book.reservations if each.dimension != ROW and not each.is_sealed]
-        schema = pa.schema([ROWS.field("id"), ROWS.field("row")])
-        tables = [read_parquet(self.workspace, each.key, schema.names).cast(schema) for each in old]
-        return pa.concat_tables([schema.empty_table(), *tables])
 
 
 def shard_in(reservation: Reservation, axis: Axis, number: int, size: int) -> Shard:
-    return Shard(axis, number, reservation.key, number - reservation.spans[0][0], size, reservation.is_sealed)
-
-
-def is_whole(axis: Axis, rows: pa.Table) -> NDArray[np.bool_]:
-    """Flags all rows but those of format 1 whose template's reservation is lost."""
-    needs_picture = axis.dimension == ROW and axis.embedding.templates
-    return np.asarray(pc.is_valid(rows["picture"])) if needs_picture else np.ones(len(rows), bool)
+    return Shard(axis, number, reservation.key, number - reservation.spans[0][0], size)
 
 
 def spans_of(axis: Axis, rows: NDArray[np.int64]) -> list[tuple[int, int]]:
@@ -228,24 +210,27 @@ def _marked_outcomes(
     """Returns the columns of an open reservation that follow from its place and its shards' marks."""
     starts = np.cumsum([0, *sizes])
     seals = [
-        ShardSeal.of(axis, number, hashes[start:stop], reservation.is_sealed)
+        ShardSeal.of(axis, number, hashes[start:stop])
         for number, start, stop in zip(reservation.shards, starts[:-1], starts[1:], strict=True)
     ]
     # An axis without vectors is complete as soon as its rows are reserved.
     state = np.full(len(hashes), PENDING if axis.view else DONE, np.int8)
-    truncated, reason, precision = np.zeros(len(hashes), bool), np.empty(len(hashes), object), [None] * len(sizes)
+    truncated = np.zeros(len(hashes), bool)
+    reason = np.empty(len(hashes), object)
+    precision: list[str | None] = [None] * len(sizes)
     marks = workspace.concurrently(partial(read_mark_of, workspace), seals) if axis.view else []
     for place, mark in enumerate(marks):
         if mark:
+            precision[place] = mark.precision
+            state[starts[place] : starts[place + 1]] = DONE
             failed = starts[place] + np.array(list(mark.failed), int)
-            state[starts[place] : starts[place + 1]], precision[place] = DONE, mark.precision  # type: ignore[call-overload]
-            state[failed], reason[failed] = FAILED, list(mark.failed.values())
+            state[failed] = FAILED
+            reason[failed] = list(mark.failed.values())
             truncated[starts[place] + np.array(mark.truncated, int)] = True
     place_of_row = np.repeat(np.arange(len(sizes)), sizes)
+    offset_in_shard = np.arange(len(hashes)) - starts[place_of_row]
     return {
-        "row": np.array(reservation.shards)[place_of_row] * axis.shard_rows
-        + np.arange(len(hashes))
-        - starts[place_of_row],
+        "row": np.array(reservation.shards)[place_of_row] * axis.shard_rows + offset_in_shard,
         "state": state,
         "truncated": truncated,
         "reason": pa.array(reason, pa.string()),
@@ -253,11 +238,12 @@ def _marked_outcomes(
     }
 
 
-def _unlisted(workspace: Workspace, embedding: Embedding, keys: list[str]) -> Book:
-    """Returns the listing of a ledger that has only its files, as in format 1."""
-    reservations, extents = [], {}
+def _from_files(workspace: Workspace, embedding: Embedding, versions: dict[str, int]) -> Book:
+    """Returns the listing of a ledger that is new, or has lost its manifest."""
+    reservations = []
+    extents = {}
     for axis in embedding.axes:
-        own = [key for key in keys if key.startswith(axis.reservations)]
+        own = [key for key in sorted(versions) if key.startswith(axis.reservations)]
         described = workspace.concurrently(partial(_describe, workspace, axis), own)
         reservations += [reservation for reservation, _ in described]
         # A shard or a mark may have outlived its reservation, and its rows must not be given out again.
@@ -272,7 +258,8 @@ def _describe(workspace: Workspace, axis: Axis, key: str) -> tuple[Reservation, 
         names = column_names(workspace, key)
         rows = read_parquet(workspace, key, ["row"])["row"].to_numpy() if "row" in names else np.empty(0, np.int64)
     except DamagedError:
-        names, rows = [], np.empty(0, np.int64)
-    added = (0, 0 if is_from_format_1(key) else sys.maxsize)
+        names = []
+        rows = np.empty(0, np.int64)
+    added = (0, sys.maxsize)
     reservation = Reservation(key, axis.dimension, spans_of(axis, rows), len(rows), added, "state" not in names)
     return reservation, int(rows.max(initial=-1)) + 1

@@ -15,11 +15,11 @@ from ...corpus.schema import with_columns
 from ...storage.manifest import Draft
 from ...storage.parquet import parquet_bytes
 from . import ledger as ledgers
-from .currency import against_corpus
 from .layout import ROW, Axis
 from .ledger import DONE, FAILED, PENDING, ROWS, Book, Ledger, Reservation, Settled, spans_of
 from .reading import read_rows, seals_of
 from .shards import ShardSeal, encode_shard
+from .usable_rows import against_corpus
 
 Replacement = tuple[list[Reservation], list[Reservation]]
 """Some reservations, and those that take their place."""
@@ -27,9 +27,11 @@ Replacement = tuple[list[Reservation], list[Reservation]]
 
 def close(ledger: Ledger, draft: Draft, reservations: Sequence[Reservation]) -> Replacement:
     """Closes those of the reservations whose shards are all finished."""
-    old, new = [], []
+    old = []
+    new = []
     for each in reservations:
-        if PENDING not in (rows := ledger.read([each]))["state"].to_numpy():
+        rows = ledger.read([each])
+        if PENDING not in rows["state"].to_numpy():
             old.append(each)
             new += _write(ledger, draft, [each], rows)
     return old, new
@@ -47,7 +49,8 @@ def failing(ledger: Ledger, draft: Draft, reservation: Reservation, shards: Coll
 
 def with_replaced(book: Book, replacements: Sequence[Replacement], *, loses_rows: bool) -> Book:
     """Returns the listing after these replacements. If rows were lost or moved, what rested on them is withdrawn."""
-    old, new = ([each for pair in replacements for each in pair[side]] for side in (0, 1))
+    old = [each for replaced, _ in replacements for each in replaced]
+    new = [each for _, replacing in replacements for each in replacing]
     book = book.replacing(old, new)
     if not (loses_rows and old):
         return book
@@ -94,22 +97,38 @@ class Merger:
                 merges.append(Merge(reservations, numbers[goes].tolist(), int(used[goes].sum())))
         return merges
 
+    def with_new_rows(self, merges: Sequence[Merge]) -> tuple[Book, list[Merge]]:
+        """Returns the listing with rows set aside for the vectors that move, and the merges with their first shards."""
+        book = self.ledger.book
+        placed = []
+        for merge in merges:
+            first_shard = book.next_shard(self.axis)
+            placed.append(replace(merge, first_shard=first_shard))
+            if merge.rows:
+                extent = first_shard * self.axis.shard_rows + merge.rows
+                book = replace(book, extents=book.extents | {self.axis.dimension: extent})
+        return book, placed
+
     def apply(self, draft: Draft, merges: Sequence[Merge]) -> list[Replacement]:
         return [(each.reservations, _write(self.ledger, draft, each.reservations, self._move(each))) for each in merges]
 
     def _move(self, merge: Merge) -> pa.Table:
         """Writes the new shards, and returns the rows that stay with those that have moved."""
-        workspace, axis = self.ledger.workspace, self.axis
+        workspace = self.ledger.workspace
+        axis = self.axis
         rows, is_used = self._rows(merge.reservations)
         goes = np.isin(rows["row"].to_numpy() // axis.shard_rows, merge.emptied)
         # A task may have finished a shard since the plan was made, which has no room for its rows.
-        moving, tables = rows.filter(goes & is_used)[: merge.rows], [rows.filter(~goes)]
-        seals = seals_of(axis, merge.reservations, rows)
+        moving = rows.filter(goes & is_used)[: merge.rows]
+        tables = [rows.filter(~goes)]
+        seals = seals_of(axis, rows)
         for number, start in enumerate(range(0, len(moving), axis.shard_rows), merge.first_shard):
             own = moving.slice(start, axis.shard_rows)
             if axis.view:
                 vectors = read_rows(workspace, axis, seals, own["row"].to_numpy())
-                own, vectors = own.filter(is_found := ~np.isnan(vectors[:, 0])), vectors[is_found]
+                is_found = ~np.isnan(vectors[:, 0])
+                own = own.filter(is_found)
+                vectors = vectors[is_found]
                 seal = ShardSeal.of(axis, number, own["input_hash"].to_numpy())
                 workspace.write(seal.key, encode_shard(seal, vectors))
             tables.append(with_columns(own, {"row": number * axis.shard_rows + np.arange(len(own))}))
@@ -143,6 +162,6 @@ def _write(ledger: Ledger, draft: Draft, old: Sequence[Reservation], rows: pa.Ta
         return []
     axis = ledger.embedding.axis(old[0].dimension)
     key = draft.write(axis.reservations, parquet_bytes(rows.cast(ROWS)))
-    spans, added = spans_of(axis, rows["row"].to_numpy()), spanning(each.added for each in old)
-    is_sealed = all(each.is_sealed for each in old)
-    return [Reservation(key, axis.dimension, spans, len(rows), added, is_open=False, is_sealed=is_sealed)]
+    spans = spans_of(axis, rows["row"].to_numpy())
+    added = spanning(each.added for each in old)
+    return [Reservation(key, axis.dimension, spans, len(rows), added, is_open=False)]

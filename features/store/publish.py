@@ -17,9 +17,9 @@ from ...corpus.memes import Corpus, spanning
 from ...storage.errors import DamagedError
 from ...storage.lease import lease
 from ...storage.workspace import Workspace, digest, json_bytes, read_mark
-from .currency import readiness_of
 from .layout import CHUNK_ROWS, METADATA, ROOT, ROW, TEMPLATE_ROW, Axis, Embedding, read_embeddings
 from .ledger import DONE, Ledger, Reservation
+from .usable_rows import readiness_of
 
 _ARRAY_METADATA = re.compile(r"[^/]+/[^/]+/zarr\.json")
 _INDEX_CHUNK_ROWS = 2**16

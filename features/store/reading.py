@@ -1,7 +1,7 @@
 """Reads rows straight from the shards' bytes. Zarr's own indexing is several times slower on so many small chunks."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
@@ -15,22 +15,19 @@ from numpy.typing import NDArray
 from ...storage.files import is_local
 from ...storage.workspace import Workspace
 from .layout import CHUNK_ROWS, Axis, Vectors
-from .ledger import Reservation
 from .shards import ShardSeal, Span, decode_shard, read_chunks
 
-_THREADS_ON_DISK, _THREADS_ON_A_SERVER = min(4, os.cpu_count() or 1), 16
+_THREADS_ON_DISK = min(4, os.cpu_count() or 1)
+_THREADS_ON_A_SERVER = 16
 
 Rows = NDArray[np.integer[Any]]
 
 
-def seals_of(axis: Axis, reservations: Sequence[Reservation], rows: pa.Table) -> dict[int, ShardSeal]:
-    """Returns the seal of each shard by its number, from all the rows of these reservations."""
-    unsealed = {shard for each in reservations if not each.is_sealed for shard in each.shards}
-    shards, hashes = rows["row"].to_numpy() // axis.shard_rows, rows["input_hash"].to_numpy()
-    return {
-        number: ShardSeal.of(axis, number, hashes[start:stop], number not in unsealed)
-        for number, start, stop in _runs(shards)
-    }
+def seals_of(axis: Axis, rows: pa.Table) -> dict[int, ShardSeal]:
+    """Returns the seal of each shard by its number, from all the rows of some reservations."""
+    shards = rows["row"].to_numpy() // axis.shard_rows
+    hashes = rows["input_hash"].to_numpy()
+    return {number: ShardSeal.of(axis, number, hashes[start:stop]) for number, start, stop in _runs(shards)}
 
 
 def read_rows(
@@ -43,8 +40,11 @@ def read_rows(
 
     def fill(run: tuple[int, int, int]) -> None:
         shard, start, stop = run
-        places, offsets = order[start:stop], ordered[start:stop] % axis.shard_rows
-        first, last, chunks = offsets[0] // CHUNK_ROWS, offsets[-1] // CHUNK_ROWS, None
+        places = order[start:stop]
+        offsets = ordered[start:stop] % axis.shard_rows
+        first = offsets[0] // CHUNK_ROWS
+        last = offsets[-1] // CHUNK_ROWS
+        chunks = None
         with suppress(FileNotFoundError):
             chunks = read_chunks(_span_of(workspace, seals[shard], copies), seals[shard], first, last + 1)
         if chunks is None:
@@ -72,6 +72,8 @@ def _span_of(workspace: Workspace, seal: ShardSeal, copies: Workspace | None) ->
     if copies is None:
         return partial(workspace.read, seal.key)
     name = seal.value.hex()  # of what it was made of, so no copy can be stale
-    if decode_shard(seal, data := copies.read_if_present(name) or b"") is None:
-        copies.write(name, data := workspace.read(seal.key))
+    data = copies.read_if_present(name) or b""
+    if decode_shard(seal, data) is None:
+        data = workspace.read(seal.key)
+        copies.write(name, data)
     return lambda start, end: data[start:end]

@@ -20,7 +20,8 @@ from .layout import CHUNK_ROWS, Axis, Vectors
 
 _CHECKSUM_BYTES = 4
 _ABSENT_CHUNK = 2**64 - 1  # in a shard's index, as both offset and length
-_SEAL_START, _SEAL_BYTES = b"memetrics seal: ", 16
+_SEAL_START = b"memetrics seal: "
+_SEAL_BYTES = 16
 
 Span = Callable[[int, int | None], bytes]
 """Gives a shard's bytes between two positions, as a slice would."""
@@ -33,19 +34,15 @@ class ShardSeal:
     axis: Axis
     number: int
     value: bytes
-    is_required: bool
 
     @classmethod
-    def of(cls, axis: Axis, number: int, input_hashes: NDArray[np.int64], is_required: bool = True) -> "ShardSeal":
+    def of(cls, axis: Axis, number: int, input_hashes: NDArray[np.int64]) -> "ShardSeal":
         made_of = f"{axis.embedding.fingerprint} {axis.view} ".encode() + input_hashes.astype("<i8").tobytes()
-        return cls(axis, number, hashlib.sha256(made_of).digest()[:_SEAL_BYTES], is_required)
+        return cls(axis, number, hashlib.sha256(made_of).digest()[:_SEAL_BYTES])
 
     @property
     def key(self) -> str:
         return self.axis.shard_key(self.number)
-
-    def accepts(self, found: bytes | None) -> bool:
-        return found == self.value or (found is None and not self.is_required)
 
 
 @dataclass(frozen=True)
@@ -57,11 +54,10 @@ class Shard:
     reservation: str
     row_group: int
     size: int
-    is_sealed: bool
 
     def inputs(self, workspace: Workspace) -> tuple[pa.Table, ShardSeal]:
         table = read_parquet(workspace, self.reservation, ["text", "image_id", "input_hash"], self.row_group)
-        return table, ShardSeal.of(self.axis, self.number, table["input_hash"].to_numpy(), self.is_sealed)
+        return table, ShardSeal.of(self.axis, self.number, table["input_hash"].to_numpy())
 
 
 @dataclass(frozen=True)
@@ -71,21 +67,19 @@ class Mark:
     failed: dict[int, str]
     truncated: list[int]
     precision: str
-    seal: str | None = None
-    sha256: str | None = None
-    """Of the shard. Format 1 has it in place of the seal."""
+    seal: str
 
 
 def read_mark_of(workspace: Workspace, seal: ShardSeal) -> Mark | None:
     mark = read_mark(workspace, seal.axis.mark_key(seal.number), Mark)
-    is_ours = mark and (mark.seal == seal.value.hex() if mark.seal else not seal.is_required)
-    return mark if is_ours else None
+    return mark if mark and mark.seal == seal.value.hex() else None
 
 
 def encode_shard(seal: ShardSeal, vectors: Vectors) -> bytes:
     """Returns a shard in Zarr's format, in a tenth of Zarr's time: each chunk and checksum, the seal, the index."""
     index = np.full((seal.axis.shard_rows // CHUNK_ROWS, 2), _ABSENT_CHUNK, "<u8")
-    chunks, offset = [], 0
+    chunks = []
+    offset = 0
     for number, start in enumerate(range(0, len(vectors), CHUNK_ROWS)):
         chunk = vectors[start : start + CHUNK_ROWS]
         if len(chunk) < CHUNK_ROWS:
@@ -101,13 +95,14 @@ def read_chunks(span: Span, seal: ShardSeal, first: int, stop: int) -> Vectors |
     """Returns a range of chunks, each `CHUNK_ROWS` by width. None means that the shard is damaged, or is another's."""
     index_bytes = 16 * (seal.axis.shard_rows // CHUNK_ROWS) + _CHECKSUM_BYTES
     tail = span(-(len(_SEAL_START) + _SEAL_BYTES + index_bytes), None)
-    found = tail[len(_SEAL_START) : -index_bytes] if tail.startswith(_SEAL_START) else None
-    if not (_is_sound(np.frombuffer(tail[-index_bytes:], np.uint8)) and seal.accepts(found)):
+    if tail[:-index_bytes] != _SEAL_START + seal.value or not _is_sound(np.frombuffer(tail[-index_bytes:], np.uint8)):
         return None
     offsets = np.frombuffer(tail[-index_bytes:-_CHECKSUM_BYTES], "<u8")[::2][first:stop]
-    present, shape = offsets != _ABSENT_CHUNK, (CHUNK_ROWS, seal.axis.embedding.width)
+    present = offsets != _ABSENT_CHUNK
+    shape = (CHUNK_ROWS, seal.axis.embedding.width)
     # Those that are present have one length, and follow one another.
-    start, length = int(offsets.min()), 4 * math.prod(shape) + _CHECKSUM_BYTES
+    start = int(offsets.min())
+    length = 4 * math.prod(shape) + _CHECKSUM_BYTES
     data = span(start, start + int(present.sum()) * length) if present.any() else b""
     if len(data) != present.sum() * length or (np.diff(offsets[present]) != length).any():
         return None
@@ -137,17 +132,26 @@ def commit_shard(
     precision: str,
 ) -> None:
     """Stores the vectors and then the mark. Failed rows are NaN, each with its reason in `reasons`."""
-    if not np.isnan(vectors).all() and not workspace.create(seal.key, data := encode_shard(seal, vectors)):
-        # An earlier attempt got this far. If its vectors are sound they stand, and the mark must describe them.
-        if (earlier := decode_shard(seal, workspace.read(seal.key))) is None:
-            workspace.write(seal.key, data)
-        else:
-            vectors = earlier[: len(vectors)]
+    if not np.isnan(vectors).all():
+        vectors = _store_shard(workspace, seal, vectors)
     empty = np.flatnonzero(np.isnan(vectors).any(axis=1)).tolist()
     failed = {offset: reasons.get(offset, "it failed in an attempt that was cut short") for offset in empty}
-    key, mark = seal.axis.mark_key(seal.number), Mark(failed, list(truncated), precision, seal.value.hex())
+    key = seal.axis.mark_key(seal.number)
+    mark = Mark(failed, list(truncated), precision, seal.value.hex())
     if not workspace.create(key, json_bytes(asdict(mark))) and not read_mark_of(workspace, seal):
         workspace.write(key, json_bytes(asdict(mark)))
+
+
+def _store_shard(workspace: Workspace, seal: ShardSeal, vectors: Vectors) -> Vectors:
+    """Returns the vectors that are stored. Sound ones from an earlier attempt stand, and the mark is of them."""
+    data = encode_shard(seal, vectors)
+    if workspace.create(seal.key, data):
+        return vectors
+    earlier = decode_shard(seal, workspace.read(seal.key))
+    if earlier is not None:
+        return earlier[: len(vectors)]
+    workspace.write(seal.key, data)
+    return vectors
 
 
 def _with_checksum(data: bytes) -> bytes:
@@ -155,5 +159,6 @@ def _with_checksum(data: bytes) -> bytes:
 
 
 def _is_sound(data: NDArray[np.uint8]) -> bool:
-    content, checksum = data[:-_CHECKSUM_BYTES], data[-_CHECKSUM_BYTES:].tobytes()
+    content = data[:-_CHECKSUM_BYTES]
+    checksum = data[-_CHECKSUM_BYTES:].tobytes()
     return len(content) > 0 and google_crc32c.value(content) == int.from_bytes(checksum, "little")

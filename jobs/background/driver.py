@@ -9,7 +9,7 @@ from ...cluster.detached import Connect
 from ...cluster.roster import source_hash
 from ...results.job_states import job_states
 from ...results.runs import SUBMIT, Record, is_cancelled, read_record, run_ids, step_of
-from ...results.uploads import delete_unneeded_uploads
+from ...results.uploads import unneeded_uploads
 from ...storage.errors import InputError, StorageError, naming_extras
 from ...storage.lease import lease
 from ...storage.workspace import Workspace
@@ -40,7 +40,8 @@ class Driver:
         record = read_record(self.workspace, self.id) or self.record
         if record.state != "running":
             return  # its worker died before it could tell the scheduler
-        again, record.note = record.host is not None, None
+        again = "" if record.host is None else " again"
+        record.note = None
         is_wanted = not is_cancelled(self.workspace, self.id)
         if is_wanted:
             record.claim()
@@ -48,7 +49,7 @@ class Driver:
         with suppress(Exception, KeyboardInterrupt), Tracker(self.workspace, self.id, record, _INSIST_SECONDS) as job:
             if not is_wanted:
                 raise KeyboardInterrupt
-            log.info("Started%s on %s, as process %s.", " again" * again, record.host, record.pid)
+            log.info("Started%s on %s, as process %s.", again, record.host, record.pid)
             self._drive(job, connect)
 
     def _drive(self, tracker: Tracker, connect: Connect) -> None:
@@ -63,7 +64,8 @@ class Driver:
             tracker.record.note = None
             take_steps(self.job, self.workspace, cluster, tracker)
             if any(step.step == "compact" and step.state == "done" for step in tracker.record.steps):
-                delete_unneeded_uploads(self.workspace, ended=self.id)  # which that step had to leave
+                # That step had to leave this job's own uploads.
+                self.workspace.delete_many(unneeded_uploads(self.workspace, ended=self.id))
 
     def _wait_for_earlier_jobs(self, record: Record) -> None:
         ahead = [run for run in run_ids(self.workspace) if step_of(run) == SUBMIT and run < self.id]
@@ -73,7 +75,8 @@ class Driver:
             if not ahead:
                 record.note = "Waiting for its turn."
                 return
-            if record.note != (note := f"Waiting for its turn, after {ahead[-1]}."):
+            note = f"Waiting for its turn, after {ahead[-1]}."
+            if record.note != note:
                 record.note = note
                 log.info("%s", note)
             time.sleep(_TURN_SECONDS)

@@ -20,7 +20,7 @@ from ...storage.workspace import Workspace
 from ..job_files.checking import check_job
 from ..job_files.reading import Job, read_job
 from ..job_files.run import cluster_of, workspace_of
-from ..run import ClusterLike, WorkspaceLike
+from ..run import ClusterLike, WorkspaceLike, create_workspace
 from ..tracking import Tracker
 from .driver import Driver
 from .paths import Shipment, plan_shipment
@@ -67,7 +67,7 @@ def submit_job(path: str | Path, workspace: WorkspaceLike | None = None, cluster
 
 
 def _detach(cluster: Cluster, job: Job, workspace: Workspace) -> Submission:
-    workspace.initialize()
+    create_workspace(workspace)
     with _put_on_record(Shipment(job), workspace) as tracker:
         tracker.hand_over()
         start_here(Driver(tracker.id, job, workspace, tracker.record, source_hash()), cluster.workers)
@@ -76,7 +76,7 @@ def _detach(cluster: Cluster, job: Job, workspace: Workspace) -> Submission:
 
 def _submit_to(cluster: Cluster, job: Job, workspace: Workspace) -> Submission:
     client = cluster.client
-    workspace.initialize()
+    create_workspace(workspace)
     with scheduler_errors():
         survey = Survey(client, workspace)
         shipment = plan_shipment(job, workspace, survey)

@@ -25,7 +25,8 @@ def read_captions(run: Run, ids: pa.ChunkedArray, staging: str) -> tuple[int, in
     """Gives those of these memes that lack one a caption. Returns how many got one, and how many show no text."""
     memes = Corpus(run.workspace).read(["rendered_id", "boxes", INFERRED])
     lacks_caption = pc.field("boxes").is_null() & pc.field("rendered_id").is_valid()
-    memes = memes.filter(lacks_caption & pc.field("meme_id").isin(ids))
+    memes = memes.filter(lacks_caption)
+    memes = memes.filter(pc.is_in(memes["meme_id"], ids))
     batches = in_batches(sorted(pc.unique(memes["rendered_id"]).to_pylist()), _IMAGES_PER_UNIT)
     units = {f"{staging}/captions-{digest(batch)}.parquet": batch for batch in batches}
     runner = run.runner(seconds=_SECONDS_PER_IMAGE * len(memes))

@@ -11,10 +11,11 @@ import pyarrow.compute as pc
 from ...cluster.stage import nearly_all
 from ...corpus.changes import add_memes
 from ...corpus.memes import Corpus
-from ...corpus.rejects import Reject, keep_rejects
+from ...corpus.rejects import Naming, Reject, keep_rejects
 from ...corpus.schema import FILE, MEME, with_columns
 from ...corpus.sources.entries import ENTRY, Entry
 from ...corpus.sources.ids import ids_in_workspace
+from ...corpus.stored_images import IMAGE_COLUMNS, SPARE_IMAGES
 from ...storage.errors import InputError, quoted, some_of
 from ...storage.workspace import Workspace, digest
 from .correcting import after_correcting
@@ -33,6 +34,8 @@ class Intake:
     passed_over: int = 0
     captioned: int = 0
     rejects: list[Reject] = field(default_factory=list)
+    spare_images: set[str] = field(default_factory=set)
+    """Those that were stored for rows which were not taken."""
     ids: list[pa.Array] = field(default_factory=list)
     """Of the accepted memes, if their captions are to be read."""
     corrected: list[pa.Array] = field(default_factory=list)
@@ -61,14 +64,21 @@ class Intake:
             return entries
         unusable = pc.is_valid(entries["_problem"])
         self.rejects += (_reject(entry, entry["_problem"]) for entry in _one_by_one(entries.filter(unusable)))
+        self._note_images(entries.filter(unusable))
         return entries.filter(pc.invert(unusable))
 
+    def _note_images(self, untaken: pa.Table) -> None:
+        for name in IMAGE_COLUMNS:
+            self.spare_images.update(untaken[name].drop_null().to_pylist())
+
     def _commit(self, entries: pa.Table) -> None:
-        usable, corpus = self._reject_unusable(entries), Corpus(self.workspace)
+        usable = self._reject_unusable(entries)
+        corpus = Corpus(self.workspace)
         memes = usable.drop_columns([name for name in ENTRY.names if name not in MEME.names])
         memes = with_columns(memes, {"meme_id": ids_in_workspace(corpus, usable, self.settings.id_prefix)})
         addition = add_memes(self.workspace, memes, replace=self.settings.replace)
         self.rejects += self._conflicts(corpus, usable.filter(addition.conflicts))
+        self._note_images(usable.filter(addition.conflicts | addition.removed))
 
         accepted = memes.select(["meme_id", "boxes"]).filter(~addition.conflicts & ~addition.removed)
         self.added += addition.added
@@ -76,17 +86,21 @@ class Intake:
         self.repeats += len(accepted) - pc.count_distinct(accepted["meme_id"]).as_py()
         self.passed_over += int(addition.removed.sum())
         self.captioned += pc.count(accepted["boxes"]).as_py()
-        self.ids += accepted["meme_id"].chunks if self.settings.read_captions else []
+        if self.settings.read_captions:
+            self.ids += accepted["meme_id"].chunks
         self.corrected += addition.corrected.chunks
         for name in memes.column_names[len(MEME) :]:
             self.further[name] = self.further.get(name) or pc.first(memes[name]).as_py() or ""
 
     def _keep_rejects(self) -> list[str]:
-        return keep_rejects(self.workspace, f"import-{digest(str(self.settings.source))}", self.rejects)
+        SPARE_IMAGES.note(self.workspace, self.spare_images)
+        naming = Naming(self.settings.id_prefix, self.settings.columns)
+        return keep_rejects(self.workspace, f"import-{digest(str(self.settings.source))}", self.rejects, naming)
 
     def _conclude(self) -> list[str]:
         """Withdraws what corrections have outdated, and returns what is worth telling."""
-        notes, corrected = [], pa.chunked_array(self.corrected, pa.string())
+        notes = []
+        corrected = pa.chunked_array(self.corrected, pa.string())
         if self.passed_over:
             notes.append(
                 f"Passed over {self.passed_over:,} rows of removed memes. `memetrics remove --undo --id ID` admits one."
@@ -97,7 +111,8 @@ class Intake:
             notes += after_correcting(self.workspace, corrected)
         if self.repeats:
             notes.append(f"{self.repeats:,} rows repeat an earlier row's meme. The last one's counts were kept.")
-        if further := [name for name in self.further if name != FILE]:
+        further = [name for name in self.further if name != FILE]
+        if further:
             notes.append(
                 f"Kept as further columns: {some_of(further, 12)}. If one holds a field, name it with --column."
             )

@@ -42,13 +42,15 @@ def as_corrections(corpus: Corpus, entries: pa.Table, id_prefix: str, notes: lis
 
 def after_correcting(workspace: Workspace, corrected: pa.ChunkedArray) -> list[str]:
     """Withdraws the old vectors from other programs too, and returns what is worth telling."""
+    # An import that corrects nothing need not load these.
     from ...features.store.publish import publish_all
-    from ...results.dependents import dependents_of_memes
+    from ...results.staleness import dependents_of_memes
 
     publish_all(workspace)
     notes = []
     if len(corrected):
         notes.append(f"{len(corrected):,} memes have another caption, template or image. Embed them again.")
-    if dependents := dependents_of_memes(workspace, corrected):
+    dependents = dependents_of_memes(workspace, corrected)
+    if dependents:
         notes.append(f"These were made with the old values: {'; '.join(dependents)}.")
     return notes

@@ -13,9 +13,12 @@ from ...cluster.worker import timed
 from ...corpus.filters import limits
 from ...corpus.filters.rules import KEPT, Captions, first_broken
 from ...corpus.filters.word_lists import default_words, read_words
+from ...corpus.kind import Input
 from ...corpus.memes import Corpus, is_latest
 from ...corpus.schema import GENERATED, template_groups
 from ...corpus.sets import read_set, require_free_name
+from ...features.cache import Cache
+from ...features.inputs import Present
 from ...results.filters import FilterSummary, finished_filter, save_filter
 from ...storage.errors import InputError
 from ...storage.parquet import parquet_bytes, read_parquet, read_parquets, row_group_sizes
@@ -43,33 +46,36 @@ def filter_memes(
     """
     settings = settings or FilterSettings()
     with Run("filter", workspace, settings, cluster) as run:
-        corpus, words = Corpus(run.workspace).require_memes(), _listed_words(settings)
+        present = Present(Cache(run.workspace))
+        corpus = present.cache.corpus.require_memes()
+        words = _listed_words(settings)
         require_free_name(run.workspace, settings.name, "filters")
         scope = None if settings.set is None else read_set(run.workspace, settings.set)
         if scope is not None and not len(scope):
             raise InputError(f"The set {settings.set!r} is empty. Choose another with --set.")
         run.take_turn(f"filter-{settings.name}")
-        inputs = digest(settings.model_dump(), words, corpus.stamp, None if scope is None else scope.to_pylist())
-        if summary := finished_filter(run.workspace, settings.name, inputs):
+        inputs = present.record([Input("corpus"), Input("set", settings.set)] if settings.set else [Input("corpus")])
+        job = digest(settings.model_dump(), words, corpus.stamp, None if scope is None else scope.to_pylist())
+        summary = finished_filter(run.workspace, settings.name, job, inputs)
+        if summary:
             return run.finish(summary)
 
-        memes, reasons = (
-            corpus.revisions(["template", "template_id", "votes", GENERATED]),
-            list(_rules_in_force(settings)),
-        )
+        memes = corpus.revisions(["template", "template_id", "votes", GENERATED])
+        reasons = list(_rules_in_force(settings))
         in_scope = is_latest(memes) & ~np.asarray(pc.is_in(memes["meme_id"], corpus.amendments.removed))
         # Generated memes count only where a set names them.
         in_scope &= np.asarray(pc.is_null(memes[GENERATED]) if scope is None else pc.is_in(memes["meme_id"], scope))
-        verdicts = _judge_captions(run, settings, reasons, words, corpus, inputs)
+        verdicts = _judge_captions(run, settings, reasons, words, corpus, job)
         reasons, dropped_by = _apply_limits(settings, memes, in_scope, reasons, verdicts)
-        kept, gone = memes.filter(in_scope & (dropped_by == KEPT)), in_scope & (dropped_by != KEPT)
+        kept = memes.filter(in_scope & (dropped_by == KEPT))
+        gone = in_scope & (dropped_by != KEPT)
         counts = dict(zip(reasons, np.bincount(dropped_by[gone], minlength=len(reasons)).tolist(), strict=True))
         templates = pc.count_distinct(template_groups(kept)).as_py()
         summary = FilterSummary(settings.name, int(in_scope.sum()), len(kept), templates, counts)
         if not len(kept):
             raise InputError(_explain_empty(settings, summary))
         dropped = {"meme_id": memes["meme_id"].filter(gone), "reason": pa.array(reasons).take(dropped_by[gone])}
-        save_filter(run.workspace, summary, inputs, kept, pa.table(dropped))
+        save_filter(run.workspace, summary, job, inputs, kept, pa.table(dropped))
         return run.finish(summary)
 
 
@@ -90,7 +96,7 @@ def _rules_in_force(settings: FilterSettings) -> dict[str, str]:
 
 
 def _judge_captions(
-    run: Run, settings: FilterSettings, reasons: list[str], words: list[str], corpus: Corpus, inputs: str
+    run: Run, settings: FilterSettings, reasons: list[str], words: list[str], corpus: Corpus, job: str
 ) -> pa.Table:
     """Returns, for each stored row, the first rule that it has `broken`, and its caption's `key` if that is needed."""
     staging = run.staging(f"filter-{settings.name}")
@@ -99,7 +105,7 @@ def _judge_captions(
         for file in corpus.files
         for each in enumerate(row_group_sizes(run.workspace, file.key))
     ]
-    units = {f"{staging}/{inputs}-{place}.parquet": each for place, each in enumerate(row_groups)}
+    units = {f"{staging}/{job}-{place}.parquet": each for place, each in enumerate(row_groups)}
     judge = partial(_judge_row_group, run.workspace, reasons, words, settings.drop_duplicates)
     seconds_per_meme = _SECONDS_TO_TELL_A_LANGUAGE if settings.english_only else SECONDS_PER_ROW
     runner = run.runner(seconds=seconds_per_meme * sum(each.rows for each in row_groups))

@@ -14,17 +14,18 @@ from ...corpus.sources.finder import ImageFinder, finder_for
 from ...corpus.sources.ids import removed_ids
 from ...corpus.sources.linking import Links, locate_images
 from ...corpus.splits import splits_of_files
+from ...results.import_marks import finished_before, mark_finished
 from ...results.losses import require_whole_corpus
+from ...results.staging import STAGING
 from ...results.summary import Summary
 from ...storage.tables import Dialect
 from ...storage.workspace import digest
-from ..run import ClusterLike, Run, WorkspaceLike, as_workspace, enter_cluster
+from ..run import ClusterLike, Run, WorkspaceLike, create_workspace, enter_cluster
 from ..settings import one_or_many
 from .batches import Batches
 from .captions import read_captions
 from .committing import Intake
 from .hints import class_hints, finished_hints, label_hints
-from .marks import finished_before, mark_finished
 from .preview import Preview, preview_source
 from .reading import read_source, store_files
 from .settings import ImportSettings
@@ -65,7 +66,7 @@ def import_memes(
         seen = [preview_source(_for_one(settings, url), sources[url], finders[url]) for url in sources]
         note = "Nothing was written. Images were not decoded, and ids not compared."
         return DryRunSummary(sum(each.rows for each in seen), 0, 0, sum(each.unreadable for each in seen), [note], seen)
-    (workspace := as_workspace(workspace)).initialize()
+    workspace = create_workspace(workspace)
     with ExitStack() as stack:
         cluster = enter_cluster(cluster, stack)
         done = [_import(workspace, settings, cluster, url, sources[url], finders[url]) for url in sources]
@@ -98,9 +99,10 @@ def _import(
         run.take_turn(f"import-{name}")
         require_whole_corpus(run.workspace)
         staging = run.staging(f"import-{name}")
+        earlier = finished_before(run.workspace, name, ImportSummary)
         if settings.again:
-            run.workspace.clear(staging)
-        elif earlier := finished_before(run.workspace, name, ImportSummary):
+            STAGING.delete(run.workspace, f"import-{name}")
+        elif earlier:
             return run.finish(replace(earlier, added=0, revised=0))
 
         removed = removed_ids(Corpus(run.workspace), settings.id_prefix)
@@ -119,7 +121,8 @@ def _import(
             )
         elif settings.finished and not settings.replace and not intake.captioned:
             notes.append("No row has a caption. Import again with --column caption=HEADER, or with --read-captions.")
-        notes += [] if settings.replace else finished_hints(run.workspace.url, asked, next(batches.linked(links, [])))
+        if not settings.replace:
+            notes += finished_hints(run.workspace.url, asked, next(batches.linked(links, [])))
         labelled = asked if splits_of_files(one_or_many(asked.source)) else settings
         hints = label_hints(run.workspace.url, labelled, intake.further)
         notes += hints or (class_hints(run.workspace.url, labelled) if source.has_classes else [])

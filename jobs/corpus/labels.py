@@ -13,7 +13,7 @@ from ...corpus.label_tables import LabelTables, label_tables, labels_table
 from ...corpus.labelling import ClassRule, Labelling, label_memes
 from ...corpus.labels import YES_OR_NO, delete_labels, write_labels
 from ...corpus.memes import Corpus
-from ...corpus.rejects import keep_rejects
+from ...corpus.rejects import Naming, keep_rejects
 from ...corpus.schema import FILE
 from ...corpus.sets import read_set, require_free_name, select_memes
 from ...corpus.splits import in_splits, split_names
@@ -93,11 +93,11 @@ def _add_labels(workspace: Workspace, settings: LabelsSettings) -> LabelsSummary
     rule = _class_rule(workspace, settings, file, matched, only)
     labelling = label_memes(file, matched, rule, only)
     notes = _notes_on_input(workspace, file, matched, rule)
-    _require_usable(workspace, settings.name, labelling, notes)
+    _require_usable(workspace, settings, labelling, notes)
     tables = label_tables(settings.name, labelling)
 
     _store(workspace, settings.name, tables)
-    rejected = _store_rejects(workspace, settings.name, labelling)
+    rejected = _store_rejects(workspace, settings, labelling)
 
     notes += tables.notes
     if labelling.is_multi_label:
@@ -146,7 +146,7 @@ def _notes_on_input(workspace: Workspace, file: LabelRows, matched: Matched, rul
     return notes
 
 
-def _require_usable(workspace: Workspace, name: str, labelling: Labelling, notes: list[str]) -> None:
+def _require_usable(workspace: Workspace, settings: LabelsSettings, labelling: Labelling, notes: list[str]) -> None:
     """Refuses tables that label next to nothing. Their rejected rows are stored even so, as they show the cause."""
     rejected = len(labelling.rejects)
     if nearly_all(rejected, labelling.rows):
@@ -156,7 +156,7 @@ def _require_usable(workspace: Workspace, name: str, labelling: Labelling, notes
         lines = [f"No meme gets a class from {labelling.rule.origin}. {advice}", *notes]
     else:
         return
-    raise InputError("\n".join([*lines, *_store_rejects(workspace, name, labelling)]))
+    raise InputError("\n".join([*lines, *_store_rejects(workspace, settings, labelling)]))
 
 
 def _store(workspace: Workspace, name: str, tables: LabelTables) -> None:
@@ -168,8 +168,9 @@ def _store(workspace: Workspace, name: str, tables: LabelTables) -> None:
         delete_labels(workspace, name)
 
 
-def _store_rejects(workspace: Workspace, name: str, labelling: Labelling) -> list[str]:
-    return keep_rejects(workspace, f"labels-{name}", labelling.rejects)
+def _store_rejects(workspace: Workspace, settings: LabelsSettings, labelling: Labelling) -> list[str]:
+    naming = Naming(settings.id_prefix, settings.columns)
+    return keep_rejects(workspace, f"labels-{settings.name}", labelling.rejects, naming)
 
 
 def _summary(name: str, matched: Matched, labelling: Labelling, tables: LabelTables, notes: list[str]) -> LabelsSummary:

@@ -11,12 +11,12 @@ import pyarrow.compute as pc
 
 from ...cluster.stage import SECONDS_PER_OBJECT
 from ...cluster.worker import timed
+from ...corpus.meme_fields import TEXT_FIELDS
 from ...corpus.memes import runs_of
 from ...corpus.schema import ID_LENGTH, table_of
 from ...corpus.sources.entries import ENTRY, Entry, Reader, Source, check_further_columns
 from ...corpus.sources.linking import store_images, with_embedded_stored
 from ...corpus.sources.names import IMAGE_ENDING
-from ...corpus.sources.table import TEXT_FIELDS
 from ...storage.archives import batches_to_read
 from ...storage.errors import InputError, some_of
 from ...storage.files import File

@@ -12,21 +12,22 @@ import pyarrow.compute as pc
 
 from ...cluster.stage import in_batches, nearly_all
 from ...corpus.changes import add_memes
-from ...corpus.erasure import Captions
+from ...corpus.erasure import Captions, Eraser, Erasure
 from ...corpus.memes import Corpus
 from ...corpus.schema import table_of, with_columns
 from ...corpus.web import sites
 from ...corpus.web.archive import Archive
+from ...corpus.web.archive_files import PAGES
 from ...corpus.web.client import CONNECTIONS
 from ...corpus.web.crawl import Failure, Walk, list_memes, list_templates
 from ...corpus.web.site import Site, TemplateLink
+from ...results.import_marks import finished_before, mark_finished
 from ...results.losses import require_whole_corpus
+from ...results.staging import STAGING
 from ...storage.errors import IncompleteError, InputError
 from ...storage.parquet import parquet_bytes, read_note, read_parquets
 from ...storage.workspace import digest
-from ..run import ClusterLike, Run, WorkspaceLike, as_workspace
-from .marks import finished_before, mark_finished
-from .pruning import erase_pages
+from ..run import ClusterLike, Run, WorkspaceLike, create_workspace
 from .settings import ScrapeSettings
 from .visiting import Visitor, WebSummary, until_outage
 
@@ -42,14 +43,14 @@ def scrape(workspace: WorkspaceLike, settings: ScrapeSettings, cluster: ClusterL
     10
     """
     site = sites.site_named(settings.site, settings.base_url)
-    as_workspace(workspace).initialize()
-    with Run("scrape", workspace, settings, cluster) as run:
+    with Run("scrape", create_workspace(workspace), settings, cluster) as run:
         run.take_turn(f"scrape-{settings.site}")
         # The parser's source is part of the name, so a fix to it has the stored pages read again.
         name = digest(settings.model_dump(exclude=_ONLY_ABOUT_PACE), inspect.getsource(inspect.getmodule(site) or Site))
         require_whole_corpus(run.workspace)
         staging = f"staging/scrape-{name}"
-        if earlier := finished_before(run.workspace, name, WebSummary):
+        earlier = finished_before(run.workspace, name, WebSummary)
+        if earlier:
             return run.finish(replace(earlier, added=0, revised=0))
 
         visitor = Visitor(run, settings, settings.base_url)
@@ -57,7 +58,8 @@ def scrape(workspace: WorkspaceLike, settings: ScrapeSettings, cluster: ClusterL
         templates = _templates(run, visitor, site, settings)
         listed = _memes(run, visitor, site, settings, templates, staging)
         is_removed = pc.is_in(listed["meme_id"], Corpus(run.workspace).amendments.removed)
-        erase_pages(run, Captions(listed["boxes"].filter(is_removed).to_pylist()))
+        barred = Erasure(captions=Captions(listed["boxes"].filter(is_removed).to_pylist()))
+        PAGES.erase(Eraser(run.workspace, barred, run.over_objects))
         memes = listed.filter(pc.invert(is_removed))
         images = {"template_id": visitor.download(memes["template_url"], "blank images")}
         if settings.rendered:
@@ -79,7 +81,7 @@ def scrape(workspace: WorkspaceLike, settings: ScrapeSettings, cluster: ClusterL
             raise IncompleteError("\n".join([problem, *summary.notes, advice]))
         if summary.complete:
             mark_finished(run.workspace, name, summary)
-            run.workspace.clear(staging)  # until then, it spares the reruns the templates that are whole
+            STAGING.delete(run.workspace, f"scrape-{name}")  # until now, it spared reruns the whole templates
         return run.finish(summary)
 
 
@@ -90,7 +92,8 @@ def _requests(site: Site, settings: ScrapeSettings) -> int:
 
 def _templates(run: Run, visitor: Visitor, site: Site, settings: ScrapeSettings) -> list[TemplateLink]:
     walk = run.runner().call(visitor.on_web(partial(_list_templates, site)), settings.templates)
-    if failure := walk.failure:
+    failure = walk.failure
+    if failure:
         problem = f"Cannot list the templates at {failure.url}: {failure.reason}."
         if not walk.items and failure.is_temporary:
             raise IncompleteError(f"{problem} Try later, or check --base-url.")

@@ -18,6 +18,7 @@ from ..embedding.settings import EmbedSettings
 from ..embedding.tasks import identify_weights
 from ..job_files.reading import Job
 from ..job_files.run import JobSummary, run_steps
+from ..run import create_workspace
 from ..settings import Settings
 from ..studies.settings import AnalyzeSettings, DesignSettings, SimulateSettings
 from ..training.settings import CrossValidationSettings
@@ -50,7 +51,7 @@ class _Choice:
 
 
 def run_demo(workspace: Workspace, cluster: Cluster, *, is_local: bool) -> DemoSummary:
-    workspace.initialize()
+    workspace = create_workspace(workspace)
     if Corpus(workspace).read(["synthetic"])["synthetic"].null_count:
         raise InputError(f"{workspace.url} holds real memes. Give the demo a workspace of its own with -w.")
     log.info("Drawing a SYNTHETIC corpus. Its results show that the pipeline works, and say nothing about humor.")

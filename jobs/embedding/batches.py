@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from ...cluster.worker import timed
 from ...corpus.memes import Corpus, MemeFile, spanning
 from ...corpus.schema import as_shown
-from ...corpus.sets import read_set, set_key
+from ...corpus.sets import SETS, read_set
 from ...features.planning import Plan, Survey, unmet_needs
 from ...features.store.layout import Embedding
 from ...features.store.ledger import Ledger
@@ -34,9 +34,9 @@ class Wanted:
         """Returns a digest of all that decides which memes of a file count, beside the file itself."""
         workspace, chosen = self.corpus.workspace, b""
         if self.set is not None:
-            if not workspace.exists(set_key(self.set)):
+            if not workspace.exists(SETS.key(self.set)):
                 read_set(workspace, self.set)  # which raises, and names the sets that there are
-            chosen = workspace.read(set_key(self.set))
+            chosen = workspace.read(SETS.key(self.set))
         elif self.ids is not None:
             chosen = digest(self.ids.to_pylist()).encode()
         revising = [file.key for file in self.corpus.files if file.revises]

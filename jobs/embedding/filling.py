@@ -16,6 +16,7 @@ import pyarrow.compute as pc
 
 from ...cluster.devices import visible_gpus
 from ...cluster.stage import Patience, in_batches
+from ...corpus.memes import without
 from ...features import planning
 from ...features.encoders.commits import pin, pinned
 from ...features.planning import Plan
@@ -72,9 +73,12 @@ def fill(run: Run, embedding: Embedding, wanted: Wanted) -> EncoderSummary:
 
 class _Filler:
     def __init__(self, run: Run, planned: Embedding, wanted: Wanted) -> None:
-        self._run, self._workspace, self._wanted = run, run.workspace, wanted
+        self._run = run
+        self._workspace = run.workspace
+        self._wanted = wanted
         self._spec = pinned(run.workspace, planned.spec)
-        self._report, self._context = ShardReport(), wanted.context()
+        self._report = ShardReport()
+        self._context = wanted.context()
         stored = read_embeddings(run.workspace).get(planned.name)
         self._settled = self._still_settled(stored)
         settled_files = set(self._settled.meme_files)
@@ -126,13 +130,15 @@ class _Filler:
 
     def _open_embedding(self, planned: Embedding, embedding: Embedding | None) -> Embedding:
         fingerprint, commit = self._runner.call(identify_weights, self._spec)
-        planned, self._spec = replace(planned, fingerprint=fingerprint), replace(self._spec, commit=commit)
+        planned = replace(planned, fingerprint=fingerprint)
+        self._spec = replace(self._spec, commit=commit)
         if embedding is None:
             # One answer would do, but this way the workers load the encoder side by side, and not after the first.
             asked = [self._spec] * self._runner.count_workers()
             answers = self._run.stage(f"loading {planned.name}", inspect_weights, asked, runner=self._runner)
             width, untrained = answers[0]
-            if (removed := Named(self._workspace, "encoder", planned.name)).is_removed:
+            removed = Named(self._workspace, "encoder", planned.name)
+            if removed.is_removed:
                 log.warning("The removed vectors of %s make way for the new ones, and cannot return.", planned.name)
                 removed.forget()
             embedding = create_embedding(self._workspace, replace(planned, width=width, untrained=untrained))
@@ -178,16 +184,19 @@ class _Filler:
         for warning in sorted(report.warnings - self._report.warnings):
             log.warning("%s: %s.", self._embedding.name, warning)
         self._report.add(report)
-        if (now := time.monotonic()) > self._next_publication:
+        now = time.monotonic()
+        if now > self._next_publication:
             with suppress(StorageError):  # readers can wait for the next one
                 self._publish()
             self._next_publication = now + max(_PUBLISH_SECONDS, (time.monotonic() - now) / _PUBLISHING_SHARE)
 
     def _conclude(self, batches: list[Batch], before: list[Plan]) -> list[Plan]:
         """Closes the finished reservations, counts the outcomes, and notes which files of memes need no more work."""
-        ledger, draft = self._ledger, self._ledger.manifest.draft()
+        ledger = self._ledger
+        draft = ledger.manifest.draft()
         still_open = [each for each in ledger.book.reservations if each.is_open]
-        if closed := self._spread("closing", partial(merging.close, ledger, draft), still_open):
+        closed = self._spread("closing", partial(merging.close, ledger, draft), still_open)
+        if closed:
             draft.commit(merging.with_replaced(ledger.book, closed, loses_rows=False))
             ledger.manifest.sweep()
 
@@ -196,11 +205,14 @@ class _Filler:
         counted = iter(self._spread("counting", partial(count_batch, self._wanted, ledger), worked_on))
         after = [next(counted) if plan.tally.unfinished else plan for plan in before]
         self._keep_failures(pa.concat_tables(plan.failures for plan in after))
-        files, tally = list(self._settled.meme_files), self._settled.tally
+        files = list(self._settled.meme_files)
+        tally = self._settled.tally
         for batch, plan in zip(batches, after, strict=True):
             if not plan.tally.unfinished:
-                files, tally = files + [file.key for file in batch], tally + plan.tally
-        if (settled := Settled(self._context, files, tally)) != ledger.book.settled:
+                files += [file.key for file in batch]
+                tally += plan.tally
+        settled = Settled(self._context, files, tally)
+        if settled != ledger.book.settled:
             draft.commit(replace(ledger.book, settled=settled))  # if another writer comes first, the next run counts
         return after
 
@@ -208,8 +220,8 @@ class _Filler:
         if self._settled.tally.lacking:  # these were not looked at again
             with suppress(DamagedError):
                 earlier = read_parquet(self._workspace, self._failures_key)
-                is_settled = pc.field("reason").isin(list(LACKS.values())) & ~pc.field("meme_id").isin(failures[0])
-                failures = pa.concat_tables([earlier.filter(is_settled), failures])
+                lacking = earlier.filter(pc.field("reason").isin(list(LACKS.values())))
+                failures = pa.concat_tables([without(lacking, failures["meme_id"]), failures])
         if len(failures):
             self._workspace.write(self._failures_key, parquet_bytes(failures))
         else:
@@ -229,7 +241,8 @@ class _Filler:
         return self._run.stage(f"{doing} {self._embedding.name}", task, units, runner=self._runner)
 
     def _summarize(self, before: Tally, after: Tally) -> EncoderSummary:
-        if failed := after.lacking + after.unfinished:
+        failed = after.lacking + after.unfinished
+        if failed:
             where = self._workspace.url_of(self._failures_key)
             log.warning("%s: the failed memes and their reasons are in %s", self._embedding.name, where)
         return EncoderSummary(

@@ -8,18 +8,21 @@ from typing import Any
 
 from ...analysis.memetics.verdicts import MEMES
 from ...corpus.changes import add_memes
+from ...corpus.kind import Input
 from ...corpus.memes import Corpus
 from ...corpus.schema import table_of
 from ...corpus.sets import require_free_name
 from ...corpus.template_links import add_links
 from ...pages.audit.page import render_gallery
 from ...results import inferred_fields
-from ...results.corrections import AS_WRITTEN, Corrections, given_verdicts
+from ...results.corrections import AS_WRITTEN, given_verdicts
 from ...results.families import FAMILY_COLUMNS, family_rows, twin_templates, verdict_rows
 from ...results.losses import require_whole_corpus
 from ...results.meme_entries import meme_entries
+from ...results.staleness import present_of
 from ...results.summary import Summary
-from ...results.verdicts import Entry, Judged, corrections_in_verdicts, count_verdicts, save_verdicts
+from ...results.verdict_tables import save_verdicts
+from ...results.verdicts import Entry, Judged, count_verdicts
 from ...storage.tables import csv_text
 from ...storage.workspace import Workspace, write_file
 from ..run import ClusterLike, Run, WorkspaceLike, open_workspace
@@ -69,8 +72,10 @@ def identify(
     if not settings.folder:
         require_free_name(open_workspace(workspace), settings.name, "identifications")
     with open_run("identify", workspace, settings, cluster) as run:
+        inputs = _record_inputs(run.workspace, settings)
         entries, candidates = _gather(run, settings, folder_entries(run, folders))
-        given = _given_verdicts(run, settings, [entries[number] for number in candidates])
+        # First, so that a bad table of corrections stops the job before its long part.
+        given = given_verdicts(settings.out, settings.corrections, [entries[number] for number in candidates])
         places = [run.workspace] if workspace else _beside_outputs(settings)
 
         judged = judge_entries(run, settings, entries, candidates)
@@ -79,7 +84,7 @@ def identify(
 
         notes = list(judged.notes)
         if not settings.folder:
-            notes += _commit(run.workspace, settings, judged, rows)
+            notes += _commit(run.workspace, settings, judged, rows, inputs)
         elif not (settings.out or settings.report):
             notes.append("For each image's verdict and evidence, use --out CSV or --report FILE.")
         _write_outputs(run.workspace, settings, judged, rows)
@@ -106,10 +111,13 @@ def _gather(run: Run, settings: IdentifySettings, files: list[Entry]) -> tuple[l
     return list(dict.fromkeys(entries)), range(len(candidates))
 
 
-def _given_verdicts(run: Run, settings: IdentifySettings, candidates: list[Entry]) -> Corrections:
-    """Reads people's verdicts first, so that a bad table of them stops the job before its long part."""
-    earlier = {} if settings.folder else corrections_in_verdicts(run.workspace, settings.name, candidates)
-    return earlier | given_verdicts(settings.out, settings.corrections, candidates)
+def _record_inputs(workspace: Workspace, settings: IdentifySettings) -> list[Input]:
+    if settings.folder:  # its verdicts are not stored
+        return []
+    inputs = [Input("corpus")]
+    if settings.set:
+        inputs.append(Input("set", settings.set))
+    return present_of(workspace).record(inputs)
 
 
 def _beside_outputs(settings: IdentifySettings) -> list[Workspace]:
@@ -117,12 +125,16 @@ def _beside_outputs(settings: IdentifySettings) -> list[Workspace]:
     return [Workspace(posixpath.dirname(path)) for path in (settings.report, settings.out) if path]
 
 
-def _commit(workspace: Workspace, settings: IdentifySettings, judged: Judged, rows: list[dict[str, Any]]) -> list[str]:
+def _commit(
+    workspace: Workspace, settings: IdentifySettings, judged: Judged, rows: list[dict[str, Any]], inputs: list[Input]
+) -> list[str]:
     """Stores the verdicts on the workspace's memes and what follows from them, and returns notes on that."""
-    key = save_verdicts(workspace, settings.name, rows)
-    notes = [f"The memes are the set {settings.name!r}, and the verdicts are in {key}."]
-
+    is_current = _record_inputs(workspace, settings) == inputs
     filled = _fill_bare_memes(workspace, judged) if settings.fill else 0
+    if filled and is_current:  # what they fill in themselves does not make them stale
+        inputs = _record_inputs(workspace, settings)
+    key = save_verdicts(workspace, settings.name, rows, inputs)
+    notes = [f"The memes are the set {settings.name!r}, and the verdicts are in {key}."]
     if filled:
         notes.append(f"{filled:,} images got their family as template, or their text as captions.")
 

@@ -11,7 +11,7 @@ from ...cluster.stage import nearly_all
 from ...corpus.labels import read_labels
 from ...corpus.memes import Corpus
 from ...pages.report.leakage import render_leakage
-from ...results.leakage import SplitLeaks, count_leaks, save_leaks, with_classes
+from ...results.leakage import SplitLeaks, count_leaks, record_leakage_inputs, save_leaks, with_classes
 from ...results.leakage_pairs import pairs_table, require_both_sides, same_files, split_entries
 from ...results.meme_entries import meme_entries
 from ...results.summary import Summary
@@ -58,6 +58,7 @@ def find_leakage(workspace: WorkspaceLike, settings: LeakageSettings, cluster: C
     """
     with Run("leakage", workspace, settings, cluster) as run:
         labels = read_labels(run.workspace, settings.labels)
+        inputs = record_leakage_inputs(run.workspace, settings.labels)
         training, held_out = _sides(run.workspace, labels, settings.labels)
 
         describer = Describer(run, settings.encoder)
@@ -67,7 +68,7 @@ def find_leakage(workspace: WorkspaceLike, settings: LeakageSettings, cluster: C
         held_out = _usable(held_out, problems, "held-out")
         pairs = _find_pairs(run, describer, labels, training, held_out)
 
-        save_leaks(run.workspace, labels, settings.labels, pairs, list(problems))
+        save_leaks(run.workspace, labels, settings.labels, pairs, inputs, list(problems))
         _write_outputs(run.workspace, settings, pairs)
         splits = count_leaks(labels, pairs, problems)
         summary = LeakageSummary(

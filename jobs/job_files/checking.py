@@ -3,14 +3,17 @@
 import re
 from typing import Any
 
-from ...corpus.sets import names_in
+from ...corpus.labels import LABEL_TABLES
+from ...corpus.sets import SETS
 from ...features.naming import require_own_name
 from ...features.recipes import Recipe, default_embeddings
 from ...features.store.layout import read_embeddings
+from ...results.experiments import EXPERIMENTS
 from ...results.models import model_names
-from ...results.studies.store import study_names
+from ...results.studies.store import STUDIES
 from ...storage.errors import InputError, suggest
 from ...storage.files import find_file, is_folder
+from ...storage.migration import for_reading
 from ...storage.workspace import MARKER, Workspace
 from ..settings import NameKind
 from ..steps import STEPS
@@ -20,7 +23,7 @@ from .reading import Job
 def check_job(job: Job, workspace: Workspace) -> None:
     """Raises an `InputError` if a step uses something that neither the workspace has nor an earlier step makes."""
     if workspace.exists(MARKER):
-        workspace.check()
+        workspace = for_reading(workspace)
     available = _Available(workspace)
     for number, (name, settings) in enumerate(job.steps, 1):
         try:
@@ -41,25 +44,27 @@ class _Available:
         self._made_labels: list[str] = []
         self._names: dict[str, list[str]] = {
             "file": [],
-            "set": names_in(workspace, "sets"),
-            "labels": names_in(workspace, "labels"),
-            "study": study_names(workspace),
+            "set": SETS.names(workspace),
+            "labels": LABEL_TABLES.names(workspace),
+            "study": STUDIES.names(workspace),
             "model": model_names(workspace),
-            "experiment": workspace.folders("experiments"),
+            "experiment": EXPERIMENTS.names(workspace),
         }
 
     def require(self, kind: NameKind, name: str) -> None:
         if kind == "recipe":
             Recipe.parse(name, self._embeddings)
-        elif name in (known := self._embeddings if kind == "embedding" else self._names[kind]):
             return
-        elif kind in ("labels", "set") and name.rpartition(".")[0] in self._made_labels:
+        known = self._embeddings if kind == "embedding" else self._names[kind]
+        if name in known:
+            return
+        if kind in ("labels", "set") and name.rpartition(".")[0] in self._made_labels:
             return  # perhaps the labels of one of several classes, whose names are not known yet
-        elif kind == "experiment" and re.search(r"-[0-9a-f]{8}$", name):
+        if kind == "experiment" and re.search(r"-[0-9a-f]{8}$", name):
             return  # perhaps the name that `cv` will give one of its own accord
-        elif kind == "file" and not (find_file(name) or is_folder(name)):
+        if kind == "file" and not (find_file(name) or is_folder(name)):
             raise InputError(f"There is no file or folder {name}. Paths start at the job file's folder.")
-        elif kind != "file" and "/" not in name:  # a model may be given by its path
+        if kind != "file" and "/" not in name:  # a model may be given by its path
             raise InputError(f"No earlier step makes the {kind} {name!r}. {suggest(name, set(known))}")
 
     def add(self, kind: NameKind, made: Any) -> None:
@@ -70,4 +75,5 @@ class _Available:
             self._embeddings[made.name] = made
         else:
             self._names[kind].append(made)
-            self._made_labels += [made] * (kind == "labels")
+            if kind == "labels":
+                self._made_labels.append(made)

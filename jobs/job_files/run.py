@@ -12,7 +12,7 @@ from ...results.studies.store import Study
 from ...results.summary import Summary
 from ...storage.errors import InputError
 from ...storage.workspace import Workspace
-from ..run import ClusterLike, WorkspaceLike, as_workspace, enter_cluster
+from ..run import ClusterLike, WorkspaceLike, as_workspace, enter_cluster, open_workspace
 from ..settings import Settings
 from ..steps import STEPS
 from ..studies.settings import AnalyzeSettings, JudgmentsSettings
@@ -106,17 +106,20 @@ def run_steps(job: Job, workspace: Workspace, cluster: Cluster, *, dry_run: bool
 
 def take_steps(job: Job, workspace: Workspace, cluster: Cluster, tracker: Tracker) -> JobSummary:
     """Runs the steps that the job's record does not show as done."""
-    outcomes, paused = [], None
+    outcomes = []
+    paused = None
     for place, (name, settings) in enumerate(job.steps):
         if tracker.record.steps[place].state == "done":
             continue
-        if paused := _awaited(workspace, settings):
+        paused = _awaited(workspace, settings)
+        if paused:
             tracker.record.note = f"Paused. {paused} Then run the job again."
             tracker.say(tracker.record.note)
             break
         tracker.begin_step(place)
         log.info("Step %d of %d: %s", place + 1, len(job.steps), name)
-        tracker.end_step(summary := STEPS[name](workspace, settings, cluster))
+        summary = STEPS[name](workspace, settings, cluster)
+        tracker.end_step(summary)
         outcomes.append(_outcome(name, settings, summary))
     reports = [getattr(outcome.summary, "report", None) for outcome in outcomes]
     return JobSummary(workspace.url, outcomes, next(filter(None, reversed(reports)), None), paused)
@@ -129,7 +132,7 @@ def _outcome(name: str, settings: Settings, summary: Summary | None) -> StepOutc
 def _awaited(workspace: Workspace, settings: Settings) -> str | None:
     """Returns what people must do before this step can run, if anything."""
     if isinstance(settings, JudgmentsSettings) and settings.study and settings.wait:
-        study = Study(workspace, settings.study)
+        study = Study(open_workspace(workspace), settings.study)
         if study.min_seconds and isinstance(settings, AnalyzeSettings) and "min_seconds" in settings.model_fields_set:
             study.min_seconds = min(study.min_seconds, settings.min_seconds)  # it need not wait for what it can use
         return study.progress().next_step

@@ -17,7 +17,7 @@ from ...cluster.connection import Cluster
 from ...cluster.stage import Work
 from ...corpus.labels import LABELS, write_labels
 from ...corpus.sets import require_free_name
-from ...results.studies.analyses import Analysis, save_analysis
+from ...results.studies.analyses import Analysis, record_analysis_inputs, save_analysis
 from ...results.studies.store import Study
 from ...storage.errors import InputError, some_of
 from ...storage.workspace import Workspace, write_file
@@ -46,8 +46,9 @@ def analyze_judgments(
         if settings.save_labels:
             require_free_name(run.workspace, settings.save_labels, "labels")
         study = Study(run.workspace, settings.study)
+        inputs = record_analysis_inputs(study, settings.by)
         analysis, scores = _analyze(collect_judgments(run.workspace, settings), settings, cluster, study)
-        save_analysis(run.workspace, analysis, scores)
+        save_analysis(run.workspace, analysis, scores, inputs)
         if settings.save_labels:
             analysis.notes.append(_save_labels(run.workspace, settings.save_labels, analysis, scores))
         return run.finish(analysis)
@@ -80,15 +81,19 @@ def _by_column(
     from ...results.expressions.names import values_by_id  # which the base install cannot load
 
     processed = post_process(source.judgments, rules)
-    judgments, kept = processed.judgments, processed.kept
+    judgments = processed.judgments
+    kept = processed.kept
     if not judgments.adaptive.all():  # later rounds make near equals meet, which hides the gaps between groups
         judgments = judgments[~judgments.adaptive]
     every = values_by_id(workspace, column).reindex(judgments.items)
-    values, left_out = every[kept].dropna(), Counter(every[~kept])
-    if not 2 <= len(found := sorted(values.unique())) <= _MOST_GROUPS:
+    values = every[kept].dropna()
+    left_out = Counter(every[~kept])
+    found = sorted(values.unique())
+    if not 2 <= len(found) <= _MOST_GROUPS:
+        listed = f": {some_of(found)}" if found else ""
         raise InputError(
             f"--by compares 2 to {_MOST_GROUPS} groups, and the study's memes have {len(found):,} in {column!r}"
-            f"{f': {some_of(found)}' * bool(found)}. Choose another column, or the name of a set."
+            f"{listed}. Choose another column, or the name of a set."
         )
     groups, differences = compare_groups(judgments, values)
     return {name: replace(each, left_out=left_out[name]) for name, each in groups.items()}, differences

@@ -17,7 +17,7 @@ from ...analysis.bws.tuples import PAPER_TUPLES_PER_ITEM, TUPLE_SIZE, TUPLES_PER
 from ...corpus.memes import Corpus
 from ...corpus.schema import GENERATED, template_groups
 from ...corpus.sets import select_memes
-from ...results.studies.store import Plan, Record, Study, start_study, study_names
+from ...results.studies.store import STUDIES, Plan, Record, Study, start_study
 from ...results.summary import Summary
 from ...storage.errors import InputError
 from ...storage.workspace import Workspace
@@ -61,7 +61,7 @@ def design_study(workspace: WorkspaceLike, settings: DesignSettings) -> DesignSu
     36
     """
     with Run("bws-design", workspace, settings) as run:
-        is_new = settings.study not in study_names(run.workspace) and _start(run.workspace, settings)
+        is_new = settings.study not in STUDIES.names(run.workspace) and _start(run.workspace, settings)
         study = Study(run.workspace, settings.study)
         _require_same_design(study, settings)
         known, records = 0 if is_new else len(study.tuples), study.records()

@@ -8,7 +8,7 @@ from ...cluster.stage import nearly_all
 from ...corpus.rejects import Reject, keep_rejects
 from ...corpus.sets import select_memes
 from ...results.studies.files import LINE
-from ...results.studies.store import Plan, Progress, Record, Study, Tuple, start_study, study_names
+from ...results.studies.store import STUDIES, Plan, Progress, Record, Study, Tuple, start_study
 from ...results.summary import Summary
 from ...storage.errors import InputError, some_of
 from ...storage.workspace import digest
@@ -43,7 +43,7 @@ def import_answers(workspace: WorkspaceLike, settings: ImportAnswersSettings) ->
     with Run("bws-import", workspace, settings) as run:
         run.take_turn(f"import-study-{settings.study}")
         file = read_answers(settings)
-        designed = settings.study in study_names(run.workspace) and Study(run.workspace, settings.study).items
+        designed = settings.study in STUDIES.names(run.workspace) and Study(run.workspace, settings.study).items
         memes = set(designed or select_memes(run.workspace, None, [])["meme_id"].to_pylist())
         offered, strangers = [], []
         for row, record in file.records:

@@ -7,8 +7,8 @@ from itertools import combinations
 from ...analysis.learning.resampling import Interval
 from ...analysis.learning.scores import Scores
 from ...results.comparisons import ExperimentDifference, difference_of
-from ...results.experiments import Experiment, read_experiments, read_predictions, with_leaks
-from ...results.staleness import outdated
+from ...results.experiments import EXPERIMENTS, Experiment, read_experiments, read_predictions, with_leaks
+from ...results.staleness import present_of
 from ...results.summary import Summary
 from ...storage.errors import InputError, suggest
 from ...storage.workspace import Workspace
@@ -72,18 +72,20 @@ def compare_experiments(workspace: WorkspaceLike, settings: ExperimentsSettings 
         if name not in found:
             raise InputError(f"There is no experiment {name!r}. {suggest(name, found)}")
     chosen = [found[name] for name in names or found]
-    old = outdated(workspace, chosen)
-    results = [row for each in chosen for row in _rows(workspace, each, old.get(each.name))]
+    present = present_of(workspace)
+    results: list[RecipeRow] = []
+    for each in chosen:
+        results += _rows(workspace, each, present.why_stale(EXPERIMENTS.inputs(workspace, each.name)))
     pairs = combinations(chosen, 2) if names else ()
     return Comparison(results, [difference_of(workspace, later, earlier) for earlier, later in pairs])
 
 
-def _rows(workspace: Workspace, experiment: Experiment, why_outdated: str | None) -> Iterator[RecipeRow]:
-    if experiment.splits and not why_outdated:
+def _rows(workspace: Workspace, experiment: Experiment, why_stale: str | None) -> Iterator[RecipeRow]:
+    if experiment.splits and not why_stale:
         experiment = with_leaks(workspace, experiment, read_predictions(workspace, experiment))
     marks = []
-    if why_outdated:
-        marks.append(why_outdated)
+    if why_stale:
+        marks.append(f"STALE, {why_stale}")
     if experiment.simulated:
         marks.append("SIMULATED labels")
     if experiment.untrained:

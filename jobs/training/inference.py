@@ -13,15 +13,14 @@ import pyarrow as pa
 
 from ...analysis.learning.predictions import answers_in, as_columns, probabilities_in
 from ...cluster.worker import timed
-from ...corpus.memes import Corpus
-from ...corpus.predictions import keep_predictions
 from ...corpus.template_links import spelt_out
 from ...features.cache import Cache, Sample
 from ...features.encoders.commits import pin, pinned
+from ...features.inputs import Present
+from ...features.predictions import keep_predictions
 from ...features.recipes import Recipe
 from ...features.store.layout import Embedding, read_embeddings
-from ...results.models import Model
-from ...results.staleness import outdated_models
+from ...results.models import MODELS, Model
 from ...storage.errors import InputError, StorageError
 from ...storage.workspace import Workspace, digest
 from ..embedding.embed import EmbedSummary, embed_for
@@ -83,23 +82,28 @@ def apply_model(run: Run, name: str, model: Model, memes: pa.Table) -> tuple[pd.
     predictions: pd.DataFrame = pa.table({"meme_id": ids, **as_columns(probabilities)}).sort_by("meme_id").to_pandas()
     is_in_this_workspace = "/" not in name
     if is_in_this_workspace and len(predictions):
-        _store_predictions(run, cache.corpus, name, model, predictions)
+        _store_predictions(run, cache, name, model, recipe, predictions)
     return predictions, embedded
 
 
-def _store_predictions(run: Run, corpus: Corpus, name: str, model: Model, predictions: pd.DataFrame) -> None:
+def _store_predictions(
+    run: Run, cache: Cache, name: str, model: Model, recipe: Recipe, predictions: pd.DataFrame
+) -> None:
+    """Takes the cache as it was before the workers read theirs, so that a change in between is not missed."""
+    table = by_class_name(predictions, model.card.classes)
     try:
         run.take_turn(f"predict-{digest(name)}")
-        keep_predictions(corpus, name, model.card.weights, by_class_name(predictions, model.card.classes))
+        keep_predictions(Present(cache), name, model.card.weights, recipe, model.card.made_from, table)
     except StorageError as error:
         log.warning("The workspace keeps no copy of these predictions. %s", error)
 
 
 def model_warnings(workspace: Workspace, name: str, model: Model) -> list[str]:
     warnings = model.card.warnings
-    mark = outdated_models(workspace).get(name)
-    if mark:
-        warnings.append(f"It was trained {mark}. Train it again.")
+    if "/" not in name:  # only its own workspace has a model's inputs
+        why = Present(Cache(workspace)).why_stale(MODELS.inputs(workspace, name))
+        if why:
+            warnings.append(f"It was trained {why}. Train it again.")
     return warnings
 
 

@@ -11,12 +11,14 @@ import pyarrow.compute as pc
 from ...analysis.learning.heads import HEADS
 from ...analysis.learning.heads.fitting import Head
 from ...corpus.filters.rules import Captions, lacks_upper_or_lower
-from ...corpus.labels import are_simulated, class_names, labelled_memes, labels_digest, read_labels
+from ...corpus.kind import Input, Scope
+from ...corpus.labels import LABEL_TABLES, are_simulated, class_names, labelled_memes, read_labels
 from ...corpus.memes import Corpus, without
 from ...corpus.schema import GENERATED
-from ...corpus.sets import read_set, set_digest
+from ...corpus.sets import read_set
 from ...corpus.splits import in_splits, split_names, splits_meant, with_role
 from ...features.cache import Cache
+from ...features.inputs import Present, inputs_of_labelled_memes, inputs_of_recipes, scope_of_memes
 from ...features.recipes import Recipe, default_embeddings
 from ...features.store.layout import Embedding
 from ...results.training import defaults
@@ -36,7 +38,6 @@ class Inputs:
     """Whether the labels come from simulated annotators."""
     memes: pa.Table
     """Sorted by id, with their labels and `group`."""
-    corpus_version: int
 
 
 @dataclass(frozen=True)
@@ -46,15 +47,13 @@ class FitInputs(Inputs):
     """By their text."""
     left_out: LeftOut
     """How many labelled memes are not among `memes`, by reason."""
-    labels_digest: str = ""
-    train_set_digest: str | None = None
-    """Only an experiment records these two."""
+    made_from: list[Input]
+    """With the digests that they had before they were read."""
 
 
 def _load(workspace: Workspace, labels: str, set_name: str | None) -> Inputs:
     """Returns the memes of the set that have a class or a score. All three commands start from this."""
     return Inputs(
-        corpus_version=Corpus(workspace).version,  # first, so that a change during loading counts as a later one
         labels=Labels(labels, class_names(workspace, labels)),
         simulated=are_simulated(workspace, labels),
         memes=labelled_memes(workspace, labels, set_name, unclassified=True),
@@ -63,7 +62,10 @@ def _load(workspace: Workspace, labels: str, set_name: str | None) -> Inputs:
 
 def load_for_cv(workspace: Workspace, settings: CrossValidationSettings) -> FitInputs:
     cache = Cache(workspace)
-    inputs = _load_for_fitting(cache, settings, defaults.head_to_test)
+    needed = inputs_of_labelled_memes(settings.labels, settings.set)
+    if settings.train_set:
+        needed.append(Input("set", settings.train_set, Scope(LABEL_TABLES.key(settings.labels), settings.train_set)))
+    inputs = _load_for_fitting(cache, settings, needed, defaults.head_to_test)
     memes, left_out = memes_to_test(
         inputs.memes, settings.labels, split=settings.split, inside_train=settings.inside_train
     )
@@ -77,16 +79,18 @@ def load_for_cv(workspace: Workspace, settings: CrossValidationSettings) -> FitI
         memes=memes,
         recipes=_parse_recipes(texts, cache.embeddings, inputs),
         left_out=inputs.left_out | left_out,
-        labels_digest=labels_digest(workspace, settings.labels),
-        train_set_digest=set_digest(workspace, settings.train_set) if settings.train_set else None,
     )
-    return keep_embedded(workspace, inputs) if settings.drop_missing else inputs
+    if settings.drop_missing:
+        return keep_embedded(workspace, inputs)
+    return _with_recipes_recorded(cache, inputs, lack_vectors=False)
 
 
 def load_for_train(workspace: Workspace, settings: TrainSettings) -> FitInputs:
     """Its recipe may name encoders that have yet to be run."""
     cache = Cache(workspace)
-    inputs = _load_for_fitting(cache, settings, defaults.head_to_train)
+    test_splits = with_role(read_labels(workspace, settings.labels), "test")
+    needed = inputs_of_labelled_memes(settings.labels, settings.set, unused_splits=test_splits)
+    inputs = _load_for_fitting(cache, settings, needed, defaults.head_to_train)
     memes, left_out = memes_to_train(inputs.memes, settings.labels, inputs.head.kind)
     text = settings.model
     if "model" not in settings.model_fields_set and defaults.are_finished(cache, memes):
@@ -130,13 +134,22 @@ def keep_embedded(workspace: Workspace, inputs: FitInputs) -> FitInputs:
     if not is_embedded.all():  # filtering copies the table
         memes = memes.filter(is_embedded)
     left_out = inputs.left_out | {"without a vector": int((~is_embedded).sum())}
-    return replace(inputs, memes=memes, recipes=recipes, left_out=left_out)
+    inputs = replace(inputs, memes=memes, recipes=recipes, left_out=left_out)
+    return _with_recipes_recorded(cache, inputs, lack_vectors=not is_embedded.all())
+
+
+def _with_recipes_recorded(cache: Cache, inputs: FitInputs, *, lack_vectors: bool) -> FitInputs:
+    scope = scope_of_memes(inputs.made_from)
+    assert scope is not None
+    needed = inputs_of_recipes(scope, list(inputs.recipes.values()), lack_vectors=lack_vectors)
+    return replace(inputs, made_from=inputs.made_from + Present(cache).record(needed))
 
 
 def _load_for_fitting(
-    cache: Cache, settings: FitSettings, default_head: Callable[[Cache, pa.Table, int], str]
+    cache: Cache, settings: FitSettings, needed: list[Input], default_head: Callable[[Cache, pa.Table, int], str]
 ) -> FitInputs:
     """Returns the head and the memes that it can use, with no recipes yet."""
+    made_from = Present(cache).record(needed)
     loaded = _load(cache.workspace, settings.labels, settings.set)
     memes = loaded.memes
     left_out = {}
@@ -162,7 +175,9 @@ def _load_for_fitting(
         memes = without(memes, lacking)
         left_out["without both captions"] = len(lacking)
     head = Head(name, epochs=settings.epochs, batch_size=settings.batch_size)
-    return FitInputs(**vars(replace(loaded, memes=memes)), head=head, recipes={}, left_out=left_out)
+    return FitInputs(
+        **vars(replace(loaded, memes=memes)), head=head, recipes={}, left_out=left_out, made_from=made_from
+    )
 
 
 def _lacking_a_caption(corpus: Corpus, ids: pa.ChunkedArray) -> pa.ChunkedArray:

@@ -14,9 +14,9 @@ from ...corpus.schema import GENERATED, table_of
 from ...corpus.sets import require_free_name, write_set
 from ...features.recipes import Recipe
 from ...features.views import VIEWS
-from ...pages.suggestions.page import FOLDER as SHEETS
 from ...pages.suggestions.page import render_sheet
 from ...results.models import Model, model_folder, read_model
+from ...results.rendered import sheet_key
 from ...results.suggestions import Suggestion, Suggestions
 from ...storage.errors import InputError, some_of
 from ...storage.tables import csv_text
@@ -70,7 +70,7 @@ def suggest_captions(workspace: WorkspaceLike, settings: SuggestSettings, cluste
             written=settings.candidates * len(templates),
             dropped=dict(dropped),
             ranked=len(ranked),
-            sheet=settings.sheet or run.workspace.url_of(f"{SHEETS}/{settings.name}.html"),
+            sheet=settings.sheet or run.workspace.url_of(sheet_key(settings.name)),
             out=settings.out,
             warnings=warnings,
             is_complete=embedded.complete,
@@ -141,7 +141,7 @@ def _save(run: Run, settings: SuggestSettings, summary: Suggestions) -> None:
     ids = pa.chunked_array([[each.meme_id for each in summary.captions]], pa.string())
     write_set(run.workspace, settings.name, ids, {"maker": "suggest", "settings": settings.model_dump(mode="json")})
     sheet = render_sheet(run.workspace, summary).encode()
-    run.workspace.write(f"{SHEETS}/{settings.name}.html", sheet)
+    run.workspace.write(sheet_key(settings.name), sheet)
     if settings.sheet:
         write_file(settings.sheet, sheet)
     if settings.out:

@@ -18,6 +18,7 @@ from ...corpus.prompts import Brief
 from ...features.encoders.catalog import WriterSpec
 from ...features.encoders.commits import pin, pinned
 from ...features.encoders.weights import locate
+from ...results.suggestions import draft_key
 from ...storage.errors import InputError
 from ...storage.parquet import parquet_bytes, read_parquets
 from ...storage.workspace import Workspace, digest
@@ -25,7 +26,6 @@ from ..run import Run
 from .settings import SuggestSettings
 from .suggest_templates import Template, are_profane, listed_words
 
-FOLDER = "drafts"
 _REPLIES_PER_BATCH = 16
 _PROTOCOL = 2  # part of every draft's name: raise it when the prompt or the sampling changes
 
@@ -79,7 +79,7 @@ def _batches(settings: SuggestSettings, writer: FoundWriter, template: Template)
     count = math.ceil(settings.candidates / _REPLIES_PER_BATCH)
     seeds = [int(digest(settings.seed, template.group, number), 16) // 2 for number in range(count)]
     batches = [_Batch(template.brief, seed, settings.temperature) for seed in seeds]
-    return [(f"{FOLDER}/{digest(_PROTOCOL, writer.fingerprint, asdict(each))}.parquet", each) for each in batches]
+    return [(draft_key(_PROTOCOL, writer.fingerprint, asdict(each)), each) for each in batches]
 
 
 def _inspect(spec: WriterSpec) -> FoundWriter:

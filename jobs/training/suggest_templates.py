@@ -13,11 +13,11 @@ from numpy.typing import NDArray
 
 from ...corpus.filters.rules import KEPT, Captions, first_broken
 from ...corpus.filters.word_lists import default_words, read_words
-from ...corpus.labels import class_names, read_labels
+from ...corpus.labels import LABEL_TABLES, class_names, read_labels
 from ...corpus.memes import Corpus
 from ...corpus.prompts import EXAMPLES_SHOWN, Brief
 from ...corpus.schema import GENERATED
-from ...corpus.sets import names_in, within
+from ...corpus.sets import within
 from ...corpus.template_links import grouped_memes, spelt_out
 from ...storage.errors import InputError, suggest
 from ...storage.workspace import Workspace
@@ -83,7 +83,7 @@ def _places_asked_for(workspace: Workspace, settings: SuggestSettings, memes: pa
 
 def _best_first(workspace: Workspace, labels: str, wanted: str, memes: pa.Table) -> pa.Table:
     order = [("votes", "descending"), ("meme_id", "descending")]
-    classes = class_names(workspace, labels) if labels in names_in(workspace, "labels") else []
+    classes = class_names(workspace, labels) if labels in LABEL_TABLES.names(workspace) else []
     if wanted in classes:
         rated = read_labels(workspace, labels)
         rated = rated.take(pc.index_in(memes["meme_id"], rated["meme_id"]))

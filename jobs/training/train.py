@@ -122,7 +122,7 @@ def _store_model(
         commits={encoder: commit for encoder, commit in commits.items() if commit},
         classes=inputs.labels.classes,
         splits=plan.splits,
-        corpus_version=inputs.corpus_version,
+        made_from=inputs.made_from,
         generated=len(inputs.memes) - inputs.memes[GENERATED].null_count,
         **outcome,
     )

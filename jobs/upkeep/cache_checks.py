@@ -1,6 +1,5 @@
 """verify's checks of one embedding. Repair withdraws what is lost, so that the next embed redoes just that."""
 
-import hashlib
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import asdict, dataclass, field
@@ -14,11 +13,12 @@ from ...features.store.layout import ROOT, Axis, Embedding, record_key
 from ...features.store.ledger import DONE, Ledger, Reservation
 from ...features.store.publish import Publication, republish
 from ...features.store.reading import seals_of
-from ...features.store.shards import ShardSeal, decode_shard, read_mark_of
+from ...features.store.shards import ShardSeal, decode_shard
+from ...storage.checks import NOTHING, Check
 from ...storage.errors import DamagedError, IncompleteError, StorageError
 from ...storage.lease import lease
 from ...storage.workspace import Workspace, json_bytes
-from .checks import NOTHING, Check, Examiner, Problem, dispensable
+from .examiner import Examiner, Problem
 
 
 @dataclass(frozen=True)
@@ -30,18 +30,17 @@ class _Findings:
 
 
 def verify_embedding(examine: Examiner, embedding: Embedding, *, has_corpus: bool) -> list[Problem]:
-    workspace, rerun = examine.run.workspace, f"run {embedding.command}"
+    workspace = examine.run.workspace
+    rerun = f"run {embedding.command}"
     with ExitStack() as stack:
         with suppress(StorageError):  # where it cannot write it can only risk a false alarm, beside a running job
             stack.enter_context(lease(workspace, f"embed-{embedding.name}"))
         ledger = Ledger(workspace, embedding)
-        checks = dispensable(workspace, ledger.manifest.folder, NOTHING)
-        checks += [check for axis in embedding.axes for check in dispensable(workspace, axis.marks, rerun)]
+        marks = [key for axis in embedding.axes for key in workspace.keys(axis.marks)]
+        checks = [*ledger.manifest.checks(), *(Check(key, rerun, is_dispensable=True) for key in marks)]
         problems = examine(checks, f"verify {embedding.name} ledger") + _verify_record(examine, embedding)
-        for axis in reversed(embedding.axes):  # in format 1, the memes' rows cannot be read without the templates'
-            problems += (own := _verify_axis(examine, ledger, axis, rerun))
-            if any(each.key.startswith(axis.reservations) and not each.repaired for each in own):
-                return problems
+        for axis in reversed(embedding.axes):
+            problems += _verify_axis(examine, ledger, axis, rerun)
         if has_corpus and not problems and not _is_published(examine, embedding):
             key = f"{ROOT}/{embedding.name}"
             problems.append(Problem(key, "out of step with its ledger", rerun, True, examine.repairs))
@@ -59,7 +58,9 @@ def _verify_record(examine: Examiner, embedding: Embedding) -> list[Problem]:
 
 def _verify_axis(examine: Examiner, ledger: Ledger, axis: Axis, rerun: str) -> list[Problem]:
     own = ledger.reservations(axis)
-    examine.checked += sum(1 + len(each.shards) * bool(axis.view) for each in own)
+    examine.checked += len(own)
+    if axis.view:
+        examine.checked += sum(len(each.shards) for each in own)
     runner = examine.run.runner(seconds=SECONDS_PER_ROW * sum(each.rows for each in own))
     found = examine.run.stage(
         f"verify {axis.embedding.name} shards", partial(_inspect, ledger, axis), own, runner=runner
@@ -79,20 +80,21 @@ def _inspect(ledger: Ledger, axis: Axis, reservations: Sequence[Reservation]) ->
         return _Findings(reservation, "missing" if isinstance(error, FileNotFoundError) else "damaged")
     done = rows["row"].to_numpy()[rows["state"].to_numpy() == DONE]
     faults = {}
-    for number, seal in seals_of(axis, reservations, rows).items() if axis.view else ():
+    seals = seals_of(axis, rows) if axis.view else {}
+    for number, seal in seals.items():
         offsets = done[done // axis.shard_rows == number] % axis.shard_rows
-        if len(offsets) and (fault := _shard_fault(ledger.workspace, seal, offsets)):
+        fault = _shard_fault(ledger.workspace, seal, offsets) if len(offsets) else None
+        if fault:
             faults[number] = fault
     return _Findings(reservation, None, faults)
 
 
 def _shard_fault(workspace: Workspace, seal: ShardSeal, offsets: np.ndarray) -> str | None:
-    if (data := workspace.read_if_present(seal.key)) is None:
+    data = workspace.read_if_present(seal.key)
+    if data is None:
         return "missing"
-    mark = None if seal.is_required else read_mark_of(workspace, seal)
-    is_another = mark and mark.sha256 not in (None, hashlib.sha256(data).hexdigest())
     vectors = decode_shard(seal, data)
-    return "damaged" if is_another or vectors is None or np.isnan(vectors[offsets]).any() else None
+    return "damaged" if vectors is None or np.isnan(vectors[offsets]).any() else None
 
 
 def _withdraw(ledger: Ledger, axis: Axis, found: list[_Findings]) -> None:

@@ -1,44 +1,30 @@
 """compact: erase what was removed or replaced, and merge small objects.
 
-The corpus is rewritten last. Until then its old rows tell what is left to erase, so a rerun finishes a run that died.
+The corpus is rewritten after the other kinds have erased their copies. Until then its old rows tell what is left to
+erase, so a rerun finishes a run that died.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
-from itertools import chain
 
-import pyarrow as pa
-
-from ...cluster.runner import Runner
-from ...cluster.stage import SECONDS_PER_ROW
-from ...corpus import memes, template_links
-from ...corpus.changes import write_memes
-from ...corpus.erasure import due_for_erasure
-from ...corpus.memes import Corpus, MemeFile, spanning
-from ...features.store import merging
-from ...features.store.layout import Embedding, read_embeddings
-from ...features.store.ledger import Ledger
-from ...features.store.publish import publish
+from ...corpus.erasure import Eraser, Erasure
+from ...corpus.memes import Corpus
+from ...corpus.stored_images import IMAGES, delete_images
+from ...corpus.web.archive_files import PAGES
+from ...features.store.layout import read_embeddings
+from ...results.bookkeeping import UNFINISHED_ERASURE
+from ...results.erasing import due_for_erasure, erasure_of, stray_images
+from ...results.kinds import KINDS, is_owned, top_level_names
 from ...results.losses import require_whole_corpus
-from ...results.models import delete_old_weights
-from ...results.removal import erase_removed
-from ...results.studies.store import Study, study_names
+from ...results.removal import removed_things
 from ...results.summary import Summary
-from ...results.uploads import delete_unneeded_uploads
-from ...storage.errors import IncompleteError
-from ...storage.lease import lease
-from ...storage.log import Log
-from ...storage.manifest import Draft, Listing
-from ...storage.parquet import row_group_sizes
-from ...storage.space import delete_drafts, sizes_of
+from ...results.uploads import UPLOADS
+from ...storage.old_versions import delete_old_versions
+from ...storage.space import delete_half_written, sizes_of
 from ...storage.workspace import Workspace
-from ..corpus.pruning import erase_pages
 from ..run import ClusterLike, Run, WorkspaceLike
-from .erasing import delete_stray_images, erase_copies
+from .rewriting import rewrite_corpus, rewrite_embedding
 from .settings import CompactSettings
-
-_OVERTAKEN = "Another job changed the workspace while it was compacted. Run the command again."
 
 
 @dataclass(frozen=True)
@@ -50,11 +36,21 @@ class CompactSummary(Summary):
     """Archived pages that showed an erased caption."""
     uploads_kept: int
     """Files that unfinished jobs need. They are copies of sources, and may hold what was erased."""
+    old_versions_erased: int
+    """Earlier versions of objects, in a bucket that keeps them."""
+    notes: list[str]
+    """Copies that stay, and why."""
 
     def __str__(self) -> str:
         erased = f"{self.memes_erased:,} memes, {self.images_erased:,} images and {self.pages_erased:,} archived pages"
-        kept = f"\nUnfinished jobs keep {self.uploads_kept:,} uploaded files, until a compaction after their end."
-        return f"Erased {erased}, and freed {self.bytes_freed / 1e6:,.1f} MB.{kept * bool(self.uploads_kept)}"
+        lines = [f"Erased {erased}, and freed {self.bytes_freed / 1e6:,.1f} MB."]
+        if self.old_versions_erased:
+            lines.append(f"Deleted {self.old_versions_erased:,} earlier versions of objects from the bucket.")
+        if self.uploads_kept:
+            lines.append(
+                f"Unfinished jobs keep {self.uploads_kept:,} uploaded files, until a compaction after their end."
+            )
+        return "\n".join([*lines, *self.notes])
 
 
 def compact(
@@ -68,84 +64,69 @@ def compact(
     0
     """
     with Run("compact", workspace, settings or CompactSettings(), cluster) as run:
-        require_whole_corpus(run.workspace)
-        workspace, corpus = run.workspace, Corpus(run.workspace)
-        before, draft = _bytes_used(workspace), corpus.manifest.draft()
-        erase_removed(workspace)
-        pages = erase_pages(run, (erasure := due_for_erasure(corpus)).captions)
+        workspace = run.workspace
+        require_whole_corpus(workspace)
+        corpus = Corpus(workspace)
+        draft = corpus.manifest.draft()
+        sizes_before = _sizes(workspace)
+        memes_erased = len(corpus.revisions([], corpus.amendments.removed)["meme_id"].unique())
+
+        erasure = _begin_erasure(corpus)
+        eraser = Eraser(workspace, erasure or Erasure(), run.over_objects)
         if erasure:
-            erase_copies(run, erasure)
+            for kind in KINDS:
+                kind.erase(eraser)
         for embedding in read_embeddings(workspace).values():
-            _compact_embedding(run, corpus, embedding, erasure.images)
-        _compact_corpus(run, corpus, draft)
+            rewrite_embedding(run, corpus, embedding, eraser.erasure.images)
+        rewrite_corpus(run, corpus, draft)
+        _tidy(corpus)
+        old_versions = _end_erasure(workspace)
 
-        for log in [
-            Log(workspace, template_links.FOLDER),
-            *(Study(workspace, n).answers() for n in study_names(workspace)),
-        ]:
+        sizes_after = _sizes(workspace)
+        deleted = sizes_before.keys() - sizes_after.keys()
+        summary = CompactSummary(
+            bytes_freed=max(0, sum(sizes_before.values()) - sum(sizes_after.values())),
+            memes_erased=memes_erased,
+            images_erased=sum(map(IMAGES.owns, deleted)),
+            pages_erased=sum(map(PAGES.owns, deleted)),
+            uploads_kept=sum(map(UPLOADS.owns, sizes_after)),
+            old_versions_erased=old_versions,
+            notes=eraser.notes,
+        )
+        return run.finish(summary)
+
+
+def _begin_erasure(corpus: Corpus) -> Erasure | None:
+    """Returns what is to be erased, if anything. A mark stays until all is done, also in the bucket's old versions."""
+    workspace = corpus.workspace
+    erasure = due_for_erasure(corpus)
+    if erasure is None and workspace.exists(UNFINISHED_ERASURE):
+        erasure = erasure_of(corpus, {}, None, set())
+    if erasure or removed_things(workspace):
+        workspace.write(UNFINISHED_ERASURE, b"{}\n")
+    return erasure
+
+
+def _tidy(corpus: Corpus) -> None:
+    """Merges the logs, and deletes what nothing needs."""
+    workspace = corpus.workspace
+    delete_images(workspace, stray_images(corpus))  # first, since leftovers tell which these are
+    for kind in KINDS:
+        for log in kind.logs(workspace):
             log.merge()
-        delete_old_weights(workspace)
-        workspace.clear("staging")
-        images = len(erasure.images) + delete_stray_images(run, corpus)
-        uploads = delete_unneeded_uploads(workspace)
-        delete_drafts(workspace)
-        freed = max(0, before - _bytes_used(workspace))
-        return run.finish(CompactSummary(freed, len(erasure.ids), images, pages, uploads))
+        workspace.delete_many(kind.leftovers(workspace))
+    delete_half_written(workspace, top_level_names())
 
 
-def _compact_embedding(run: Run, corpus: Corpus, embedding: Embedding, erased_images: pa.Array) -> None:
-    with lease(run.workspace, f"embed-{embedding.name}"):
-        ledger = Ledger(run.workspace, embedding)
-        runner = run.runner(seconds=SECONDS_PER_ROW * sum(each.rows for each in ledger.book.reservations))
-        # The memes' rows go first, because in format 1 they name their templates by rows that may move.
-        for axis in embedding.axes:
-            _compact_axis(run, runner, merging.Merger(ledger, corpus, axis, erased_images))
-        publish(run.workspace, embedding, partial(run.stage, f"publishing {embedding.name}", runner=runner))
-        merging.sweep(ledger)
+def _end_erasure(workspace: Workspace) -> int:
+    if not workspace.exists(UNFINISHED_ERASURE):
+        return 0
+    old_versions = delete_old_versions(workspace, is_owned)
+    workspace.delete(UNFINISHED_ERASURE)
+    return old_versions
 
 
-def _compact_axis(run: Run, runner: Runner, merger: merging.Merger) -> None:
-    ledger, axis = merger.ledger, merger.axis
-    name = f"{axis.embedding.name} {axis.dimension}s".replace("_", " ")
-    draft, book, merges = ledger.manifest.draft(), ledger.book, []
-    for merge in chain(*run.stage(f"examining {name}", merger.plan, merger.neighbours(), runner=runner)):
-        merges.append(replace(merge, first_shard=book.next_shard(axis)))
-        if merge.rows:
-            book = replace(
-                book, extents=book.extents | {axis.dimension: merges[-1].first_shard * axis.shard_rows + merge.rows}
-            )
-    _commit(draft, book)  # the new rows are taken before they are written, and files of failed commits become unused
-    ledger.manifest.refresh()
-    if merges:
-        if ledger.book != book:
-            raise IncompleteError(_OVERTAKEN)
-        draft = ledger.manifest.draft()
-        replacements = list(chain(*run.stage(f"merging {name}", partial(merger.apply, draft), merges, runner=runner)))
-        _commit(draft, merging.with_replaced(book, replacements, loses_rows=True))
-        ledger.manifest.refresh()
-
-
-def _compact_corpus(run: Run, corpus: Corpus, draft: Draft) -> None:
-    runner = run.runner(seconds=SECONDS_PER_ROW * corpus.count_rows(corpus.files))
-    merged = run.stage("merging memes", partial(_merge_memes, corpus, draft), corpus.batches(), runner=runner)
-    _commit(draft, replace(corpus.manifest.content, memes=list(chain(*merged))))
-    corpus.manifest.sweep()
-
-
-def _merge_memes(corpus: Corpus, draft: Draft, batches: Sequence[list[MemeFile]]) -> list[MemeFile]:
-    """Returns files with just the batch's memes that are in use. One file that has no others stays."""
-    [batch] = batches
-    stored = sum(row_group_sizes(corpus.workspace, batch[0].key))
-    if len(batch) == 1 and len(corpus.read_batch(batch, [])) == stored <= memes.FILE_ROWS:
-        return [replace(batch[0], rows=stored, revises=False)]
-    return write_memes(draft, corpus.read_batch(batch), spanning(file.added for file in batch), revises=False)
-
-
-def _commit(draft: Draft, content: Listing) -> None:
-    if not draft.commit(content):
-        raise IncompleteError(_OVERTAKEN)
-
-
-def _bytes_used(workspace: Workspace) -> int:
-    """Adds up the objects' sizes, but for those that this very run writes."""
-    return sum(size for key, size in sizes_of(workspace).items() if not key.startswith(("leases/", "runs/")))
+def _sizes(workspace: Workspace) -> dict[str, int]:
+    """Returns the size of each object by its key, but for those that this very run writes."""
+    by_folder = workspace.concurrently(partial(sizes_of, workspace), top_level_names() - {"leases", "runs"})
+    return {key: size for sizes in by_folder for key, size in sizes.items()}

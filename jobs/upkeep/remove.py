@@ -1,22 +1,21 @@
 """remove: take memes and named things out of use at once. `compact` erases them."""
 
-from contextlib import ExitStack
 from dataclasses import dataclass, field
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...corpus.changes import remove_memes, restore_memes
-from ...corpus.images import image_key
 from ...corpus.memes import Corpus, without
+from ...corpus.stored_images import IMAGE_COLUMNS, image_key
 from ...features.store.publish import publish_all
-from ...results.dependents import dependents_of_memes
+from ...results.import_marks import IMPORT_MARKS
 from ...results.losses import require_whole_corpus
 from ...results.removal import Named, removed_things
+from ...results.staleness import dependents_of, dependents_of_memes
 from ...results.summary import Summary
 from ...storage.errors import InputError, some_of
-from ...storage.workspace import Workspace, upgrade_format
-from ..corpus.marks import forget_marks
+from ...storage.workspace import Workspace
 from ..run import Run, WorkspaceLike, open_workspace
 from .settings import RemoveSettings
 
@@ -36,7 +35,10 @@ class RemoveSummary(Summary):
     def __str__(self) -> str:
         if not (self.removed or self.restored):
             return "\n".join(self.notes) or "There is nothing to do: it is so already, or no meme matches."
-        what = ", ".join([f"{self.memes:,} meme{'s' * (self.memes != 1)}"] * bool(self.memes) + self.things)
+        parts = list(self.things)
+        if self.memes:
+            parts.insert(0, "1 meme" if self.memes == 1 else f"{self.memes:,} memes")
+        what = ", ".join(parts)
         verb = "remove" if self.removed else "restore"
         lines = [f"Would {verb} {what}. Nothing was changed." if self.dry_run else f"{verb.title()}d {what}."]
         if self.dependents:
@@ -54,22 +56,26 @@ def remove(workspace: WorkspaceLike, settings: RemoveSettings) -> RemoveSummary:
     >>> remove("my-memes", RemoveSettings(ids=["m0-0", "m0-1"], dry_run=True)).removed
     2
     """
-    workspace = open_workspace(workspace)
-    with ExitStack() as stack:
-        run = None if settings.dry_run else stack.enter_context(Run("remove", workspace, settings))
-        things = [Named(workspace, kind, name) for kind, name in settings.named()]
-        for each in things:
-            each.require_known()
-        summary = (_undo if settings.undo else _remove)(workspace, settings, things)
-        return run.finish(summary) if run else summary
+    remove_or_undo = _undo if settings.undo else _remove
+    if settings.dry_run:
+        return remove_or_undo(open_workspace(workspace), settings)
+    with Run("remove", workspace, settings) as run:
+        return run.finish(remove_or_undo(run.workspace, settings))
 
 
-def _remove(workspace: Workspace, settings: RemoveSettings, things: list[Named]) -> RemoveSummary:
-    ids, things = _chosen_memes(workspace, settings), [each for each in things if each.is_in_use]
-    dependents = [*dependents_of_memes(workspace, ids), *(name for each in things for name in each.dependents())]
-    dependents = [name for name in dict.fromkeys(dependents) if name.partition(" (")[0] not in map(str, things)]
+def _named_things(workspace: Workspace, settings: RemoveSettings) -> list[Named]:
+    things = [Named(workspace, option, name) for option, name in settings.named()]
+    for each in things:
+        each.require_known()
+    return things
+
+
+def _remove(workspace: Workspace, settings: RemoveSettings) -> RemoveSummary:
+    things = [each for each in _named_things(workspace, settings) if each.is_in_use]
+    ids = _chosen_memes(workspace, settings)
+    going = [(kind, each.name) for each in things for kind in each.parts]
+    dependents = [*dependents_of_memes(workspace, ids, going), *dependents_of(workspace, going)]
     if not settings.dry_run:
-        upgrade_format(workspace)
         if len(ids):
             require_whole_corpus(workspace)
             remove_memes(workspace, ids)
@@ -93,32 +99,37 @@ def _removable(corpus: Corpus, ids: tuple[str, ...]) -> pa.ChunkedArray:
     """Returns those of the ids that are not removed. An unknown one raises: a slip must not pass for a takedown."""
     asked = pa.table({"meme_id": pa.array(ids, pa.string())})
     others = without(asked, corpus.amendments.ids)
-    if unknown := without(others, corpus.look_up(others["meme_id"], [])["meme_id"])["meme_id"].to_pylist():
+    unknown = without(others, corpus.look_up(others["meme_id"], [])["meme_id"])["meme_id"].to_pylist()
+    if unknown:
         corpus.require_memes()
         raise InputError(f"No meme has the id {some_of(unknown)}, so nothing was changed. Check the ids.")
     return without(asked, corpus.amendments.removed)["meme_id"]
 
 
-def _undo(workspace: Workspace, settings: RemoveSettings, things: list[Named]) -> RemoveSummary:
+def _undo(workspace: Workspace, settings: RemoveSettings) -> RemoveSummary:
+    things = _named_things(workspace, settings)
     corpus = Corpus(workspace)
     _removable(corpus, settings.all_ids)
     named = corpus.amendments.removed
     if things or settings.ids:
         named = named.filter(pc.is_in(named, pa.array(settings.all_ids, pa.string())))
         things = [each for each in things if each.is_removed]
-        for each in filter(lambda each: each.is_in_use, things):
-            raise InputError(f"There is a new {each.kind} named {each.name!r}, which the old one would overwrite.")
+        for each in things:
+            if each.is_in_use:
+                raise InputError(f"There is a new {each.option} {each.name!r}, which the old one would overwrite.")
     else:
         things = [each for each in removed_things(workspace) if not each.is_in_use]
-    stored = corpus.revisions(["template_id", "rendered_id"], named)
+    stored = corpus.revisions(IMAGE_COLUMNS, named)
     ids = pc.unique(stored["meme_id"])
     erased = named.filter(pc.invert(pc.is_in(named, ids))) if settings.ids else named[:0]  # others stay barred
-    notes = [f"{len(erased):,} of the memes have been erased. They may now be imported again."] * bool(len(erased))
+    notes = []
+    if len(erased):
+        notes.append(f"{len(erased):,} of the memes have been erased. They may now be imported again.")
     if not _has_images(workspace, stored):
         notes.append("A compaction that was cut short has erased images of theirs. Import their source with --again.")
     if not settings.dry_run:
         if len(ids) or len(erased):
-            forget_marks(workspace)  # so that an import can add what has been erased
+            IMPORT_MARKS.delete(workspace)  # so that an import can add what has been erased
             restore_memes(workspace, ids, erased)
         for each in things:
             each.restore()
@@ -127,5 +138,5 @@ def _undo(workspace: Workspace, settings: RemoveSettings, things: list[Named]) -
 
 
 def _has_images(workspace: Workspace, memes: pa.Table) -> bool:
-    images = {image for name in ("template_id", "rendered_id") for image in memes[name].drop_null().to_pylist()}
+    images = {image for name in IMAGE_COLUMNS for image in memes[name].drop_null().to_pylist()}
     return all(workspace.concurrently(workspace.exists, map(image_key, images)))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from ...pages.report.exhibits import Exhibits
 from ...pages.report.page import render_report
+from ...results.rendered import REPORT
 from ...results.summary import Summary
 from ...storage.errors import StorageError
 from ...storage.workspace import write_file
@@ -12,8 +13,6 @@ from ..run import Run, WorkspaceLike
 from .settings import ReportSettings
 
 log = logging.getLogger(__name__)
-
-_KEY = "report.html"
 
 
 @dataclass(frozen=True)
@@ -34,9 +33,10 @@ def write_report(workspace: WorkspaceLike, settings: ReportSettings | None = Non
     """
     settings = settings or ReportSettings()
     with Run("report", workspace, settings) as run:
-        page = render_report(run.workspace, exhibits := Exhibits())
+        exhibits = Exhibits()
+        page = render_report(run.workspace, exhibits)
         try:
-            run.workspace.write(_KEY, page.encode())
+            run.workspace.write(REPORT, page.encode())
         except StorageError as error:
             if not settings.out:
                 raise StorageError(f"{error} To keep the report elsewhere, use --out FILE.") from error
@@ -46,4 +46,4 @@ def write_report(workspace: WorkspaceLike, settings: ReportSettings | None = Non
         files = dict(exhibits.files(page)) if settings.export else {}
         for name, data in files.items():
             write_file(f"{settings.export}/{name}", data)
-        return run.finish(ReportSummary(settings.out or run.workspace.url_of(_KEY), len(files)))
+        return run.finish(ReportSummary(settings.out or run.workspace.url_of(REPORT), len(files)))

@@ -1,6 +1,7 @@
 """The gallery: a page of a search's memes, under the form that chooses them."""
 
 import math
+import re
 import shlex
 
 import numpy as np
@@ -24,14 +25,23 @@ def gallery_page(site: Site, search: Search, number: int) -> Response:
         finder = site.finder()
     except InputError as error:
         return site.page("refusal.html", message=str(error))
-    catalog, spaces, problem = finder.catalog, spaces_of(site.workspace), None
+    catalog = finder.catalog
+    spaces = spaces_of(site.workspace)
+    problem = None
     try:
-        found, fields = finder.find(search), fields_in(catalog, search)
+        found = finder.find(search)
+        fields = fields_in(catalog, search)
     except InputError as error:  # shown beside the form, which keeps what was typed
-        found, fields, problem = Found(np.empty(0, np.intp)), [], str(error)
+        found = Found(np.empty(0, np.intp))
+        fields = []
+        problem = str(error)
     pages = max(1, math.ceil(len(found.rows) / PER_PAGE))
     number = min(max(1, number), pages)
-    chosen = ["--set", search.set] * bool(search.set) + ["--where", search.where] * bool(search.where)
+    chosen = []
+    if search.set:
+        chosen += ["--set", search.set]
+    if search.where:
+        chosen += ["--where", search.where]
     recipe = next(iter(spaces), "minilm")
     return site.page(
         "gallery.html",
@@ -39,6 +49,7 @@ def gallery_page(site: Site, search: Search, number: int) -> Response:
         catalog=catalog,
         found=found,
         problem=problem,
+        doubts=_doubts(catalog, fields, search),
         memes=cards_of(catalog, found, slice((number - 1) * PER_PAGE, number * PER_PAGE), fields),
         number=number,
         pages=pages,
@@ -64,9 +75,23 @@ def neighbours_page(site: Site, meme_id: str) -> Response:
     )
 
 
+def _doubts(catalog: Catalog, fields: list[str], search: Search) -> list[str]:
+    """Returns what to say of the stale results that the search may rest on."""
+    doubts = []
+    for model, own in catalog.doubts.items():
+        is_shown = any(field.startswith((f"predictions.{model}.", f"{model}/")) for field in fields)
+        if is_shown or re.search("probability|class", search.where, re.IGNORECASE):
+            doubts += own
+    for name, answers in catalog.answers.items():
+        if answers.why_stale and any(field.startswith(f"{name}:") for field in fields):
+            doubts.append(f"These are answers of {answers.title}, made {answers.why_stale}.")
+    return doubts
+
+
 def _filters(catalog: Catalog, search: Search) -> list[tuple[str, str, dict[str, str], str]]:
     """Returns the field, title, choices and chosen value of the usual filters, and of any other that the search has."""
-    chosen, filters = dict(search.filters), []
+    chosen = dict(search.filters)
+    filters = []
     for name in dict.fromkeys([*catalog.categories, *(name for name in chosen if name != "template")]):
         try:
             choices = list(catalog.field(name).choices)

@@ -18,10 +18,13 @@ _COLUMNS = ("votes", "views", "rendered_url", "template_url")
 
 
 def meme_page(site: Site, meme_id: str) -> Response:
-    catalog = (finder := site.finder()).catalog
-    [meme] = catalog.memes_at([row := catalog.row_of(meme_id)])
+    finder = site.finder()
+    catalog = finder.catalog
+    row = catalog.row_of(meme_id)
+    [meme] = catalog.memes_at([row])
     owned = _values(catalog, row, catalog.owned)
     experiments = [each for each in catalog.answers.values() if isinstance(each.source, Experiment)]
+    answers = [(each, each.of_meme(row)) for each in experiments]
     family = next(((name, value) for name, value in owned.items() if name.endswith(".family")), None)
     kin = family or (("template", meme["template"]) if meme["template"] else None)
     return site.page(
@@ -36,7 +39,8 @@ def meme_page(site: Site, meme_id: str) -> Response:
             for kind in ("labels", "verdicts", "predictions")
         },
         simulated=[name for name in catalog.simulated if any(key.startswith(f"labels.{name}.") for key in owned)],
-        answers=[(each, answer) for each in experiments if (answer := each.of_meme(row))],
+        answers=[(each, answer) for each, answer in answers if answer],
+        doubts=[doubt for doubts in catalog.doubts.values() for doubt in doubts],
         family=kin and _family(finder, row, *kin),
         likenesses={space.title: Search(like=meme_id, by=name) for name, space in spaces_of(site.workspace).items()},
     )
@@ -49,7 +53,8 @@ def _values(catalog: Catalog, row: int, fields: list[str]) -> dict[str, Any]:
 
 def _family(finder: Finder, row: int, field: str, value: str) -> dict[str, Any]:
     """Returns the memes that `identify` put in its family, or else those on its template."""
-    rows = np.flatnonzero(finder.flags(search := Search(filters=((field, value),))))
+    search = Search(filters=((field, value),))
+    rows = np.flatnonzero(finder.flags(search))
     others = Found(rows[rows != row])
     cards = cards_of(finder.catalog, others, slice(_RELATIVES))
     return {

@@ -11,7 +11,6 @@ from ...results.browsing.catalog import Catalog
 from ...results.browsing.searches import Search
 from ...results.experiments import Experiment
 from ...results.models import ModelCard, model_names
-from ...results.staleness import CAUSES, outdated
 from ...storage.errors import InputError, quoted, suggest
 from .site import Site
 
@@ -21,22 +20,32 @@ _CONFUSIONS_LISTED = 100
 
 def models_page(site: Site) -> Response:
     try:
-        answers = list(site.finder().catalog.answers.values())
+        catalog = site.finder().catalog
     except InputError as error:
         return site.page("refusal.html", message=str(error))
+    answers = list(catalog.answers.values())
     of_models = [each for each in answers if isinstance(each.source, ModelCard)]
     experiments: dict[str, list[Answers]] = {}
     for each in answers:
         if isinstance(each.source, Experiment):
             experiments.setdefault(each.source.name, []).append(each)
-    unapplied = set(model_names(site.workspace)).difference(each.name.partition("/")[0] for each in of_models)
-    return site.page("models.html", of_models=of_models, unapplied=sorted(unapplied), experiments=experiments)
+    applied = {each.name.partition("/")[0] for each in of_models}
+    return site.page(
+        "models.html",
+        experiments=experiments,
+        of_models=of_models,
+        unapplied=sorted(set(model_names(site.workspace)) - applied - catalog.names.refusals.keys()),
+        doubts=[doubt for doubts in catalog.doubts.values() for doubt in doubts],
+    )
 
 
 def matrix_page(site: Site, name: str, split: str | None) -> Response:
-    catalog = (finder := site.finder()).catalog
-    if (answers := catalog.answers.get(name)) is None:
-        raise InputError(f"There is no experiment or model {quoted(name)}. {suggest(name, catalog.answers)}")
+    finder = site.finder()
+    catalog = finder.catalog
+    answers = catalog.answers.get(name)
+    if answers is None:
+        unknown = f"There is no experiment or model {quoted(name)}. {suggest(name, catalog.answers)}"
+        raise InputError(catalog.names.refusals.get(name.partition("/")[0], unknown))
     splits = _splits(catalog, answers)
     split = _held_out(splits) if split is None else split
     among = ((f"labels.{answers.labels}.split", split),) if split else ()
@@ -65,7 +74,7 @@ def matrix_page(site: Site, name: str, split: str | None) -> Response:
         "matrix.html",
         answers=answers,
         is_experiment=isinstance(answers.source, Experiment),
-        warnings=_warnings(site, answers, split),
+        warnings=_warnings(answers, split),
         splits=splits,
         split=split,
         memes=int(counts.sum()),
@@ -88,17 +97,25 @@ def _held_out(splits: list[str]) -> str:
     return next((split for role in ("test", "validation") for split in splits if role_of(split) == role), "")
 
 
-def _warnings(site: Site, answers: Answers, split: str) -> list[str]:
+def _warnings(answers: Answers, split: str) -> list[str]:
     source = answers.source
+    warnings = []
+    if answers.why_stale:
+        command = "train" if isinstance(source, ModelCard) else "cv"
+        warnings.append(f"This is stale: it was made {answers.why_stale}. Run `memetrics {command}` again.")
     if isinstance(source, ModelCard):
-        seen = (
-            [*source.splits.learnt, *source.splits.tuned] if source.splits and source.labels == answers.labels else None
-        )
-        may_have_seen = not split or seen is None or split in seen
-        caution = "It may have learnt from these memes, or been tuned on them, so this is no test of it."
-        return [*source.warnings, *[caution] * may_have_seen]
-    warnings = ["These labels come from simulated annotators."] * source.simulated
-    warnings += [f"It rests on untrained weights: {', '.join(source.untrained)}."] * bool(source.untrained)
-    if cause := outdated(site.workspace, [source]).get(source.name):
-        warnings.append(f"{CAUSES[cause]} since, so these answers are stale. Run `memetrics cv` again.")
+        warnings += source.warnings
+        if _may_have_seen(source, answers.labels, split):
+            warnings.append("It may have learnt from these memes, or been tuned on them, so this is no test of it.")
+        return warnings
+    if source.simulated:
+        warnings.append("These labels come from simulated annotators.")
+    if source.untrained:
+        warnings.append(f"It rests on untrained weights: {', '.join(source.untrained)}.")
     return warnings
+
+
+def _may_have_seen(card: ModelCard, labels: str, split: str) -> bool:
+    if not (split and card.splits and card.labels == labels):
+        return True
+    return split in [*card.splits.learnt, *card.splits.tuned]

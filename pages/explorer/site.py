@@ -7,7 +7,8 @@ from typing import Any
 from fastapi import Response
 
 from ...corpus.drawing import ZOOMED_WIDTH, meme_drawing
-from ...corpus.images import check_file_size, decode, image_id_of, image_key, jpeg_bytes
+from ...corpus.images import check_file_size, decode, image_id_of, jpeg_bytes
+from ...corpus.stored_images import image_key
 from ...results.browsing.finder import Finder
 from ...results.browsing.follower import Follower
 from ...storage.errors import InputError, MemetricsError, RowError

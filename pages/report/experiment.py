@@ -1,7 +1,7 @@
 """Gathers one experiment's part of the report."""
 
 from contextlib import suppress
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from functools import partial
 from typing import Any
 
@@ -14,7 +14,7 @@ from ...analysis import plots
 from ...analysis.learning import diagnostics
 from ...analysis.learning import plots as learning_plots
 from ...analysis.learning.predictions import answers_in
-from ...analysis.learning.scores import fit_accuracies, is_constant
+from ...analysis.learning.scores import fit_accuracies
 from ...features.blocks import Stored
 from ...features.cache import Cache
 from ...features.recipes import Recipe
@@ -32,7 +32,6 @@ def experiment_section(cache: Cache, experiment: Experiment, exhibits: Exhibits,
     workspace = cache.workspace
     predictions = read_predictions(cache.workspace, experiment)
     experiment = with_leaks(workspace, experiment, predictions) if is_current else experiment
-    experiment = _with_constancy(experiment, predictions)
     every = diagnostics.per_meme(predictions)
     memes = every[every["recipe"] == experiment.best]
     show = partial(cards.predicted, workspace, experiment.classes)
@@ -61,13 +60,6 @@ def experiment_section(cache: Cache, experiment: Experiment, exhibits: Exhibits,
     return section | {
         "plots": {name: exhibits.show(f"{experiment.name}-{name}", *each) for name, each in figures.items()}
     }
-
-
-def _with_constancy(experiment: Experiment, predictions: pd.DataFrame) -> Experiment:
-    """Works out whether the best recipe is constant, which format 1 did not store."""
-    own = predictions[(predictions["recipe"] == experiment.best) & ~predictions["shuffled"]]
-    best = replace(experiment.models[experiment.best], is_constant=is_constant(own))
-    return replace(experiment, models=experiment.models | {experiment.best: best})
 
 
 def _by_template(cache: Cache, recipe: str, memes: pd.DataFrame, figures: Figures) -> dict[str, Any]:

@@ -3,26 +3,27 @@
 from collections import Counter
 from typing import Any
 
-from ...corpus.labels import read_labels
+from ...corpus.labels import LABEL_TABLES, read_labels
 from ...corpus.memes import Corpus
-from ...corpus.sets import names_in
-from ...results.leakage import count_leaks, nearest_pairs, read_leaks, read_unusable, with_classes
+from ...results.leakage import LEAKAGE, count_leaks, nearest_pairs, read_leaks, read_unusable, with_classes
 from ...storage.workspace import Workspace
 from ..templates import render
 from .cards import cards
 
-_IN_REPORT, _ON_PAGE = 6, 500
+_IN_REPORT = 6
+_ON_PAGE = 500
 
 
 def leakage_sections(workspace: Workspace) -> list[dict[str, Any]]:
     """Returns a section for each stored leakage whose labels still have the splits that it was found in."""
-    names = sorted(set(names_in(workspace, "leakage")).intersection(names_in(workspace, "labels")))
-    return [section for name in names if (section := leakage_section(workspace, name))]
+    names = sorted(set(LEAKAGE.names(workspace)).intersection(LABEL_TABLES.names(workspace)))
+    return list(filter(None, (leakage_section(workspace, name) for name in names)))
 
 
 def leakage_section(workspace: Workspace, labels: str, most: int = _IN_REPORT) -> dict[str, Any] | None:
     """Returns what `leakage.html` shows as `leakage`, or None if the command has not run on these labels' splits."""
-    if (pairs := read_leaks(workspace, labels)) is None:
+    pairs = read_leaks(workspace, labels)
+    if pairs is None:
         return None
     unusable = read_unusable(workspace, labels)
     nearest = with_classes(workspace, labels, nearest_pairs(pairs)).to_pylist()
@@ -46,7 +47,8 @@ def render_leakage(workspace: Workspace, labels: str) -> str:
 def _varied(pairs: list[dict[str, Any]], most: int) -> list[dict[str, Any]]:
     """Chooses from each split and kind in turn. It returns copies first, and the most doubtful relatives last."""
     pairs = sorted(pairs, key=lambda pair: (pair["kind"], -(pair["share"] or 0)))
-    taken, turns = Counter[tuple[str, str]](), []
+    taken = Counter[tuple[str, str]]()
+    turns = []
     for pair in pairs:
         turns.append(taken[pair["split"], pair["kind"]])
         taken[pair["split"], pair["kind"]] += 1

@@ -15,7 +15,6 @@ from ...results.experiments import Experiment, read_experiments
 from ...results.filters import FilterSummary, read_filters
 from ...results.inventory import take_inventory
 from ...results.runs import latest_runs
-from ...results.staleness import CAUSES
 from ...results.studies.analyses import Analysis, read_analyses
 from ...storage.workspace import Workspace
 from ..templates import render
@@ -29,16 +28,22 @@ _RUNS_SHOWN = 20
 
 
 def render_report(workspace: Workspace, exhibits: Exhibits) -> str:
-    filters, cache, status = read_filters(workspace), Cache(workspace), take_inventory(workspace)
-    stored = read_experiments(workspace)
-    experiments = [experiment_section(cache, each, exhibits, each.name not in status.outdated) for each in stored]
-    current = [each["result"] for each in experiments if each["result"].name not in status.outdated]
+    filters = read_filters(workspace)
+    cache = Cache(workspace)
+    status = take_inventory(workspace)
+    experiments = []
+    current = []
+    for each in read_experiments(workspace):
+        is_current = status.why_stale("experiment", each.name) is None
+        experiments.append(experiment_section(cache, each, exhibits, is_current))
+        if is_current:
+            current.append(experiments[-1]["result"])
     studies = [_study(analysis, scores, workspace, exhibits) for analysis, scores in read_analyses(workspace)]
+    analyses = [study["analysis"] for study in studies if not status.why_stale("analysis", study["analysis"].name)]
     return render(
         "report/report.html",
-        findings=_findings(current, [study["analysis"] for study in studies]),
+        findings=_findings(current, analyses),
         status=status,
-        causes=CAUSES,
         written=datetime.now(UTC),
         filters=[(each, _funnel(each, exhibits)) for each in filters],
         experiments=experiments,

@@ -1,7 +1,6 @@
 """The routes. Pages are plain forms, and link to each other relatively, so they work under any prefix."""
 
 import logging
-from functools import lru_cache
 from typing import Annotated
 from urllib.parse import parse_qs
 
@@ -9,14 +8,14 @@ from fastapi import Depends, FastAPI, Request, Response
 from fastapi.responses import RedirectResponse
 from starlette.exceptions import HTTPException
 
-from ...corpus.drawing import ZOOMED_WIDTH, meme_drawing, shown_blind
 from ...results.studies.desk import Assignment
 from ...results.studies.people import Person
-from ...results.studies.screens import BadAnswerError, Form, read_answer, tokens_of
+from ...results.studies.screens import BadAnswerError, Form, read_answer
 from ...results.studies.words import MOST_ANCHORS
 from ...storage.errors import MemetricsError, RowError
 from ..responses import HEADERS, asset, page
 from .door import Door, to_task
+from .memes import Memes
 from .owner import OwnerPages
 from .site import Site
 
@@ -29,7 +28,8 @@ _ASSETS = {"css": ["style.css"], "js": ["study/task.js", "live.js"]}
 async def _form(request: Request) -> Form:
     body = b""
     async for chunk in request.stream():
-        if len(body := body + chunk) > MAX_REQUEST_BYTES:
+        body += chunk
+        if len(body) > MAX_REQUEST_BYTES:
             raise HTTPException(413, "That request is too large.")
     return parse_qs(body.decode("ascii", "replace"))
 
@@ -40,7 +40,8 @@ Posted = Annotated[Form, Depends(_form)]
 def make_app(site: Site, prefix: str = "") -> FastAPI:
     """A proxy may pass the `prefix` of the site's address on, or strip it."""
     app = FastAPI(openapi_url=None, root_path=prefix, redirect_slashes=False)
-    door, owner = Door(site), OwnerPages(site)
+    door = Door(site)
+    owner = OwnerPages(site)
     pages = _Pages(site, door)
     app.get("/join")(door.join)
     app.get("/prolific")(door.prolific)
@@ -67,14 +68,15 @@ class _Pages:
     """What annotators see."""
 
     def __init__(self, site: Site, door: Door) -> None:
-        self._site, self._desk, self._door = site, site.desk, door
-        workspace, self._memes = site.study.workspace, shown_blind(site.study.workspace, site.study.items)
-        self._jpeg = lru_cache(512)(lambda item: meme_drawing(workspace, self._memes[item], ZOOMED_WIDTH).jpeg())
+        self._site = site
+        self._desk = site.desk
+        self._door = door
         self._sent: dict[str, set[str]] = {}  # by assignment, the memes whose pictures went out
 
     def task(self, request: Request) -> Response:
         person = self._door.visitor(request)
-        if assignment := self._desk.current(person):
+        assignment = self._desk.current(person)
+        if assignment:
             return self._screen(person, assignment)
         has_task = self._desk.has_task_for(person)
         if has_task and not person.consented:
@@ -89,42 +91,44 @@ class _Pages:
     def start(self, request: Request, form: Posted) -> Response:
         person = self._door.visitor(request)
         if person.consented or form.get("consent"):
-            self._desk.start(person := self._desk.people.consent(person))
+            person = self._desk.people.consent(person)
+            self._desk.start(person)
         return self._door.admit(request, person)
 
     def decline(self, request: Request) -> Response:
-        if (person := self._door.visitor(request)).consented:
+        person = self._door.visitor(request)
+        if person.consented:
             return to_task()
-        self._desk.people.decline(person)
-        address = "declined" + "?prolific=1" * bool(person.prolific_pid)
+        address = "declined?prolific=1" if person.prolific_pid else "declined"
         return self._door.forget(RedirectResponse(address, 303, HEADERS))
 
     def declined(self, prolific: str = "") -> Response:
         return page("study/declined.html", is_from_prolific=prolific)
 
     def answer(self, request: Request, form: Posted) -> Response:
-        assignment = self._desk.current(person := self._door.visitor(request))
+        person = self._door.visitor(request)
+        assignment = self._desk.current(person)
+        memes = self._site.memes
         # Anything but an answer to their own current screen is a repeat or a stale page, and changes nothing.
-        if assignment and [*form.get("screen", ())] == [_name_of_screen(assignment)]:
+        if assignment and [*form.get("screen", ())] == [_name_of_screen(assignment, memes)]:
             try:
                 self._require_pictures(assignment, form)
-                answer = read_answer(assignment.screens[assignment.step], form, self._tokens(assignment))
+                answer = read_answer(assignment.screen, form, memes.tokens(assignment.screen.items[0]))
             except BadAnswerError as error:
                 return self._screen(person, assignment, str(error))
             self._desk.answer(assignment, answer, form.get("seconds", ()))
         return to_task()
 
     def _require_pictures(self, assignment: Assignment, form: Form) -> None:
-        """Stands in for the page's script, which takes this field out once it has seen every picture load."""
-        items = assignment.screens[assignment.step].items
-        if "unchecked" in form and not self._sent.get(assignment.id, set()).issuperset(items):
+        """The page's script says when it has seen every picture load. Without its word, each must have been sent."""
+        if [*form.get("pictures", ())] == ["loaded"]:
+            return
+        if not self._sent.get(assignment.id, set()).issuperset(assignment.screen.items):
             raise BadAnswerError("A picture did not load. Reload the page, and answer when you can see every meme.")
 
-    def _tokens(self, assignment: Assignment) -> list[str]:
-        return tokens_of(self._memes[assignment.screens[assignment.step].items[0]]["boxes"])
-
     def _screen(self, person: Person, assignment: Assignment, error: str | None = None) -> Response:
-        screen = assignment.screens[assignment.step]
+        screen = assignment.screen
+        memes = self._site.memes
         self._sent.pop(assignment.id, None)
         return page(
             "study/meme.html" if screen.kind == "meme" else "study/tuple.html",
@@ -132,21 +136,22 @@ class _Pages:
             error=error,
             assignment=assignment,
             screen=screen,
-            name=_name_of_screen(assignment),
-            captions=[" ".join(tokens_of(self._memes[item]["boxes"])) for item in screen.items],
-            tokens=self._tokens(assignment),
+            name=_name_of_screen(assignment, memes),
+            captions=[" ".join(memes.tokens(item)) for item in screen.items],
+            tokens=memes.tokens(screen.items[0]),
             most_anchors=MOST_ANCHORS,
             code=self._code(person),
         )
 
     def picture(self, request: Request, screen: str = "", place: str = "") -> Response:
         assignment = self._desk.current(self._door.visitor(request))
-        items = assignment.screens[assignment.step].items if assignment else []
+        memes = self._site.memes
+        items = assignment.screen.items if assignment else []
         item = {str(number): item for number, item in enumerate(items)}.get(place)
-        if not assignment or screen != _name_of_screen(assignment) or item is None:
+        if not assignment or screen != _name_of_screen(assignment, memes) or item is None:
             raise HTTPException(404, "That picture is not on your current screen.")
         try:
-            jpeg = self._jpeg(item)
+            jpeg = memes.jpeg(item)
         except (RowError, MemetricsError) as error:
             log.warning("Cannot draw the meme %r: %s", item, error)
             self._site.undrawable[item] = str(error)
@@ -156,5 +161,6 @@ class _Pages:
         return Response(jpeg, media_type="image/jpeg", headers=HEADERS)
 
 
-def _name_of_screen(assignment: Assignment) -> str:
-    return f"{assignment.id}-{assignment.step}"
+def _name_of_screen(assignment: Assignment, memes: Memes) -> str:
+    """It changes when a meme on the screen is corrected, so an answer is never taken for one on the new words."""
+    return f"{assignment.id}-{assignment.step}-{memes.version(assignment.screen.items)}"

@@ -5,13 +5,16 @@ from dataclasses import dataclass, field
 
 from ...results.studies.desk import Desk
 from ...results.studies.store import Study
+from .memes import Memes
 
 PROLIFIC_IDS = ("PROLIFIC_PID", "STUDY_ID", "SESSION_ID")
 
 
-@dataclass(frozen=True)
+@dataclass
 class Site:
     study: Study
+    memes: Memes
+    """Replaced when the workspace's memes change."""
     desk: Desk
     address: str
     owner_token: str

@@ -21,7 +21,7 @@ if (form) {
   const checkPictures = (isOverdue) => {
     const missing = pictures.filter((picture) => !isShown(picture));
     for (const control of form.querySelectorAll("label input, #next")) control.disabled = missing.length > 0;
-    inputs("unchecked")[0].disabled = !missing.length;
+    inputs("pictures")[0].value = missing.length ? "unchecked" : "loaded";
     trouble.hidden = !missing.some((picture) => picture.complete || isOverdue);
     if (!missing.length) clearTimeout(patience);
     tick();

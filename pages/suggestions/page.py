@@ -5,7 +5,6 @@ from ...storage.workspace import Workspace
 from ..report.cards import Card, cards
 from ..templates import render
 
-FOLDER = "suggestions"
 _MOST_CARDS = 1000
 
 
@@ -14,6 +13,7 @@ def render_sheet(workspace: Workspace, suggestions: Suggestions) -> str:
     drawn = cards(workspace, {each.meme_id: f"{each.rank}. Rated {each.probability:.2f}" for each in shown})
     templates: list[tuple[str, list[Card]]] = []
     for each, card in zip(shown, drawn, strict=True):
-        templates += [(each.template, [])] * (each.rank == 1)
+        if each.rank == 1:
+            templates.append((each.template, []))
         templates[-1][1].append(card)
     return render("suggestions/sheet.html", found=suggestions, shown=len(shown), templates=templates, caution=CAUTION)

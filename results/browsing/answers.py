@@ -17,9 +17,9 @@ from ...analysis.learning.predictions import answers_in, probabilities_in
 from ...corpus.labels import class_names
 from ...storage.errors import InputError, suggest
 from ...storage.workspace import Workspace
-from ..experiments import Experiment, read_experiments, read_predictions
+from ..experiments import EXPERIMENTS, Experiment, read_experiments, read_predictions
 from ..expressions.names import Column, Names
-from ..models import ModelCard, model_folder, read_card
+from ..models import MODELS, ModelCard, model_folder, read_card
 
 RIGHT, WRONG = "right", "wrong"
 PARTS = ("label", "answer", "outcome", "sureness", "probability")
@@ -44,6 +44,7 @@ class Answers:
     labels: str
     classes: list[str]
     source: Experiment | ModelCard
+    why_stale: str | None
     _memes: int
     _read: Callable[[], _Given]
 
@@ -54,8 +55,9 @@ class Answers:
     @property
     def scores(self) -> list[str]:
         """The fields that are worth sorting all memes by. A model's probabilities are fields of their own."""
-        is_experiment = isinstance(self.source, Experiment)
-        return [f"{self.name}:{'probability' if len(self.classes) == 2 else 'sureness'}"] * is_experiment
+        if not isinstance(self.source, Experiment):
+            return []
+        return [f"{self.name}:{'probability' if len(self.classes) == 2 else 'sureness'}"]
 
     def column(self, part: str) -> Column:
         if part not in PARTS:
@@ -74,16 +76,15 @@ class Answers:
 
     def confusion(self, among: NDArray[np.bool_]) -> NDArray[np.intp]:
         """Counts the flagged memes by their label, in rows, and by the answer, in columns."""
-        given, size = self._given, len(self.classes)
+        given = self._given
+        size = len(self.classes)
         cells = (given.labels * size + given.answers)[among[given.rows]]
         return np.bincount(cells, minlength=size * size).reshape(size, size)
 
     def _parts(self, some: slice) -> dict[str, pa.Array]:
-        labels, answers, probabilities = (
-            self._given.labels[some],
-            self._given.answers[some],
-            self._given.probabilities[some],
-        )
+        labels = self._given.labels[some]
+        answers = self._given.answers[some]
+        probabilities = self._given.probabilities[some]
         classes = pa.array(self.classes, pa.string())
         return {
             "label": classes.take(labels),
@@ -97,18 +98,28 @@ class Answers:
 def find_answers(workspace: Workspace, names: Names) -> Iterator[Answers]:
     """Yields each model's answers for all labels with its classes, and then each experiment's, newest first."""
     classes_of = {labels: class_names(workspace, labels) for labels in names.owners["labels"]}
+    count = len(names.ids)
     for model in names.owners["predictions"]:
+        if model in names.refusals:
+            continue
         with suppress(InputError):  # the model is being removed
             card = read_card(model_folder(workspace, model))
+            why = names.present.why_stale(MODELS.inputs(workspace, model))
             for labels in (labels for labels, classes in classes_of.items() if {*classes} == {*card.classes}):
                 read = partial(_of_model, names, model, labels, card.classes)
-                title = f"the model {model} on {labels}"
-                yield Answers(f"{model}/{labels}", title, labels, card.classes, card, len(names.ids), read)
+                title = f"the {_marked('model', why)} {model} on {labels}"
+                yield Answers(f"{model}/{labels}", title, labels, card.classes, card, why, count, read)
     for each in read_experiments(workspace):
         memes = cache(partial(_per_meme, workspace, each))
+        why = names.present.why_stale(EXPERIMENTS.inputs(workspace, each.name))
         for recipe in each.models:
-            read, title = partial(_of_recipe, names, memes, recipe), f"{recipe} in the experiment {each.name}"
-            yield Answers(f"{each.name}//{recipe}", title, each.labels, each.classes, each, len(names.ids), read)
+            read = partial(_of_recipe, names, memes, recipe)
+            title = f"{recipe} in the {_marked('experiment', why)} {each.name}"
+            yield Answers(f"{each.name}//{recipe}", title, each.labels, each.classes, each, why, count, read)
+
+
+def _marked(kind: str, why_stale: str | None) -> str:
+    return f"STALE {kind}" if why_stale else kind
 
 
 def _per_meme(workspace: Workspace, experiment: Experiment) -> pd.DataFrame:

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from ...corpus.labels import are_simulated
 from ...corpus.positions import positions_on, read_positions
+from ...features.predictions import doubts_about
 from ...storage.errors import InputError, quoted, suggest
 from ...storage.workspace import Workspace
 from ..expressions.evaluation import as_numbers
@@ -30,16 +31,27 @@ class Catalog:
     """The workspace as it stood when this object was made. A field is a name that `set --where` knows, or an answer."""
 
     def __init__(self, workspace: Workspace) -> None:
-        self.workspace, self.names, self.positions = workspace, Names(workspace), read_positions(workspace)
-        self.memes, self.ids = self.names.memes, self.names.ids
+        self.workspace = workspace
+        self.names = Names(workspace)
+        self.positions = read_positions(workspace)
+        self.memes = self.names.memes
+        self.ids = self.names.ids
         self.owned = [name for kind in ("labels", "verdicts", "predictions") for name in self.names.fields(kind)]
         """The fields of all labels, verdicts and models."""
         self.simulated = [name for name in self.names.owners["labels"] if are_simulated(workspace, name)]
+        self.doubts = {model: self._doubts(model) for model in self.names.owners["predictions"]}
+        """By model: what to say wherever its predictions show, or would."""
         self.answers = {each.name: each for each in find_answers(workspace, self.names)}
         self._by_id = np.asarray(pc.sort_indices(self.ids))
-        self.field, self._coded, self.order = cache(self._field), cache(self._code), lru_cache(16)(self._order)
+        self.field = cache(self._field)
+        self._coded = cache(self._code)
+        self.order = lru_cache(16)(self._order)
         for name in (*self.owned, *self.sets.values()):  # now, so that all are of one moment
             self.field(name)
+
+    def _doubts(self, model: str) -> list[str]:
+        refusal = self.names.refusals.get(model)
+        return [refusal] if refusal else doubts_about(self.names.present, model)
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -72,9 +84,11 @@ class Catalog:
         """Flags the memes whose field has this value. A value that it cannot have raises."""
         codes, values = self._coded(name)
         value = value.lower() if pa.types.is_boolean(self.field(name).values.type) else value
-        if (code := values.index(value).as_py()) >= 0:
+        code = values.index(value).as_py()
+        if code >= 0:
             return np.asarray(codes == code)
-        if value not in (choices := self.field(name).choices):
+        choices = self.field(name).choices
+        if value not in choices:
             raise InputError(f"{name} is never {quoted(value)}. {suggest(value, choices or values[:5000].to_pylist())}")
         return np.zeros(len(self), bool)
 
@@ -102,7 +116,8 @@ class Catalog:
         """The fields to offer as orders."""
 
         def is_score(values: pa.ChunkedArray) -> bool:
-            if not len(some := values.drop_null()[:_SAMPLED]):
+            some = values.drop_null()[:_SAMPLED]
+            if not len(some):
                 return False
             is_text = pa.types.is_string(values.type)
             return as_numbers(some) is not None if is_text else not pa.types.is_boolean(values.type)

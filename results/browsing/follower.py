@@ -5,15 +5,17 @@ import threading
 import time
 from collections.abc import Callable
 
-from ...corpus import memes, positions
+from ...corpus.memes import MEMES
+from ...corpus.positions import POSITIONS
+from ...corpus.template_links import TEMPLATE_LINKS
 from ...storage.workspace import Workspace
+from ..kinds import KINDS
 from .catalog import Catalog
 from .finder import Finder
 
-_FOLDERS = (
-    *(f"{memes.FOLDER}.manifest", memes.FOLDER, positions.FOLDER),
-    *("sets", "labels", "leakage", "identifications", "predictions", "experiments", "models"),
-)
+# The catalog has all that has a name, but vectors are read only when a search needs them.
+_SHOWN = [MEMES, POSITIONS, TEMPLATE_LINKS, *(kind for kind in KINDS if {*kind.removed_with} - {"encoder"})]
+_FOLDERS = sorted({name for kind in _SHOWN for name in kind.top_level_names})
 _FRESH_SECONDS = 2
 
 
@@ -21,7 +23,9 @@ class Follower:
     """`picture` gives the image file that has a hash."""
 
     def __init__(self, workspace: Workspace, picture: Callable[[str], bytes]) -> None:
-        self._workspace, self._picture, self._lock = workspace, picture, threading.Lock()
+        self._workspace = workspace
+        self._picture = picture
+        self._lock = threading.Lock()
         self._finder: Finder | None = None
         self._stamps: list[dict[str, str]] = []
         self._checked = 0.0
@@ -34,7 +38,8 @@ class Follower:
                 if self._finder is None or stamps != self._stamps:
                     self._finder = None
                     gc.collect()  # its caches refer to it, and hold gigabytes
-                    self._finder, self._stamps = Finder(Catalog(self._workspace), self._picture), stamps
+                    self._finder = Finder(Catalog(self._workspace), self._picture)
+                    self._stamps = stamps
                 self._checked = time.monotonic()
             return self._finder
 

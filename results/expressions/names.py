@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from itertools import chain
 
 import pandas as pd
@@ -10,20 +10,22 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...analysis.memetics.verdicts import VERDICTS
-from ...corpus.labels import class_names, read_labels
-from ...corpus.memes import Corpus
-from ...corpus.predictions import read_model_predictions
+from ...corpus.labels import LABEL_TABLES, class_names, read_labels
 from ...corpus.schema import FINISHED, GENERATED, MEME, captions, lowers, making_way, uppers
-from ...corpus.sets import names_in, read_set, within
+from ...corpus.sets import SETS, read_set, within
 from ...corpus.splits import split_names
+from ...features.cache import Cache
+from ...features.inputs import CONTENT, Present
+from ...features.predictions import PREDICTIONS, read_model_predictions, why_refused
 from ...storage.errors import InputError, quoted, some_of, suggest
-from ...storage.parquet import read_parquet
+from ...storage.parquet import column_names, read_parquet
 from ...storage.workspace import Workspace
 from ..leakage import read_leaks
+from ..verdict_tables import VERDICT_TABLES
 from .parsing import owner_and_field
 
 _OF_BOXES = {"caption": captions, "upper": uppers, "lower": lowers}
-_FOLDERS = {"labels": "labels", "verdicts": "identifications", "predictions": "predictions", "sets": "sets"}
+_KINDS = {"labels": LABEL_TABLES, "verdicts": VERDICT_TABLES, "predictions": PREDICTIONS, "sets": SETS}
 _FIELDS = {
     "labels": ["label", "score", "weight", "split", "leaked"],
     "verdicts": ["verdict", "family", "confidence"],
@@ -50,37 +52,51 @@ class Names:
     """The names of one workspace, for the memes of a set or for all. It reads the `wanted` columns, or else all."""
 
     def __init__(self, workspace: Workspace, set_name: str | None = None, wanted: Iterable[str] | None = None) -> None:
-        self._workspace, self._fields, self._rows = workspace, cache(self._read_fields), cache(self._find_rows)
+        self._workspace = workspace
+        self.present = Present(Cache(workspace))
+        self._fields = cache(self._read_fields)
+        self._field_names = cache(self._read_field_names)
+        self._rows = cache(self._find_rows)
         self.column = cache(self._column)
-        corpus = Corpus(workspace).require_memes()
+        corpus = self.present.cache.corpus.require_memes()
         own = {name: name for name in MEME.names if name != FINISHED}
         own |= {"finished": FINISHED, **dict.fromkeys(_OF_BOXES, "boxes")}
         further = making_way(corpus.further_columns(), own)
-        self._stored, self.further = own | further | {GENERATED: GENERATED}, list(further)
-        self.owners = {kind: names_in(workspace, folder) for kind, folder in _FOLDERS.items()}
+        self._stored = own | further | {GENERATED: GENERATED}
+        self.further = list(further)
+        self.owners = {word: kind.names(workspace) for word, kind in _KINDS.items()}
         asked = self._stored if wanted is None else wanted
-        memes = corpus.read([self._stored[name] for each in asked if (name := _spelt(each, self._stored))])
+        spelt = filter(None, (_spelt(name, self._stored) for name in asked))
+        memes = corpus.read([self._stored[name] for name in spelt])
         memes = within(workspace, set_name, memes)
         self.memes = memes.combine_chunks() if wanted is None else memes  # from which single rows come quickly
         self.ids = self.memes["meme_id"]
 
+    @cached_property
+    def refusals(self) -> dict[str, str]:
+        """By model: why its predictions cannot be used."""
+        refusals = {model: why_refused(self.present, model) for model in self.owners["predictions"]}
+        return {model: refusal for model, refusal in refusals.items() if refusal}
+
     def fields(self, kind: str) -> list[str]:
-        """Returns the full name of each field of all `labels`, `verdicts` or `predictions`."""
+        """Returns the full name of each field of all `labels`, `verdicts` or `predictions` that can be used."""
         return [
             f"{kind}.{owner}.{field}"
             for owner in self.owners[kind]
-            for field in self._fields(kind, owner).column_names[1:]
+            if kind != "predictions" or owner not in self.refusals
+            for field in self._field_names(kind, owner)
             if field != "leaked" or read_leaks(self._workspace, owner) is not None
         ]
 
     def __iter__(self) -> Iterator[str]:
         """Yields each part of a name that users have chosen themselves."""
-        fields = (self._fields("predictions", model).column_names for model in self.owners["predictions"])
+        fields = (self._field_names("predictions", model) for model in self.owners["predictions"])
         return chain(self._stored, *self.owners.values(), *fields)
 
     def _column(self, typed: str) -> Column | None:
         """Returns what a name stands for, or None if it is bare and unknown."""
-        if name := _spelt(typed, self._stored):
+        name = _spelt(typed, self._stored)
+        if name:
             values = self.memes[self._stored[name]]
             values = _OF_BOXES[name](values) if name in _OF_BOXES else values
             return Column(values.fill_null(False) if pa.types.is_boolean(values.type) else values)
@@ -90,32 +106,35 @@ class Names:
     def suggestion(self, typed: str) -> str:
         fields = [field for kind, names in _FIELDS.items() if self.owners[kind] for field in names]
         if "." in typed:
-            return f"Before a dot stands the kind of thing. {suggest(typed.partition('.')[0], _FOLDERS)}"
+            return f"Before a dot stands the kind of thing. {suggest(typed.partition('.')[0], _KINDS)}"
         return suggest(typed, [*self._stored, *fields, *self.owners["sets"]])
 
     def _in_full(self, typed: str) -> str | None:
-        if "." in typed and typed.partition(".")[0].lower() in _FOLDERS:
+        if "." in typed and typed.partition(".")[0].lower() in _KINDS:
             return typed
-        meanings = [f"sets.{name}" for name in [_spelt(typed, self.owners["sets"])] if name]
+        set_name = _spelt(typed, self.owners["sets"])
+        meanings = [f"sets.{set_name}"] if set_name else []
         for kind, fields in _FIELDS.items():
-            if typed.lower().partition("_")[0] in fields:
-                meanings += [
-                    f"{kind}.{owner}.{field}"
-                    for owner in self.owners[kind]
-                    if (field := _spelt(typed, self._fields(kind, owner).column_names))
-                ]
+            owners = self.owners[kind] if typed.lower().partition("_")[0] in fields else []
+            for owner in owners:
+                field = _spelt(typed, self._field_names(kind, owner))
+                if field:
+                    meanings.append(f"{kind}.{owner}.{field}")
         if len(meanings) > 1:
             raise InputError(f"{typed!r} could mean {some_of(meanings)}. Write one of them in full.")
         return meanings[0] if meanings else None
 
     def _owned(self, kind: str, rest: str) -> Column:
-        owners, (typed, field) = self.owners[kind], owner_and_field(kind, rest)
-        if not (owner := _spelt(typed, owners)):
+        owners = self.owners[kind]
+        typed, field = owner_and_field(kind, rest)
+        owner = _spelt(typed, owners)
+        if not owner:
             raise InputError(f"There is no {kind}.{typed}. {suggest(typed, owners)} {_SOURCES[kind]}")
         if kind == "sets":
             return Column(pc.is_in(self.ids, read_set(self._workspace, owner)))
         table = self._fields(kind, owner)
-        if not (name := _spelt(field, table.column_names[1:])):
+        name = _spelt(field, table.column_names[1:])
+        if not name:
             raise InputError(f"{kind}.{owner} has no field {field!r}. {suggest(field, table.column_names[1:])}")
         values = self._leaked(owner, table["meme_id"]) if name == "leaked" else table[name]
         return Column(values.take(self._rows(kind, owner)), self._choices(owner, name, table))
@@ -123,13 +142,19 @@ class Names:
     def _find_rows(self, kind: str, owner: str) -> pa.ChunkedArray:
         return pc.index_in(self.ids, self._fields(kind, owner)["meme_id"].combine_chunks())
 
+    def _read_field_names(self, kind: str, owner: str) -> list[str]:
+        if kind == "predictions":  # stale ones are refused only when they are used
+            stored = column_names(self._workspace, PREDICTIONS.key(owner))
+            return [name for name in stored if name not in ("meme_id", CONTENT)]
+        return list(self._fields(kind, owner).column_names[1:])
+
     def _read_fields(self, kind: str, owner: str) -> pa.Table:
         """Returns `meme_id`, then the fields that these labels, verdicts or predictions have."""
         if kind == "predictions":
-            table = read_model_predictions(self._workspace, owner)
+            table = read_model_predictions(self.present, owner)
             return table.select(["meme_id", *(name for name in table.column_names if name != "meme_id")])
         if kind == "verdicts":
-            return _with_authors(read_parquet(self._workspace, f"{_FOLDERS[kind]}/{owner}.parquet", _OF_VERDICTS))
+            return _with_authors(read_parquet(self._workspace, VERDICT_TABLES.key(owner), _OF_VERDICTS))
         labels = read_labels(self._workspace, owner)
         classes = pa.array(class_names(self._workspace, owner), pa.string())
         fields = {"meme_id": labels["meme_id"], "label": pc.take(classes, labels["label"])}
@@ -142,7 +167,8 @@ class Names:
         return pa.table(fields)
 
     def _leaked(self, labels: str, ids: pa.ChunkedArray) -> pa.ChunkedArray:
-        if (leaks := read_leaks(self._workspace, labels)) is None:
+        leaks = read_leaks(self._workspace, labels)
+        if leaks is None:
             raise InputError(
                 f"These splits have not been searched for leaks. Run `memetrics leakage --labels {labels}`."
             )
@@ -185,4 +211,6 @@ def values_by_id(workspace: Workspace, name: str, labels: str | None = None) -> 
 def _spelt(typed: str, known: Iterable[str]) -> str | None:
     """Returns the name as it is stored. As in SQL, case does not matter, unless it tells two names apart."""
     alike = [name for name in known if name.casefold() == typed.casefold()]
-    return typed if typed in alike else alike[0] if len(alike) == 1 else None
+    if typed in alike:
+        return typed
+    return alike[0] if len(alike) == 1 else None

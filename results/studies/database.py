@@ -8,11 +8,12 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from ...storage.errors import InputError
+from ...storage.migration.records import migrate_study_database
 
 IS_TOO_FAST = "NOT failed_check AND seconds <= :min_seconds"
 """Of an assignment. It is null for one that is unfinished, and where there is no limit."""
 
-_VERSION = 1
+_VERSION = 2
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS study (salt TEXT, owner_token TEXT, prolific_key TEXT);
 CREATE TABLE IF NOT EXISTS tasks (task INTEGER PRIMARY KEY, wanted INTEGER, tuples TEXT);
@@ -34,7 +35,8 @@ class Database:
     """The file of the study that has this `salt`. It is made if need be."""
 
     def __init__(self, path: Path, salt: str) -> None:
-        self.path, self._lock = path, threading.Lock()
+        self.path = path
+        self._lock = threading.Lock()
         try:
             path.touch(0o600)
             self._connection = sqlite3.connect(path, check_same_thread=False)
@@ -43,17 +45,28 @@ class Database:
             raise InputError(f"Cannot use {path} as the database: {error}. Give another with --database.") from None
 
     def _open(self, salt: str) -> None:
-        if self._connection.execute("PRAGMA user_version").fetchone()[0] > _VERSION:
+        version = self._connection.execute("PRAGMA user_version").fetchone()[0]
+        if version > _VERSION:
             raise InputError(f"{self.path} was made by a newer memetrics. Upgrade this one.")
         # FULL makes each commit reach the disk before its answer is acknowledged.
-        pragmas = f"PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA user_version = {_VERSION};"
-        self._connection.executescript(pragmas + _SCHEMA)
+        self._connection.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;" + _SCHEMA)
         with self.transaction() as database:
             new = (salt, secrets.token_urlsafe(), secrets.token_urlsafe(12))
             database.execute("INSERT INTO study SELECT ?, ?, ? WHERE NOT EXISTS (SELECT * FROM study)", new)
             owner, self.owner_token, self.prolific_key = database.execute("SELECT * FROM study").fetchone()
             if owner != salt:
                 raise InputError(f"{self.path} belongs to another study. Give another file with --database.")
+            if version < _VERSION:
+                migrate_study_database(database)
+                database.execute(f"PRAGMA user_version = {_VERSION}")
+
+    def scrub(self) -> None:
+        """Rewrites the file and empties its journal, since both keep the bytes of rows that were changed."""
+        with self._lock:
+            self._connection.execute("VACUUM")
+            is_busy, _, _ = self._connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
+        if is_busy:
+            raise sqlite3.OperationalError("another program is reading the database")
 
     def close(self) -> None:
         self._connection.close()

@@ -37,6 +37,10 @@ class Assignment:
     step: int
     """The first screen without an answer."""
 
+    @property
+    def screen(self) -> Screen:
+        return self.screens[self.step]
+
 
 @dataclass(frozen=True)
 class Tally:
@@ -52,8 +56,10 @@ class Tally:
 
 class Desk:
     def __init__(self, database: Database, study: Study, terms: Terms, idle_minutes: float) -> None:
-        self.people, self.terms = People(database, terms), terms
-        self._transaction, self._idle_minutes = database.transaction, idle_minutes
+        self.people = People(database, terms)
+        self.terms = terms
+        self._transaction = database.transaction
+        self._idle_minutes = idle_minutes
         self.stock(study)
 
     def stock(self, study: Study) -> None:
@@ -84,7 +90,8 @@ class Desk:
     def start(self, person: Person) -> None:
         """Gives them a task, unless they have one or none is free."""
         with self._transaction() as database:
-            if not _current(database, person) and (free := self._free_task(database, person)):
+            free = None if _current(database, person) else self._free_task(database, person)
+            if free:
                 screens = screens_of([Tuple(**each) for each in json.loads(free[1])], self.terms.attention_checks)
                 database.execute(
                     "INSERT INTO assignments (assignment, annotator, task, screens, active) VALUES (?, ?, ?, ?, ?)",
@@ -98,12 +105,13 @@ class Desk:
 
     def answer(self, assignment: Assignment, answer: dict[str, Any], claimed_seconds: Sequence[str]) -> None:
         """Stores the answer to the current screen, unless a twin of this request was first."""
-        key, now = (assignment.id, assignment.step), time.time()
+        key = (assignment.id, assignment.step)
+        now = time.time()
         with self._transaction() as database:
             row = database.execute("SELECT active FROM assignments WHERE assignment = ? AND step = ?", key).fetchone()
             if row is None:
                 return
-            seconds = checked_seconds(claimed_seconds, assignment.screens[key[1]].questions, max(0, now - row[0]))
+            seconds = checked_seconds(claimed_seconds, assignment.screen.questions, max(0, now - row[0]))
             database.execute("INSERT INTO answers VALUES (?, ?, ?)", (*key, json.dumps(answer | {"seconds": seconds})))
             database.execute("UPDATE assignments SET step = step + 1, active = ? WHERE assignment = ?", (now, key[0]))
             if assignment.step + 1 == len(assignment.screens):

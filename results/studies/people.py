@@ -36,7 +36,8 @@ class Person:
 
 class People:
     def __init__(self, database: Database, terms: Terms) -> None:
-        self._database, self._terms = database, terms
+        self._database = database
+        self._terms = terms
 
     def invite(self, count: int) -> None:
         """Makes sure that there are this many invitations."""
@@ -53,7 +54,7 @@ class People:
     def from_prolific(self, pid: str, study_id: str, session_id: str) -> Person:
         """Returns the participant, with the submission in which they first came. A new one is not stored."""
         known = self._where("prolific_pid = :pid COLLATE NOCASE", pid=pid)
-        # Format 1 stored each spelling of an id as a person.
+        # If several spellings of the id are stored, the submission tells which is theirs.
         known.sort(key=lambda each: each.session_id != session_id)
         return known[0] if known else Person(prolific_pid=pid, study_id=study_id, session_id=session_id)
 
@@ -64,12 +65,6 @@ class People:
             query = "UPDATE annotators SET consented = coalesce(consented, ?) WHERE pseudonym = ?"
             database.execute(query, (time.time(), pseudonym))
         return self._where("pseudonym = :pseudonym", pseudonym=pseudonym)[0]
-
-    def decline(self, person: Person) -> None:
-        """Forgets the ids that format 1 stored before consent."""
-        with self._database.transaction() as database:
-            query = "DELETE FROM annotators WHERE pseudonym = ? AND consented IS NULL AND invitation IS NULL"
-            database.execute(query, (person.pseudonym,))
 
     def quota(self, person: Person) -> int | None:
         """Returns how many tasks they are asked for, or None if they may do as many as they like."""
@@ -96,9 +91,11 @@ class People:
 def _enrol(database: sqlite3.Connection, person: Person) -> str:
     """Stores the person unless they are there, and returns their pseudonym."""
     same = "SELECT pseudonym FROM annotators WHERE invitation = ? OR prolific_pid = ? COLLATE NOCASE"
-    if known := database.execute(same, (person.invitation, person.prolific_pid)).fetchone():
+    known = database.execute(same, (person.invitation, person.prolific_pid)).fetchone()
+    if known:
         return str(known[0])
-    pseudonym, ids = f"p-{secrets.token_hex(5)}", (person.prolific_pid, person.study_id, person.session_id)
+    pseudonym = f"p-{secrets.token_hex(5)}"
+    ids = (person.prolific_pid, person.study_id, person.session_id)
     row = (pseudonym, secrets.token_urlsafe(18), person.invitation, *ids)
     database.execute("INSERT INTO annotators VALUES (?, ?, NULL, ?, ?, ?, ?)", row)
     return pseudonym

@@ -2,9 +2,9 @@
 
 import secrets
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import groupby
 from typing import Any
 
@@ -12,12 +12,16 @@ import pyarrow as pa
 
 from ...analysis.bws.judgments import Answer
 from ...analysis.bws.tuples import TUPLES_PER_TASK
+from ...corpus.erasure import Eraser
+from ...corpus.kind import Input, Kind
 from ...corpus.memes import Corpus
+from ...corpus.schema import with_columns
 from ...storage.errors import InputError, suggest
 from ...storage.log import Log
 from ...storage.parquet import parquet_bytes, read_note
 from ...storage.workspace import Workspace
 from .terms import Terms, read_terms
+from .words import anchor_words
 
 _WORDS = pa.list_(pa.string())
 _TUPLE = pa.schema({"tuple_id": pa.int64(), "task": pa.int64(), "items": _WORDS, "adaptive": pa.bool_()})
@@ -94,8 +98,49 @@ class Progress:
         return f"{self.judgments:,} judgments{by}; {self.open_tasks:,} of {self.tasks:,} tasks are open"
 
 
-def study_names(workspace: Workspace) -> list[str]:
-    return [name for name in workspace.folders("studies") if Log(workspace, f"studies/{name}/rounds").files]
+class Studies(Kind):
+    name = "study"
+    patterns = (
+        "studies/{name}/rounds/{file}",
+        "studies/{name}/rounds.manifest/{version}",
+        "studies/{name}/answers/{file}",
+        "studies/{name}/answers.manifest/{version}",
+    )
+    remedy = None  # its logs are checked
+
+    def erase(self, eraser: Eraser) -> None:
+        """Keeps the judgments, but not the words of an erased caption that annotators marked."""
+        words = {item: set(anchor_words(" ".join(boxes))) for item, boxes in eraser.erasure.reworded.items()}
+        for name in self.names(eraser.workspace):
+            Study(eraser.workspace, name).answers().merge(partial(_with_only_words, words))
+
+    def names(self, workspace: Workspace) -> list[str]:
+        return [name for name in workspace.folders("studies") if Log(workspace, f"studies/{name}/rounds").files]
+
+    def inputs(self, workspace: Workspace, name: str) -> list[Input]:
+        set_name = Study(workspace, name).plan.design.get("set")
+        return [Input("set", set_name)] if set_name else []
+
+    def members(self, workspace: Workspace, name: str) -> pa.Array:
+        return pa.array(Study(workspace, name).items, pa.string())
+
+    def logs(self, workspace: Workspace) -> list[Log]:
+        names = workspace.folders("studies")
+        return [Log(workspace, f"studies/{name}/{part}") for name in names for part in ("rounds", "answers")]
+
+
+STUDIES = Studies()
+
+
+def _with_only_words(words: Mapping[str, set[str]], answers: pa.Table) -> pa.Table:
+    """Drops the anchors of these items that are not among their words."""
+
+    def kept(item: str, marked: list[str]) -> list[str]:
+        return [word for word in marked if item not in words or word in words[item]]
+
+    rows = zip(answers["items"].to_pylist(), answers["anchors"].to_pylist(), strict=True)
+    anchors = [list(map(kept, items, marked)) for items, marked in rows]
+    return with_columns(answers, {"anchors": pa.array(anchors, answers["anchors"].type)})
 
 
 def start_study(workspace: Workspace, name: str, plan: Plan, tuples: Sequence[Sequence[str]]) -> bool:
@@ -117,12 +162,14 @@ class Study:
     """A study's rounds as they stood when this object was made."""
 
     def __init__(self, workspace: Workspace, name: str) -> None:
-        self.workspace, self.name, self.folder = workspace, name, f"studies/{name}"
+        self.workspace = workspace
+        self.name = name
+        self.folder = f"studies/{name}"
         self._rounds = Log(workspace, f"{self.folder}/rounds")
         self.rounds = self._rounds.files
         if not self.rounds:
             raise InputError(
-                f"There is no study {name!r}. {suggest(name, study_names(workspace))} "
+                f"There is no study {name!r}. {suggest(name, STUDIES.names(workspace))} "
                 "Start one with `memetrics bws design --study NAME`."
             )
         self.tuples = [Tuple(**row) for table in self._rounds.read() for row in table.to_pylist()]
@@ -181,22 +228,24 @@ class Study:
     def wanted(self, records: Iterable[Record]) -> dict[int, int]:
         """Returns how many more annotators each task needs after these answers. Only usable ones count."""
         answered = Counter(record.tuple_id for record in records if self.is_usable(record))
-        return {
-            task: max(0, self.plan.repeats - min(answered[each.tuple_id] for each in tuples))
-            * (task not in self.withdrawn)
-            for task, tuples in self.tasks().items()
-        }
+        wanted = {}
+        for task, tuples in self.tasks().items():
+            missing = self.plan.repeats - min(answered[each.tuple_id] for each in tuples)
+            wanted[task] = 0 if task in self.withdrawn else max(0, missing)
+        return wanted
 
     def progress(self, records: Sequence[Record] | None = None) -> Progress:
         records = self.records() if records is None else records
         wanted = self.wanted(records)
         next_step = None
-        if open_tasks := sum(wanted.values()):
+        open_tasks = sum(wanted.values())
+        if open_tasks:
             next_step = (
                 f"The study {self.name!r} has {open_tasks:,} open tasks. Collect them with "
                 f"`memetrics bws serve --study {self.name}`, or with `bws export` and `bws import`."
             )
-            if unusable := sum(not self.is_usable(record) for record in records):
+            unusable = sum(not self.is_usable(record) for record in records)
+            if unusable:
                 next_step += f" {unusable:,} judgments failed a check or came within --min-seconds, and do not count."
         elif len(self.tuples) < self.plan.budget:
             next_step = f"Add the next round with `memetrics bws design --study {self.name} --adaptive`."

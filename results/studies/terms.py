@@ -9,7 +9,7 @@ from ...storage.workspace import Workspace, json_bytes
 
 @dataclass(frozen=True)
 class Terms:
-    """Each is explained at its option of `bws serve`. Format 1 has only the database."""
+    """Each is explained at its option of `bws serve`."""
 
     database: str
     completion_code: str | None = None

@@ -13,7 +13,9 @@ DOG = {"meme_id": "b", "boxes": ["b"], "template": "Dog", "template_id": "2"}
 
 @given(st.lists(st.lists(rows, min_size=1, unique_by=lambda row: row["meme_id"]), min_size=1, max_size=4))
 def test_replacing_is_updating_a_dictionary(tmp_path_factory, batches):
-    workspace, model = Workspace(tmp_path_factory.mktemp("memes")), {}
+    workspace = Workspace(tmp_path_factory.mktemp("memes"))
+    workspace.initialize()
+    model = {}
     for batch in batches:
         before, model = model, model | {row["meme_id"]: model.get(row["meme_id"], {}) | row for row in batch}
         addition = add_memes(workspace, table_of(batch), replace=True)
@@ -53,7 +55,7 @@ def test_a_picture_that_changes_without_replace_counts_as_corrected(workspace):
 
 
 def test_captions_are_found_by_whole_words_in_any_spelling():
-    captions = Captions([["Don't PANIC", "42!"], ["笑 🙂"], ["", "..."], None])
-    found = ["<b>don't  panic</b>; 42", "42 | DON'T\nPANIC", "a笑🙂b"]
+    captions = Captions([["Don't PANIC", "42!"], ["笑い 🙂だ"], ["", "..."], None])
+    found = ["<b>don't  panic</b>; 42", "42 | DON'T\nPANIC", "a笑い🙂だb"]
     others = ["don't panic", "don't panic 421", "...", "笑"]
     assert [captions.are_in(text) for text in found + others] == [True] * 3 + [False] * 4

@@ -26,7 +26,9 @@ def stored(workspace):
 
 @given(st.lists(st.lists(rows, min_size=1, max_size=4), min_size=1, max_size=4))
 def test_imports_behave_like_updating_a_dictionary(tmp_path_factory, batches):
-    workspace, model = Workspace(tmp_path_factory.mktemp("memes")), {}
+    workspace = Workspace(tmp_path_factory.mktemp("memes"))
+    workspace.initialize()
+    model = {}
     for batch in batches:
         before = {meme_id: dict(meme) for meme_id, meme in model.items()}
         refused = []

@@ -60,7 +60,7 @@ def dying_at(write, die):
 
         return call
 
-    writers = {name: guarded(getattr(jobs.Workspace, name)) for name in ("write", "create", "delete", "clear")}
+    writers = {name: guarded(getattr(jobs.Workspace, name)) for name in ("write", "create", "delete")}
     with patch.multiple(jobs.Workspace, **writers):
         yield
 

@@ -6,10 +6,9 @@ import pytest
 
 from memetrics.corpus.changes import add_memes
 from memetrics.corpus.labels import write_labels
-from memetrics.corpus.memes import Corpus
-from memetrics.corpus.predictions import keep_predictions
 from memetrics.corpus.schema import FINISHED, table_of
 from memetrics.features import MemetricsError, open_features
+from tests.support.stored_results import store_predictions
 
 CLASSES = ["cat", "dog", "a|b`<i>"]
 T = pd.DataFrame({"n": range(30)}, [f"{n:03}" for n in range(30)])
@@ -30,8 +29,8 @@ def features(workspace):
     write_labels(workspace, "topic", table.append_column("split", pa.array(list(T.split))), classes=CLASSES)
     write_labels(workspace, "stars", table, classes=["1", "2", "3"])
     predicted = {"meme_id": ["003", "001"], "class": ["dog", "cat"], "probability": [0.75, 0.25]}
-    keep_predictions(Corpus(workspace), "first", "w", pa.table(predicted))
-    keep_predictions(Corpus(workspace), "unrelated", "w", pa.table({"meme_id": ["other"], "class": ["cat"]}))
+    store_predictions(workspace, "first", pa.table(predicted))
+    store_predictions(workspace, "unrelated", pa.table({"meme_id": ["other"], "class": ["cat"]}))
     return open_features(workspace.url)
 
 

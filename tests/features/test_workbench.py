@@ -154,7 +154,9 @@ def test_a_published_data_set_has_the_splitters_folds_and_keeps_an_edited_card(f
 
 
 def test_the_html_view_shows_coverage_and_keeps_text_as_text(workspace):
-    build(folder := workspace.below("<b>"))
+    folder = workspace.below("<b>")
+    folder.initialize()
+    build(folder)
     folder.initialize()
     html = open_features(folder.url)._repr_html_()
     assert "198 memes (99%)" in html

@@ -30,11 +30,13 @@ def test_a_step_is_in_the_file_of_its_name_and_its_help_has_every_setting(name):
     assert ": None" not in function.__doc__
 
 
-def test_editors_are_told_only_of_names_that_exist():
+def test_editors_are_told_of_every_function_in_the_manual():
     stub = ast.parse((ROOT / "jobs/__init__.pyi").read_text())
     typed = {alias.name for line in stub.body for alias in line.names} - {"*"}
-    assert typed
-    assert typed <= {*jobs.__all__}
+    manual = (ROOT / "docs/commands.md").read_text(encoding="utf-8")
+    shown = {name for name in jobs.__all__ if f"`{name}`" in manual and not name.endswith("Settings")}
+    assert "cross_validate" in shown
+    assert shown <= typed <= {*jobs.__all__}
 
 
 def test_settings_say_what_they_use_and_make():

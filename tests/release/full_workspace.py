@@ -25,7 +25,6 @@ import pandas as pd
 from memetrics import jobs
 from memetrics.corpus.memes import Corpus
 from memetrics.corpus.positions import read_positions
-from memetrics.corpus.predictions import read_model_predictions
 from memetrics.corpus.template_links import grouped_memes
 from memetrics.features import open_features
 from memetrics.jobs.demo.corpus import draw_corpus
@@ -198,7 +197,7 @@ def observe(folder):
     memes = features.select().memes()
     groups = grouped_memes(Corpus(workspace)).to_pydict()
     verdicts = pd.read_parquet(folder / "identifications").set_index("meme_id")
-    predictions = read_model_predictions(workspace, "first").to_pydict()
+    predictions = pd.read_parquet(folder / "predictions/first.parquet").to_dict("list")
 
     labels = {}
     for name in status.labels:

@@ -10,6 +10,7 @@ import pytest
 
 from memetrics import jobs
 from memetrics.features import open_features
+from memetrics.results.kinds import is_owned
 from tests.release.full_workspace import CORRECTED, NEW_CAPTION, OLD_CAPTION, REMOVED, REMOVED_CAPTION, observe
 from tests.support.traces import contents, holders
 
@@ -57,6 +58,24 @@ def test_its_model_gives_the_same_answers_from_the_cached_vectors(stored, expect
     jobs.predict(stored, jobs.PredictSettings(model="first", out=tmp_path / "again.csv"))
     again = pd.read_csv(tmp_path / "again.csv", index_col="meme_id")["probability"].to_dict()
     assert again == pytest.approx(expected["predictions"], abs=1e-4)
+
+
+def test_its_predictions_are_served_and_said_to_have_no_record(stored, expected, caplog):
+    median = np.median(list(expected["predictions"].values()))
+    jobs.make_set(stored, jobs.SetSettings(name="liked", where=f"predictions.first.probability > {median}"))
+    liked = [meme_id for meme_id, probability in expected["predictions"].items() if probability > median]
+    assert sorted(open_features(stored).ids("liked")) == sorted(liked)
+    assert "cannot be vouched for" in caplog.text
+
+
+def test_once_migrated_it_has_the_same_values_and_only_keys_that_a_kind_owns(stored, expected):
+    jobs.write_report(stored)
+    assert json.loads((stored / "memetrics.json").read_bytes()) == {"format_version": 3}
+    seen = observe(stored)
+    assert {name: seen[name] for name in expected if name != "jobs"} == {
+        name: values for name, values in expected.items() if name != "jobs"
+    }
+    assert [key for key in contents(stored) if not is_owned(key)] == []
 
 
 def test_what_it_removed_can_be_brought_back(stored):

@@ -173,7 +173,7 @@ def test_neither_an_expression_nor_its_engine_reads_a_file_or_a_variable(known, 
 def test_a_sources_column_wins_over_a_bare_name_and_long_numbers_stay_exact(workspace):
     rows = [{"meme_id": "a", "label": "x", "a.b": str(2**60)}, {"meme_id": "b", "label": "y", "a.b": str(2**60 + 1)}]
     old = table_of(rows, pa.schema([field for field in MEME if field.name != FINISHED]))
-    workspace.write("memes/000000.parquet", parquet_bytes(old))
+    workspace.write("memes/000000-000000000000.parquet", parquet_bytes(old))
     write_labels(workspace, "h", pa.table({"meme_id": ["a", "b"], "label": [0, 1], "score": [0.0, 1.0]}))
     for where in ["label = 'y'", "labels.h.label = 1 AND NOT finished", f'"a.b" = {2**60 + 1}']:
         assert matching_memes(workspace, where).ids.to_pylist() == ["b"]

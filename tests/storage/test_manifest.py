@@ -6,7 +6,6 @@ import pytest
 from memetrics.storage.errors import DamagedError
 from memetrics.storage.log import Files, Log
 from memetrics.storage.parquet import parquet_bytes
-from memetrics.storage.workspace import MARKER, stored_format
 
 
 def row(value):
@@ -65,7 +64,7 @@ def test_the_advice_for_two_damaged_copies_works(workspace):
         workspace.write(key, b"{")
     with pytest.raises(DamagedError, match=r"delete the folder log\.manifest"):
         values(workspace)
-    workspace.clear("log.manifest")
+    workspace.delete_many(workspace.keys("log.manifest"))
     Log(workspace, "log").append(row(3))
     assert values(workspace) == [0, 1, 2, 3]
 
@@ -84,19 +83,3 @@ def test_a_reader_follows_a_merge_and_a_commit_under_way_keeps_its_file(workspac
     Log(workspace, "log").manifest.sweep()
     assert draft.commit(Files([*writer.files, key]))
     assert [table["value"].to_pylist() for table in reader.read()] == [[0, 1, 2], [3]]
-
-
-def test_format_1_is_read_as_it_is_and_upgraded_by_the_first_commit(workspace):
-    workspace.write(MARKER, b'{"format_version": 1}')
-    for number in range(3):
-        workspace.write(f"log/{number:06d}.parquet", row(number))
-    assert (values(workspace), stored_format(workspace)) == ([0, 1, 2], 1)
-    Log(workspace, "log").append(row(3))
-    assert (values(workspace), stored_format(workspace)) == ([0, 1, 2, 3], 2)
-    assert Log(workspace, "log").files == workspace.keys("log")  # pandas goes by the names
-
-
-def test_a_gap_in_format_1_is_an_error(workspace):
-    workspace.write("log/000001.parquet", row(1))
-    with pytest.raises(DamagedError, match=r"000000\.parquet is missing"):
-        values(workspace)

@@ -6,6 +6,7 @@ from memetrics.features import open_features
 from memetrics.storage.errors import InputError, StorageError
 from memetrics.storage.lease import lease
 from memetrics.storage.workspace import Workspace
+from tests.support.data import lose
 from tests.support.servers import FaultyProxy, free_ports
 from tests.support.store import fill, new_embedding, vectors_of
 
@@ -18,8 +19,8 @@ def test_objects_behave_as_in_a_folder(s3_workspace):
     s3_workspace.write("ab", b"x")
     assert (s3_workspace.keys("a"), s3_workspace.folders("a")) == (["a/b", "a/deep/c"], ["deep"])
     assert s3_workspace.read_many(["a/b", "a/none"]) == [b"first", None]
-    s3_workspace.clear("a")
-    s3_workspace.clear("a")
+    lose(s3_workspace, "a")
+    lose(s3_workspace, "a")
     assert (s3_workspace.keys("a"), s3_workspace.exists("a/b"), s3_workspace.exists("ab")) == ([], False, True)
     for _ in range(2):
         with lease(s3_workspace, "turn"):
@@ -116,9 +117,9 @@ def test_the_local_cache_spares_downloads_and_is_never_stale(s3_workspace, tmp_p
     np.testing.assert_array_equal(load(), vectors_of(IDS))
     next(tmp_path.iterdir()).write_bytes(b"rotten")
     np.testing.assert_array_equal(load(), vectors_of(IDS))
-    s3_workspace.clear("features.zarr/minilm/caption/c")
+    lose(s3_workspace, "features.zarr/minilm/caption/c")
     np.testing.assert_array_equal(load(), vectors_of(IDS))
 
-    s3_workspace.clear("features.zarr")
+    lose(s3_workspace, "features.zarr")
     fill(s3_workspace, new_embedding(s3_workspace, fingerprint="other"), IDS, make=lambda ids: -vectors_of(ids))
     np.testing.assert_array_equal(load(), -vectors_of(IDS))

@@ -52,7 +52,7 @@ def test_keys_are_those_below_the_folder_less_hidden_drafts(workspace):
 
 
 def test_a_newer_format_and_a_missing_workspace_are_refused(workspace, tmp_path):
-    workspace.write("memetrics.json", b'{"format_version": 3}')
+    workspace.write("memetrics.json", b'{"format_version": 4}')
     with pytest.raises(InputError, match="Upgrade memetrics"):
         workspace.initialize()
     with pytest.raises(InputError, match="no workspace at"):

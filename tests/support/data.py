@@ -82,3 +82,8 @@ def write_source(folder, rows):
 
 def import_rows(workspace, cluster, folder, rows, **settings):
     return import_memes(workspace, ImportSettings(source=write_source(folder, rows), **settings), cluster)
+
+
+def lose(workspace, folder):
+    """Deletes all that is in one of the workspace's folders."""
+    workspace.delete_many(workspace.keys(folder))

@@ -5,14 +5,11 @@ import pandas as pd
 import pyarrow as pa
 
 from memetrics.corpus.changes import add_memes
-from memetrics.corpus.labels import read_labels, write_labels
-from memetrics.corpus.memes import Corpus
-from memetrics.corpus.predictions import keep_predictions
+from memetrics.corpus.labels import write_labels
 from memetrics.corpus.schema import FINISHED, table_of
 from memetrics.corpus.sets import write_set
 from memetrics.jobs import Workspace
-from memetrics.results.leakage import PAIRS, save_leaks
-from memetrics.results.verdicts import save_verdicts
+from tests.support.stored_results import store_leaks, store_predictions, store_verdicts
 
 CLASSES = ["cat", "dog", "sea-lion"]
 
@@ -77,20 +74,19 @@ def build(workspace, frame=T):
         .rename(columns={"meme_id": "file"})
         .assign(family="f", corrected_from=None)
     )
-    save_verdicts(workspace, "memes", rows_of(verdicts))
+    store_verdicts(workspace, "memes", rows_of(verdicts))
     known = frame[["meme_id", "probability"]].dropna()
     binary = known.assign(**{"class": np.where(known["probability"] > 0.5, "1", "0")})
-    keep_predictions(Corpus(workspace), "first", "w", pa.Table.from_pylist(rows_of(binary)))
+    store_predictions(workspace, "first", pa.Table.from_pylist(rows_of(binary)))
     many = known.rename(columns={"probability": "probability_sea-lion"}).assign(probability_cat=0, **{"class": "cat"})
-    keep_predictions(Corpus(workspace), "second", "w", pa.Table.from_pylist(rows_of(many)))
+    store_predictions(workspace, "second", pa.Table.from_pylist(rows_of(many)))
     write_set(workspace, "best-1", pa.array(frame["meme_id"][frame["best"]].tolist()))
     return workspace
 
 
 def build_with_leaks(folder):
     (workspace := Workspace(folder)).initialize()
-    leaks = pa.Table.from_pylist([{"meme_id": each} for each in T["meme_id"][T["leaked"]]], PAIRS)
-    save_leaks(build(workspace), read_labels(workspace, "topic"), "topic", leaks)
+    store_leaks(build(workspace), "topic", [{"meme_id": each} for each in T["meme_id"][T["leaked"]]])
     return workspace
 
 

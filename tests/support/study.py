@@ -65,6 +65,7 @@ class Visitor:
 
     def answer(self, **form):
         usual = {"screen": self.screen, "understanding": "understood", "anchor": 0, "best": 0, "worst": 3}
+        usual["pictures"] = "loaded"  # as the page's script says
         return self.open("answer", **usual | form)
 
     def finish(self, *, reads_checks=True, seconds=None):

@@ -1,6 +1,7 @@
 """Searches every file of a workspace, as an auditor would who knows nothing of its layout."""
 
 import gzip
+import io
 from pathlib import Path
 
 import pyarrow.parquet as pq
@@ -8,15 +9,18 @@ import pyarrow.parquet as pq
 
 def contents(folder):
     """Each file's bytes, unpacked, by its path."""
-    return {str(path.relative_to(folder)): _unpacked(path) for path in Path(folder).rglob("*") if path.is_file()}
+    return {
+        str(path.relative_to(folder)): unpacked(path.name, path.read_bytes())
+        for path in Path(folder).rglob("*")
+        if path.is_file()
+    }
 
 
-def _unpacked(path):
-    data = path.read_bytes()
+def unpacked(name, data):
     if data.startswith(b"PAR1") and data.endswith(b"PAR1"):
-        table = pq.ParquetFile(path).read()
+        table = pq.ParquetFile(io.BytesIO(data)).read()
         return data + repr([table.to_pydict(), table.schema.metadata]).encode()
-    return gzip.decompress(data) if path.suffix == ".gz" else data
+    return gzip.decompress(data) if name.endswith(".gz") else data
 
 
 def holders(stored, needle):

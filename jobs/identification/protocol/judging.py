@@ -13,7 +13,7 @@ from ....results.peoples_verdicts import with_peoples_verdicts
 from ....results.verdicts import Entry, Judged
 from ....storage.errors import InputError
 from ....storage.workspace import Workspace
-from ...run import ClusterLike, Run, WorkspaceLike, as_workspace
+from ...run import ClusterLike, Run, WorkspaceLike, create_workspace
 from ..settings import ProtocolSettings
 from .describing import Describer
 from .matching import match
@@ -30,8 +30,7 @@ def open_run(
         require_key()
     with ExitStack() as stack:
         if not settings.with_workspace:
-            workspace = as_workspace(workspace or stack.enter_context(TemporaryDirectory(prefix="memetrics-")))
-            workspace.initialize()
+            workspace = create_workspace(workspace or stack.enter_context(TemporaryDirectory(prefix="memetrics-")))
         yield stack.enter_context(Run(step, workspace, settings, cluster))
 
 

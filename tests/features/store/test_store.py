@@ -31,14 +31,16 @@ IDS = [f"{number:03d}" for number in range(12)]
 
 
 @given(rows=st.integers(1, 256), empty=st.sets(st.integers(0, 3), max_size=3), seed=st.integers(0, 9))
-def test_zarr_reads_our_shards_and_we_read_those_of_zarr_only_where_no_seal_is_due(rows, empty, seed):
+def test_zarr_reads_our_shards_and_we_read_those_of_zarr_only_once_they_are_sealed(rows, empty, seed):
     axis = replace(Embedding.plan(EncoderSpec.parse("minilm")), width=WIDTH, shard_rows=256).rows
     vectors = np.random.default_rng(seed).standard_normal((rows, WIDTH), np.float32)
     vectors[1:][np.isin(np.arange(1, rows) // 64, list(empty)) | (np.arange(1, rows) % 7 == seed)] = np.nan
     array = vector_array(zarr.storage.MemoryStore(objects := {}), axis, 256)
     array[:rows], seal = vectors, ShardSeal.of(axis, 0, np.arange(rows))
     unsealed = objects["c/0/0"].to_bytes()
-    np.testing.assert_array_equal(decode_shard(replace(seal, is_required=False), unsealed)[:rows], vectors)
+    index_bytes = 4 * 16 + 4
+    sealed = unsealed[:-index_bytes] + b"memetrics seal: " + seal.value + unsealed[-index_bytes:]
+    np.testing.assert_array_equal(decode_shard(seal, sealed)[:rows], vectors)
     assert decode_shard(seal, unsealed) is None
 
     objects["c/0/0"] = cpu.Buffer.from_bytes(encode_shard(seal, -vectors))
@@ -293,6 +295,7 @@ def test_a_flipped_bit_in_a_chunk_a_seal_or_an_index_never_gives_a_wrong_vector(
 def chunked(tmp_path_factory):
     """Shards of four chunks, partly filled, one of them with a chunk in which every row failed."""
     workspace = Workspace(tmp_path_factory.mktemp("chunked"))
+    workspace.initialize()
     group = create_embedding(
         workspace, replace(Embedding.plan(EncoderSpec.parse("minilm")), width=WIDTH, shard_rows=256)
     )
@@ -302,4 +305,4 @@ def chunked(tmp_path_factory):
     publish(workspace, group)
     ledger = Ledger(workspace, group)
     own = ledger.reservations(group.rows)
-    return workspace, group.rows, seals_of(group.rows, own, ledger.read(own))
+    return workspace, group.rows, seals_of(group.rows, ledger.read(own))

@@ -150,12 +150,14 @@ def test_a_wrong_clock_neither_kills_a_job_nor_keeps_it_alive(workspace, skew):
 )
 def test_a_scheduler_vouches_for_a_job_without_a_driver(workspace, host, has_worker, state, monkeypatch):
     monkeypatch.setenv("MEMETRICS_LEASE_SECONDS", "600")
-    job, _ = stored_job(workspace, Beat(0, 15), host=host, uploads=["uploads/a"])
-    for key in ("uploads/a/memes.csv", "uploads/ab/.hidden"):
+    needed = f"uploads/{'a' * 16}"
+    unneeded = f"uploads/{'b' * 16}/.hidden"
+    job, _ = stored_job(workspace, Beat(0, 15), host=host, uploads=[needed])
+    for key in (f"{needed}/memes.csv", unneeded):
         workspace.write(key, b"x")
     assert (jobs.job_status(workspace, job).state, len(unneeded_uploads(workspace))) == ("lost", 2)
     runs.write_hold(workspace, job, has_worker)
-    assert (jobs.job_status(workspace, job).state, unneeded_uploads(workspace)) == (state, ["uploads/ab/.hidden"])
+    assert (jobs.job_status(workspace, job).state, unneeded_uploads(workspace)) == (state, [unneeded])
     assert (jobs.cancel_job(workspace, job).state, len(unneeded_uploads(workspace))) == ("cancelled", 2)
 
 
@@ -168,6 +170,7 @@ def test_the_list_keeps_a_long_job_and_the_latest_others(workspace):
 
 def test_a_record_of_the_first_release_opens(workspace):
     old = '{"step": "cv", "started": "2026-01-01T00:00:00", "settings": {}, "seconds": 2, "error": %s}'
+    workspace.write("memetrics.json", b'{"format_version": 1}')
     for number, error in enumerate(["null", '"it broke"']):
         workspace.write(f"runs/20260101T000000.00000{number}-cv-abcd.json", (old % error).encode())
     assert [(job.state, job.note) for job in jobs.list_jobs(workspace).jobs] == [("done", None), ("failed", "it broke")]

@@ -23,7 +23,7 @@ from memetrics.jobs import ImportSettings, InputError, LabelsSettings, RemoveSet
 from memetrics.jobs.corpus import reading
 from memetrics.storage.tables import parquet
 from tests.support.cli import memetrics
-from tests.support.data import encoded, picture
+from tests.support.data import encoded, lose, picture
 from tests.support.files import classes, pack, reasons, sha, tar_bytes, values, write_folder, zip_bytes
 
 A, B, C = (picture(seed) for seed in range(3))
@@ -236,7 +236,7 @@ def test_phones_formats_keep_their_colours_and_turn_upright(workspace, bring, tm
 def test_the_image_of_a_removed_meme_does_not_come_back_from_a_shard(workspace, bring, tmp_path):
     bring(shard := pack(tmp_path / "0.tar", {"a.png": A, "b.png": B}))
     remove(workspace, RemoveSettings(ids=[sha(A)[:16]]))
-    workspace.clear("images")
+    lose(workspace, "images")
     assert "Passed over 1 rows" in str(bring(shard, again=True))
     assert [key.rpartition("/")[2] for key in workspace.keys("images")] == [sha(B)]
 

@@ -7,8 +7,7 @@ import shlex
 import pandas as pd
 import pytest
 
-from memetrics.corpus.labels import class_names, read_labels
-from memetrics.corpus.sets import names_in
+from memetrics.corpus.labels import LABEL_TABLES, class_names, read_labels
 from memetrics.jobs import ImportSettings, InputError, LabelsSettings, add_labels, import_memes
 from tests.support.cli import memetrics
 from tests.support.data import import_rows, picture, write_csv
@@ -89,7 +88,7 @@ def test_map_merges_and_drops_classes(workspace, label):
 def test_a_meme_with_several_classes_gets_yes_or_no_for_each(workspace, label):
     label({"before.csv": rows(HARM)})
     summary = label({"harm.jsonl": rows([["Smears", "Name calling"], ["Smears"], [], None])})
-    assert (summary.labelled, summary.empty, names_in(workspace, "labels")) == (3, 1, summary.stored_as)
+    assert (summary.labelled, summary.empty, LABEL_TABLES.names(workspace)) == (3, 1, summary.stored_as)
     assert summary.classes == {"Name calling": 1, "Smears": 2}
     assert stored(workspace, "harm.smears") == {"a": "1", "b": "1", "c": "0"}
     assert stored(workspace, "harm.name-calling") == {"a": "1", "b": "0", "c": "0"}

@@ -9,7 +9,7 @@ import pytest
 from memetrics.corpus.memes import Corpus
 from memetrics.corpus.web.archive import MAX_PAGE_BYTES
 from memetrics.jobs import Cluster, FetchSettings, IncompleteError, InputError, ScrapeSettings, fetch_images, scrape
-from tests.support.data import import_rows
+from tests.support.data import import_rows, lose
 from tests.support.forks import forked_workers
 from tests.support.site import ScriptedSite, reply
 
@@ -55,7 +55,7 @@ def test_stored_pages_are_read_again_without_the_site(workspace, site, run):
     run()
     assert b"base-unit" in b"".join(gzip.decompress(workspace.read(key)) for key in workspace.keys("crawls/main/pages"))
     for folder in ("memes", "memes.manifest", "imports"):  # a change to the parser renames the mark, to the same effect
-        workspace.clear(folder)
+        lose(workspace, folder)
     site.log.clear()
     assert (run().added, site.log) == (60, [])
 

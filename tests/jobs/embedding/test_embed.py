@@ -6,8 +6,8 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-from memetrics.corpus.images import image_key
 from memetrics.corpus.memes import Corpus
+from memetrics.corpus.stored_images import image_key
 from memetrics.features import MissingVectorsError, open_features
 from memetrics.features.encoders.kernels import cpu_has_bfloat16
 from memetrics.jobs import EmbedSettings, IncompleteError, InputError, embed, status
@@ -15,7 +15,7 @@ from memetrics.jobs.embedding import filling
 from memetrics.jobs.embedding.batches import plan_batch
 from tests.support import references
 from tests.support.checkpoints import write_clip
-from tests.support.data import import_rows, meme_rows, picture
+from tests.support.data import import_rows, lose, meme_rows, picture
 
 
 @pytest.fixture
@@ -180,7 +180,7 @@ def test_a_lost_image_costs_its_memes_and_the_next_run_retries_them(workspace, r
 
 def test_a_job_in_which_nearly_everything_fails_stops_and_names_the_cause(workspace, run, add, tiny_vilt):
     add(meme_rows(templates=4, each=100))
-    workspace.clear("images")
+    lose(workspace, "images")
     with pytest.raises(IncompleteError, match=r"stopped.*missing or damaged"):
         run(f"vilt={tiny_vilt}")
 

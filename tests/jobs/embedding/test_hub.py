@@ -17,7 +17,7 @@ from memetrics.storage.errors import WeightsUnavailableError
 from tests.jobs.demo.test_demo import use_few_fits
 from tests.support import references
 from tests.support.checkpoints import write_clip, write_transformers_clip
-from tests.support.data import import_rows, meme_rows
+from tests.support.data import import_rows, lose, meme_rows
 from tests.support.encoders import IMAGES
 from tests.support.hub import Hub
 from tests.support.report import Page
@@ -109,7 +109,7 @@ def test_an_upstream_push_does_not_split_a_cache(hub, cluster, new_worker, works
     rows += embed_more(workspace, cluster, tmp_path, 5)
     assert_made_by(tiny_clip, workspace, rows)
 
-    workspace.clear("hub")  # as the first release left it
+    lose(workspace, "hub")  # as the first release left it
     with pytest.raises(jobs.InputError, match="NAME@COMMIT"):
         embed_more(workspace, cluster, tmp_path, 5)
     embed_more(workspace, cluster, tmp_path, 5, f"lab/clip@{first}")
@@ -126,7 +126,7 @@ def test_weights_on_disk_outlast_the_hub(hub, cluster, new_worker, workspace, tm
     hub.push("lab/clip", tiny_clip)
     embed_more(workspace, cluster, tmp_path, 0)
     if not has_record:
-        workspace.clear("hub")
+        lose(workspace, "hub")
     hub.is_refusing = True
     new_worker(files=False)
     assert_made_by(tiny_clip, workspace, embed_more(workspace, cluster, tmp_path, 5))

@@ -27,9 +27,10 @@ from memetrics.jobs import (
     write_report,
 )
 from memetrics.results.experiments import read_experiments
+from memetrics.storage.migration import for_reading
 from memetrics.storage.workspace import json_bytes
 from tests.support.cli import memetrics
-from tests.support.data import import_rows, meme_rows, write_csv
+from tests.support.data import import_rows, lose, meme_rows, write_csv
 from tests.support.report import Page
 from tests.support.store import fill, new_embedding, vectors_of
 
@@ -84,7 +85,7 @@ def test_workers_give_what_this_process_gives(workspace, label, cluster, head):
         testing = CrossValidationSettings(labels="humor", models="signal", head=head, folds=3)
         experiment = cross_validate(workspace, testing, where)
         assert experiment.fitted == 15
-        workspace.clear("fits")
+        lose(workspace, "fits")
         train(workspace, TrainSettings(labels="humor", name="judge", model="signal", head=head), where)
         evaluation = evaluate(workspace, EvaluateSettings(model="judge", labels="humor"), where)
         return [*predictions(workspace, experiment)["probability"], evaluation.auroc]
@@ -97,10 +98,11 @@ def test_a_result_with_the_scores_of_an_earlier_release_opens_whole(workspace, r
     result = run(folds=3)
     stored = result.as_dict()
     scores = stored["models"]["signal"]
-    del scores["memes"], scores["ordered"], scores["metrics"]["accuracy"]
+    del stored["made_from"], scores["memes"], scores["ordered"], scores["metrics"]["accuracy"]
     stored["without_leaks"] = {"signal": {"memes": 9, "accuracy": 0.5, "metrics": {"accuracy": OLD_ESTIMATE}}}
     workspace.write(f"experiments/{result.name}/result.json", json_bytes(stored))
-    [opened] = read_experiments(workspace)
+    workspace.write("memetrics.json", b'{"format_version": 2}')
+    [opened] = read_experiments(for_reading(workspace))
     assert opened.models == result.models
     assert opened.without_leaks["signal"].interval == (0.2, 0.8)
 
@@ -171,22 +173,22 @@ def test_scores_between_the_thresholds_teach_and_experiments_compare_on_the_same
 def test_an_experiment_on_labels_that_were_replaced_says_so_wherever_it_shows(workspace, run, label):
     name = run(folds=3).name
     label(LABELS)
-    assert status(workspace).outdated == []
+    assert status(workspace).stale == []
     label(1 - LABELS)
-    assert f"{name} (on labels since REPLACED)" in str(status(workspace))
+    assert f"{name!r}, made on labels since REPLACED" in str(status(workspace))
     assert "REPLACED" in str(compare_experiments(workspace))
-    assert "have been replaced" in Path(write_report(workspace).report).read_text(encoding="utf-8")
+    assert "on labels since REPLACED" in Path(write_report(workspace).report).read_text(encoding="utf-8")
 
 
 def test_an_experiment_is_stale_once_its_templates_are_grouped_otherwise(workspace, run):
     name, templates = run(folds=3).name, Corpus(workspace).read(["template_id"])["template_id"].unique().to_pylist()
-    add_links(workspace, [(templates[0], "0" * 64)])  # which only renames a group
-    assert status(workspace).outdated == []
+    add_links(workspace, [(templates[0], "f" * 64)])  # which leaves its group as it is
+    assert status(workspace).stale == []
     assert "never saw its template" in Page(write_report(workspace).report).text
     add_links(workspace, [(templates[0], templates[1])])
-    assert f"{name} (on memes since REGROUPED)" in str(status(workspace))
+    assert f"{name!r}, made on memes since REGROUPED" in str(status(workspace))
     assert "REGROUPED" in str(compare_experiments(workspace))
-    assert "have been regrouped" in Page(write_report(workspace).report).text
+    assert "on memes since REGROUPED" in Page(write_report(workspace).report).text
 
 
 def test_a_comparison_says_when_it_covers_only_some_memes(workspace, run):
@@ -226,8 +228,10 @@ def test_a_constant_model_is_called_that_and_not_told_to_get_more_labels(workspa
     assert (predictions(workspace, result)["probability"] < 0.5).all()
     # With half the memes it did worse than a constant, so its curve rises.
     rising = replace(result, curve=replace(result.curve, last_doubling=Difference("all", "half", 0.1, (0.05, 0.15))))
-    as_format_1 = replace(rising, models={"signal": replace(result.models["signal"], is_constant=False)})
-    workspace.write(f"experiments/{result.name}/result.json", json_bytes(as_format_1.as_dict()))
+    stored = rising.as_dict()
+    del stored["made_from"], stored["models"]["signal"]["is_constant"]  # as format 1 has it
+    workspace.write(f"experiments/{result.name}/result.json", json_bytes(stored))
+    workspace.write("memetrics.json", b'{"format_version": 1}')
     for text in (str(rising), Page(write_report(workspace).report).text):
         assert ("every meme the same answer" in text, "would probably help" in text) == (True, False)
 

@@ -16,7 +16,7 @@ from memetrics.corpus.sets import write_set
 from memetrics.jobs.training.fitting import streaming
 from memetrics.results.training import batches
 from tests.support.cli import memetrics
-from tests.support.data import import_rows, meme_rows, write_csv
+from tests.support.data import import_rows, lose, meme_rows, write_csv
 from tests.support.report import Page
 from tests.support.store import fill, new_embedding, vectors_of
 
@@ -197,7 +197,7 @@ def test_cv_orders_all_scored_memes_of_each_template(workspace, label, monkeypat
     assert gain.value == pytest.approx(signal.value - result.models["plain"].pairwise)
     assert "Spearman within templates" in Page(jobs.write_report(workspace).report).text
     label(RATINGS.assign(raters=1))
-    assert jobs.status(workspace).outdated == [result.name]
+    assert [each.name for each in jobs.status(workspace).stale if each.kind == "experiment"] == [result.name]
 
 
 def _folders(workspace):
@@ -223,7 +223,7 @@ def test_the_size_of_batches_changes_no_result(workspace, label, monkeypatch, he
     label()
     whole = cv(workspace, head=head, models="signal+signal-context+echo")
     before = probabilities()
-    workspace.clear("fits")
+    lose(workspace, "fits")
     monkeypatch.setattr(batches, "_BATCH_ROWS", 30)
     monkeypatch.setattr(streaming, "_BATCHES_PER_TASK", 2)
     cut = cv(workspace, head=head, models="signal+signal-context+echo")
@@ -235,7 +235,7 @@ def test_the_size_of_batches_changes_no_result(workspace, label, monkeypatch, he
 def test_large_templates_are_dealt_out_and_only_so_many_memes_are_tested_on_their_class(workspace, label, monkeypatch):
     label(tails=0.5)
     whole = cv(workspace, learning_curve=False)
-    workspace.clear("fits")
+    lose(workspace, "fits")
     for name, size in {"_BATCH_ROWS": 16, "_MOST_TESTED": 100, "_MOST_CALIBRATING": 40}.items():
         monkeypatch.setattr(batches, name, size)
     cut = cv(workspace, learning_curve=False)

@@ -9,13 +9,12 @@ import pytest
 from sklearn import metrics
 
 from memetrics import jobs
-from memetrics.corpus.labels import read_labels
 from memetrics.corpus.sets import read_set
-from memetrics.results.leakage import PAIRS, save_leaks
 from tests.support.cli import memetrics
 from tests.support.data import import_rows, write_csv
 from tests.support.report import Page
 from tests.support.store import fill, new_embedding, vectors_of
+from tests.support.stored_results import store_leaks
 
 CLASSES = np.array(["not harmful", "somewhat <b>harmful", "very harmful"])
 IDS = [f"m{number:03d}" for number in range(240)]
@@ -190,7 +189,7 @@ def test_a_train_set_limits_what_is_learnt_and_not_what_is_scored(workspace, cv,
     assert f"Both tested the same {len(before)} memes" in str(pair)
     cv(**settings | {"learning_curve": True}, name="cats", train_set="cats")
     jobs.make_set(workspace, jobs.SetSettings(name="cats", set="cats", sample=69))
-    assert jobs.status(workspace).why_outdated == {"cats": "on a set since REPLACED"}
+    assert [(each.name, each.why) for each in jobs.status(workspace).stale] == [("cats", "on a set since REPLACED")]
     jobs.make_set(workspace, jobs.SetSettings(name="cats", where="topic = 'cats' AND labels.harm.split = 'train'"))
     others = MEMES.eval("topic == 'dogs' and split == 'train'")
     label(MEMES.assign(label=MEMES["label"].where(~others, CLASSES[0])))
@@ -203,7 +202,7 @@ def test_the_report_has_classes_leaks_and_comparisons_and_claims_no_templates(wo
     assert (three.leaked, "The leakage command" in str(three)) == (None, True)
     pairs = pa.table({"meme_id": TEST["id"][:20].tolist(), "training_id": IDS[:20]})
     pairs = pairs.append_column("split", [["test"] * 20]).append_column("kind", [["copy"] * 20])
-    save_leaks(workspace, read_labels(workspace, "harm"), "harm", pa.Table.from_pylist(pairs.to_pylist(), PAIRS))
+    store_leaks(workspace, "harm", pairs.to_pylist())
 
     others = kept[~kept["meme_id"].isin(TEST["id"][:20])]
     expected = reference(others["label"], probabilities(others))

@@ -10,7 +10,7 @@ from memetrics.corpus.schema import table_of
 from memetrics.corpus.template_links import add_links
 from memetrics.features.encoders.catalog import EncoderSpec
 from memetrics.features.store.layout import Embedding, create_embedding
-from tests.support.data import write_csv
+from tests.support.data import lose, write_csv
 from tests.support.store import WIDTH, fill, new_embedding
 
 ROWS = [{"meme_id": f"{t}{n}", "template_id": t, "boxes": [f"caption {t} {n}"]} for t in "abcz" for n in range(40)]
@@ -47,7 +47,7 @@ def test_context_is_fitted_again_once_an_unlabelled_template_is_linked_to_a_labe
 
 def test_a_name_that_now_stands_for_another_view_is_fitted_again(workspace, cv):
     for view in ("upper", "lower"):
-        workspace.clear("features.zarr")
+        lose(workspace, "features.zarr")
         planned = Embedding.plan(EncoderSpec.parse("minilm"), view, "mine")
         fill(workspace, create_embedding(workspace, replace(planned, fingerprint="same", width=WIDTH)), IDS, made_up)
         assert cv("mine")[0] == 6

@@ -17,7 +17,7 @@ from memetrics.jobs.training import suggest_candidates
 from memetrics.storage.parquet import parquet_bytes
 from tests.support.browser import browser_page, faults_of
 from tests.support.cli import memetrics
-from tests.support.data import SMALL_WRITER, import_rows, meme_rows, write_csv
+from tests.support.data import SMALL_WRITER, import_rows, lose, meme_rows, write_csv
 from tests.support.report import Page
 
 # The longer a caption, the funnier.
@@ -84,7 +84,7 @@ def test_captions_repeat_with_their_seed(workspace, suggest):
         return [each.caption for each in suggest(candidates=64, seed=seed).captions]
 
     first = captions(seed=0)
-    workspace.clear("drafts")
+    lose(workspace, "drafts")
     assert len(first) == 3
     assert captions(seed=0) == first
     assert set(captions(seed=1)).isdisjoint(first)

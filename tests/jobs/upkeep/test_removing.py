@@ -63,6 +63,10 @@ def remove(workspace):
     return lambda *options, **how: memetrics("remove", *options, "-w", workspace.url, **how)
 
 
+def stale(workspace):
+    return {each.kind: each.why for each in jobs.status(workspace).stale}
+
+
 def matrix(workspace, ids=IDS):
     return open_features(workspace.url, workspace.storage_options).matrix("clip", ids)
 
@@ -76,8 +80,7 @@ def test_a_correction_withdraws_and_redoes_only_what_changed(workspace, cluster,
     with pytest.raises(MissingVectorsError, match=r"2 of 17 .*'m0-0', 'm0-1'"):
         matrix(workspace)
     assert sorted(by_id(workspace.url, "clip").meme_id.values) == IDS[2:]
-    status = jobs.status(workspace)
-    assert status.why_outdated["cv"] == status.outdated_models["judge"] == "on memes since CORRECTED"
+    assert stale(workspace) == dict.fromkeys(["experiment", "model", "predictions"], "on memes since CORRECTED")
     assert jobs.make_set(workspace, jobs.SetSettings(name="s", where="predictions.judge.probability >= 0")).memes == 15
 
     summary = embed(workspace, cluster)
@@ -85,7 +88,7 @@ def test_a_correction_withdraws_and_redoes_only_what_changed(workspace, cluster,
     changed = (matrix(workspace) != before).reshape(17, 2, -1).any(axis=2)
     assert np.argwhere(changed).tolist() == [[0, 1], [1, 0]]  # one's caption, and the other's template
     assert jobs.cross_validate(workspace, CV, cluster).fitted == 6
-    assert jobs.status(workspace).outdated == []
+    assert "experiment" not in stale(workspace)
     predicted = jobs.predict(workspace, jobs.PredictSettings(model="judge", out=full / "again.csv"), cluster)
     assert "It was trained on memes since CORRECTED. Train it again." in predicted.warnings
 
@@ -151,8 +154,8 @@ def test_a_removed_meme_is_out_of_use_at_once_and_can_return(workspace, remove, 
         matrix(workspace)
     assert "secret" not in by_id(workspace.url, "clip").meme_id
     assert (status.memes, status.encoders["clip"].embedded, embed(workspace, cluster).cached) == (16, 16, 16)
-    assert (status.why_outdated, status.left[-2:]) == (
-        {"cv": "on memes since REMOVED"},
+    assert (stale(workspace), status.left[-2:]) == (
+        dict.fromkeys(["experiment", "model"], "on memes since REMOVED"),
         ["erase what was removed: memetrics compact", "memetrics cv --labels NAME --model RECIPE"],
     )
     assert jobs.filter_memes(workspace, jobs.FilterSettings(min_captions=0), cluster).memes == 16
@@ -163,7 +166,7 @@ def test_a_removed_meme_is_out_of_use_at_once_and_can_return(workspace, remove, 
 
     assert remove("--undo").json["restored"] == 1
     np.testing.assert_array_equal(matrix(workspace), before)
-    assert (jobs.status(workspace).outdated, "secret" in by_id(workspace.url, "clip").meme_id) == ([], True)
+    assert (list(stale(workspace)), "secret" in by_id(workspace.url, "clip").meme_id) == (["filter"], True)
 
 
 def test_compact_leaves_no_caption_image_or_vector_and_an_import_brings_none_back(workspace, remove, cluster, full):
@@ -172,7 +175,7 @@ def test_compact_leaves_no_caption_image_or_vector_and_an_import_brings_none_bac
     traces = ["zebra", (full / "source/own.png").read_bytes(), *(half.tobytes() for half in np.split(before[-1], 2))]
     traces += ["a rival", (full / "source/rival.png").read_bytes()]
     jobs.write_report(workspace)
-    workspace.write("memes/.left-by-a-kill.tmp", SECRET.encode())
+    workspace.write(f"memes/.{'ab' * 16}.tmp", SECRET.encode())
     assert all(holders(contents(workspace.url), trace) for trace in traces)
     remove("--id", "secret")
     summary = jobs.compact(workspace, cluster=cluster)
@@ -192,7 +195,7 @@ def test_compact_leaves_no_caption_image_or_vector_and_an_import_brings_none_bac
     assert workspace.keys("features.zarr/clip/caption") == shards
 
     assert [len(remove("--undo", *ids).json["notes"]) for ids in ([], ["--id", "secret"])] == [0, 1]
-    assert list(jobs.status(workspace).outdated_models) == ["judge"]
+    assert "model" in stale(workspace)
     assert len(open_features(workspace.url).select(labels="humor")) == 16
     assert import_rows(workspace, cluster, full / "source", ROWS).added == embed(workspace, cluster).embedded == 1
     np.testing.assert_array_equal(matrix(workspace), before)

@@ -3,10 +3,10 @@
 import pytest
 
 from memetrics import jobs
-from memetrics.results.verdicts import save_verdicts
 from tests.support.data import import_rows, meme_rows
 from tests.support.explorer import ATTACK, CLASSES, ODD_ID, Explorer
 from tests.support.splits import write_splits
+from tests.support.stored_results import store_verdicts
 
 
 @pytest.fixture(scope="package")
@@ -29,7 +29,7 @@ def filled(tmp_path_factory, cluster, rows, tiny_clip):
     jobs.make_set(workspace, jobs.SetSettings(name="popular", where="votes >= 6"))
     verdict = {"verdict": "CM", "family": "first-two", "confidence": 0.9, "corrected_from": None}
     verdicts = [verdict | {"file": each} for each in ids[:16]]
-    save_verdicts(workspace, "memes", [verdicts[0] | {"verdict": "FM", "corrected_from": "CM"}, *verdicts[1:]])
+    store_verdicts(workspace, "memes", [verdicts[0] | {"verdict": "FM", "corrected_from": "CM"}, *verdicts[1:]])
     jobs.embed(workspace, jobs.EmbedSettings(encoders=[f"clip={tiny_clip}", "minilm"]), cluster)
     fit = {"labels": "tone", "head": "linear"}
     jobs.cross_validate(workspace, jobs.CrossValidationSettings(**fit, models=["plain+minilm"], name="trial"), cluster)

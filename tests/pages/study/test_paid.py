@@ -122,11 +122,11 @@ def test_a_study_that_format_1_served_goes_on(study, tmp_path):
     study.workspace.write(terms_key("pilot"), b'{"database": "%s"}' % bytes(tmp_path / "pilot.sqlite"))
     with closing(sqlite3.connect(tmp_path / "pilot.sqlite")) as database, database:
         database.execute("DROP TABLE completions")
+        database.execute("PRAGMA user_version = 1")
         database.execute("INSERT INTO annotators VALUES ('p-1', 'key', NULL, NULL, 'unasked', 'study1', 'session1')")
     assert study.reread().progress().open_tasks == 3
     with Server(tmp_path, study.workspace, *CODE, min_seconds=None) as server:
         assert "C1A2B3" in server.participant().page
-        server.participant("unasked").open("decline", consent="")
         assert owners(server, "to-pay.csv") == f"{PID}\n"
         assert "has 3 of the 12" in owners(server, "progress")
         assert stopped(server)["open_tasks"] == 3
@@ -138,7 +138,8 @@ def test_without_a_script_the_server_refuses_an_answer_whose_picture_it_never_se
     with Server(tmp_path, study.workspace) as server:
         visitor = Visitor(server, server.link("Invitation 1")).start()
         screen = visitor.screen
-        assert 'name="unchecked"' in visitor.page
-        assert (visitor.answer(unchecked="pictures").status, visitor.screen) == (422, screen)
+        assert 'name="pictures" value="unchecked"' in visitor.page
+        for said in ("unchecked", []):  # the second leaves the field out
+            assert (visitor.answer(pictures=said).status, visitor.screen) == (422, screen)
         visitor.open(f"picture?screen={screen}&place=0")
-        assert visitor.answer(screen=screen, unchecked="pictures").screen not in (screen, None)
+        assert visitor.answer(screen=screen, pictures="unchecked").screen not in (screen, None)

@@ -132,8 +132,9 @@ def test_many_annotators_lose_no_acknowledged_answer_when_the_server_is_killed(w
         stored = {f"{each}-{step}": json.loads(text) for each, step, text in database.execute("SELECT * FROM answers")}
     assert len(stored) == 15 * people
     for screen, said in acknowledged.items():
-        asked = ["understanding"] if int(screen.rpartition("-")[2]) < 12 else ["best", "worst"]
-        assert [stored[screen][name] for name in asked] == [said[name] for name in asked]
+        assignment, step, _ = screen.split("-")
+        asked = ["understanding"] if int(step) < 12 else ["best", "worst"]
+        assert [stored[f"{assignment}-{step}"][name] for name in asked] == [said[name] for name in asked]
     records = Study(workspace, "pilot").records()
     assert len(records) == 3 * people
     for record in records:

@@ -11,22 +11,22 @@ from ...corpus.memes import Corpus, Versions
 from ...corpus.schema import as_shown
 from ..views import VIEW_COLUMNS, meme_inputs
 from .layout import Axis
-from .ledger import DONE, Ledger, is_whole
+from .ledger import DONE, Ledger
 
 
 def against_corpus(corpus: Corpus, axis: Axis, rows: pa.Table) -> tuple[NDArray[np.bool_], pa.Table]:
     """Flags the meme rows that no removal or correction has outdated. Also returns them with today's `picture`."""
-    is_current = is_whole(axis, rows)
     amended = corpus.amendments.ids
-    if not len(amended) or not (is_amended := np.asarray(pc.is_in(rows["id"], amended))).any():
-        return is_current, rows
+    is_amended = np.asarray(pc.is_in(rows["id"], amended)) if len(amended) else np.zeros(len(rows), bool)
+    if not is_amended.any():
+        return ~is_amended, rows
     today = meme_inputs(axis.view, as_shown(corpus.look_up(rows["id"].filter(is_amended), VIEW_COLUMNS)))
     today = today.take(pc.index_in(rows["id"], today["id"]))
     is_same = np.asarray(pc.equal(today["input_hash"], rows["input_hash"]).fill_null(False))
     if axis.embedding.templates:
-        pictures = pc.if_else(is_current & is_same, today["picture"], rows["picture"])
+        pictures = pc.if_else(is_same, today["picture"], rows["picture"])
         rows = rows.set_column(rows.column_names.index("picture"), "picture", pictures)
-    return is_current & (is_same | ~is_amended), rows
+    return is_same | ~is_amended, rows
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,8 @@ def readiness_of(ledger: Ledger, corpus: Corpus, rows: pa.Table, added: Versions
     """Tells which of some meme rows can be read, and where their templates' vectors are."""
     is_current, rows = against_corpus(corpus, ledger.embedding.rows, rows)
     is_ready = is_current & (rows["state"].to_numpy() == DONE)
-    if not (templates := ledger.embedding.templates):
+    templates = ledger.embedding.templates
+    if not templates:
         return Readiness(is_ready, np.full(len(rows), -1))
     pictures = pc.unique(rows["picture"].filter(is_current)).drop_null()
     found = ledger.outcomes(templates, pa.table({"id": pictures}), added)
