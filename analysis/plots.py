@@ -5,49 +5,24 @@ import textwrap
 from collections.abc import Mapping
 from copy import deepcopy
 
-import numpy as np
-import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import PercentFormatter
 
-from .learning.results import Results
-from .learning.scores import fit_accuracies
-
-INK, BLUE, GREY, ORANGE = "#1f2933", "#2f6db5", "#8a94a0", "#d9730d"
+INK = "#1f2933"
+BLUE = "#2f6db5"
+GREY = "#8a94a0"
+ORANGE = "#d9730d"
 _LETTERS_IN_A_NARROW_LINE = 30
 
 
 def funnel(stages: Mapping[str, int]) -> Figure:
     """Draws how many memes are left after each stage."""
-    figure, axes = _figure(len(stages) * 0.36 + 0.2)
+    figure, axes = row_figure(len(stages) * 0.36 + 0.2)
     bars = axes.barh(list(stages), list(stages.values()), color=[GREY] * (len(stages) - 1) + [BLUE])
     axes.bar_label(bars, [f"{count:,}" for count in stages.values()], padding=4)
     axes.margins(x=0.25)
     axes.set_xticks([])
     axes.spines["bottom"].set_visible(False)
-    return figure
-
-
-def accuracies(results: Results, predictions: pd.DataFrame) -> Figure:
-    """Draws every fit's accuracy, with each recipe's interval and its chance levels."""
-    figure, axes = _figure(len(results.models) * 0.6 + 1.2)
-    scores = fit_accuracies(predictions[~predictions["shuffled"]])
-    recipes, rows = list(results.models.values()), np.arange(len(results.models))
-    jitter = np.random.default_rng(0)
-    for row, recipe in enumerate(results.models):
-        own = scores.xs(recipe).to_numpy()
-        label = None if row else "one fit"
-        axes.plot(own, row + jitter.uniform(-0.2, 0.2, len(own)), ".", color=BLUE, alpha=0.35, label=label)
-    axes.hlines(rows, *np.transpose([each.interval for each in recipes]), color=INK, label="95% interval")
-    axes.plot([each.accuracy for each in recipes], rows, "o", color=INK, label="mean")
-    axes.plot(np.array([each.shuffled for each in recipes], float), rows, "X", color=ORANGE, label="shuffled labels")
-    axes.axvline(results.majority, color=GREY, linestyle="--", label="largest class")
-    axes.set_yticks(rows, list(results.models))
-    axes.set_ylim(len(rows) - 0.5, -0.5)
-    axes.xaxis.set_major_formatter(PercentFormatter(1))
-    axes.set_xlabel("Accuracy on the scored memes")
-    figure.legend(loc="outside upper right", ncols=5, frameon=False, fontsize="small")
     return figure
 
 
@@ -83,7 +58,8 @@ def narrowed(figure: Figure) -> Figure:
     return figure
 
 
-def _figure(height: float) -> tuple[Figure, Axes]:
+def row_figure(height: float) -> tuple[Figure, Axes]:
+    """Returns a figure with one plot, whose named rows run from the top down."""
     figure, [axes] = panels(1, height)
     axes.invert_yaxis()
     axes.tick_params(axis="y", length=0)

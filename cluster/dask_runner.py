@@ -39,7 +39,8 @@ class DaskRunner(Runner):
         self._cluster.connect()  # a failure to start is not the loss of a scheduler
         with scheduler_errors():
             self._roster = self._roster or Roster(self._cluster, self._needs)
-            if not (workers := self._roster.refresh()):
+            workers = self._roster.refresh()
+            if not workers:
                 log.info("Waiting for a worker to join the cluster.")
             while not workers:
                 if time.monotonic() > deadline:

@@ -68,7 +68,10 @@ def _allow_any_worker(key: str, dask_scheduler: "Scheduler") -> None:
 
 def _start_reporting(key: str, report: Callable[[bool], None], seconds: float, dask_scheduler: "Scheduler") -> None:
     def keep_reporting() -> None:
-        while dask_scheduler.status.name == "running" and (task := dask_scheduler.tasks.get(key)):
+        while dask_scheduler.status.name == "running":
+            task = dask_scheduler.tasks.get(key)
+            if task is None:
+                return
             with suppress(MemetricsError, OSError):
                 report(task.state == "processing")
             time.sleep(seconds)
@@ -90,7 +93,8 @@ class _Host:
         connect = partial(_connect, worker.scheduler.address, worker.security)
         with _start(self._program, connect, subprocess.PIPE, is_tied=True) as process:
             last_lines = deque(process.stdout or (), maxlen=20)
-            if status := process.wait():
+            status = process.wait()
+            if status:
                 output = b"".join(last_lines).decode(errors="replace")
                 raise ChildProcessError(f"The job's driver ended with status {status}.\n{output}")
 

@@ -14,7 +14,8 @@ from .devices import VISIBLE, first_line, visible_gpus
 log = logging.getLogger(__name__)
 
 _LOOPBACK: dict[str, Any] = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": logging.CRITICAL}
-_GPU_THREADS, _GPU_RESOURCES = 2, {"GPU": 1}
+_GPU_THREADS = 2
+_GPU_RESOURCES = {"GPU": 1}
 CUDA_CLUSTER = _LOOPBACK | {"threads_per_worker": _GPU_THREADS, "resources": _GPU_RESOURCES}
 _BYTES_PER_WORKER = 3 * 2**30
 # At their usual rates, Dask's profiler and its check of the event loop take 3% of each worker's core.

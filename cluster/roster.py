@@ -194,7 +194,8 @@ async def _examine(needs: Needs, client_hash: str, dask_worker: "Worker") -> Ans
 
 
 def _answer(needs: Needs, client_hash: str, worker: "Worker") -> Answer:
-    if objection := _objection(needs, client_hash, worker.memory_manager.memory_limit):
+    objection = _objection(needs, client_hash, worker.memory_manager.memory_limit)
+    if objection:
         return Answer(objection=objection)
     if not needs.gpu_worth:  # trying the GPU would cost the seconds that torch takes to import
         return Answer(worker.state.nthreads, was_given_gpu(worker))

@@ -54,7 +54,8 @@ class Patience(Generic[Result]):
     def check(self, stage: str, tasks: Sequence[tuple[int, list[str]]]) -> None:
         """Raises `GaveUpError` if it has run out. Each task so far comes as its number of rows and their failures."""
         judged = tasks[-self.latest_tasks :]
-        rows, failed = sum(rows for rows, _ in judged), sum(len(reasons) for _, reasons in judged)
+        rows = sum(rows for rows, _ in judged)
+        failed = sum(len(reasons) for _, reasons in judged)
         if len(judged) >= self.latest_tasks and rows >= self.rows and nearly_all(failed, rows):
             [(cause, _)] = Counter(reason for _, reasons in judged for reason in reasons).most_common(1)
             raise GaveUpError(f"{stage}: stopped, as {failed:,} of {rows:,} rows failed. The commonest cause: {cause}.")
@@ -64,7 +65,8 @@ class Work:
     """Runs one step's stages on a cluster, and adds up where their time went."""
 
     def __init__(self, cluster: Cluster, workspace: Workspace | None = None) -> None:
-        self._cluster, self._workspace = cluster, workspace
+        self._cluster = cluster
+        self._workspace = workspace
         self.seconds: defaultdict[str, float] = defaultdict(float)
         """By activity, as the tasks named them with `timed`."""
 
@@ -102,7 +104,9 @@ class Work:
         left = [unit for unit in units if not done(unit)]
         if not left:
             return []
-        runner, results, failures = runner or self.runner(), {}, []
+        runner = runner or self.runner()
+        results = {}
+        failures = []
         runner.count_workers()  # the wait for a worker is no part of the pace
         with progress_bar(name, sum(map(size, left))) as advance:
             batches = list(enumerate(in_batches(left, per_task)))
@@ -110,7 +114,8 @@ class Work:
                 results[place] = result
                 for activity, seconds in timings:
                     self.seconds[activity] += seconds
-                advance(rows := sum(map(size, batch)))
+                rows = sum(map(size, batch))
+                advance(rows)
                 watch(result)
                 if patience:
                     failures.append((rows, list(patience.reasons(result))))

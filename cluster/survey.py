@@ -22,9 +22,11 @@ class Survey:
     def __init__(self, client: "Client", workspace: Workspace) -> None:
         if client.scheduler_info()["address"].startswith("inproc://"):
             raise InputError("That cluster lives in this process, so no job can outlive it. Submit without a cluster.")
-        self._client, self._workspace = client, workspace
+        self._client = client
+        self._workspace = workspace
         roster = Roster(Cluster(client), Needs(workspace))
-        if (theirs := client.run_on_scheduler(source_hash)) != source_hash():
+        theirs = client.run_on_scheduler(source_hash)
+        if theirs != source_hash():
             raise InputError(
                 f"The scheduler has another memetrics (source {theirs}, here {source_hash()}). "
                 "Install the same version everywhere, and restart the cluster."

@@ -16,7 +16,9 @@ from ..storage.device_faults import is_device_fault, is_out_of_memory
 from ..storage.errors import DeviceError
 from .devices import current_worker, first_line
 
-_M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_THRESHOLD = -1, -2, -3
+_M_TRIM_THRESHOLD = -1
+_M_TOP_PAD = -2
+_M_MMAP_THRESHOLD = -3
 
 Timings = list[tuple[str, float]]
 _timings: ContextVar[Timings] = ContextVar("timings")

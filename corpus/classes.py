@@ -100,7 +100,8 @@ class _Values:
 
     def are_yes_or_no_with_strays(self) -> bool:
         """Tells whether most are yes or no. Other words may be up to half, and other numbers one, or a tenth."""
-        strays, rows = self.counts.keys() - self.flags.keys(), self.counts.total()
+        strays = self.counts.keys() - self.flags.keys()
+        rows = self.counts.total()
         return (
             {True, False} <= set(self.flags.values())
             and self._rows(strays) <= rows / 2

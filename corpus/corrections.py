@@ -35,7 +35,8 @@ def corrected_by(known: pa.Table, changes: pa.Table) -> pa.ChunkedArray:
     """Returns the ids of the known memes whose caption, template or image the changes replace."""
     old = known.filter(pc.is_in(known["meme_id"], changes["meme_id"]))
     new = changes.take(pc.index_in(old["meme_id"], changes["meme_id"]))
-    old, new = as_shown(old), as_shown(new)
+    old = as_shown(old)
+    new = as_shown(new)
     return old["meme_id"].filter(np.any([_is_replaced(old[name], new[name]) for name in _CONTENT], axis=0))
 
 

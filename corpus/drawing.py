@@ -67,9 +67,11 @@ def draw_meme(
     scale = min(width / template.width, _TALLEST_PICTURE * width / template.height)
     size = max(1, round(template.width * scale)), max(1, round(template.height * scale))
     picture = template.resize(size, Image.Resampling.LANCZOS, reducing_gap=2)
-    if not (boxes := tidy_boxes(box.strip() for box in boxes) or []):
+    boxes = tidy_boxes(box.strip() for box in boxes) or []
+    if not boxes:
         return Drawing(picture)
-    if len(boxes) <= len(positions) and (layer := lettering_at(positions[: len(boxes)], boxes, size)):
+    layer = lettering_at(positions[: len(boxes)], boxes, size) if len(boxes) <= len(positions) else None
+    if layer:
         picture.paste(layer, (0, 0), layer)
         return Drawing(picture)
     band = lettering_in_band(boxes, width)

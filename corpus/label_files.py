@@ -98,9 +98,11 @@ def read_label_files(
     first = next(filter(None, columns.values()))
     by_score = "score" in first and ("label" not in first or (prefer_score and not chosen.get("label")))
 
-    rows, rejects = [], []
+    rows = []
+    rejects = []
     for table in tables:
-        if not (reader := RowReader(table, chosen)).names_memes:
+        reader = RowReader(table, chosen)
+        if not reader.names_memes:
             raise InputError(
                 f"{table.file} has no id or image column among {some_of(table.headers, 12)}. "
                 "Use --column meme_id=HEADER, or --column image=HEADER."
@@ -125,7 +127,8 @@ def read_label_files(
     if chosen.get("weight") and rows and not any(row.weight for row in rows):
         raise InputError(f"No row has a weight above 0 in {chosen['weight']!r}, so none would teach. Check --column.")
     notes = [note for table in tables for note in table.sheet.notes]
-    if unclear := sorted({row.split for row in rows if row.split and not role_of(row.split)}):
+    unclear = sorted({row.split for row in rows if row.split and not role_of(row.split)})
+    if unclear:
         doubt = f"Cannot tell what the split {some_of(unclear)} is for. {_ROLE_ADVICE}"
         if splits or "split" in chosen:
             raise InputError(f"{doubt} Rename it.")
@@ -136,11 +139,13 @@ def read_label_files(
 
 def _weight(table: Table, row: Row, mark: DecimalMark | None) -> float | None:
     """Returns the row's weight, if the table has any. A bad one stops all, since to guess it would bias every fit."""
-    if not (header := table.columns.get("weight")):
+    header = table.columns.get("weight")
+    if not header:
         return None
     cell = row.cells.get(header, "")
     try:
-        if (weight := parse_number(cell, "the weight", mark)) is None:
+        weight = parse_number(cell, "the weight", mark)
+        if weight is None:
             raise RowError("the weight is absent")
         if weight < 0:
             raise RowError(f"the weight is negative: {quoted(cell)}")
@@ -160,7 +165,8 @@ def _without_placeholders(rows: list[LabelRow]) -> list[LabelRow]:
 
 
 def _values(cell: str) -> tuple[str, ...] | None:
-    if (nested := parse_nested(cell)) is None:
+    nested = parse_nested(cell)
+    if nested is None:
         return (cell,) if cell else None
     if isinstance(nested, dict) or any(isinstance(each, list | dict) for each in nested):
         raise RowError(f"the label is {quoted(cell)}; name the field inside it, as in --column label=HEADER.KEY")
@@ -171,7 +177,8 @@ def _value_columns(table: Table, chosen: Mapping[str, str]) -> dict[str, str]:
     columns = {field: header for field, header in table.columns.items() if field in _USUAL}
     likely = likely_columns([header for header in table.headers if header not in table.columns.values()])
     for field in _USUAL.keys() - columns.keys() - chosen.keys():
-        if len(candidates := [header for header in likely if likely[header] == field]) == 1:
+        candidates = [header for header in likely if likely[header] == field]
+        if len(candidates) == 1:
             columns[field] = candidates[0]
     return columns
 
@@ -183,9 +190,9 @@ def _which_column(table: Table) -> ChoiceError:
         for header in row.cells.keys() - table.columns.values():
             values[header].add(str(row.cells[header]))
     choices = {
-        f"For {header!r} ({some_of(sorted(found), 3)})": {"columns": {"label": header}}
+        f"For {header!r} ({some_of(sorted(values[header]), 3)})": {"columns": {"label": header}}
         for header in table.headers
-        if 0 < len(found := values[header]) <= _MOST_CLASSES_SUGGESTED
+        if 0 < len(values[header]) <= _MOST_CLASSES_SUGGESTED
         and not re.match(r"column \d|Unnamed: ", header)
         and normalize_header(header) not in map(normalize_header, MEME_FIELDS["caption"])
     }

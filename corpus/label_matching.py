@@ -27,7 +27,8 @@ class Matched:
 
 def match_memes(rows: Sequence[LabelRow], memes: pa.Table, id_prefix: str) -> Matched:
     """Matches rows to `memes`, which have a `meme_id` and a `FILE`."""
-    if spare := {id_prefix + row.spare_id for row in rows if row.spare_id}:
+    spare = {id_prefix + row.spare_id for row in rows if row.spare_id}
+    if spare:
         taken = set(memes["meme_id"].filter(pc.is_in(memes["meme_id"], pa.array(spare))).to_pylist())
         rows = [
             replace(row, meme_id=str(row.spare_id)) if f"{id_prefix}{row.spare_id}" in taken else row for row in rows
@@ -50,7 +51,9 @@ def _by_file(rows: Sequence[LabelRow], memes: pa.Table) -> Matched:
     for meme in memes.to_pylist():
         steps = _steps(meme[FILE])
         by_name[steps[-1]].append((steps, meme["meme_id"]))
-    matched, unknown, rejects = [], dict[str, None](), []
+    matched = []
+    unknown = dict[str, None]()
+    rejects = []
     for row in rows:
         steps = _steps(row.image or "")
         # Either path may start further up, but `test/1.jpg` is never `train/1.jpg`.

@@ -19,14 +19,16 @@ def label_source(
     url: str, fields: Fields, chosen: Mapping[str, str], dialect: Dialect, has_labels: Callable[[File], bool]
 ) -> dict[str, File | Table]:
     """Returns by address the tables to open or, for images, the table of what their sidecars and folders say."""
-    if not (folder := open_folder(url)):
+    folder = open_folder(url)
+    if not folder:
         return {file.url: file for file in [find_file(url)] if file}
     shards = shards_in(folder)
     samples = [each for name, shard in shards.items() for each in samples_in_shard(name, shard, chosen, dialect)]
     rows = sample_rows(samples or samples_in(folder.files, chosen, dialect), dialect, [])
     written = sample_table(url, rows, fields, chosen, dialect).columns if rows else {}
     tables = [] if shards or written.keys() & _VALUES else own_tables(folder)
-    if labelled := tables_that(has_labels, tables):
+    labelled = tables_that(has_labels, tables)
+    if labelled:
         return {file.url: file for file in tables if file in labelled or split_of_path(file.name)}
     if not (rows or tables):
         raise InputError(f"{url} holds no tables and no images. Check the path.")
@@ -41,5 +43,6 @@ def _add_folders(row: Row, split: str | None, written: Mapping[str, str]) -> Non
     """Adds the split and the class that an image's folders name, unless something written gives those."""
     if "split" not in written and split:
         row.cells["split"] = split
-    if not written.keys() & _VALUES and (folder := class_of(row.cells[FILE], split)):
+    folder = None if written.keys() & _VALUES else class_of(row.cells[FILE], split)
+    if folder:
         row.cells["label"] = folder

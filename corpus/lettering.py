@@ -40,15 +40,18 @@ def lettering_at(positions: Sequence[Position], boxes: Sequence[str], size: tupl
 
 def lettering_in_band(boxes: Sequence[str], width: int) -> Image.Image:
     """Returns a clear layer with the boxes below one another, as tall as they need."""
-    if (band := _typeset([_entry(box) for box in boxes if box.strip()], width, None)) is None:
+    band = _typeset([_entry(box) for box in boxes if box.strip()], width, None)
+    if band is None:
         raise RowError("its caption is too long to draw")
     return band
 
 
 def _frame(at: Position, picture_width: int, picture_height: int) -> dict[str, float]:
     """Returns the rectangle in pixels, made smaller about its middle if turning it would take it off the picture."""
-    width, height = at.width * picture_width, at.height * picture_height
-    x, y = at.x * picture_width + width / 2, at.y * picture_height + height / 2
+    width = at.width * picture_width
+    height = at.height * picture_height
+    x = at.x * picture_width + width / 2
+    y = at.y * picture_height + height / 2
     cos, sin = (abs(part(math.radians(at.angle))) for part in (math.cos, math.sin))
     across = 2 * min(x, picture_width - x) / (width * cos + height * sin)
     down = 2 * min(y, picture_height - y) / (width * sin + height * cos)
@@ -64,7 +67,8 @@ def _entry(box: str) -> dict[str, Any]:
 
 def _typeset(entries: Sequence[dict[str, Any]], width: int, height: int | None) -> Image.Image | None:
     """Returns None if there is no room."""
-    if len(text := "".join(entry["text"] for entry in entries)) > _MAX_CHARACTERS:
+    text = "".join(entry["text"] for entry in entries)
+    if len(text) > _MAX_CHARACTERS:
         return None
     han = next(form for form, sign in _FORMS_OF_HAN.items() if re.search(sign, text))
     fonts = ["Noto Sans", *_EMOJI, f"Noto Sans CJK {han}", *_packaged_families()]

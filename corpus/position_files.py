@@ -55,7 +55,8 @@ def read_position_file(
 ) -> tuple[dict[str, list[TypedBox]], Unit]:
     """Returns each template's boxes in order, and their unit. A template whose row has no numbers gets none."""
     table = open_table(url, _FIELDS, columns, dialect=dialect)
-    if missing := [field for field in ("template", *_EDGES) if field not in table.columns]:
+    missing = [field for field in ("template", *_EDGES) if field not in table.columns]
+    if missing:
         raise InputError(f"{url} lacks {some_of(missing)}, and has {some_of(table.headers, 12)}. Use --column.")
     numbers = [_without_unit(cell) for field in _NUMBERS for cell in table.sampled(table.columns.get(field))]
     mark = table.decimal_mark([numbers])  # which share their unit, and so count as one column
@@ -92,9 +93,11 @@ def _without_unit(cell: str) -> str:
 
 def _position(cells: Mapping[str, str], mark: DecimalMark | None) -> Position:
     numbers = {field: parse_number(_without_unit(cells.get(field, "")), field, mark) for field in _NUMBERS}
-    if missing := [edge for edge in _EDGES if numbers[edge] is None]:
+    missing = [edge for edge in _EDGES if numbers[edge] is None]
+    if missing:
         raise RowError(f"{missing[0]} is empty")
-    if (style := cells.get("style", "").casefold() or "outlined") not in _STYLES:
+    style = cells.get("style", "").casefold() or "outlined"
+    if style not in _STYLES:
         raise RowError(f"{quoted(style)} is not {' or '.join(_STYLES)}")
     x, y, width, height, angle = (number or 0.0 for number in numbers.values())
     return Position(x, y, width, height, angle, _STYLES[style])

@@ -23,7 +23,8 @@ def revise(known: pa.Table, offered: pa.Table) -> tuple[pa.Table, int, NDArray[n
 
     rows = _settle_finished(rows, meme, len(known))
     conflicts = _conflicts(rows, meme)
-    rows, meme = rows.filter(~conflicts), meme[~conflicts]
+    rows = rows.filter(~conflicts)
+    meme = meme[~conflicts]
     merged = pa.table({name: _pick(rows[name], meme, first=name in _KEEPS_FIRST) for name in rows.column_names})
     changed = np.arange(len(merged)) >= len(known)
     for name in merged.column_names:
@@ -60,11 +61,13 @@ def _conflicts(rows: pa.Table, meme: NDArray[np.intp]) -> NDArray[np.bool_]:
     """Flags the rows whose captions or template differ from the first that their meme was given."""
     refused = np.zeros(len(rows), bool)
     while True:
-        differs, is_first = {}, np.zeros(len(rows), bool)
+        differs = {}
+        is_first = np.zeros(len(rows), bool)
         for name in ("boxes", "rendered_id", "template_id", "template"):
             values = pc.if_else(refused, None, _comparable(rows[name]))
             first = _positions(values, meme, first=True)[meme]
-            is_first |= (own := first == np.arange(len(rows)))
+            own = first == np.arange(len(rows))
+            is_first |= own
             differs[name] = pc.not_equal(values, values.take(pa.array(first, mask=own | (first < 0))))
         # Finished images stand in for captions, and names for hashes, only where those cannot be compared.
         other_captions = pc.coalesce(differs["boxes"], differs["rendered_id"])

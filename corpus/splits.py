@@ -85,10 +85,12 @@ def in_splits(labels: pa.Table, names: Iterable[str]) -> NDArray[np.bool_]:
 
 def splits_meant(labels: pa.Table, typed: str) -> list[str]:
     """Returns the split of this name or, given a role such as `validation`, all that have it."""
-    if typed in (names := split_names(labels)):
+    names = split_names(labels)
+    if typed in names:
         return [typed]
     for role, usual in _WORDS.items():
-        if typed.lower() in usual and (found := with_role(labels, role)):
+        found = with_role(labels, role) if typed.lower() in usual else []
+        if found:
             return found
     advice = suggest(typed, names) if names else "They have no splits, so leave --split out."
     raise InputError(f"These labels have no split {typed!r}. {advice}")

@@ -38,7 +38,10 @@ class Stored:
         return [False] if self.subtract else [VIEWS[view].text is None for view in self.views]
 
     def parts(self, sample: Sample) -> list[Vectors]:
-        if self.needs_blank and len(finished := sample.ids.filter(pc.is_in(sample.ids, sample.cache.finished))):
+        finished = (
+            sample.ids.filter(pc.is_in(sample.ids, sample.cache.finished)) if self.needs_blank else sample.ids[:0]
+        )
+        if len(finished):
             raise InputError(
                 f"{self.embedding}-{'incongruity' if self.subtract else 'template'} needs each meme's blank template, "
                 f"and {len(finished):,} are finished images, such as {some_of(finished.to_pylist(), 2)}. Use "
@@ -72,7 +75,8 @@ class Echo:
     pictures = (False,)
 
     def parts(self, sample: Sample) -> list[Vectors]:
-        found, texts = np.empty((len(sample.ids), echo.WIDTH), np.float32), _texts(sample.memes)
+        found = np.empty((len(sample.ids), echo.WIDTH), np.float32)
+        texts = _texts(sample.memes)
         rows_of = _rows_by_group(sample)
         for group, pool in _read_pools(
             {group: sample.cache.pools.of(group) for group in rows_of}, lambda ids: _texts(sample.cache.memes_of(ids))
@@ -91,9 +95,12 @@ class Context:
     pictures = (False, False)
 
     def parts(self, sample: Sample) -> list[Vectors]:
-        ours, pools = sample.vectors(self.embedding, "caption"), sample.cache.pools
-        offsets, measures = np.empty_like(ours), np.empty((len(ours), len(MEASURES)), np.float32)
-        rows_of, read = _rows_by_group(sample), partial(_unlabelled, self.embedding, sample.cache)
+        ours = sample.vectors(self.embedding, "caption")
+        pools = sample.cache.pools
+        offsets = np.empty_like(ours)
+        measures = np.empty((len(ours), len(MEASURES)), np.float32)
+        rows_of = _rows_by_group(sample)
+        read = partial(_unlabelled, self.embedding, sample.cache)
         lenders = cache(lambda: Lenders(dict(_read_pools(pools.lenders(), read))))
         for template, pool in _read_pools({group: pools.of(group) for group in rows_of}, read):
             rows = rows_of[template]
@@ -104,7 +111,9 @@ class Context:
                 continue
             for row, place in zip(rows, own, strict=True):
                 others = pool[np.arange(len(pool)) != place]
-                if not lenders().captions or not len(others := lenders().top_up(template, others)):
+                if lenders().captions:
+                    others = lenders().top_up(template, others)
+                if not lenders().captions or not len(others):
                     raise InputError("context compares a caption with others, and the workspace has none. Import more.")
                 offsets[[row]], measures[[row]] = against_pool(ours[[row]], others, np.array([-1]))
         return [offsets, measures]
@@ -118,8 +127,11 @@ class Crowd:
     pictures = (False,)
 
     def parts(self, sample: Sample) -> list[Vectors]:
-        ours, pools, rows_of = sample.vectors(self.embedding, "caption"), sample.cache.pools, _rows_by_group(sample)
-        found, read = np.empty((len(ours), crowd.WIDTH), np.float32), partial(_unlabelled, self.embedding, sample.cache)
+        ours = sample.vectors(self.embedding, "caption")
+        pools = sample.cache.pools
+        rows_of = _rows_by_group(sample)
+        found = np.empty((len(ours), crowd.WIDTH), np.float32)
+        read = partial(_unlabelled, self.embedding, sample.cache)
         for group, pool in _read_pools({group: pools.of(group) for group in rows_of}, read):
             found[rows_of[group]] = crowd.crowding(
                 ours[rows_of[group]], pool, _places_in_pool(sample, group, rows_of[group])

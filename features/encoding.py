@@ -55,7 +55,8 @@ def embed_inputs(
 
     for images in _one_batch_ahead(prepare, list(rows_by_image), encoder.images_at_once, decoders):
         rows = ((row, pixels) for image_id, pixels in images for row in rows_by_image[image_id])
-        if items := {row: Item(inputs[row][0], pixels) for row, pixels in rows if row not in embedded.reasons}:
+        items = {row: Item(inputs[row][0], pixels) for row, pixels in rows if row not in embedded.reasons}
+        if items:
             _encode(encoder, items, job, embedded)
     embedded.truncated.sort()
     return embedded
@@ -69,7 +70,8 @@ def _one_batch_ahead(
     started = (zip(batch, (threads.map if threads else map)(prepare, batch), strict=True) for batch in batches)
     upcoming = next(started, None)
     while upcoming:
-        current, upcoming = upcoming, next(started, None)
+        current = upcoming
+        upcoming = next(started, None)
         yield current
 
 
@@ -96,7 +98,8 @@ def _encode(encoder: Encoder, items: dict[int, Item], job: str, embedded: Embedd
             raise
         reason = f"the model failed on it ({type(error).__name__}: {str(error)[:200]})"
     else:
-        vectors, places = encoded.numpy(), np.array(rows)
+        vectors = encoded.numpy()
+        places = np.array(rows)
         is_finite = np.isfinite(vectors).all(axis=1)
         embedded.vectors[places[is_finite]] = vectors if is_finite.all() else vectors[is_finite]
         embedded.truncated += places[is_finite & truncated].tolist()

@@ -44,7 +44,7 @@ def _contents(cache: Cache) -> tuple[str, list[tuple[str, str, str, str]], dict[
             name,
             f"{len(index):,} memes ({len(index) / max(memes, 1):.0%})",
             f"{index.embedding.width} per {' and '.join(index.embedding.views)}",
-            index.embedding.source + " (UNTRAINED weights)" * index.embedding.untrained,
+            index.embedding.source + (" (UNTRAINED weights)" if index.embedding.untrained else ""),
         )
         for name, index in cache.indexes.items()
     ]
@@ -63,7 +63,8 @@ def _counted(workspace: Workspace, name: str) -> str:
     names = class_names(workspace, name)
     parts = [f"{classes:,} with a class, {scores:,} with a score"]
     parts.append(f"classes {_listed(pc.take(pa.array(names, pa.string()), labels['label']), names)}")
-    if splits := split_names(labels):
+    splits = split_names(labels)
+    if splits:
         parts.append(f"splits {_listed(labels['split'], splits)}")
     return f"{name} ({'; '.join(parts)})"
 

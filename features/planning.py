@@ -58,7 +58,8 @@ class Survey:
     """What a ledger has for a batch of memes, which came into the corpus in the versions `added`."""
 
     def __init__(self, ledger: Ledger, memes: pa.Table, added: Versions) -> None:
-        self._embedding, self._added = ledger.embedding, added
+        self._embedding = ledger.embedding
+        self._added = added
         unmet = unmet_needs(ledger.embedding, memes)
         self._lacking = pa.table({"meme_id": memes["meme_id"], "reason": unmet}).drop_null()
         self._inputs = meme_inputs(ledger.embedding.rows.view, memes.filter(pc.is_null(unmet)))
@@ -70,11 +71,13 @@ class Survey:
 
     def count(self) -> Plan:
         """Returns the outcomes so far. A template's failure is that of its memes."""
-        is_done, reasons = self._rows.state == DONE, self._rows.reason
+        is_done = self._rows.state == DONE
+        reasons = self._rows.reason
         if self._templates:
             places = pc.index_in(self._inputs["picture"], self._pictures).to_numpy()
             has_template = self._templates.state[places] == DONE
-            is_done, reasons = is_done & has_template, np.where(has_template, reasons, self._templates.reason[places])
+            is_done = is_done & has_template
+            reasons = np.where(has_template, reasons, self._templates.reason[places])
         unfinished = {
             "meme_id": self._inputs["id"].filter(~is_done),
             "reason": pa.array(reasons[~is_done], pa.string()),
@@ -91,7 +94,8 @@ class Survey:
 
     def plan(self, draft: Draft, workers: int) -> Plan:
         """Also writes reservations for the memes that have no row, or only one that failed."""
-        if not (plan := self.count()).tally.unfinished:
+        plan = self.count()
+        if not plan.tally.unfinished:
             return plan
         fresh = self._inputs.filter(self._rows.state < PENDING)
         # A template's memes lie together, and so are read together.
@@ -108,7 +112,9 @@ class Survey:
 
 def reserve(ledger: Ledger, draft: Draft, plans: Sequence[Plan], workers: int) -> list[Shard] | None:
     """Commits the plans, and returns the shards that they wait for. None means that another writer came first."""
-    embedding, book, shards = ledger.embedding, ledger.book, [shard for plan in plans for shard in plan.pending]
+    embedding = ledger.embedding
+    book = ledger.book
+    shards = [shard for plan in plans for shard in plan.pending]
     if embedding.templates:
         inputs = template_inputs(pc.unique(pa.chunked_array([plan.templates for plan in plans], pa.string())))
         drafted = _draft(draft, embedding.templates, inputs, spanning(plan.added for plan in plans), workers)
@@ -150,7 +156,8 @@ def _draft(draft: Draft, axis: Axis, inputs: pa.Table, added: Versions, workers:
     least = ledgers.RESERVATION_ROWS // _SHARDS_PER_RESERVATION
     drafted = []
     for own in runs_of(sizes, [max(size, least) for size in sizes], ledgers.RESERVATION_ROWS):
-        rows, inputs = inputs.slice(0, sum(own)), inputs.slice(sum(own))
+        rows = inputs.slice(0, sum(own))
+        inputs = inputs.slice(sum(own))
         drafted.append(Drafted(draft.write(axis.reservations, parquet_bytes(rows, row_groups=own)), own, added))
     return drafted
 

@@ -21,7 +21,8 @@ from .predictions import PREDICTIONS, read_model_predictions
 
 log = logging.getLogger(__name__)
 
-_DATA, _CARD = "memes.parquet", "README.md"
+_DATA = "memes.parquet"
+_CARD = "README.md"
 
 
 def publish_dataset(

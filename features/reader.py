@@ -102,7 +102,8 @@ class Features:
         (2, 1, 1)
         """
         chosen = self.select(set, labels=labels)
-        if not with_generated and len(generated := self._cache.authors.index):
+        generated = [] if with_generated else list(self._cache.authors.index)
+        if generated:
             chosen = self.select(ids=pd.Index(chosen.ids).difference(generated), labels=labels)
         return arrays_of(chosen.drop_missing(recipe) if drop_missing else chosen, recipe)
 
@@ -156,7 +157,8 @@ class Features:
         from ..corpus.drawing import meme_drawing, memes_by_id
 
         workspace = self._cache.workspace
-        if not (found := memes_by_id(workspace, _as_array([meme]).to_pylist())):
+        found = memes_by_id(workspace, _as_array([meme]).to_pylist())
+        if not found:
             Corpus(workspace).require_memes()
             raise unknown_ids(workspace, [meme])
         try:
@@ -203,13 +205,15 @@ class Features:
         best = np.argsort(-cosines, kind="stable")[:count]
         found = describe(self._cache.memes_of(ids.take(best)))
         found = found[["template", "caption"]].assign(cosine=cosines[best])
-        return found.join(authors) if len(authors := self._cache.authors) else found
+        authors = self._cache.authors
+        return found.join(authors) if len(authors) else found
 
     def _labelled(
         self, name: str, label: int | str | None, split: str | Iterable[str] | None, unclassified: bool
     ) -> pa.Table:
         """Returns the memes that `select` takes from these labels, with the labels' columns and `class_name`."""
-        rows, classes = read_labels(self._cache.workspace, name), class_names(self._cache.workspace, name)
+        rows = read_labels(self._cache.workspace, name)
+        classes = class_names(self._cache.workspace, name)
         if split is not None:
             if not split_names(rows):
                 raise InputError(f"The labels {name!r} have no splits, so leave `split` out.")
@@ -253,8 +257,10 @@ def _class_number(label: int | str, classes: list[str]) -> int:
 
 def _as_array(ids: Iterable[str]) -> pa.Array:
     with suppress(pa.ArrowException):
-        if not isinstance(ids, str) and not (array := pa.array(list(ids), pa.string())).null_count:
-            return array
+        if not isinstance(ids, str):
+            array = pa.array(list(ids), pa.string())
+            if not array.null_count:
+                return array
     raise InputError(
         "Ids are strings, and several come in a list: '007' is not 7. With pandas, read them with dtype=str."
     )

@@ -102,7 +102,8 @@ def default_embeddings() -> dict[str, Embedding]:
 
 def _explain(name: str, embeddings: Mapping[str, Embedding], blocks: Mapping[str, Block]) -> str:
     possible = default_embeddings() | dict(embeddings)
-    if (block := available_blocks(possible).get(name)) and block.embedding:
+    block = available_blocks(possible).get(name)
+    if block and block.embedding:
         return f"The cache has no {name!r} yet: run `{possible[block.embedding].command}`."
     first, _, second = name.partition("-")
     if first in possible and (second == "incongruity" or second in blocks):

@@ -45,7 +45,8 @@ class Selection:
 
     def __repr__(self) -> str:
         dropped = f"; {len(self.dropped):,} dropped for lack of vectors" if self.dropped else ""
-        templates = f" on {count:,} templates" if (count := count_templates(self._memes)) else ""
+        count = count_templates(self._memes)
+        templates = f" on {count:,} templates" if count else ""
         return f"Selection of {len(self):,} memes{templates}{dropped}"
 
     def drop_missing(self, recipe: str) -> "Selection":
@@ -58,7 +59,8 @@ class Selection:
         []
         """
         complete = self._recipe(recipe).covers(self._cache, self._memes["meme_id"])
-        if lost := self._memes["meme_id"].filter(~complete).to_pylist():
+        lost = self._memes["meme_id"].filter(~complete).to_pylist()
+        if lost:
             warnings.warn(
                 f"Dropped {len(lost):,} of {len(self):,} memes without a vector: {some_of(lost)}.", stacklevel=2
             )

@@ -45,7 +45,8 @@ class TypedSample(Sample):
         self._image = image
 
     def vectors(self, embedding: str, view: str) -> Vectors:
-        if (column := VIEWS[view].image) and self.memes[column].null_count:
+        column = VIEWS[view].image
+        if column and self.memes[column].null_count:
             raise InputError(f"{embedding} looks at the {view}, which a typed caption alone does not have.")
         inputs = [(row["text"], row["image_id"]) for row in VIEWS[view].inputs(self.ids, self.memes).to_pylist()]
         return embed_typed(self.cache.workspace, self._embeddings[embedding], inputs, self._image)

@@ -52,7 +52,8 @@ def _flag(name: str, field: FieldInfo) -> Flag:
 
 
 def _parameter(name: str, field: FieldInfo) -> Parameter:
-    flag, kind = _flag(name, field), _plain_type(field.annotation)
+    flag = _flag(name, field)
+    kind = _plain_type(field.annotation)
     default: Any = Parameter.empty if field.is_required() else field.default
     if kind == list[str] and not field.is_required():
         default = list(map(str, field.default)) or None

@@ -68,7 +68,8 @@ def _encoder(value: str, info: ValidationInfo) -> str:
 
 
 def _checkpoint(value: Any, info: ValidationInfo) -> str:
-    if not (text := str(value).strip()):
+    text = str(value).strip()
+    if not text:
         raise ValueError("give a hub name or a folder")
     return folder_or_hub_name(text, _base(info))
 
@@ -98,7 +99,8 @@ def one_or_many(value: Any) -> Any:
 
 def _locations(value: Any, info: ValidationInfo) -> str | tuple[str, ...]:
     several = value if isinstance(value, list | tuple) else [value]
-    if not (locations := tuple(dict.fromkeys(_location(each, info) for each in several))):
+    locations = tuple(dict.fromkeys(_location(each, info) for each in several))
+    if not locations:
         raise ValueError("give at least one path")
     return locations if len(locations) > 1 else locations[0]
 
@@ -108,7 +110,8 @@ def _pairs(form: str, value: Any) -> Any:
         return {str(key): str(each) if isinstance(each, int) else each for key, each in value.items()}
     if not isinstance(value, list | tuple):
         return value
-    if odd := [pair for pair in value if "=" not in str(pair)]:
+    odd = [pair for pair in value if "=" not in str(pair)]
+    if odd:
         raise ValueError(f"{odd[0]!r} is not of the form {form}")
     return dict(str(pair).split("=", 1) for pair in value)
 
@@ -161,7 +164,8 @@ class Settings(BaseModel):
         """Returns, by setting, the files and folders that the step reads, writes, or loads weights from."""
         found = {}
         for name, field in type(self).model_fields.items():
-            if _path_kind(field) == kind and (values := one_or_many(getattr(self, name))):
+            if _path_kind(field) == kind:
+                values = one_or_many(getattr(self, name))
                 if kind == "checkpoint":
                     sources = (value if Path(value).is_absolute() else value.partition("=")[2] for value in values)
                     values = [source for source in sources if Path(source).is_absolute()]
@@ -204,7 +208,8 @@ def parse_settings(
     except ValidationError as error:
         problems = []
         for problem in sorted(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden"):
-            field, message = str((problem["loc"] or [""])[0]), problem["msg"].removeprefix("Value error, ")
+            field = str((problem["loc"] or [""])[0])
+            message = problem["msg"].removeprefix("Value error, ")
             if not field:
                 problems.append(f"{message}.")
             elif problem["type"] == "extra_forbidden":

@@ -41,12 +41,18 @@ class Tracker:
     """
 
     def __init__(self, workspace: Workspace, job: str, record: Record, insist_seconds: float = 0) -> None:
-        self.id, self.record = job, record
-        self._workspace, self._insist_seconds = workspace, insist_seconds
+        self.id = job
+        self.record = record
+        self._workspace = workspace
+        self._insist_seconds = insist_seconds
         self._step: StepProgress | None = None
         self._since = time.monotonic() - record.seconds
-        self._has_workspace = self._is_over = self._is_handed_over = False
-        self._lock, self._wake, self._opened = threading.RLock(), threading.Event(), ExitStack()
+        self._has_workspace = False
+        self._is_over = False
+        self._is_handed_over = False
+        self._lock = threading.RLock()
+        self._wake = threading.Event()
+        self._opened = ExitStack()
         self._keeper = threading.Thread(target=self._keep, args=(threading.get_ident(),), daemon=True)
 
     @staticmethod
@@ -84,7 +90,8 @@ class Tracker:
 
     def begin_step(self, place: int) -> None:
         with self._lock:
-            self._step = self.record.steps[place] = StepProgress(self.record.steps[place].step, "running")
+            self._step = StepProgress(self.record.steps[place].step, "running")
+            self.record.steps[place] = self._step
         if self._keeper.is_alive():
             self._wake.set()  # a driver that is started again leaves out the steps that are on record as done
 
@@ -104,7 +111,8 @@ class Tracker:
         """Stops writing, and leaves the record open for a driver that is about to start."""
         with self._lock:
             self._is_over = True
-            self._is_handed_over, self.record.note = True, "Starting."
+            self._is_handed_over = True
+            self.record.note = "Starting."
         self._wake.set()
         self._keeper.join()
         self._save(grace=_STARTING_SECONDS)
@@ -126,7 +134,8 @@ class Tracker:
         if self._step and self._step.state == "running":
             self._step.state = state
         if not error and any(step.state != "done" for step in record.steps):
-            state, record.note = "failed", record.note or WORK_LEFT
+            state = "failed"
+            record.note = record.note or WORK_LEFT
         record.state = state
 
     def _keep(self, thread: int) -> None:
@@ -167,7 +176,8 @@ class Tracker:
                 del record.log[: runs.PAGE_LINES]
                 record.log_pages += 1
         with self._lock:
-            record.beat, record.seconds = Beat.now(grace), round(time.monotonic() - self._since, 3)
+            record.beat = Beat.now(grace)
+            record.seconds = round(time.monotonic() - self._since, 3)
             data = record.as_bytes()
         self._workspace.write(runs.record_key(self.id), data)
 
@@ -195,10 +205,12 @@ class _ToLog(logging.Handler):
     """Gives each message to the job of the thread that logs it."""
 
     def emit(self, record: logging.LogRecord) -> None:
-        if tracker := _current.get():
+        tracker = _current.get()
+        if tracker:
             tracker.say(("Warning: " if record.levelno >= logging.WARNING else "") + record.getMessage())
         # Python prints warnings for a program that has no handlers, and this one must not end that.
-        ours, fallback = logging.getLogger("memetrics"), logging.lastResort
+        ours = logging.getLogger("memetrics")
+        fallback = logging.lastResort
         is_alone = ours.handlers == [self] and not (ours.propagate and logging.root.handlers)
         if is_alone and fallback and record.levelno >= fallback.level:
             fallback.handle(record)

@@ -26,7 +26,8 @@ def given_verdicts(
     output: str | None, file: str | None, entries: Sequence[Entry], dataset_of: DatasetOf = None
 ) -> Corrections:
     """Returns the verdicts in a `file` of corrections, and the edits to the `output` that this run will replace."""
-    edits, listed = _edits_in(output, entries, dataset_of), _listed_in(file, entries, dataset_of)
+    edits = _edits_in(output, entries, dataset_of)
+    listed = _listed_in(file, entries, dataset_of)
     for entry in (entry for entry, verdict in edits.items() if listed.get(entry, verdict) != verdict):
         raise InputError(
             f"{quoted(entry.name)} was edited to {edits[entry]} in {output}, and is {listed[entry]} in {file}. Make "
@@ -46,7 +47,8 @@ def _listed_in(url: str | None, entries: Sequence[Entry], dataset_of: DatasetOf)
 
 
 def _edits_in(url: str | None, entries: Sequence[Entry], dataset_of: DatasetOf) -> Corrections:
-    if not (url and (file := find_file(url)) and file.size):
+    file = find_file(url) if url else None
+    if not (url and file and file.size):
         return {}
     table = open_table(url, _FIELDS)
     is_ours = {"file", "verdict", "corrected_from"} <= table.columns.keys()
@@ -69,12 +71,15 @@ def _placed(table: Table, entries: Sequence[Entry], dataset_of: DatasetOf, *, on
     corrections: Corrections = {}
     for row in table.rows:
         cells = table.cells(row)
-        where, name, typed = f"{table.file}, line {row.line}", cells["file"], cells["verdict"]
+        where = f"{table.file}, line {row.line}"
+        name = cells["file"]
+        typed = cells["verdict"]
         if row.problem:
             raise InputError(f"{where}: {row.problem}.")
         if not typed or not _is_persons(cells, only_edits=only_edits):
             continue
-        if (verdict := spellings.get(typed.casefold())) is None:
+        verdict = spellings.get(typed.casefold())
+        if verdict is None:
             raise InputError(f"{where}: {quoted(typed)} is no verdict. {suggest(typed, VERDICTS)}")
         meant = by_name.get(plain_name(name), [])
         if dataset_of and cells.get("dataset"):

@@ -78,7 +78,8 @@ def latest_jobs(workspace: Workspace, *, everything: bool = False) -> list[JobSt
 
 def job_states(workspace: Workspace, jobs: Sequence[str]) -> list[JobState]:
     """Returns each job's state. It takes two beats' time if one of them has fallen silent in the last day."""
-    look, started = partial(_look, workspace), time.monotonic()
+    look = partial(_look, workspace)
+    started = time.monotonic()
     first = dict(zip(jobs, workspace.concurrently(look, jobs), strict=True))
     states = {job: _judge(job, first[job], first[job]) for job in jobs}
 
@@ -109,7 +110,8 @@ def _is_recent(beat: Beat) -> bool:
 
 
 def _judge(job: str, first: _Look, latest: _Look) -> JobState:
-    record, hold = latest.record, latest.hold
+    record = latest.record
+    hold = latest.hold
     state = partial(JobState, job, record)
     if record and record.state and record.state != "running":
         return state(record.state, record.error or record.note)

@@ -44,7 +44,8 @@ def is_archive(url: str) -> bool:
 
 def files_in(url: str) -> dict[str, File] | None:
     """Returns the files of a folder or an archive, by relative path. Any other file gives None."""
-    if file := find_file(url):
+    file = find_file(url)
+    if file:
         return list_members(file) if is_archive(url) else None
     if not is_folder(url):
         raise InputError(f"There is no file or folder {url}. Check the path.")
@@ -56,7 +57,8 @@ def list_members(archive: File) -> dict[str, File]:
     expanded = 0
     with open_file(archive.url) as file, naming_damage(archive.url, ValueError, RecursionError):
         for written, size, place in (_in_zip if _is_zip(file) else _in_tar)(file, archive.url):
-            check_expansion(archive.url, archive.size, expanded := expanded + size + _BYTES_A_NAME + len(written))
+            expanded = expanded + size + _BYTES_A_NAME + len(written)
+            check_expansion(archive.url, archive.size, expanded)
             name = posixpath.normpath(written.replace("\\", "/")).lstrip("/")
             if name.split("/")[0] == "..":
                 raise InputError(
@@ -115,7 +117,9 @@ class _HeadersOnly:
     """Keeps tarfile from reading a header of any size that the archive claims."""
 
     def __init__(self, stream: IO[bytes]) -> None:
-        self._stream, self.seek, self.tell = stream, stream.seek, stream.tell
+        self._stream = stream
+        self.seek = stream.seek
+        self.tell = stream.tell
 
     def read(self, size: int) -> bytes:
         if not 0 <= size <= _LONGEST_HEADER:
@@ -177,8 +181,8 @@ def batches_to_read(items: Iterable[Item], size: int, file_of: Callable[[Item], 
 
 def require_few_tables(tables: Sequence[File]) -> None:
     """Each table opens its archive anew, so very many would take quadratic time."""
-    if len(tables) > _MOST_TABLES and isinstance(first := tables[0], Member):
-        raise InputError(f"{first.archive} holds more than {_MOST_TABLES} tables. Unpack it, and name the folder.")
+    if len(tables) > _MOST_TABLES and isinstance(tables[0], Member):
+        raise InputError(f"{tables[0].archive} holds more than {_MOST_TABLES} tables. Unpack it, and name the folder.")
 
 
 def _position(file: File) -> tuple[str, int, str]:

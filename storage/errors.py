@@ -86,7 +86,8 @@ def suggest(name: str, known: Iterable[str]) -> str:
     """Returns a sentence that names the likeliest intended word, or else the choices."""
     choices = sorted(known)
     folded = {choice.casefold(): choice for choice in choices}
-    if close := difflib.get_close_matches(str(name).casefold(), folded, n=1):
+    close = difflib.get_close_matches(str(name).casefold(), folded, n=1)
+    if close:
         return f"Did you mean {folded[close[0]]!r}?"
     return f"Choose from {some_of(choices, 12)}." if choices else "There are none yet."
 

@@ -63,7 +63,8 @@ def shared_lease(workspace: Workspace, name: str) -> Iterator[None]:
 @contextmanager
 def sole_lease(workspace: Workspace, name: str) -> Iterator[None]:
     """Waits until nobody holds the `shared_lease` of this name, and keeps it from all until the `with` ends."""
-    _outwait(workspace, sharers := f"leases/{name}-shared")  # first without the lease, which would hold up newcomers
+    sharers = f"leases/{name}-shared"
+    _outwait(workspace, sharers)  # first without the lease, which would hold up newcomers
     with lease(workspace, name):
         _outwait(workspace, sharers)
         yield
@@ -81,14 +82,16 @@ def _heartbeat() -> bytes:
 
 @contextmanager
 def _kept_alive(workspace: Workspace, key: str) -> Iterator[None]:
-    finished, pause = threading.Event(), lease_seconds() / 4
+    finished = threading.Event()
+    pause = lease_seconds() / 4
 
     def keep_alive() -> None:
         while not finished.wait(pause):
             with suppress(StorageError):
                 workspace.write(key, _heartbeat())
 
-    (keeper := threading.Thread(target=keep_alive, daemon=True)).start()
+    keeper = threading.Thread(target=keep_alive, daemon=True)
+    keeper.start()
     try:
         yield
     finally:
@@ -100,7 +103,8 @@ class _Watch:
     """Tells when claims have run out. That is judged by our own clock, so skew does not matter."""
 
     def __init__(self, folder: str) -> None:
-        self._folder, self._has_spoken = folder, False
+        self._folder = folder
+        self._has_spoken = False
         self._first_seen: dict[_Claim, float] = {}
 
     def is_over(self, claim: _Claim) -> bool:
@@ -123,14 +127,16 @@ def _read(workspace: Workspace, key: str) -> _Claim:
 def _newest(workspace: Workspace, folder: str) -> tuple[list[str], _Claim]:
     """Returns the keys of a lease's claims, and the one that counts."""
     while keys := workspace.keys(folder):
-        if (claim := _read(workspace, keys[-1])).seconds or workspace.keys(folder) == keys:  # or it was just replaced
+        claim = _read(workspace, keys[-1])
+        if claim.seconds or workspace.keys(folder) == keys:  # or it was just replaced
             return keys, claim
     return [], _Claim()
 
 
 def _acquire(workspace: Workspace, folder: str) -> str:
     """Creates the next numbered claim."""
-    watch, ours = _Watch(folder), _heartbeat()
+    watch = _Watch(folder)
+    ours = _heartbeat()
     while True:
         claims, current = _newest(workspace, folder)
         if watch.is_over(current):
@@ -146,6 +152,7 @@ def _acquire(workspace: Workspace, folder: str) -> str:
 def _outwait(workspace: Workspace, folder: str) -> None:
     watch = _Watch(folder)
     while keys := workspace.keys(folder):
-        for key in (over := [key for key in keys if watch.is_over(_read(workspace, key))]):
+        over = [key for key in keys if watch.is_over(_read(workspace, key))]
+        for key in over:
             workspace.delete(key)
         time.sleep(_POLL_SECONDS * (over != keys))

@@ -45,7 +45,8 @@ def _json_pieces(value: Any) -> Iterator[str]:
     if isinstance(value, tuple):
         yield "["
         for place, each in enumerate(value):
-            yield ", " * bool(place)
+            if place:
+                yield ", "
             yield from _json_pieces(each)
         yield "]"
     elif isinstance(value, pa.Table):
@@ -56,7 +57,9 @@ def _json_pieces(value: Any) -> Iterator[str]:
     elif isinstance(value, pa.ChunkedArray):
         yield "["
         for start in range(0, len(value), _ROW_GROUP_ROWS):
-            yield ", " * bool(start) + json.dumps(value.slice(start, _ROW_GROUP_ROWS).to_pylist())[1:-1]
+            if start:
+                yield ", "
+            yield json.dumps(value.slice(start, _ROW_GROUP_ROWS).to_pylist())[1:-1]
         yield "]"
     else:
         yield json.dumps(value, sort_keys=True)
@@ -94,7 +97,9 @@ def read_parquets(workspace: Workspace, keys: Sequence[str]) -> list[pa.Table]:
 
 def edit_parquet(workspace: Workspace, key: str, edit: Callable[[pa.Table], pa.Table]) -> None:
     """Replaces a table with what `edit` makes of it, if that differs. Its note stays."""
-    if not (edited := edit(table := read_parquet(workspace, key))).equals(table):
+    table = read_parquet(workspace, key)
+    edited = edit(table)
+    if not edited.equals(table):
         workspace.write(key, parquet_bytes(edited, read_note(workspace, key)))
 
 

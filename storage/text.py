@@ -47,7 +47,8 @@ class Text:
 
 def decode(data: bytes, file: str, encoding: str | None = None) -> Text:
     """Returns the text in the given encoding, or else the likeliest. A byte that does not fit it raises."""
-    name, notes = encoding or _likeliest(data), []
+    name = encoding or _likeliest(data)
+    notes = []
     if not encoding and name not in _UNICODE:
         _refuse_damaged_utf8(data, file)
         words = _first_words_beyond_ascii(data, name)
@@ -67,7 +68,8 @@ def _likeliest(data: bytes) -> str:
 
 def _first_words_beyond_ascii(data: bytes, encoding: str) -> str:
     """Quotes words that depend on the encoding, so that a wrong guess shows."""
-    start = first.start() if (first := re.search(rb"[\x80-\xff]", data)) else 0
+    first = re.search(rb"[\x80-\xff]", data)
+    start = first.start() if first else 0
     around = data[max(0, start - 12) : start + 1000].decode(encoding, "ignore")
     return ", ".join(map(repr, re.findall(r"\w{0,12}[^\x00-\x7f]\w{0,12}", around)[:3]))
 
@@ -80,11 +82,13 @@ def _refuse_damaged_utf8(data: bytes, file: str) -> None:
 
 
 def _check(data: bytes, encoding: str, file: str) -> None:
-    decoder, lines = codecs.getincrementaldecoder(encoding)(), 0
+    decoder = codecs.getincrementaldecoder(encoding)()
+    lines = 0
     try:
         for start in range(0, len(data), _CHUNK):
             chunk = decoder.decode(data[start : start + _CHUNK], start + _CHUNK >= len(data))
-            if (lines := lines + chunk.count("\n") + chunk.count("\r") - chunk.count("\r\n")) > MAX_LINES:
+            lines = lines + chunk.count("\n") + chunk.count("\r") - chunk.count("\r\n")
+            if lines > MAX_LINES:
                 raise InputError(f"{file} has more than {MAX_LINES:,} lines. Cut it into parts.")
     except UnicodeError as error:
         lines += error.object.count(b"\n", 0, error.start) if isinstance(error, UnicodeDecodeError) else 0

@@ -40,5 +40,6 @@ def _worth_of_a_look(fit: Logit, candidates: Flags, tail: float) -> np.ndarray:
 
 def tails(values: np.ndarray, tail: float) -> tuple[Ints, Ints]:
     """Returns the positions of the lowest `tail` share of the values, and those of the highest."""
-    order, count = np.argsort(values, kind="stable"), max(1, int(len(values) * tail))
+    order = np.argsort(values, kind="stable")
+    count = max(1, int(len(values) * tail))
     return order[:count], order[-count:]

@@ -38,8 +38,10 @@ def review_annotators(judgments: Judgments) -> list[Annotator]:
         return per_item(judgments.annotator, people, values.reshape(len(judgments), -1).sum(axis=1))
 
     gaps = implied_gaps(judgments, _others_scores(judgments))
-    agreeing, pairs = (gaps > 0).sum(axis=1), (np.abs(gaps) > 0).sum(axis=1)
-    agreement, counts = ratio(per_person(agreeing), per_person(pairs)), per_person(np.ones(len(judgments)))
+    agreeing = (gaps > 0).sum(axis=1)
+    pairs = (np.abs(gaps) > 0).sum(axis=1)
+    agreement = ratio(per_person(agreeing), per_person(pairs))
+    counts = per_person(np.ones(len(judgments)))
     anchors = per_person(np.vectorize(lambda words: len(words or ()), [int])(judgments.anchors))
     stops = per_person(
         np.vectorize(lambda words: sum(map(_STOP_WORDS.__contains__, words or ())), [int])(judgments.anchors)

@@ -97,7 +97,8 @@ def reliability(judgments: Judgments, items: Flags) -> Reliability | None:
     sums, squares = (per_item(judgments.shown, len(items), each)[usable] for each in (residuals, residuals**2))
     looks = looks[usable]
     # The mean product of two looks at an item estimates its true score squared, free of noise.
-    true, seen = ratio(sums**2 - squares, looks * (looks - 1)), (sums / looks) ** 2
+    true = ratio(sums**2 - squares, looks * (looks - 1))
+    seen = (sums / looks) ** 2
     if len(looks) < 2:
         return None
     if seen.mean() < 1e-12:

@@ -62,9 +62,14 @@ class Repeats:
         return range(-(-self.rules.splits // _SPLITS_PER_BATCH))
 
     def __call__(self, batch: int) -> "Batch":
-        judgments, rules = self.judgments, self.rules
-        rng, splitter, shuffler = np.random.default_rng([rules.seed, batch]), Splitter(judgments), Shuffler(judgments)
-        tally, real, shuffled = Tally(judgments), [], []
+        judgments = self.judgments
+        rules = self.rules
+        rng = np.random.default_rng([rules.seed, batch])
+        splitter = Splitter(judgments)
+        shuffler = Shuffler(judgments)
+        tally = Tally(judgments)
+        real = []
+        shuffled = []
         for _ in range(batch, rules.splits, len(self.batches)):
             halves = splitter.by_task(rng), splitter.within_tuples(rng) if splitter.has_repeats else None
             real.append(measure(tally, self.items, rules.threshold, *halves))
@@ -101,17 +106,21 @@ def analyze_with(
 ) -> tuple[Findings, pd.DataFrame]:
     """Returns the findings, and the kept items' scores and labels. `run` gives each batch's results, in order."""
     processed = post_process(raw, rules)
-    judgments, items = processed.judgments, processed.kept
-    if adaptive := bool(judgments.adaptive.any() and not judgments.adaptive.all()):
+    judgments = processed.judgments
+    items = processed.kept
+    adaptive = bool(judgments.adaptive.any() and not judgments.adaptive.all())
+    if adaptive:
         # Later tuples, and so an item's number of annotators, depend on earlier answers. A shuffle cannot mimic that.
         judgments = judgments[~judgments.adaptive]
         items = processed.english & np.isin(np.arange(len(items)), judgments.shown)
     batches = list(run(Repeats(judgments, items, rules)))
-    real, shuffled = [s for batch in batches for s in batch.real], [s for batch in batches for s in batch.shuffled]
+    real = [s for batch in batches for s in batch.real]
+    shuffled = [s for batch in batches for s in batch.shuffled]
     figures = _figures(real) | {f"{name}_chance": value for name, value in _figures(shuffled).items()}
     curves = _curves(real) | {f"{name}_chance": curve for name, curve in _curves(shuffled).items()}
     p = p_value(Dispersion(judgments, items).observed, [value for batch in batches for value in batch.dispersions])
-    measured, has_signal = reliability(judgments, items), p <= ALPHA
+    measured = reliability(judgments, items)
+    has_signal = p <= ALPHA
     more = measured.judgments_for(rules.reliability, len(judgments)) if measured and has_signal else None
     scores = _labelled_scores(processed, rules, adaptive)
     findings = Findings(
@@ -168,7 +177,8 @@ def _labelled_scores(processed: PostProcessed, rules: Rules, adaptive: bool) -> 
     else:
         low, high = (np.flatnonzero(sign * scores["score"] >= rules.threshold) for sign in (-1, 1))
     label = np.full(len(scores), np.nan)
-    label[low], label[high] = 0, 1
+    label[low] = 0
+    label[high] = 1
     return scores.assign(label=pd.array(label, "Int8"))[scores.index.isin(items[processed.kept])]
 
 

@@ -59,8 +59,10 @@ def compare_groups(
     looks["pull"] = weight * (looks["outcome"] - looks["group"].map(means))
 
     def estimate(signs: dict[str, int]) -> tuple[float, Interval | None]:
-        value, own = sum(sign * means[name] for name, sign in signs.items()), looks[looks["group"].isin(signs)]
-        if (fewest := items[list(signs)].min()) < 2:
+        value = sum(sign * means[name] for name, sign in signs.items())
+        own = looks[looks["group"].isin(signs)]
+        fewest = items[list(signs)].min()
+        if fewest < 2:
             return float(value), None
         margin = _margin(own.assign(pull=own["pull"] * own["group"].map(signs)), fewest)
         return float(value), (float(value - margin), float(value + margin))
@@ -82,8 +84,10 @@ def _margin(looks: pd.DataFrame, fewest_items: int) -> float:
         totals: Floats = looks.groupby(list(keys))["pull"].sum().to_numpy()
         return float(totals @ totals)
 
-    total, freedom = variance("item") * fewest_items / (fewest_items - 1), fewest_items - 1
-    if (people := looks["person"].nunique()) > 1:
+    total = variance("item") * fewest_items / (fewest_items - 1)
+    freedom = fewest_items - 1
+    people = looks["person"].nunique()
+    if people > 1:
         total += max(0, variance("person") * people / (people - 1) - variance("item", "person"))
         freedom = min(freedom, people - 1)
     return float(t.ppf(0.975, freedom) * total**0.5)

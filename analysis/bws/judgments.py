@@ -80,7 +80,8 @@ class Judgments:
         """
         rows = [list(map(str, row)) for row in (tuples.to_numpy() if isinstance(tuples, pd.DataFrame) else tuples)]
         people = [None] * len(rows) if annotators is None else list(map(str, annotators))
-        bests, worsts = list(map(str, best)), list(map(str, worst))
+        bests = list(map(str, best))
+        worsts = list(map(str, worst))
         if not len(rows) == len(bests) == len(worsts) == len(people):
             raise InputError("The tuples, their choices and their annotators must be equally many.")
         answers = []
@@ -109,7 +110,8 @@ def judgments_of(answers: Sequence[Answer]) -> Judgments:
     shown = np.full((len(answers), sizes.max()), -1)
     codes, items = pd.Index(list(chain.from_iterable(each.items for each in answers))).factorize(sort=True)
     shown[np.arange(sizes.max()) < sizes[:, None]] = codes
-    not_english, anchors = np.zeros(shown.shape, bool), np.full(shown.shape, None)
+    not_english = np.zeros(shown.shape, bool)
+    anchors = np.full(shown.shape, None)
     for row, answer in enumerate(answers):
         for place, understanding in enumerate(answer.understanding):
             not_english[row, place] = understanding == NOT_ENGLISH

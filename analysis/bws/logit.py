@@ -36,7 +36,8 @@ def fit_logit(shown: Ints, best: Ints, worst: Ints, items: int, spread: float | 
 
 class _Likelihood:
     def __init__(self, shown: Ints, best: Ints, worst: Ints, items: int) -> None:
-        winners, losers = at(shown, best), at(shown, worst)
+        winners = at(shown, best)
+        losers = at(shown, worst)
         telling = winners != losers
         # Positions come first, which makes the sums over a tuple contiguous.
         self._shown = np.ascontiguousarray(shown[telling].T)
@@ -56,7 +57,8 @@ class _Likelihood:
     def _chances(self, utility: Floats) -> tuple[Floats, Floats, Floats]:
         # The appended 0 is what the padding, -1, picks.
         up, down = (np.append(np.exp(sign * utility), 0)[self._shown] for sign in (1, -1))
-        ups, downs = up.sum(axis=0), down.sum(axis=0)
+        ups = up.sum(axis=0)
+        downs = down.sum(axis=0)
         total = ups * downs - self._sizes
         return up * (downs - down) / total, down * (ups - up) / total, total
 

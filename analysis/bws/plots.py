@@ -37,7 +37,8 @@ def agreement(findings: Findings) -> Figure:
     figure, row = panels(2, 3.2)
     for axes, (name, title) in zip(row, {"paper": "As the paper", "held_out": "Held out"}.items(), strict=True):
         for key, label, color in [(name, "answers", BLUE), (f"{name}_chance", "shuffled", ORANGE)]:
-            share, pairs = np.array(findings.curves[key].agreement, float), np.array(findings.curves[key].pairs)
+            share = np.array(findings.curves[key].agreement, float)
+            pairs = np.array(findings.curves[key].pairs)
             known = ~np.isnan(share)
             stderr = np.sqrt(share[known] * (1 - share[known]) / pairs[known])
             axes.errorbar(_GAPS[known], share[known], stderr, fmt=".-", color=color, elinewidth=0.7, label=label)
@@ -71,11 +72,13 @@ def halves(findings: Findings) -> Figure:
         grid = np.array(findings.grids[name])
         shades = ScalarMappable(Normalize(0, grid.max() or 1), "Oranges" if "chance" in name else "Blues")
         for (first, second), count in np.ndenumerate(grid):
-            middle, shade = (_MIDDLES[first], _MIDDLES[second]), shades.to_rgba(count)
+            middle = (_MIDDLES[first], _MIDDLES[second])
+            shade = shades.to_rgba(count)
             axes.add_patch(RegularPolygon(middle, 6, radius=0.2, facecolor=shade, edgecolor=GREY, linewidth=0.3))
         key = axes.inset_axes((0.05, -0.42, 0.9, 0.06))
         figure.colorbar(shades, key, orientation="horizontal", label="Items in a cell", ticks=MaxNLocator(3))
-        spearman = "too few" if (value := findings.split_half[name]) is None else f"Spearman {value:z.2f}"
+        value = findings.split_half[name]
+        spearman = "too few" if value is None else f"Spearman {value:z.2f}"
         axes.set_title(f"{title}\n{spearman}", fontsize="medium", color=INK)
         axes.set(
             xlabel="Half A", xlim=(-1.03, 1.03), ylim=(-1.03, 1.03), xticks=[-1, 0, 1], yticks=[-1, 0, 1], aspect=1

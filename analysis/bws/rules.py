@@ -47,7 +47,8 @@ def post_process(raw: Judgments, rules: Rules) -> PostProcessed:
             f"No judgment is left: {too_fast.sum():,} took {rules.min_seconds:g} s a question or less, and "
             f"{raw.failed_check.sum():,} failed an attention check. Lower --min-seconds, or collect more."
         )
-    annotators, foreign = _annotators_per_item(judgments), called_not_english(judgments)
+    annotators = _annotators_per_item(judgments)
+    foreign = called_not_english(judgments)
     english = ~foreign & (annotators > 0)
     kept = english & (annotators >= rules.min_annotators)
     if not kept.any():

@@ -68,7 +68,8 @@ def score(judgments: Judgments) -> pd.DataFrame:
         },
         index=judgments.items.rename("item"),
     )
-    if any(anchors := _anchors(judgments)):
+    anchors = _anchors(judgments)
+    if any(anchors):
         table["anchors"] = anchors
     return table[shown > 0].sort_values(["score", "utility"], ascending=False)
 

@@ -59,5 +59,7 @@ def _adaptive_estimate(truth: Floats, budget: int, noise: float, tail: float, rn
         count = min(per_round, budget - len(tuples))
         more = next_tuples(tuples, best, worst, np.ones(len(truth), bool), count, tail, rng)
         more_best, more_worst = choose(more, truth, noise, rng)
-        tuples, best, worst = np.r_[tuples, more], np.r_[best, more_best], np.r_[worst, more_worst]
+        tuples = np.r_[tuples, more]
+        best = np.r_[best, more_best]
+        worst = np.r_[worst, more_worst]
     return fit_logit(tuples, best, worst, len(truth)).utility

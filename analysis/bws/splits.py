@@ -54,9 +54,12 @@ def _tuple_numbers(judgments: Judgments) -> Ints:
 
 
 def measure(tally: Tally, items: Flags, threshold: float, half: Flags, tuple_half: Flags | None) -> Split:
-    judgments, whole, (first, second) = tally.judgments, tally.scores, tally.halves(half)
+    judgments = tally.judgments
+    whole = tally.scores
+    (first, second) = tally.halves(half)
     both = items & ~np.isnan(first) & ~np.isnan(second)
-    refined, selected = items & (np.abs(whole) >= threshold), both & (np.abs(first) >= threshold)
+    refined = items & (np.abs(whole) >= threshold)
+    selected = both & (np.abs(first) >= threshold)
     confirmed = selected & (np.sign(first) * second >= threshold)
     figures = {
         "all": spearman(first[both], second[both]),
@@ -105,7 +108,9 @@ def implied_gaps(judgments: Judgments, seen: Floats) -> Floats:
 
     `seen` holds the score of each item shown. The best beats every other item, and the rest beat the worst.
     """
-    places, best, worst = np.arange(seen.shape[1]), judgments.best[:, None], judgments.worst[:, None]
+    places = np.arange(seen.shape[1])
+    best = judgments.best[:, None]
+    worst = judgments.worst[:, None]
     absent = (judgments.shown < 0) | (places == best) | (best == worst)
     below_best = np.where(absent, np.nan, at(seen, judgments.best)[:, None] - seen)
     above_worst = np.where(absent | (places == worst), np.nan, seen - at(seen, judgments.worst)[:, None])

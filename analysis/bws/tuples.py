@@ -14,7 +14,8 @@ TUPLE_SIZE = 4
 TUPLES_PER_TASK = 3
 PAPER_TUPLES_PER_ITEM = 1.5
 
-_TWICE_IN_A_TUPLE, _TWICE_IN_A_TASK = 10**9, 1.5
+_TWICE_IN_A_TUPLE = 10**9
+_TWICE_IN_A_TASK = 1.5
 _PATIENCE = 20_000
 _ATTEMPTS = 200
 
@@ -58,14 +59,17 @@ class _Draft:
 
     def improve(self, rng: random.Random) -> None:
         slots = [(row, place) for row in range(len(self.tuples)) for place in range(TUPLE_SIZE)]
-        faulty, in_vain = slots, 0
+        faulty = slots
+        in_vain = 0
         while in_vain < min(_PATIENCE, 100 * len(slots)):
             # Only a fault's own slot is watched for speed, so all are checked before the end.
-            if not (faulty := list(filter(self._is_faulty, faulty)) or list(filter(self._is_faulty, slots))):
+            faulty = list(filter(self._is_faulty, faulty)) or list(filter(self._is_faulty, slots))
+            if not faulty:
                 return
             for row, place in faulty:
                 other = rng.randrange(len(self.tuples))
-                if (change := self._swap(row, other, place)) > 0:
+                change = self._swap(row, other, place)
+                if change > 0:
                     self._swap(row, other, place)
                 in_vain = 0 if change < 0 else in_vain + 1
 
@@ -81,7 +85,8 @@ class _Draft:
         return [_pair(items[place], other) for at, other in enumerate(items) if at != place]
 
     def _swap(self, first: int, second: int, place: int) -> float:
-        one, other = self.tuples[first][place], self.tuples[second][place]
+        one = self.tuples[first][place]
+        other = self.tuples[second][place]
         return self._put(first, place, other) + self._put(second, place, one)
 
     def _put(self, row: int, place: int, item: int) -> float:

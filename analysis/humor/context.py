@@ -44,9 +44,11 @@ class Lenders:
         With no others there is nothing to be like, and the most ordinary templates lend one each.
         """
         likeness = self._means @ (others if len(others) else self._means).mean(axis=0)
-        names, pool = list(self.captions), [others]
+        names = list(self.captions)
+        pool = [others]
         for place in np.argsort(-likeness, kind="stable"):
-            if (room := FEW - sum(map(len, pool))) <= 0:
+            room = FEW - sum(map(len, pool))
+            if room <= 0:
                 break
             if names[place] != template:
                 pool.append(self.captions[names[place]][: room if len(others) else 1])

@@ -18,9 +18,13 @@ def crowding(captions: Vectors, pool: Vectors, own: NDArray[np.intp]) -> Vectors
     """
     if len(pool) < 2:
         return np.zeros((len(captions), WIDTH), np.float32)
-    captions, pool, counts = unit(captions), unit(pool), np.minimum(_NEAREST, len(pool) - 1)
+    captions = unit(captions)
+    pool = unit(pool)
+    counts = np.minimum(_NEAREST, len(pool) - 1)
     theirs = np.vstack([_nearest(pool[rows], pool, rows, counts[-1])[2] for rows in in_runs(len(pool))])
-    bars, density, found = theirs[:, counts - 1], theirs[:, : counts[2]].mean(axis=1), []
+    bars = theirs[:, counts - 1]
+    density = theirs[:, : counts[2]].mean(axis=1)
+    found = []
     for rows in in_runs(len(captions)):
         likeness, places, cosines = _nearest(captions[rows], pool, own[rows], counts[-1])
         chosen_by = np.column_stack([np.count_nonzero(likeness >= bar - 1e-5, axis=1) for bar in bars.T])

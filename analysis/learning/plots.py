@@ -5,7 +5,9 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullLocator, PercentFormatter
 
-from ..plots import BLUE, GREY, ORANGE, panels
+from ..plots import BLUE, GREY, INK, ORANGE, panels, row_figure
+from .results import Results
+from .scores import fit_accuracies
 
 
 def reliability(bins: pd.DataFrame, class_name: str) -> Figure:
@@ -56,4 +58,27 @@ def _scatter(table: pd.DataFrame, x: str, y: str) -> Figure:
         if own.any():
             axes.scatter(table[x][own], table[y][own], area[own], color, alpha=0.55, linewidths=0, label=label)
     figure.legend(loc="outside upper right", ncols=2, frameon=False, fontsize="small")
+    return figure
+
+
+def accuracies(results: Results, predictions: pd.DataFrame) -> Figure:
+    """Draws every fit's accuracy, with each recipe's interval and its chance levels."""
+    figure, axes = row_figure(len(results.models) * 0.6 + 1.2)
+    scores = fit_accuracies(predictions[~predictions["shuffled"]])
+    recipes = list(results.models.values())
+    rows = np.arange(len(results.models))
+    jitter = np.random.default_rng(0)
+    for row, recipe in enumerate(results.models):
+        own = scores.xs(recipe).to_numpy()
+        label = None if row else "one fit"
+        axes.plot(own, row + jitter.uniform(-0.2, 0.2, len(own)), ".", color=BLUE, alpha=0.35, label=label)
+    axes.hlines(rows, *np.transpose([each.interval for each in recipes]), color=INK, label="95% interval")
+    axes.plot([each.accuracy for each in recipes], rows, "o", color=INK, label="mean")
+    axes.plot(np.array([each.shuffled for each in recipes], float), rows, "X", color=ORANGE, label="shuffled labels")
+    axes.axvline(results.majority, color=GREY, linestyle="--", label="largest class")
+    axes.set_yticks(rows, list(results.models))
+    axes.set_ylim(len(rows) - 0.5, -0.5)
+    axes.xaxis.set_major_formatter(PercentFormatter(1))
+    axes.set_xlabel("Accuracy on the scored memes")
+    figure.legend(loc="outside upper right", ncols=5, frameon=False, fontsize="small")
     return figure

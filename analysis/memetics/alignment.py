@@ -27,26 +27,31 @@ def placements(ours: Keypoints, theirs: Keypoints) -> Iterator[tuple[Transform, 
     if min(len(ours.places), len(theirs.places)) < MIN_INLIERS:
         return
     likeness = ours.descriptors.astype(np.float32) @ theirs.descriptors.astype(np.float32).T / 512**2
-    nearest, rows = likeness.argmax(axis=1), np.arange(len(likeness))
+    nearest = likeness.argmax(axis=1)
+    rows = np.arange(len(likeness))
     # Mutual neighbours, without Lowe's ratio test: comics repeat their panels.
     mutual = (likeness.argmax(axis=0)[nearest] == rows) & (likeness[rows, nearest] > _NEAR)
     target, first = np.unique(ours.places[mutual], axis=0, return_index=True)  # a point can have two orientations
     source = theirs.places[nearest[mutual]][first]
     for _ in range(_PLACEMENTS):
-        if len(source) < MIN_INLIERS or not (found := _consensus(source, target)):
+        found = _consensus(source, target) if len(source) >= MIN_INLIERS else None
+        if not found:
             return
         transform, inliers = found
         yield transform, target[inliers]
-        source, target = source[~inliers], target[~inliers]
+        source = source[~inliers]
+        target = target[~inliers]
 
 
 def _consensus(source: NDArray[np.float32], target: NDArray[np.float32]) -> tuple[Transform, Mask] | None:
     """Fits a map that moves, turns and scales, or also stretches if that explains clearly more of the points."""
-    best, needed = None, MIN_INLIERS
+    best = None
+    needed = MIN_INLIERS
     for estimate in (cv2.estimateAffinePartial2D, cv2.estimateAffine2D):
         transform, inliers = estimate(source, target, ransacReprojThreshold=_TOLERANCE, maxIters=1000)
         if transform is not None and inliers.sum() >= needed and _is_plausible(np.asarray(transform)):
-            best, needed = (np.asarray(transform, np.float64), inliers.ravel() > 0), 1.1 * inliers.sum() + 2
+            best = (np.asarray(transform, np.float64), inliers.ravel() > 0)
+            needed = 1.1 * inliers.sum() + 2
         needed = max(needed, MIN_INLIERS + 3)
     return best
 
@@ -115,7 +120,8 @@ class Overlay:
     @cached_property
     def _moments(self) -> tuple[Pixels, Pixels, Pixels]:
         ours, theirs = self.greys
-        our_mean, their_mean = cv2.blur(ours, _WINDOW), cv2.blur(theirs, _WINDOW)
+        our_mean = cv2.blur(ours, _WINDOW)
+        their_mean = cv2.blur(theirs, _WINDOW)
         return (
             np.sqrt(np.maximum(cv2.blur(ours * ours, _WINDOW) - our_mean**2, 0)),
             np.sqrt(np.maximum(cv2.blur(theirs * theirs, _WINDOW) - their_mean**2, 0)),

@@ -72,13 +72,15 @@ def _extent(comparison: Comparison) -> float:
 
 def _compare(ours: Picture, our_layout: Layout, theirs: Picture, their_layout: Layout) -> Comparison | None:
     overlays: list[Overlay] = []
-    shared, inliers = np.zeros((1, 1), bool), 0
+    shared = np.zeros((1, 1), bool)
+    inliers = 0
     for transform, points in placements(ours.keypoints, theirs.keypoints):
         overlay = Overlay(ours, theirs, transform)
         patch = _shared_patch(overlay, points * overlay.scale)
         if patch is not None and (patch & ~shared).sum() > 0.3 * patch.sum():
             overlays.append(overlay)
-            shared, inliers = shared | patch, inliers + len(points)
+            shared = shared | patch
+            inliers = inliers + len(points)
     if not overlays:
         return None
     first = overlays[0]
@@ -107,7 +109,8 @@ def _shared_patch(overlay: Overlay, points: NDArray[np.float32]) -> Mask | None:
     hull = np.zeros(overlay.agreeing.shape, np.uint8)
     cv2.fillConvexPoly(hull, cv2.convexHull(points.round().astype(np.int32)), 1)
     around = grown(hull, 7)
-    agreeing, judged = (around & overlay.agreeing).sum(), (around & overlay.visible & overlay.our_texture).sum()
+    agreeing = (around & overlay.agreeing).sum()
+    judged = (around & overlay.visible & overlay.our_texture).sum()
     if agreeing < max(1, _MIN_AGREEMENT * judged):
         return None
     _, labels, stats, _ = cv2.connectedComponentsWithStats(opened(closed(overlay.agreeing, 5), 13))
@@ -127,5 +130,6 @@ def _share(shared: Mask, overlay: Overlay, box: Box) -> float:
 def _region(shared: Mask) -> Region:
     """Returns the region around the shared detail, ignoring specks that agree by chance."""
     solid = opened(shared, 7) > 0
-    box, (height, width) = Box.around(solid if solid.any() else shared), shared.shape
+    box = Box.around(solid if solid.any() else shared)
+    (height, width) = shared.shape
     return box.left / width, box.top / height, box.right / width, box.bottom / height

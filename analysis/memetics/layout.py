@@ -37,7 +37,8 @@ def find_layout(picture: Picture) -> Layout:
 
 
 def _form(content: Box, panels: list[Box], cells: int, lines: list[Line]) -> Form:
-    top, bottom = min(panel.top for panel in panels), max(panel.bottom for panel in panels)
+    top = min(panel.top for panel in panels)
+    bottom = max(panel.bottom for panel in panels)
     over = [line.box for line in lines if top <= (line.box.top + line.box.bottom) / 2 <= bottom]
     weight = sum(line.box.area for line in lines)
     if sum(box.area for box in over) < 0.2 * weight:
@@ -87,7 +88,8 @@ def _detail(picture: Picture) -> Mask:
 def _trimmed(picture: Picture, box: Box) -> Box:
     """Cuts the plain bands off the box's edges. A border may lie around white space, so this is done twice."""
     for _ in range(2):
-        pixels, lettering = picture.pixels[box.slices], picture.lettering[box.slices]
+        pixels = picture.pixels[box.slices]
+        lettering = picture.lettering[box.slices]
         top, bottom = _between_bands(pixels, lettering)
         left, right = _between_bands(pixels[top:bottom].swapaxes(0, 1), lettering[top:bottom].T)
         box = Box(box.left + left, box.top + top, box.left + right, box.top + bottom)
@@ -95,14 +97,17 @@ def _trimmed(picture: Picture, box: Box) -> Box:
 
 
 def _between_bands(pixels: Pixels, lettering: Mask) -> tuple[int, int]:
-    start, end = _band(pixels, lettering), len(pixels) - _band(pixels[::-1], lettering[::-1])
+    start = _band(pixels, lettering)
+    end = len(pixels) - _band(pixels[::-1], lettering[::-1])
     return (start, end) if end - start > len(pixels) / 10 else (0, len(pixels))
 
 
 def _band(pixels: Pixels, lettering: Mask) -> int:
     """Counts the first rows of one colour, text aside. Unless they are white, a straight edge must end them."""
-    pixels, visible = pixels[:, ::4].astype(np.int16), ~lettering[:, ::4]
-    if not len(first := pixels[visible][: 3 * visible.shape[1]]):
+    pixels = pixels[:, ::4].astype(np.int16)
+    visible = ~lettering[:, ::4]
+    first = pixels[visible][: 3 * visible.shape[1]]
+    if not len(first):
         return 0
     colour = np.median(first, axis=0).astype(np.int16)
     filled = ((_distance(pixels, colour) > 14) & visible).mean(axis=1)
@@ -110,7 +115,8 @@ def _band(pixels: Pixels, lettering: Mask) -> int:
     end = int(np.argmax(np.convolve(filled > 0.12, np.ones(run), "valid") >= run))
     if colour.min() > 235 or not end:
         return end
-    before, after = max(0, end - 2), min(len(filled) - 1, end + 3)
+    before = max(0, end - 2)
+    after = min(len(filled) - 1, end + 3)
     jumps = (_distance(pixels[before], pixels[after]) > 18) & visible[before] & visible[after]
     return end if jumps.mean() > 0.4 else 0
 
@@ -122,10 +128,12 @@ def _distance(first: Pixels, second: Pixels) -> Pixels:
 
 def _cut(picture: Picture, box: Box, depth: int) -> list[Box]:
     """Splits the box along the clearest straight seam that crosses all of it, and so on."""
-    pixels, lettering = picture.pixels[box.slices], picture.lettering[box.slices]
+    pixels = picture.pixels[box.slices]
+    lettering = picture.lettering[box.slices]
     if not depth or min(box.width, box.height) < _SMALLEST_PANEL * picture.frame.area**0.5 + 12:
         return [box]
-    (across, row), (down, column) = _seam(pixels, lettering), _seam(pixels.swapaxes(0, 1), lettering.T)
+    (across, row) = _seam(pixels, lettering)
+    (down, column) = _seam(pixels.swapaxes(0, 1), lettering.T)
     if max(across, down) < 0.5:
         return [box]
     if across >= down:

@@ -10,7 +10,8 @@ from .layout import Layout
 from .picture import Box, Mask, closed, opened
 from .text import caption_lines, found_in, letters
 
-_A_WORD, _A_PHRASE = 3, 14
+_A_WORD = 3
+_A_PHRASE = 14
 _SAME_LINE = 0.85
 _PASTED_AREA = 0.025
 _A_PIECE = 0.55
@@ -48,7 +49,8 @@ def find_novelty(
     forward: Overlay, backward: Overlay, our_layout: Layout, their_layout: Layout, share: float
 ) -> Novelty:
     """Finds what either image adds to the other. `share` is the larger of their shares in each other."""
-    ours, theirs = _changes(forward, our_layout, their_layout), _changes(backward, their_layout, our_layout)
+    ours = _changes(forward, our_layout, their_layout)
+    theirs = _changes(backward, their_layout, our_layout)
     # A photo of a screen is bent, so it differs in patches too. But then the rest does not agree well either.
     other_imagery = share < _A_PIECE or (share > _NEARLY_ALL and _is_pasted_over(forward, our_layout, their_layout))
     return Novelty(_is_other_text(ours, theirs), other_imagery, ours.words)
@@ -70,13 +72,16 @@ def _changes(overlay: Overlay, our_layout: Layout, their_layout: Layout) -> _Cha
     their_lettering = overlay.of_theirs(overlay.theirs.lettering.view(np.uint8))
     in_frame = overlay.within(overlay.ours.frame, overlay.theirs.frame)
     on_picture = overlay.within(overlay.ours.frame, their_layout.content)
-    counts, words = dict.fromkeys(["kept", "replacing", "added", "beyond"], 0), []
+    counts = dict.fromkeys(["kept", "replacing", "added", "beyond"], 0)
+    words = []
     for line in caption_lines(overlay.ours):
-        box, own = moved(line.box, np.eye(2, 3) * overlay.scale), letters(line.text or "")
+        box = moved(line.box, np.eye(2, 3) * overlay.scale)
+        own = letters(line.text or "")
         length = len(own) if line.text else round(1.5 * line.box.width / line.box.height)
         if not length or not in_frame[box.slices].size:
             continue
-        found, is_seen = found_in(own, their_letters), in_frame[box.slices].mean() > 0.6
+        found = found_in(own, their_letters)
+        is_seen = in_frame[box.slices].mean() > 0.6
         # Pixels overrule OCR where both images show the place, so one changed word counts and one misread does not.
         if (found == 1 or _looks_the_same(overlay, box, in_frame)) if is_seen else found >= _SAME_LINE:
             fate = "kept"
@@ -88,8 +93,9 @@ def _changes(overlay: Overlay, our_layout: Layout, their_layout: Layout) -> _Cha
         new = 0 if fate == "kept" else edited
         counts[fate] += new
         counts["kept"] += length - new
-        words += [line.text or ""] * (fate != "kept")
-    appended = counts["beyond"] * (our_layout.form == "white space")
+        if fate != "kept":
+            words.append(line.text or "")
+    appended = counts["beyond"] if our_layout.form == "white space" else 0
     return _Changes(**counts, appended=appended, words=" ".join(words).strip())
 
 
@@ -99,9 +105,11 @@ def _looks_the_same(overlay: Overlay, box: Box, in_frame: Mask) -> bool:
     stretch = max(8, 2 * box.height)
     for start in range(0, max(1, box.width - stretch // 2), stretch // 2):
         window = np.s_[:, start : start + stretch]
-        first, second = ours[window][seen[window]], theirs[window][seen[window]]
+        first = ours[window][seen[window]]
+        second = theirs[window][seen[window]]
         if first.size > 20 and first.std() > 8:
-            first, second = first - first.mean(), second - second.mean()
+            first = first - first.mean()
+            second = second - second.mean()
             if first @ second < 0.6 * np.linalg.norm(first) * np.linalg.norm(second) + 1:
                 return False
     return True

@@ -21,7 +21,8 @@ class Box(NamedTuple):
 
     @classmethod
     def around(cls, mask: Mask) -> "Box":
-        rows, columns = np.flatnonzero(mask.any(axis=1)), np.flatnonzero(mask.any(axis=0))
+        rows = np.flatnonzero(mask.any(axis=1))
+        columns = np.flatnonzero(mask.any(axis=0))
         if not len(rows):
             return cls(0, 0, 0, 0)
         return cls(int(columns[0]), int(rows[0]), int(columns[-1]) + 1, int(rows[-1]) + 1)

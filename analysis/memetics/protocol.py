@@ -9,7 +9,9 @@ from .layout import Layout
 
 TREND_IMAGES = 3
 
-_WHOLE, _MOST, _SOME = 0.7, 0.5, 0.35
+_WHOLE = 0.7
+_MOST = 0.5
+_SOME = 0.35
 
 
 @dataclass(frozen=True)
@@ -46,11 +48,13 @@ Step = Callable[[Evidence], Finding | None]
 def apply_protocol(evidence: Evidence) -> list[Finding]:
     """Returns a finding for each type that fits the image. The first is the verdict."""
     layout = evidence.layout
-    if (lesser := min(layout.text, layout.imagery)) < 1:
+    lesser = min(layout.text, layout.imagery)
+    if lesser < 1:
         return [Finding("nMM", 0, 1 - lesser / 2)]
     findings: dict[str, Finding] = {}
     for step in (whole_image, by_layout(layout), superimposed_elements, reused_text):
-        if finding := step(evidence):
+        finding = step(evidence)
+        if finding:
             findings.setdefault(finding.verdict, finding)
     return list(findings.values()) or [no_element(evidence)]
 
@@ -100,7 +104,8 @@ def superimposed_elements(evidence: Evidence) -> Finding | None:
 
 def reused_text(evidence: Evidence) -> Finding | None:
     """Step 7: the text stands on several unlike images."""
-    if (images := len(evidence.same_text) + 1) < TREND_IMAGES:
+    images = len(evidence.same_text) + 1
+    if images < TREND_IMAGES:
         return None
     return Finding("MT", 7, 1 - 1 / images, list(map(Relative, evidence.same_text)))
 

@@ -35,7 +35,9 @@ class ImageIndex:
     def __init__(self, signatures: Iterable[Signature]) -> None:
         self._crops: Any = None
         self._features: Any = None
-        crop_counts, feature_counts, waiting = [], [], []
+        crop_counts = []
+        feature_counts = []
+        waiting = []
         for signature in signatures:
             self._crops = self._crops or faiss.IndexHNSWFlat(signature.crops.shape[1], 16)
             self._crops.add(signature.crops)
@@ -46,7 +48,8 @@ class ImageIndex:
                 self._add_features(np.concatenate(waiting))
                 waiting = []
         self._add_features(np.concatenate([np.empty((0, _WIDTH), np.uint8), *waiting]))
-        self._crop_ends, self._feature_ends = np.cumsum(crop_counts), np.cumsum(feature_counts)
+        self._crop_ends = np.cumsum(crop_counts)
+        self._feature_ends = np.cumsum(feature_counts)
 
     def _add_features(self, descriptors: NDArray[np.uint8]) -> None:
         vectors = descriptors.astype(np.float32)
@@ -56,7 +59,8 @@ class ImageIndex:
             # An inverted multi-index: 65,536 cells for the price of 512, and a cap on the work of one search.
             self._features = faiss.index_factory(_WIDTH, f"IMI2x{_CELLS_PER_HALF.bit_length() - 1},SQ4")
             self._features.train(vectors[:: len(vectors) // 12_000])
-            self._features.nprobe, self._features.max_codes = 24, _CODES_PER_SEARCH
+            self._features.nprobe = 24
+            self._features.max_codes = _CODES_PER_SEARCH
         self._features.add(vectors)
 
     def shortlist(self, signature: Signature, length: int) -> list[int]:

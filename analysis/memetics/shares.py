@@ -17,7 +17,8 @@ class Share:
 
 
 def shares_of(counts: Mapping[str, int]) -> dict[str, Share]:
-    total, shares = sum(counts.values()), {}
+    total = sum(counts.values())
+    shares = {}
     for name, verdicts in {"memes": MEMES, "non_memes": NON_MEMES}.items():
         own = {verdict: counts[verdict] for verdict in verdicts}
         for kind, count in (own | {name: sum(own.values())}).items():

@@ -39,7 +39,8 @@ def is_watermark(line: Line, frame: Box) -> bool:
     """Tells whether the line reads like a credit, or is small print along an edge."""
     if line.text and len(line.text) <= _LONGEST_CREDIT and _CREDIT.search(line.text):
         return True
-    box, size = line.box, math.sqrt(frame.area)
+    box = line.box
+    size = math.sqrt(frame.area)
     if box.height > 2 * box.width:
         return min(box.left, frame.right - box.right) < 0.05 * size
     is_small = box.height < 0.05 * size and box.width < 0.45 * frame.width

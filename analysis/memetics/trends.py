@@ -19,12 +19,14 @@ def same_texts(texts: Sequence[str], queries: Iterable[int]) -> dict[int, list[i
     holders: dict[str, list[int]] = {}
     for place, text in enumerate(texts):
         for fragment in _fragments(text, _STRIDE):
-            if len(known := holders.setdefault(fragment, [])) < _MOST_PER_FRAGMENT:
+            known = holders.setdefault(fragment, [])
+            if len(known) < _MOST_PER_FRAGMENT:
                 known.append(place)
     for query in queries:
         postings = sorted((holders.get(fragment, []) for fragment in _fragments(texts[query], 1)), key=len)
         others = list(dict.fromkeys(place for places in postings for place in places if place != query))
-        if same := [place for place in others[:_MOST_PER_TEXT] if _is_mostly_same(texts[query], texts[place])]:
+        same = [place for place in others[:_MOST_PER_TEXT] if _is_mostly_same(texts[query], texts[place])]
+        if same:
             found[query] = same
     return found
 

@@ -8,7 +8,9 @@ from numpy.typing import NDArray
 
 from ..schema import captions, template_groups
 
-DUPLICATE, SMALL_TEMPLATE, NOT_IN_TOP = "duplicate", "small_template", "not_in_top"
+DUPLICATE = "duplicate"
+SMALL_TEMPLATE = "small_template"
+NOT_IN_TOP = "not_in_top"
 SURVIVORS = {DUPLICATE: "without duplicates", SMALL_TEMPLATE: "on large templates", NOT_IN_TOP: "most upvoted"}
 
 

@@ -14,7 +14,8 @@ _LONGEST_ESCAPE = 6  # of a character in JSON
 
 def parse_boxes(cell: str) -> list[str] | None:
     """Reads a list as JSON, Python or NumPy writes one. Its boxes are texts, or objects with a `text`."""
-    if isinstance(listed := _nested(cell), list):
+    listed = _nested(cell)
+    if isinstance(listed, list):
         boxes = list(map(_text_of, listed))
         is_rectangle = len(boxes) == 4 and all(isinstance(box, int | float) for box in boxes)
         if not is_rectangle and all(isinstance(box, str | int | float | None) for box in boxes):

@@ -21,10 +21,12 @@ _LAYOUTS: list[Callable[[Folder, ReadOptions], Source | None]] = [
 
 
 def open_source(url: str, options: ReadOptions) -> Source:
-    if not (folder := open_folder(url)):
+    folder = open_folder(url)
+    if not folder:
         return tables_source(list(filter(None, [find_file(url)])), options)
     for layout in _LAYOUTS:
-        if source := layout(folder, options):
+        source = layout(folder, options)
+        if source:
             return replace(source, files=list(folder.files.values()))
     is_arrow = any(name.endswith(".arrow") for name in folder.files)
     advice = "Write its Arrow files as Parquet, with to_parquet." if is_arrow else "Check the path."

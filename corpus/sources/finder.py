@@ -25,7 +25,8 @@ def finder_for(source: Source, images: str | None) -> "ImageFinder":
     """Returns a finder that looks in `images`, or else where the source keeps its own."""
     if not images:
         return ImageFinder(source.images or Folder("", {}), source.files, are_own=True)
-    if not ((find_file(images) or is_folder(images)) and (folder := open_folder(images))):
+    folder = open_folder(images) if find_file(images) or is_folder(images) else None
+    if not folder:
         raise InputError(f"There is no folder or archive {images}. Check --images.")
     return ImageFinder(folder, source.files)
 
@@ -35,7 +36,9 @@ class ImageFinder:
 
     def __init__(self, images: Folder, source_files: Sequence[File], *, are_own: bool = False) -> None:
         """Images that `are_own` lie among the source's tables, and so may belong to one of them."""
-        self.files, self._root, self._are_own = images.files, images.url, are_own
+        self.files = images.files
+        self._root = images.url
+        self._are_own = are_own
         tables = tables_among(source_files) if are_own else []
         self._table_folders = {posixpath.dirname(file.url) for file in tables}
         self._listed = [*source_files, *self.files.values()]
@@ -61,15 +64,17 @@ class ImageFinder:
 
     def _at(self, table_folder: str, path: str) -> File | None:
         """Returns the file at this very path, from the images' folder or from the table's."""
-        if not self._are_own and (file := self.files.get(path)):
-            return file
+        if not self._are_own and path in self.files:
+            return self.files[path]
         folders = (table_folder, self._root) if self._are_own else (self._root, table_folder)
         urls = [spell(_joined(folder, path)) for folder in folders if folder for spell in (str, composed)]
-        if file := next(filter(None, map(self._by_url.get, urls)), None):
+        file = next(filter(None, map(self._by_url.get, urls)), None)
+        if file:
             return file
         for spelling in dict.fromkeys([path, composed(path), unicodedata.normalize("NFD", path)]):
             url = self._below(table_folder, spelling)
-            if url and self._is_folder(posixpath.dirname(url)) and (file := find_file(url)):
+            file = find_file(url) if url and self._is_folder(posixpath.dirname(url)) else None
+            if file:
                 return file
         return None
 
@@ -99,11 +104,14 @@ class ImageFinder:
         steps = steps_of(path)
         tails = ("/".join(steps[start:]) for start in range(max(1, len(steps) - self._index.depth), len(steps)))
         files = (self._index.by_path.get(tail) or self._index.by_bare_path.get(tail) for tail in tails)
-        if not (file := next(filter(None, files), None)):
+        file = next(filter(None, files), None)
+        if not file:
             return None
-        if (agreement := _agreement(path, file)) == len(steps):
+        agreement = _agreement(path, file)
+        if agreement == len(steps):
             return file
-        theirs, ours = steps[-agreement - 1], ["", *steps_of(file.url)][-agreement - 1]
+        theirs = steps[-agreement - 1]
+        ours = ["", *steps_of(file.url)][-agreement - 1]
         beside = self._below(table_folder, posixpath.dirname(path))
         is_contradicted = (
             theirs in self._index.folders or _are_other_splits(theirs, ours) or (beside and self._is_folder(beside))

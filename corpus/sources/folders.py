@@ -11,7 +11,8 @@ from .samples import METADATA
 
 def open_folder(url: str) -> Folder | None:
     """Returns None for a file that is no archive."""
-    if (files := files_in(url)) is None:
+    files = files_in(url)
+    if files is None:
         return None
     if find_file(url):
         return Folder(url, files, is_archive=True)

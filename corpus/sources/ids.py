@@ -34,7 +34,8 @@ def with_distinct_ids(entries: pa.Table) -> pa.Table:
 
 def ids_in_workspace(corpus: Corpus, entries: pa.Table, prefix: str) -> pa.ChunkedArray:
     """Returns the entries' ids. A finished image takes that of the meme which it already is, removed or not."""
-    ids, by_file = _prefixed(prefix, entries["meme_id"]), entries["_known_by_file"].fill_null(False)
+    ids = _prefixed(prefix, entries["meme_id"])
+    by_file = entries["_known_by_file"].fill_null(False)
     if not pc.any(by_file).as_py():
         return ids
     known = corpus.read(["rendered_id", "boxes", FILE])

@@ -33,15 +33,22 @@ _IMAGES_PER_PIECE = 100
 
 
 def open_image_files(folder: Folder, options: ReadOptions) -> Source | None:
-    if not (samples := samples_in(folder.files, options.columns, options.dialect)):
+    samples = samples_in(folder.files, options.columns, options.dialect)
+    if not samples:
         return None
     readers: list[Reader] = [partial(_read, folder.url, batch, options) for batch in _batches(samples)]
-    has_table, has_sidecars = any(each.listed for each in samples), any(each.sidecars for each in samples)
+    has_table = any(each.listed for each in samples)
+    has_sidecars = any(each.sidecars for each in samples)
     others = (file for name, file in folder.files.items() if not (has_table and METADATA.search(name)))
     sidecars = {file for sample in samples for file in sample.sidecars}
     unread = archive_names(folder.files) + _unread(file for file in others if file not in sidecars)
+    layout = "images"
+    if has_table:
+        layout += " with a metadata table"
+    if has_sidecars:
+        layout += " with sidecar files"
     return Source(
-        "images" + " with a metadata table" * has_table + " with sidecar files" * has_sidecars,
+        layout,
         readers,
         notes=_notes_on(unread, folder),
         has_classes=_may_be_classes([sample.name for sample in samples]),
@@ -50,7 +57,8 @@ def open_image_files(folder: Folder, options: ReadOptions) -> Source | None:
 
 def open_shards(folder: Folder, options: ReadOptions) -> Source | None:
     """Each is listed by the worker that reads it, since listing a tar reads all of it."""
-    if not (shards := shards_in(folder)):
+    shards = shards_in(folder)
+    if not shards:
         return None
     readers: list[Reader] = [partial(_read_shard, name, file, options) for name, file in shards.items()]
     return Source("shards of images", readers, notes=_notes_on(_unread(folder.files.values()), folder))

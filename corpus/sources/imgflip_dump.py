@@ -19,9 +19,10 @@ from .table import checked_name
 
 
 def open_dump(folder: Folder, options: ReadOptions) -> Source | None:
-    wrapper = "(?:[^/]+/)?" * folder.is_archive  # as GitHub packs a repository
+    wrapper = "(?:[^/]+/)?" if folder.is_archive else ""  # as GitHub packs a repository
     pattern = re.compile(rf"({wrapper}(?:dataset/)?)memes/([^/]+\.json)")
-    if not (dump := list(filter(None, map(pattern.fullmatch, folder.files)))):
+    dump = list(filter(None, map(pattern.fullmatch, folder.files)))
+    if not dump:
         return None
     root = dump[0][1]
     if any(name.startswith(f"{root}memes/") for name in image_names(folder.files)):  # whose sidecars those are

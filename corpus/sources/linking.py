@@ -52,7 +52,8 @@ class Located:
         notes = []
         if self.missing and not self.expects_images:
             notes.append(f"Found none of the images ({some_of(self.missing, 2)}). To add them, give --images DIR.")
-        if self.had_folder and (bare := sorted(name for name, file in self.by_template.items() if not file)):
+        bare = sorted(name for name, file in self.by_template.items() if not file)
+        if self.had_folder and bare:
             notes.append(f"Templates with no image of their name, imported without one: {some_of(bare, 3)}.")
         return notes
 
@@ -81,7 +82,9 @@ def store_images(workspace: Workspace, files: Sequence[File], removed: Collectio
     with FileReader() as reader:
         for file in files:
             try:
-                if (image_id := image_id_of(data := read_image_file(file, reader)))[:ID_LENGTH] not in removed:
+                data = read_image_file(file, reader)
+                image_id = image_id_of(data)
+                if image_id[:ID_LENGTH] not in removed:
                     store_image(workspace, data)
                 outcomes.append({"url": file.url, "image_id": image_id})
             except RowError as error:
@@ -96,7 +99,8 @@ def with_embedded_stored(
     stored = set()
     for entry in entries:
         for key, field in IMAGES.items():
-            if isinstance(image := entry.get(key), Embedded):
+            image = entry.get(key)
+            if isinstance(image, Embedded):
                 entry |= {key: None, field: image.sha256}
                 ids = (entry["meme_id"], entry.get("_spare_id"), image.sha256[:ID_LENGTH])
                 try:

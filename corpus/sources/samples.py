@@ -73,7 +73,8 @@ def samples_in(files: Mapping[str, File], chosen: Mapping[str, str], dialect: Di
         for row in table.rows if table.columns else ():
             written = row.cells.pop(table.columns["image"], "")
             path = posixpath.normpath(posixpath.join(posixpath.dirname(name), written.replace("\\", "/")))
-            if not row.problem and (sample := by_name.get(path) or by_name.get(composed(path))):
+            sample = by_name.get(path) or by_name.get(composed(path))
+            if sample and not row.problem:
                 listed.append(replace(sample, listed=row.without_bytes()))
             else:
                 problem = row.problem or f"the image {quoted(written)} was not found"
@@ -89,9 +90,11 @@ def shards_in(folder: Folder) -> dict[str, File]:
 
 
 def samples_in_shard(name: str, shard: File, chosen: Mapping[str, str], dialect: Dialect) -> list[Sample]:
-    if (members := files_in(shard.url)) is None:
+    members = files_in(shard.url)
+    if members is None:
         raise InputError(f"{shard.url} is no zip or tar archive. Copy it again, or take it out of the folder.")
-    if not (samples := samples_in(members, chosen, dialect)) and members:
+    samples = samples_in(members, chosen, dialect)
+    if not samples and members:
         raise InputError(f"{shard.url} holds no images. To read its tables, name it.")
     return [replace(sample, name=f"{name}/{sample.name}") for sample in samples]
 

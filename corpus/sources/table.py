@@ -62,7 +62,9 @@ class RowReader:
     """Turns the rows of one table into memes."""
 
     def __init__(self, table: Table, chosen: Mapping[str, str], *, needs_content: bool = True) -> None:
-        self._file, self._folder, self._needs_content = table.file, posixpath.dirname(table.file), needs_content
+        self._file = table.file
+        self._folder = posixpath.dirname(table.file)
+        self._needs_content = needs_content
         self.columns = dict(table.columns)
         # A table may give its text in several forms. The user's choice wins, then the most detailed.
         forms = [form for form in (("boxes",), ("upper", "lower"), ("caption",)) if self.columns.keys() & form]
@@ -96,8 +98,10 @@ class RowReader:
         return self._entry(row, self._cells(row))
 
     def finished_entry(self, row: Row) -> Entry:
-        entry = self._entry(row, cells := self._cells(row))
-        if not (image := _image(cells)):
+        cells = self._cells(row)
+        entry = self._entry(row, cells)
+        image = _image(cells)
+        if not image:
             raise RowError("it names no image")
         entry = {FILE: str(image)} | entry | {FINISHED: True, "_known_by_file": "meme_id" not in cells}
         if "rendered" in cells:  # the other image, if it names one, is a true blank
@@ -149,7 +153,8 @@ class RowReader:
             if not image:
                 raise RowError("it has no id")
             return content_id(None, None, image), None
-        boxes, rendered = self._boxes(cells), cells.get("rendered", cells.get("rendered_url"))
+        boxes = self._boxes(cells)
+        rendered = cells.get("rendered", cells.get("rendered_url"))
         own = content_id(_template_name(cells), boxes, rendered)
         return own, content_id(cells["image"], None, own) if "image" in cells else None
 
@@ -161,7 +166,8 @@ class RowReader:
         if "image" not in self.columns and IMAGE_ENDING.search(cells.get("template", "")):
             cells["image"] = cells.pop("template")
         for field in cells.keys() & {"image", "rendered"}:
-            if cells[field].startswith("{") and (nested := parse_nested(cells[field])):
+            nested = parse_nested(cells[field]) if cells[field].startswith("{") else None
+            if nested:
                 cells[field] = cell_text(nested)  # an embedded image, as pandas writes one to CSV
             if "://" in cells[field] and not isinstance(cells[field], Embedded):
                 cells[f"{field}_url"] = cells.pop(field)

@@ -33,7 +33,8 @@ def open_table_files(folder: Folder, options: ReadOptions) -> Source | None:
     if (images or archive_names(folder.files)) and not (folder.is_archive or is_from_hub):
         return None
     fitting = tables_that(lambda file: bool(read_table(file, options)), tables)
-    if not (used := fitting or ([] if images else tables)):
+    used = fitting or ([] if images else tables)
+    if not used:
         return None
     others = [file.name for file in tables if file not in used]
     notes = [f"Passed over {some_of(others)}, in which no memes were found."] if others else []

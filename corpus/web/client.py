@@ -144,7 +144,8 @@ class WebClient:
             if response.status < 500 and response.status not in (408, 429):
                 return response
             cause = f"HTTP {response.status}"
-            if pause := retry_after_seconds(response.retry_after):
+            pause = retry_after_seconds(response.retry_after)
+            if pause:
                 await asyncio.to_thread(self._pacer.hold, host, pause)
         raise OutageError(cause)
 

@@ -44,7 +44,9 @@ async def _walk(
 ) -> Walk[Item]:
     items: dict[str, Item] = {}
     url: str | None = first_url
-    failure, barren, was_short = None, 0, False
+    failure = None
+    barren = 0
+    was_short = False
     while url and len(items) < limit and barren < _BARREN_PAGES:
         try:
             listing = await archive.page(url, parse)
@@ -56,5 +58,6 @@ async def _walk(
         fresh = {key: item for key, item in listing.items.items() if key not in items}
         barren = 0 if fresh else barren + 1
         items |= fresh
-        url, was_short = listing.next_url, len(listing.items) < per_page
+        url = listing.next_url
+        was_short = len(listing.items) < per_page
     return Walk(list(islice(items.values(), limit)), failure)

@@ -33,7 +33,8 @@ def is_public(host: str) -> bool:
         return False
     if isinstance(address, ipaddress.IPv6Address):
         translated = ipaddress.IPv4Address(int(address) & 0xFFFFFFFF) if address in _NAT64 else None
-        if inner := address.ipv4_mapped or address.sixtofour or translated:
+        inner = address.ipv4_mapped or address.sixtofour or translated
+        if inner:
             return is_public(str(inner))
         if address.is_site_local:
             return False

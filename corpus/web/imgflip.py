@@ -25,7 +25,8 @@ class Imgflip(Site):
         templates = {}
         for box in page.tree.css(".mt-box"):
             title = box.css_first('.mt-title a[href*="/meme/"]')
-            if url := page.link(title, "href"):
+            url = page.link(title, "href")
+            if url:
                 thumbnail = page.link(box.css_first("img"), "data-src", "src")
                 templates[url] = TemplateLink(text_of(title), url, thumbnail and thumbnail.replace("/4/", "/"))
         next_url = page.link(page.tree.css_first("a.pager-next"), "href")
@@ -38,8 +39,7 @@ class Imgflip(Site):
         cards = page.tree.css(".base-unit")
         memes = {
             meme["meme_id"]: meme | {"template": template.name, "template_url": blank or template.image_url}
-            for card in cards
-            if (meme := _read_card(page, card))
+            for meme in filter(None, (_read_card(page, card) for card in cards))
         }
         if not memes and not (any(map(_is_video_or_hidden, cards)) or _says_it_is_empty(page)):
             raise MarkupError("memes")
@@ -52,11 +52,13 @@ def _read_card(page: Page, card: LexborNode) -> Meme | None:
     if image is None or post is None:
         return None
     alt = image.attributes.get("data-alt") or image.attributes.get("alt")
-    if alt is None and (copy := card.css_first("noscript img")):
+    copy = card.css_first("noscript img") if alt is None else None
+    if copy:
         alt = copy.attributes.get("alt")
     if alt is None:
         return None
-    title, counts = text_of(card.css_first(".base-unit-title")), text_of(card.css_first(".base-view-count"))
+    title = text_of(card.css_first(".base-unit-title"))
+    counts = text_of(card.css_first(".base-view-count"))
     views = _count(counts, "view")
     return {
         "meme_id": post.partition("?")[0].rstrip("/").rpartition("/")[2],

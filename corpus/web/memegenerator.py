@@ -29,7 +29,8 @@ class MemeGenerator(Site):
         templates = {}
         for card in _cards(page, "a[href]"):
             # An archive rewrites links, so only their last part is trusted.
-            if name := (page.link(card.css_first("a"), "href") or "").rstrip("/").rpartition("/")[2]:
+            name = (page.link(card.css_first("a"), "href") or "").rstrip("/").rpartition("/")[2]
+            if name:
                 url = f"{self.base_url}/{name}/images/popular/alltime/page/1"
                 templates[name] = TemplateLink(name, url, page.link(card.css_first("img"), "data-src", "src"))
         return Listing(templates, _next_url(page, f"{self.base_url}/memes", bool(templates), "templates"))

@@ -32,7 +32,8 @@ _SCHEMA = pa.schema(
         "parts": pa.list_(pa.list_(pa.float32())),
     }
 )
-_LINES, _LAYOUT = TypeAdapter(list[Line]), TypeAdapter(Layout)
+_LINES = TypeAdapter(list[Line])
+_LAYOUT = TypeAdapter(Layout)
 
 
 @dataclass(frozen=True)

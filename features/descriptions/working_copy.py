@@ -10,7 +10,8 @@ from .ocr import find_lines
 METHOD = 1
 """Goes into the cache's fingerprint. Raise it when text, keypoints, layouts or crops come out differently."""
 
-_SMALLEST, _LARGEST = 300, 640
+_SMALLEST = 300
+_LARGEST = 640
 
 
 def examine(image: Image.Image, *, read: bool) -> Picture:

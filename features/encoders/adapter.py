@@ -21,7 +21,8 @@ class Custom(Encoder):
     def __init__(self, checkpoint: Checkpoint, device: torch.device) -> None:
         super().__init__(device)
         self._own = custom_class(checkpoint.spec.encoder)()
-        self.width, self.precision = self._own.width, "its own"
+        self.width = self._own.width
+        self.precision = "its own"
         self.images_at_once = 16  # they keep their full size
         self._one_at_a_time = threading.Lock()
 

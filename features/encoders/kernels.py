@@ -119,9 +119,11 @@ def attention_in_one_call(query: Tensor, key: Tensor, value: Tensor, packing: Pa
     """Calls the kernel behind torch's nested tensors. Unlike FlashAttention, it takes any precision and any GPU."""
     longest = int(packing.lengths.max())
     if len(query) == len(key):
-        query_bounds, longest_query = packing.bounds, longest
+        query_bounds = packing.bounds
+        longest_query = longest
     else:
-        query_bounds, longest_query = torch.arange(len(query) + 1, dtype=torch.int32, device=query.device), 1
+        query_bounds = torch.arange(len(query) + 1, dtype=torch.int32, device=query.device)
+        longest_query = 1
     mixed: Tensor = torch.ops.aten._efficient_attention_forward(
         query[None], key[None], value[None], None, query_bounds, packing.bounds, longest_query, longest, 0.0, causal
     )[0]

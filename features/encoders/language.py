@@ -59,7 +59,8 @@ class State(_LanguageModel):
     def _read(self, model: Any, tokens: Tokens) -> Tensor:
         inputs = tokens.for_library(self.device)
         layers = model(**inputs, use_cache=False, output_hidden_states=True).hidden_states
-        states, counted = layers[len(layers) // 2][:, 1:].float(), inputs["attention_mask"][:, 1:, None]
+        states = layers[len(layers) // 2][:, 1:].float()
+        counted = inputs["attention_mask"][:, 1:, None]
         return torch.sum(states * counted, 1) / counted.sum(1)
 
 
@@ -74,11 +75,14 @@ class Surprise(_LanguageModel):
 
     def tokenize(self, texts: Sequence[str]) -> Tokenized:
         """Reads two lines as set-up and punchline. If the second is empty, the last third is the punchline."""
-        tokens, truncated = [], []
+        tokens = []
+        truncated = []
         for text in texts:
             setup, punchline = (self._tokens_of(line, text.isupper()) for line in text.split("\n"))
             if not punchline:
-                setup, punchline = setup[: 2 * len(setup) // 3], setup[2 * len(setup) // 3 :]
+                cut = 2 * len(setup) // 3
+                punchline = setup[cut:]
+                setup = setup[:cut]
             tokens.append([self._start, *setup[-_LIMIT:], _BREAK, *(punchline[:_LIMIT] or [self._start])])
             truncated.append(max(len(setup), len(punchline)) > _LIMIT)
         return tokens_from_lists(tokens), np.array(truncated)
@@ -92,7 +96,8 @@ class Surprise(_LanguageModel):
         rows = []
         # Neither the start token nor the break has a surprisal.
         for turn, end, own, uncertainty in zip(breaks - 1, tokens.lengths - 2, surprisal, entropy, strict=True):
-            setup, punchline = own[:turn], own[turn:end]
+            setup = own[:turn]
+            punchline = own[turn:end]
             measures = [setup.sum() / max(turn, 1), punchline.mean(), punchline.max(), punchline.sum().log1p()]
             rows.append(torch.stack([*measures, punchline[-1], uncertainty[turn:end].mean()]))
         return torch.stack(rows)
@@ -123,5 +128,6 @@ class Style(Encoder):
 
     def _read(self, model: Any, tokens: Tokens) -> Tensor:
         inputs = tokens.for_library(self.device)
-        states, counted = model(**inputs).last_hidden_state.float(), inputs["attention_mask"][..., None]
+        states = model(**inputs).last_hidden_state.float()
+        counted = inputs["attention_mask"][..., None]
         return torch.sum(states * counted, 1) / counted.sum(1)

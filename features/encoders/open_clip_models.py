@@ -94,7 +94,8 @@ class OpenClip(SharedSpace):
         return torch.as_tensor(self.model.encode_image(self._normalise(pixels)))
 
     def _packed_towers(self, dtype: torch.dtype) -> tuple[TextTower, ImageTower]:
-        text, visual = self.model, self.model.visual
+        text = self.model
+        visual = self.model.visual
         return (
             TextTower(
                 text.token_embedding,
@@ -115,7 +116,8 @@ class OpenClip(SharedSpace):
 
 def _identify(checkpoint: Checkpoint) -> tuple[str, dict[str, Any]]:
     """Returns the checkpoint's name as open_clip takes it, and its architecture."""
-    config, spec = read_config(checkpoint.folder / "open_clip_config.json"), checkpoint.spec
+    config = read_config(checkpoint.folder / "open_clip_config.json")
+    spec = checkpoint.spec
     # open_clip only warns when OpenAI's weights meet plain GELU, so that pairing is not left to a file.
     if not config or spec.repository == spec.kind.default_source:
         return _OPENAI_ARCHITECTURE, open_clip.get_model_config(_OPENAI_ARCHITECTURE)
@@ -138,7 +140,8 @@ def _layers(transformer: Any) -> tuple[Iterator[Layer], int]:
 
 
 def _layer(layer: Any) -> Layer:
-    attention, mlp = layer.attn, layer.mlp
+    attention = layer.attn
+    mlp = layer.mlp
     joined = Dense(attention.in_proj_weight, attention.in_proj_bias)
     width = attention.in_proj_weight.shape[1]
     return Layer(

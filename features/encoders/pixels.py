@@ -24,7 +24,8 @@ def centre_square(image: Image, side: int) -> Tensor:
     width, height = (int(side * each / min(image.size)) for each in image.size)
     whole = torch.from_numpy(np.array(image)).unsqueeze(0).permute(0, 3, 1, 2)  # colour stays last in memory
     resized = F.interpolate(whole, (height, width), mode="bicubic", antialias=True)[0].permute(1, 2, 0)
-    top, left = round((height - side) / 2), round((width - side) / 2)
+    top = round((height - side) / 2)
+    left = round((width - side) / 2)
     # torch would start a team of threads for this copy, in every decoding thread.
     return torch.from_numpy(np.ascontiguousarray(resized.numpy()[top : top + side, left : left + side]))
 
@@ -66,7 +67,8 @@ class Patches:
     @classmethod
     def of(cls, convolution: nn.Conv2d, normalise: Normaliser, dtype: torch.dtype) -> "Patches":
         """Folds the normalising into the weights. They are then given byte / 128 - 1, which 16 bits hold exactly."""
-        weight, scale = convolution.weight.permute(0, 2, 3, 1), 128 * normalise.scale
+        weight = convolution.weight.permute(0, 2, 3, 1)
+        scale = 128 * normalise.scale
         bias = (weight * (scale + normalise.shift)).sum((1, 2, 3)) + (
             0 if convolution.bias is None else convolution.bias
         )
@@ -74,9 +76,11 @@ class Patches:
 
     def __call__(self, images: Sequence[Tensor]) -> Tensor:
         """Returns float32 tokens shaped (images, rows, columns, width). The images are of one size."""
-        weight, side = self.project.weight, self.side
+        weight = self.project.weight
+        side = self.side
         batch = stack_on(weight.device, images)
-        rows, columns = batch.shape[1] // side, batch.shape[2] // side
+        rows = batch.shape[1] // side
+        columns = batch.shape[2] // side
         cut = batch[:, : rows * side, : columns * side].reshape(-1, rows, side, columns, side * 3).transpose(2, 3)
         centred = cut.reshape(-1, weight.shape[1]).to(weight.dtype).div_(128).sub_(1)
         return self.project(centred).float().view(len(batch), rows, columns, -1)

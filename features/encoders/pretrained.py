@@ -27,7 +27,8 @@ def load_model(
     model, report = loader.from_pretrained(
         checkpoint.folder, output_loading_info=True, **{"dtype": torch.float32} | options
     )
-    if missing := sorted(key for key in report["missing_keys"] if not (optional and key.startswith(optional))):
+    missing = sorted(key for key in report["missing_keys"] if not (optional and key.startswith(optional)))
+    if missing:
         raise InputError(
             f"{checkpoint.spec.source} lacks the weights {some_of(missing)}. "
             f"Give a complete {checkpoint.spec.encoder} checkpoint."

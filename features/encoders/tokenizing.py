@@ -39,7 +39,8 @@ def from_open_clip(library: Any) -> Tokenizer:
     """
     merges = tokenizers.models.BPE(library.encoder, list(library.bpe_ranks), end_of_word_suffix="</w>")
     special = {library.decoder[token]: token for token in library.all_special_ids}
-    start, end = library.decoder[library.sot_token_id], library.decoder[library.eot_token_id]
+    start = library.decoder[library.sot_token_id]
+    end = library.decoder[library.eot_token_id]
 
     @lru_cache(_MOST_WORDS)
     def tokens_of(word: str) -> list[int]:
@@ -61,7 +62,8 @@ def from_open_clip(library: Any) -> Tokenizer:
 
 
 def _from_siglip(library: Any) -> Tokenizer:
-    skipped, end = library.unk_token_length, library.eos_token_id
+    skipped = library.unk_token_length
+    end = library.eos_token_id
 
     def encode(text: str) -> list[int]:
         if not _PLAIN.fullmatch(text):

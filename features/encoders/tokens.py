@@ -25,7 +25,8 @@ class Tokens:
     def of(cls, whole: pa.ListArray, limit: int | None = None) -> "Tokens":
         """Takes each text's ids, up to `limit` of them. A text's last token marks its end, and so always stays."""
         offsets = whole.offsets.to_numpy().astype(np.int64)
-        starts, ends = offsets[:-1, None], offsets[1:, None]
+        starts = offsets[:-1, None]
+        ends = offsets[1:, None]
         lengths = np.diff(offsets).clip(max=limit)
         columns = np.arange(lengths.max(initial=0))
         is_last = columns == lengths[:, None] - 1

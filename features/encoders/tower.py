@@ -32,7 +32,8 @@ class Layer:
     contract: Dense
 
     def with_activation(self, name: str) -> "Layer":
-        expand, contract = self.expand, self.contract
+        expand = self.expand
+        contract = self.contract
         if name != "quick_gelu":
             return replace(self, expand=replace(expand, activation="gelu" if name == "gelu" else "gelu_tanh"))
         # x·sigmoid(kx) = silu(kx)/k. With k folded into the weights, that is one fused activation.

@@ -98,7 +98,8 @@ class _Clip(_Packed):
         return tokens.up_to_first_end(), truncated
 
     def _packed_towers(self, dtype: torch.dtype) -> tuple[TextTower, ImageTower]:
-        text, vision = self.model.text_model, self.model.vision_model
+        text = self.model.text_model
+        vision = self.model.vision_model
         return (
             TextTower(
                 text.embeddings.token_embedding,
@@ -119,7 +120,8 @@ class _Clip(_Packed):
 
 class _Siglip(_Packed):
     def _packed_towers(self, dtype: torch.dtype) -> tuple[TextTower, ImageTower]:
-        text, vision = self.model.text_model, self.model.vision_model
+        text = self.model.text_model
+        vision = self.model.vision_model
         return (
             TextTower(
                 text.embeddings.token_embedding,
@@ -144,13 +146,15 @@ class _AttentionPool:
     def __init__(self, vision: Any, tokens_per_image: int, dtype: torch.dtype) -> None:
         self._vision = vision
         self._tokens_per_image = tokens_per_image
-        library, width = vision.head.attention, vision.config.hidden_size
+        library = vision.head.attention
+        width = vision.config.hidden_size
         joined = Dense(library.in_proj_weight, library.in_proj_bias)
         self._query = joined[:width](vision.head.probe[0]).view(1, library.num_heads, -1).to(dtype)
         self._key_value = joined[width:].prepared(dtype)
 
     def __call__(self, x: Tensor) -> Tensor:
-        head, images = self._vision.head, len(x) // self._tokens_per_image
+        head = self._vision.head
+        images = len(x) // self._tokens_per_image
         joined = self._key_value(self._vision.post_layernorm(x))
         key, value = joined.view(len(x), 2, *self._query.shape[1:]).unbind(1)
         packing = Packing(np.full(images, self._tokens_per_image), x.device)
@@ -166,7 +170,8 @@ def _layers(tower: Any) -> tuple[Iterator[Layer], int]:
 
 
 def _layer(layer: Any) -> Layer:
-    projections, mlp = layer.self_attn, layer.mlp
+    projections = layer.self_attn
+    mlp = layer.mlp
     return Layer(
         attention_norm=layer.layer_norm1,
         query=Dense.of(projections.q_proj),

@@ -92,7 +92,8 @@ class Vilt(Encoder):
     def _picture(self, pixels: Tensor) -> Tensor:
         """Returns a template's tokens, computed once. The library shuffles them, which changes only rounding."""
         if pixels not in self._tokens_by_image:
-            embeddings, grid = self.model.embeddings, self._patches([pixels])[0]
+            embeddings = self.model.embeddings
+            grid = self._patches([pixels])[0]
             class_position, positions = embeddings.position_embeddings[0].tensor_split([1])
             side = self.model.config.image_size // self.model.config.patch_size
             stretched = F.interpolate(

@@ -52,8 +52,9 @@ class Writer:
             chat, add_generation_prompt=True, enable_thinking=False, return_dict=True, return_tensors="pt"
         )["input_ids"].to(self._model.device)
         torch.manual_seed(seed)
+        prompts = prompt.repeat(count, 1)
         written = self._model.generate(
-            prompts := prompt.repeat(count, 1),
+            prompts,
             attention_mask=torch.ones_like(prompts),
             cache=self._having_read(prompt[:, :-1], count),
             do_sample=True,

@@ -48,8 +48,10 @@ class Publication:
     """The index arrays that follow from an embedding's ledger as it stands. It can be sent to workers."""
 
     def __init__(self, workspace: Workspace, embedding: Embedding) -> None:
-        self._workspace, self._embedding = workspace, embedding
-        self._ledger, self._corpus = Ledger(workspace, embedding), Corpus(workspace)
+        self._workspace = workspace
+        self._embedding = embedding
+        self._ledger = Ledger(workspace, embedding)
+        self._corpus = Corpus(workspace)
 
     def chunks(self) -> list[Chunk]:
         chunks: list[Chunk] = []
@@ -72,7 +74,8 @@ class Publication:
     def stale_metadata(self) -> dict[str, bytes | None]:
         """Returns the metadata that differs from what is stored. The root's, which gives all sizes, comes last."""
         objects: dict[str, Any] = {}
-        store, name = MemoryStore(objects), self._embedding.name
+        store = MemoryStore(objects)
+        name = self._embedding.name
         zarr.create_group(store, path=name, attributes=asdict(self._embedding))
         for axis in self._embedding.axes:
             size = self._ledger.book.extents[axis.dimension]
@@ -88,7 +91,8 @@ class Publication:
         return _differences(self._workspace, {f"{ROOT}/{key}": data for key, data in rendered.items()})
 
     def _chunks_of(self, axis: Axis, templates: str) -> list[Chunk]:
-        book, own = self._ledger.book, self._ledger.reservations(axis)
+        book = self._ledger.book
+        own = self._ledger.reservations(axis)
         marked = set(self._workspace.keys(axis.marks)) if any(each.is_open for each in own) else set()
         starts = range(0, book.extents[axis.dimension], _INDEX_CHUNK_ROWS)
         inside: list[dict[str, Reservation]] = [{} for _ in starts]
@@ -109,13 +113,16 @@ class Publication:
 
     def _render(self, chunk: Chunk) -> tuple[dict[str, bytes | None], bool]:
         """Returns the chunk's objects in the order to write them, and whether a row waits for its template."""
-        axis, folder = chunk.axis, f"{ROOT}/{self._embedding.name}"
+        axis = chunk.axis
+        folder = f"{ROOT}/{self._embedding.name}"
         keys = {name: f"{folder}/{name}/c/{chunk.rows.start // len(chunk.rows)}" for name in _fills(axis)}
         if not chunk.reservations:
             return dict.fromkeys(reversed(keys.values())), False
         rows = self._ledger.read(chunk.reservations)
         offsets = rows["row"].to_numpy() - chunk.rows.start
-        rows, offsets = rows.filter(inside := (offsets >= 0) & (offsets < len(chunk.rows))), offsets[inside]
+        inside = (offsets >= 0) & (offsets < len(chunk.rows))
+        rows = rows.filter(inside)
+        offsets = offsets[inside]
         values, is_waiting = self._values(chunk, rows)
         objects: dict[str, bytes | None] = {}
         for name, fill in _fills(axis).items():
@@ -144,10 +151,8 @@ def publish(workspace: Workspace, embedding: Embedding, spread: Spread = lambda 
     """Writes whatever is out of date, so it also mends an interrupted publication."""
 
     def stale() -> tuple[Publication, Digests, list[Chunk], dict[str, bytes | None]]:
-        publication, digests = (
-            Publication(workspace, embedding),
-            read_mark(workspace, _record(embedding), Digests) or {},
-        )
+        publication = Publication(workspace, embedding)
+        digests = read_mark(workspace, _record(embedding), Digests) or {}
         chunks = [
             each for each in publication.chunks() if digests.get(each.name) not in (each.digest, each.waiting_digest)
         ]
@@ -162,7 +167,8 @@ def publish(workspace: Workspace, embedding: Embedding, spread: Spread = lambda 
             _write_differences(workspace, metadata)  # first, since rows that it adds read as not ready
             if chunks:
                 # Until they are written, these chunks match no state that the ledger could return to.
-                workspace.write(_record(embedding), json_bytes(digests := digests | {each.name: "" for each in chunks}))
+                digests |= {each.name: "" for each in chunks}
+                workspace.write(_record(embedding), json_bytes(digests))
                 with suppress(FileNotFoundError):  # a writer has replaced a file, and publishes that itself
                     digests |= {name: each for some in spread(publication.write, chunks) for name, each in some.items()}
                     workspace.write(_record(embedding), json_bytes(digests))

@@ -35,7 +35,8 @@ class JobStatus(Summary):
 
     @classmethod
     def of(cls, job: JobState) -> "JobStatus":
-        if (record := job.record) is None:
+        record = job.record
+        if record is None:
             return cls(job.id, job.state, job.note)
         about = record.started, record.seconds, record.file, record.host, record.pid
         return cls(job.id, job.state, job.note, *about, job.steps, record.summary)

@@ -73,7 +73,9 @@ def show_log(workspace: Workspace, job: str, follow: bool, terminal: TextIO | No
 
 
 def _follow(workspace: Workspace, job: str) -> Iterator[str]:
-    seen, failing_since, was_lost = 0, None, False
+    seen = 0
+    failing_since = None
+    was_lost = False
     while True:
         try:
             [now] = job_states(workspace, [job])

@@ -40,7 +40,8 @@ class Shipment:
 
 def plan_shipment(job: Job, workspace: Workspace, survey: Survey) -> Shipment:
     """Returns the job with the addresses that its inputs will have. It raises if that cannot make it run."""
-    shipment, written = Shipment(replace(job, steps=[])), list[str]()
+    shipment = Shipment(replace(job, steps=[]))
+    written = list[str]()
     for number, (name, settings) in enumerate(job.steps, 1):
         try:
             _check_checkpoints(settings, survey)
@@ -56,7 +57,8 @@ def _check_checkpoints(settings: Settings, survey: Survey) -> None:
     """They are not uploaded: the cache names the folder, and loads it again long after `compact` has erased uploads."""
     for folders in settings.paths("checkpoint").values():
         for folder in folders:
-            if machine := survey.blind_to(folder):
+            machine = survey.blind_to(folder)
+            if machine:
                 raise InputError(
                     f"{machine} cannot see the checkpoint {folder}. Put it at that path on every worker, or give a "
                     "name on the Hugging Face hub."
@@ -71,7 +73,8 @@ def _check_outputs(settings: Settings, workspace: Workspace, survey: Survey) -> 
             if _is_inside(path, workspace.url):
                 continue
             with _probe_near(path) as probe:
-                if machine := survey.blind_to(probe):
+                machine = survey.blind_to(probe)
+                if machine:
                     raise InputError(
                         f"{machine} cannot write {path}, which is on this machine's disk. Give a place that the "
                         f'cluster shares, as in {key} = "{workspace.url_of(f"out/{Path(path).name}")}".'
@@ -93,7 +96,8 @@ def _with_uploads(
     for key, paths in settings.paths("input").items():
         present = [path for path in paths if not any(_is_inside(path, each) for each in written)]
         local = [path for path in present if is_local(path) and not _is_inside(path, workspace.url)]
-        files, moved = [file for path in local for file in _files_of(path)], {}
+        files = [file for path in local for file in _files_of(path)]
+        moved = {}
         # Without a shared workspace, a worker that sees them may only be one that runs on this machine.
         if files and not (is_local(workspace.url) and survey.all_have(files[:: len(files) // _FILES_COMPARED + 1])):
             if isinstance(settings, ImportSettings) and key == "source":
@@ -109,14 +113,17 @@ def _plan_upload(paths: list[str], files: list[File], workspace: Workspace, ship
     """Returns the paths' new addresses. They keep their names and folders, which name splits and data sets."""
     base = os.path.commonpath([Path(path).parent for path in paths])
     upload = Upload.of({Path(file.url).relative_to(base).as_posix(): file for file in files})
-    shipment.uploads[folder := upload.folder] = upload
+    folder = upload.folder
+    shipment.uploads[folder] = upload
     return {path: workspace.url_of(f"{folder}/{Path(path).relative_to(base).as_posix()}") for path in paths}
 
 
 def _files_of(path: str) -> list[File]:
-    if file := find_file(path):
+    file = find_file(path)
+    if file:
         return [file]
-    if files := list_files(path):
+    files = list_files(path)
+    if files:
         return list(files.values())
     raise InputError(f"There is no file in {path}. Check the path.")
 

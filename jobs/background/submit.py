@@ -85,10 +85,8 @@ def _submit_to(cluster: Cluster, job: Job, workspace: Workspace) -> Submission:
         with scheduler_errors():
             _check_cluster(survey, shipment)
             tracker.hand_over()
-            driver, key = (
-                Driver(tracker.id, shipment.job, workspace, tracker.record, source_hash()),
-                f"job-{tracker.id}",
-            )
+            driver = Driver(tracker.id, shipment.job, workspace, tracker.record, source_hash())
+            key = f"job-{tracker.id}"
             start_on_cluster(client, key, driver, survey.workers)
             report_while_held(client, key, partial(write_hold, workspace, tracker.id), Beat.now().term / BEATS_PER_TERM)
     return Submission(tracker.id, workspace.url, uploaded)
@@ -97,7 +95,8 @@ def _submit_to(cluster: Cluster, job: Job, workspace: Workspace) -> Submission:
 def _put_on_record(shipment: Shipment, workspace: Workspace) -> Tracker:
     """Stores the job's first record. Unlike later ones this must work, or nobody could watch or stop the job."""
     job, record = Record.begin(SUBMIT, {}, [name for name, _ in shipment.job.steps], shipment.job.file)
-    record.uploads, record.beat = list(shipment.uploads), Beat.now()
+    record.uploads = list(shipment.uploads)
+    record.beat = Beat.now()
     workspace.write(record_key(job), record.as_bytes())
     return Tracker(workspace, job, record)
 
@@ -105,7 +104,8 @@ def _put_on_record(shipment: Shipment, workspace: Workspace) -> Tracker:
 def _upload(shipment: Shipment, workspace: Workspace, tracker: Tracker) -> int:
     """Stores the files that the workspace lacks, and returns how many those were."""
     missing = [(upload, upload.missing(workspace)) for upload in shipment.uploads.values()]
-    if count := sum(len(names) for _, names in missing):
+    count = sum(len(names) for _, names in missing)
+    if count:
         size = sum(upload.files[name].size for upload, names in missing for name in names)
         tracker.record.note = f"Uploading {count:,} files, {size / 1e6:,.1f} MB."
         log.info("%s", tracker.record.note)
@@ -118,7 +118,8 @@ def _upload(shipment: Shipment, workspace: Workspace, tracker: Tracker) -> int:
 def _check_cluster(survey: Survey, shipment: Shipment) -> None:
     if survey.workers:
         for source in dict.fromkeys(shipment.sources):
-            if machine := survey.blind_to(source):
+            machine = survey.blind_to(source)
+            if machine:
                 raise InputError(
                     f"{machine} cannot see {source}. Workers read sources with their own credentials, and not with a "
                     "workspace's storage_options, so give them the AWS settings."

@@ -22,7 +22,10 @@ class Batches:
     def __init__(
         self, workspace: Workspace, settings: ImportSettings, staged: Staged, removed: pa.ChunkedArray
     ) -> None:
-        self._workspace, self._settings, self._staged, self._removed = workspace, settings, staged, removed
+        self._workspace = workspace
+        self._settings = settings
+        self._staged = staged
+        self._removed = removed
         self._passed_over: dict[int, int] = {}
         self._batch = lru_cache(maxsize=1)(self._read)  # most sources have one batch
 

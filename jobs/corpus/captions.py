@@ -35,9 +35,9 @@ def read_captions(run: Run, ids: pa.ChunkedArray, staging: str) -> tuple[int, in
         row["image"]: row["boxes"] for some in read_parquets(run.workspace, list(units)) for row in some.to_pylist()
     }
     rows = [
-        {"meme_id": meme["meme_id"], "boxes": boxes, INFERRED: inferred_too(meme, ["boxes"])}
+        {"meme_id": meme["meme_id"], "boxes": read[meme["rendered_id"]], INFERRED: inferred_too(meme, ["boxes"])}
         for meme in memes.to_pylist()
-        if (boxes := read[meme["rendered_id"]])
+        if read[meme["rendered_id"]]
     ]
     if rows:
         add_memes(run.workspace, table_of(rows))

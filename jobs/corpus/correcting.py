@@ -17,11 +17,15 @@ def as_corrections(corpus: Corpus, entries: pa.Table, id_prefix: str, notes: lis
     known = corpus.look_up(ids.drop_null(), ["boxes", "rendered_id", FINISHED])
     known = known.take(pc.index_in(ids, known["meme_id"]))
 
-    boxes, completed = entries["boxes"].to_pylist(), 0
+    boxes = entries["boxes"].to_pylist()
+    completed = 0
     for row in np.flatnonzero(entries["_in_halves"].fill_null(False)):
-        if boxes[row] and (old := known["boxes"][row].as_py()):
+        old = known["boxes"][row].as_py()
+        if boxes[row] and old:
             whole = tidy_boxes([boxes[row][0] or old[0], *(boxes[row][1:] or old[1:])])
-            boxes[row], completed = whole, completed + (whole != boxes[row])
+            if whole != boxes[row]:
+                completed += 1
+            boxes[row] = whole
     if completed:
         notes.append(
             f"{completed:,} rows give half a caption, and the other half stays. A caption column replaces all."

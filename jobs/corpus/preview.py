@@ -62,7 +62,8 @@ class Preview:
 
 
 def preview_source(settings: ImportSettings, source: Source, finder: ImageFinder) -> Preview:
-    preview, carried = Preview(str(settings.source), source.layout), set[str]()
+    preview = Preview(str(settings.source), source.layout)
+    carried = set[str]()
 
     def batches() -> Iterator[pa.Table]:
         for reading in (reader() for reader in source.readers):
@@ -78,7 +79,8 @@ def preview_source(settings: ImportSettings, source: Source, finder: ImageFinder
     located = locate_images(batches(), finder)
     require_chosen_columns(settings, preview.columns)
     missing = located.missing + [name for name, file in located.by_template.items() if located.had_folder and not file]
-    preview.images_found, preview.images_missing = len(carried) + len(located.files), len(missing)
+    preview.images_found = len(carried) + len(located.files)
+    preview.images_missing = len(missing)
     preview.first_missing = missing[:_SHOWN]
     preview.notes += source.notes
     return preview

@@ -44,7 +44,8 @@ class Staged:
 
 def read_source(run: Run, settings: ImportSettings, source: Source, removed: pa.ChunkedArray, staging: str) -> Staged:
     """Stages the source's entries. Images that it carries are stored on the way, except those of `removed` memes."""
-    url, stem = str(settings.source), f"{staging}/rows-{digest(removed.to_pylist())}"
+    url = str(settings.source)
+    stem = f"{staging}/rows-{digest(removed.to_pylist())}"
     keys = [f"{stem}-{number:06d}.json" for number in range(len(source.readers))]
     units = {key: (key, reader) for key, reader in zip(keys, source.readers, strict=True)}
     task = partial(_read_piece, run.workspace, url, removed)
@@ -53,7 +54,8 @@ def read_source(run: Run, settings: ImportSettings, source: Source, removed: pa.
     run.stored_stage("import files", task, units, runner=run.runner(seconds=seconds, sources=(url,)))
 
     pieces = [json.loads(data) for data in run.workspace.concurrently(run.workspace.read, keys)]
-    if not (parts := {key: size for piece in pieces for key, size in piece["parts"].items()}):
+    parts = {key: size for piece in pieces for key, size in piece["parts"].items()}
+    if not parts:
         raise InputError(f"{url} has no rows. Check that it is the right file.")
     require_chosen_columns(settings, {field for piece in pieces for field in piece["fields"]})
     check_further_columns(len({name for piece in pieces for name in piece["further"]}), url)
@@ -66,7 +68,8 @@ def require_chosen_columns(settings: ImportSettings, found: Collection[str]) -> 
     """Refuses a chosen column that none of a folder's images had. Any one of them may lack it."""
     # Of several forms of the text, only one is read.
     fields = {*found, *(TEXT_FIELDS if settings.columns.keys() & {*found} & {*TEXT_FIELDS} else ())}
-    if found and (lost := [header for field, header in settings.columns.items() if header and field not in fields]):
+    lost = [header for field, header in settings.columns.items() if header and field not in fields]
+    if found and lost:
         raise InputError(f"Nothing in {settings.source} has the column {some_of(lost)}. --dry-run lists those it has.")
 
 
@@ -80,11 +83,14 @@ def tables_of(entries: Iterable[Entry], url: str) -> Iterator[pa.Table]:
 @timed("reading")
 def _read_piece(workspace: Workspace, url: str, removed: pa.ChunkedArray, unit: tuple[str, Reader]) -> bytes:
     """Writes the piece's entries in parts, and returns what lists them."""
-    key, reading = unit[0], unit[1]()
+    key = unit[0]
+    reading = unit[1]()
     entries = with_embedded_stored(workspace, reading.entries, set(removed.to_pylist()))
-    parts, further = {}, set()
+    parts = {}
+    further = set()
     for number, part in enumerate(tables_of(entries, url)):
-        workspace.write(part_key := f"{key.removesuffix('.json')}-{number}.parquet", parquet_bytes(part))
+        part_key = f"{key.removesuffix('.json')}-{number}.parquet"
+        workspace.write(part_key, parquet_bytes(part))
         parts[part_key] = (len(part), part.nbytes)
         further |= {*part.column_names[len(ENTRY) :]}
     return json_bytes(
@@ -95,7 +101,8 @@ def _read_piece(workspace: Workspace, url: str, removed: pa.ChunkedArray, unit: 
 def store_files(run: Run, folder: str, files: Iterable[File], removed: pa.ChunkedArray, staging: str) -> list[pa.Table]:
     """Stores the images that rows name by path, and returns what became of each."""
     hashes = sorted(removed.filter(pc.match_substring_regex(removed, f"^[0-9a-f]{{{ID_LENGTH}}}$")).to_pylist())
-    batches, stem = batches_to_read(files, _IMAGES_PER_UNIT, lambda file: file), f"{staging}/images-{digest(hashes)}"
+    batches = batches_to_read(files, _IMAGES_PER_UNIT, lambda file: file)
+    stem = f"{staging}/images-{digest(hashes)}"
     units = {f"{stem}-{digest(*map(astuple, batch))}.parquet": batch for batch in batches}
     task = partial(_copy_images, run.workspace, frozenset(hashes))
     seconds = sum(SECONDS_PER_OBJECT + _SECONDS_PER_IMAGE_BYTE * file.size for batch in batches for file in batch)

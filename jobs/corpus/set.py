@@ -37,9 +37,11 @@ def make_set(workspace: WorkspaceLike, settings: SetSettings) -> SetSummary:
     with Run("set", workspace, settings) as run:
         require_free_name(run.workspace, settings.name, "set")
         matches = matching_memes(run.workspace, "true" if settings.where is None else settings.where, settings.set)
-        if not len(ids := matches.ids):
+        ids = matches.ids
+        if not len(ids):
             raise InputError(_explain_empty(run.workspace, settings, matches.undecided))
-        if (size := _sample_size(run.workspace, settings)) is not None:
+        size = _sample_size(run.workspace, settings)
+        if size is not None:
             ids = _sample(ids, size, settings.seed)
         write_set(run.workspace, settings.name, ids, {"settings": settings.model_dump(mode="json")})
         return run.finish(SetSummary(settings.name, len(ids), len(matches.ids), matches.undecided))
@@ -48,7 +50,8 @@ def make_set(workspace: WorkspaceLike, settings: SetSettings) -> SetSummary:
 def _sample_size(workspace: Workspace, settings: SetSettings) -> int | None:
     if settings.sample_like is None:
         return settings.sample
-    if not (size := len(read_set(workspace, settings.sample_like))):
+    size = len(read_set(workspace, settings.sample_like))
+    if not size:
         raise InputError(f"The set {settings.sample_like!r} is empty. Choose another with --sample-like.")
     return size
 

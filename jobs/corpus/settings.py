@@ -154,7 +154,8 @@ class SetSettings(Settings):
         """Adds what the expression names. Reading it also refuses bad syntax before a job starts."""
         from ...results.expressions.parsing import Expression
 
-        used, expression = super().uses(), Expression("true" if self.where is None else self.where)
+        used = super().uses()
+        expression = Expression("true" if self.where is None else self.where)
         used += [("labels", name) for name in expression.owners("labels")]
         used += [("set", name) for name in expression.owners("sets") + expression.owners("verdicts")]
         return used

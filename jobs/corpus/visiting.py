@@ -60,7 +60,8 @@ class Visitor:
     """Runs a step's visits on the workers, and collects what failed."""
 
     def __init__(self, run: Run, settings: WebSettings, trusted_url: str | None = None) -> None:
-        self._run, self._workspace = run, run.workspace
+        self._run = run
+        self._workspace = run.workspace
         self._settings = settings
         self._manners = Manners(
             run.id,
@@ -86,7 +87,8 @@ class Visitor:
 
     def download(self, urls: pa.ChunkedArray, name: str) -> pa.ChunkedArray:
         """Returns the image id for each URL, or null where there is no URL or it failed."""
-        distinct, ids = pc.unique(urls).drop_null().to_pylist(), dict[str, str]()
+        distinct = pc.unique(urls).drop_null().to_pylist()
+        ids = dict[str, str]()
         # Striding mixes hosts, so that one dead host does not look like an outage of all.
         tasks = math.ceil(len(distinct) / _IMAGES_PER_TASK)
         mixed = [url for start in range(tasks) for url in distinct[start::tasks]]
@@ -139,7 +141,8 @@ def _visit(
 
 
 async def _download(archive: Archive, urls: Sequence[str]) -> tuple[dict[str, str], list[Failure]]:
-    ids, failures = {}, []
+    ids = {}
+    failures = []
 
     async def download(url: str) -> None:
         try:

@@ -67,13 +67,16 @@ def _draw_face(rng: random.Random) -> bytes:
     def colour(hue: float, lightness: float) -> tuple[int, ...]:
         return tuple(int(255 * channel) for channel in colorsys.hls_to_rgb(hue % 1, lightness, 0.7))
 
-    hue, size, middle = rng.random(), 320, 160
+    hue = rng.random()
+    size = 320
+    middle = 160
     image = Image.new("RGB", (size, size))
     draw = ImageDraw.Draw(image)
     for ray in range(12):
         draw.pieslice((-size, -size, 2 * size, 2 * size), 30 * ray, 30 * ray + 30, colour(hue, 0.35 + ray % 2 / 6))
     draw.regular_polygon((middle, middle, 95), rng.randint(5, 12), rng.randint(0, 60), colour(hue + 0.5, 0.72), "black")
-    gap, gaze = rng.randint(24, 38), rng.randint(-7, 7)
+    gap = rng.randint(24, 38)
+    gaze = rng.randint(-7, 7)
     for eye in (middle - gap, middle + gap):
         draw.circle((eye, middle - 20), rng.randint(14, 21), "white", "black", 2)
         draw.circle((eye + gaze, middle - 20), 6, "black")

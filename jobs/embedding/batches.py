@@ -32,7 +32,8 @@ class Wanted:
 
     def context(self) -> str:
         """Returns a digest of all that decides which memes of a file count, beside the file itself."""
-        workspace, chosen = self.corpus.workspace, b""
+        workspace = self.corpus.workspace
+        chosen = b""
         if self.set is not None:
             if not workspace.exists(SETS.key(self.set)):
                 read_set(workspace, self.set)  # which raises, and names the sets that there are
@@ -44,7 +45,8 @@ class Wanted:
 
     def read(self, batch: Batch, columns: Sequence[str] = VIEW_COLUMNS) -> pa.Table:
         memes = as_shown(self.corpus.read_batch(batch, columns))
-        if (ids := self.ids if self.set is None else read_set(self.corpus.workspace, self.set)) is None:
+        ids = self.ids if self.set is None else read_set(self.corpus.workspace, self.set)
+        if ids is None:
             return memes
         # A set may be far larger than the batch, so it is the batch that goes into a hash table.
         return memes.filter(pc.is_in(memes["meme_id"], ids.filter(pc.is_in(ids, memes["meme_id"]))))
@@ -60,11 +62,14 @@ def count_unfinished(wanted: Wanted, embedding: Embedding | None, batches: Seque
 
 def require_usable(wanted: Wanted, embedding: Embedding) -> None:
     """Raises if none of the memes has what the encoder needs."""
-    count, reason = 0, None
+    count = 0
+    reason = None
     for batch in wanted.corpus.batches():
-        if (unmet := unmet_needs(embedding, wanted.read(batch))).null_count:
+        unmet = unmet_needs(embedding, wanted.read(batch))
+        if unmet.null_count:
             return
-        count, reason = count + len(unmet), reason or next(iter(unmet[:1].to_pylist()), None)
+        count = count + len(unmet)
+        reason = reason or next(iter(unmet[:1].to_pylist()), None)
     if count:
         raise InputError(f"{embedding.name} cannot embed any of these {count:,} memes: {reason}.")
 

@@ -43,8 +43,9 @@ class EmbedSummary(Summary):
     def __str__(self) -> str:
         lines = []
         for name, each in self.encoders.items():
+            untrained = " (UNTRAINED weights)" if each.untrained else ""
             lines.append(
-                f"{name}{' (UNTRAINED weights)' * each.untrained}: {each.embedded:,} embedded, {each.cached:,} "
+                f"{name}{untrained}: {each.embedded:,} embedded, {each.cached:,} "
                 f"already cached, {each.failed:,} failed, {each.truncated:,} with a truncated caption."
                 + (f" It ran on {each.device} in {each.precision}." if each.device else "")
             )
@@ -70,7 +71,8 @@ def embed_for(run: Run, recipe: Recipe, memes: pa.Table) -> EmbedSummary:
     """Embeds what a recipe lacks for these memes, which have a `meme_id` and a `group`."""
     done = {}
     for name, embedding in recipe.embeddings.items():
-        if len(ids := _lacking(run.workspace, name, memes, with_context=name in recipe.context_embeddings)):
+        ids = _lacking(run.workspace, name, memes, with_context=name in recipe.context_embeddings)
+        if len(ids):
             require_not_removed(run.workspace, embedding)
             corpus = Corpus(run.workspace)
             done[name] = fill(run, embedding, Wanted(corpus, ids=ids if len(ids) < len(corpus.read([])) else None))
@@ -78,7 +80,8 @@ def embed_for(run: Run, recipe: Recipe, memes: pa.Table) -> EmbedSummary:
 
 
 def require_not_removed(workspace: Workspace, embedding: Embedding) -> None:
-    if (name := embedding.name) not in read_embeddings(workspace) and Named(workspace, "encoder", name).is_removed:
+    name = embedding.name
+    if name not in read_embeddings(workspace) and Named(workspace, "encoder", name).is_removed:
         raise InputError(
             f"The vectors of {name} have been removed. Bring them back with `memetrics remove --undo "
             f"--encoder {name}`, or start afresh with `{embedding.command}`."
@@ -87,7 +90,8 @@ def require_not_removed(workspace: Workspace, embedding: Embedding) -> None:
 
 def _lacking(workspace: Workspace, name: str, memes: pa.Table, *, with_context: bool) -> pa.Array:
     """Returns the ids that need a vector in an embedding, or none if all have one."""
-    ids, cache = memes["meme_id"].drop_null(), Cache(workspace)
+    ids = memes["meme_id"].drop_null()
+    cache = Cache(workspace)
     if with_context:
         pools = cache.pools.needed_for(pc.unique(memes["group"]).to_pylist())
         ids = pa.chunked_array([*ids.chunks, *pools.chunks], pa.string())

@@ -72,7 +72,9 @@ def inspect_weights(specs: Sequence[EncoderSpec]) -> tuple[int, bool]:
 
 def embed_shards(request: EmbedRequest, shards: Sequence[Shard]) -> ShardReport:
     """Embeds the shards and commits each as soon as it is done, so a task that dies loses only those under way."""
-    report, device, axis = ShardReport(), worker_device(), shards[0].axis
+    report = ShardReport()
+    device = worker_device()
+    axis = shards[0].axis
     team = f"{request.run_id} {axis.embedding.name} {axis.view}"
     with all_cores(team), blaming_device():
         with timed("loading"):
@@ -118,5 +120,6 @@ def _embed_shard(workspace: Workspace, team: str, encoder: "Encoder", decoders: 
         commit_shard(workspace, seal, done.vectors, done.reasons, done.truncated, encoder.precision)
     report = ShardReport(Counter(done.reasons.values()), set(done.warnings))
     if len(done.reasons) < len(inputs):
-        report.devices, report.precisions = {encoder.device.type}, {encoder.precision}
+        report.devices = {encoder.device.type}
+        report.precisions = {encoder.precision}
     return report

@@ -26,7 +26,8 @@ from .settings import DesignSettings
 
 log = logging.getLogger(__name__)
 
-_PAPER_TEMPLATES, _PAPER_CAPTIONS = 100, 75
+_PAPER_TEMPLATES = 100
+_PAPER_CAPTIONS = 75
 _MORE_TUPLES_PER_ITEM = 0.5
 _FIXED_AT_THE_START = {"set", "templates", "captions", "repeats", "seed"}
 
@@ -64,7 +65,8 @@ def design_study(workspace: WorkspaceLike, settings: DesignSettings) -> DesignSu
         is_new = settings.study not in STUDIES.names(run.workspace) and _start(run.workspace, settings)
         study = Study(run.workspace, settings.study)
         _require_same_design(study, settings)
-        known, records = 0 if is_new else len(study.tuples), study.records()
+        known = 0 if is_new else len(study.tuples)
+        records = study.records()
         plan = _plan_of_rounds(study, settings) if settings.adaptive else study.plan
         if "tail" in settings.model_fields_set and settings.tail != plan.tail:
             log.warning("The study keeps its tail of %g. --tail counts only when --adaptive sets a budget.", plan.tail)
@@ -121,10 +123,12 @@ def _sample(workspace: Workspace, settings: DesignSettings) -> np.ndarray:
 
 
 def _note_generated(memes: pa.Table) -> None:
-    if not (generated := len(memes) - memes[GENERATED].null_count):
+    generated = len(memes) - memes[GENERATED].null_count
+    if not generated:
         return
     log.warning("%d of the study's memes are GENERATED, so all are drawn on their blank templates.", generated)
-    if finished := len(memes.filter(pc.field("template_id").is_null() | pc.field("boxes").is_null())):
+    finished = len(memes.filter(pc.field("template_id").is_null() | pc.field("boxes").is_null()))
+    if finished:
         log.warning(
             "%d have only a finished image, which shows that a person made them. Leave them out of the set.", finished
         )
@@ -136,7 +140,8 @@ def _require_same_design(study: Study, settings: DesignSettings) -> None:
         exclude_unset=True,
         exclude_none=True,
     )
-    if changed := [key for key, value in given.items() if study.plan.design.get(key) != value]:
+    changed = [key for key, value in given.items() if study.plan.design.get(key) != value]
+    if changed:
         raise InputError(
             f"The study {study.name!r} was designed with another --{changed[0].replace('_', '-')}, and its answers "
             "belong to that design. Choose another --study name."

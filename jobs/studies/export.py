@@ -42,7 +42,8 @@ def export_study(workspace: WorkspaceLike, settings: ExportSettings, cluster: Cl
     with Run("bws-export", workspace, settings, cluster) as run:
         study = Study(run.workspace, settings.study)
         out = Workspace(settings.out) if settings.out else run.workspace.below(f"{study.folder}/export")
-        records, memes = study.records(), shown_blind(run.workspace, study.items)
+        records = study.records()
+        memes = shown_blind(run.workspace, study.items)
         wanted = study.wanted(records)
         tasks = [_task_row(tuples, wanted[task], memes) for task, tuples in study.tasks().items() if wanted[task]]
         _write(out, "tasks.csv", "task", tasks)

@@ -45,10 +45,12 @@ def import_answers(workspace: WorkspaceLike, settings: ImportAnswersSettings) ->
         file = read_answers(settings)
         designed = settings.study in STUDIES.names(run.workspace) and Study(run.workspace, settings.study).items
         memes = set(designed or select_memes(run.workspace, None, [])["meme_id"].to_pylist())
-        offered, strangers = [], []
+        offered = []
+        strangers = []
         for row, record in file.records:
             items = [settings.id_prefix + item for item in record.items]
-            if unknown := [item for item in items if item not in memes]:
+            unknown = [item for item in items if item not in memes]
+            if unknown:
                 reason = f"the {'study' if designed else 'workspace'} has no meme {some_of(unknown)}"
                 strangers.append(Reject.of(settings.file, row, reason))
             else:
@@ -86,7 +88,7 @@ def import_answers(workspace: WorkspaceLike, settings: ImportAnswersSettings) ->
 def _with_pseudonyms(records: Sequence[Record], salt: str, stored: Mapping[str, Record]) -> Iterator[Record]:
     """Gives each answer its id and each annotator a pseudonym, whatever the case of their name.
 
-    Format 1 went by the name as it was spelt. Where the study has such an id or pseudonym, that stays.
+    Where the study already has an id or a pseudonym for the name as it is spelt, that stays.
     """
     # Without a name, nothing tells one person's answer from the same answer by another, except the file that holds it.
     anonymous = digest([(record.items, record.best, record.worst) for record in records])
@@ -94,14 +96,17 @@ def _with_pseudonyms(records: Sequence[Record], salt: str, stored: Mapping[str, 
     seen: Counter[str] = Counter()
 
     def judgment_id(source: str, record: Record) -> str:
-        seen[key := digest(salt, source, record.items)] += 1
+        key = digest(salt, source, record.items)
+        seen[key] += 1
         return f"{key}-{seen[key]}"
 
     for record in records:
-        name, assignment = record.annotator or "", record.assignment or ""
+        name = record.annotator or ""
+        assignment = record.assignment or ""
         spelt = assignment if assignment and not assignment.startswith(LINE) else name or anonymous
         source = spelt.replace(name, name.casefold(), 1)
-        if source == spelt or (own_id := judgment_id(spelt, record)) not in stored:
+        own_id = judgment_id(spelt, record)
+        if source != spelt and own_id not in stored:
             own_id = judgment_id(source, record)
         yield replace(
             record,
@@ -113,7 +118,8 @@ def _with_pseudonyms(records: Sequence[Record], salt: str, stored: Mapping[str, 
 
 def _pseudonyms(names: set[str], salt: str, stored: Iterable[Record]) -> dict[str, str]:
     """Returns the pseudonym of each name in lower case."""
-    known, pseudonyms = {record.annotator for record in stored}, dict[str, str]()
+    known = {record.annotator for record in stored}
+    pseudonyms = dict[str, str]()
     for name in sorted(names):
         folded, *others = (f"p-{digest(salt, each)[:10]}" for each in (name.casefold(), name.upper(), name))
         if pseudonyms.get(name.casefold(), "") not in known:
@@ -128,7 +134,8 @@ def _matched(records: Sequence[Record], study: Study, stored: Sequence[Record]) 
     for each in study.tuples:
         designed.setdefault(frozenset(each.items), []).append(each)
     for record in records:
-        if candidates := designed.get(frozenset(record.items)):
+        candidates = designed.get(frozenset(record.items))
+        if candidates:
             match = min(candidates, key=lambda each: answered[each.tuple_id])
             answered[match.tuple_id] += 1
             record = replace(record, tuple_id=match.tuple_id, adaptive=match.adaptive)

@@ -36,10 +36,13 @@ def read_answers(settings: JudgmentsSettings | ImportAnswersSettings) -> Judgmen
 def collect_judgments(workspace: WorkspaceLike | None, settings: JudgmentsSettings) -> Collected:
     if settings.study is None:
         file = read_answers(settings)
-        records, odd, notes = file.accepted, file.odd, file.notes
+        records = file.accepted
+        odd = file.odd
+        notes = file.notes
     else:
         study = Study(open_workspace(workspace), settings.study)
-        records, odd = study.records(), {}
+        records = study.records()
+        odd = {}
         progress = study.progress(records)
         if not records:
             raise InputError(f"There are no answers yet. {progress.next_step or ''}")
@@ -76,8 +79,10 @@ def score_judgments(workspace: WorkspaceLike | None, settings: ScoreSettings) ->
     12
     """
     source = collect_judgments(workspace, settings)
-    for note in [*source.notes, *["These are SIMULATED annotators' scores."] * source.simulated]:
+    for note in source.notes:
         log.warning("%s", note)
+    if source.simulated:
+        log.warning("These are SIMULATED annotators' scores.")
     scores = score(source.judgments)
     if settings.out:
         write_file(settings.out, scores_csv(scores).encode())

@@ -73,9 +73,11 @@ def simulate_study(workspace: WorkspaceLike | None, settings: SimulateSettings) 
         records = study.records()
         if not all(record.simulated for record in records):
             raise InputError(f"The study {study.name!r} holds real answers. Simulate one of another name.")
-        truth, before = _truth(study, settings), len(records)
+        truth = _truth(study, settings)
+        before = len(records)
         while study.progress(records).next_step:
-            if new := list(_answers(study, study.wanted(records), truth, settings)):
+            new = list(_answers(study, study.wanted(records), truth, settings))
+            if new:
                 study.add_records(new)
                 records = study.records()
             study = add_adaptive_round(study, study.plan, records)
@@ -96,7 +98,8 @@ def _truth(study: Study, settings: SimulateSettings) -> dict[str, float]:
     items = sorted({item for each in study.tuples if each.task not in study.withdrawn for item in each.items})
     labels: pd.DataFrame = read_labels(study.workspace, settings.truth).to_pandas().set_index("meme_id")
     known = labels["score" if labels["score"].notna().all() else "label"].astype(float).reindex(items)
-    if missing := list(known.index[known.isna()]):
+    missing = list(known.index[known.isna()])
+    if missing:
         raise InputError(f"The labels {settings.truth!r} lack {some_of(missing)}. Design the study on their --set.")
     return dict(zip(items, (known - known.mean()) / (known.std() or 1), strict=True))
 

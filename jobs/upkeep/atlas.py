@@ -40,9 +40,11 @@ def atlas_beside(finder: Finder, search: Search, settings: ExploreSettings, expl
     if program is None:
         raise InputError(f"The map needs {_PROGRAM}. Install the atlas extra: in a clone, pip install '.[atlas]'.")
     with listen("127.0.0.1", 0) as free:
-        address, port = address_of(free), free.getsockname()[1]
+        address = address_of(free)
+        port = free.getsockname()[1]
     with TemporaryDirectory(prefix="memetrics-") as folder:
-        pq.write_table(_points(finder, search, settings, explorer), file := Path(folder) / "memes.parquet")
+        file = Path(folder) / "memes.parquet"
+        pq.write_table(_points(finder, search, settings, explorer), file)
         columns = ["--vector", "vector", "--text", "caption", "--image", "picture", "--state", _STATE]
         where = ["--host", "127.0.0.1", "--port", str(port), "--no-auto-port"]
         with subprocess.Popen([program, str(file), *columns, *where], stdout=subprocess.DEVNULL) as atlas:
@@ -54,8 +56,10 @@ def atlas_beside(finder: Finder, search: Search, settings: ExploreSettings, expl
 
 
 def _points(finder: Finder, search: Search, settings: ExploreSettings, explorer: str) -> pa.Table:
-    catalog, cache = finder.catalog, Cache(finder.catalog.workspace)
-    recipe, chosen = Recipe.parse(str(settings.atlas), cache.embeddings), finder.find(search).rows
+    catalog = finder.catalog
+    cache = Cache(finder.catalog.workspace)
+    recipe = Recipe.parse(str(settings.atlas), cache.embeddings)
+    chosen = finder.find(search).rows
     if recipe.phrases_part is not None:
         raise InputError("`phrases` lists a caption's phrases, and has no distances. Map `words` instead.")
     ready = chosen[recipe.covers(cache, catalog.ids.take(chosen))]

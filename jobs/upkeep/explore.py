@@ -34,7 +34,8 @@ def explore(workspace: WorkspaceLike, settings: ExploreSettings | None = None) -
     >>> explore("my-memes", ExploreSettings(where="votes > 10"))  # doctest: +SKIP
     The explorer is at http://127.0.0.1:8100/?where=votes+%3E+10
     """
-    settings, site = settings or ExploreSettings(), Site(open_workspace(workspace))
+    settings = settings or ExploreSettings()
+    site = Site(open_workspace(workspace))
     search = Search(set=settings.set or "", where=settings.where or "")
     with listen("127.0.0.1", settings.port) as listener, ExitStack() as stack:
         address = f"{address_of(listener)}/"
@@ -45,6 +46,7 @@ def explore(workspace: WorkspaceLike, settings: ExploreSettings | None = None) -
             site.prepare()
             if settings.atlas:
                 site.atlas = stack.enter_context(atlas_beside(site.finder(), search, settings, address))
-            print(f"The explorer is at {address}{'?' * bool(search.query)}{search.query}", flush=True)
+            link = f"{address}?{search.query}" if search.query else address
+            print(f"The explorer is at {link}", flush=True)
             serve(make_app(site), listener)
     return ExploreSummary(address)

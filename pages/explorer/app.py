@@ -39,13 +39,15 @@ def make_app(site: Site) -> FastAPI:
 
     @app.get("/memes.csv")
     def export(request: Request) -> Response:
-        finder, search = site.finder(), _search(request)
+        finder = site.finder()
+        search = _search(request)
         parts = csv_parts(finder.catalog, search, finder.find(search))
         return StreamingResponse(parts, media_type="text/csv", headers=download_headers("memes.csv"))
 
     @app.post("/upload")
     def upload(picture: UploadFile, search: Annotated[str, Form()] = "") -> Response:
-        asked, image_id = Search.parse(QueryParams(search).items()), site.keep_upload(picture.file.read(MAX_BYTES + 1))
+        asked = Search.parse(QueryParams(search).items())
+        image_id = site.keep_upload(picture.file.read(MAX_BYTES + 1))
         searched = replace(asked, picture=image_id, q="", like="", by="", sort="")
         return RedirectResponse(f"./?{searched.query}", 303, HEADERS)
 
@@ -84,11 +86,15 @@ def _search(request: Request) -> Search:
 
 def _refusal(site: Site, error: Exception) -> Response:
     if isinstance(error, HTTPException):
-        status, message = error.status_code, "There is no such page." if error.status_code == 404 else error.detail
+        status = error.status_code
+        message = "There is no such page." if error.status_code == 404 else error.detail
     elif isinstance(error, RequestValidationError):
-        status, message = 400, " ".join(f"{each['loc'][-1]}: {each['msg']}." for each in error.errors())
+        status = 400
+        message = " ".join(f"{each['loc'][-1]}: {each['msg']}." for each in error.errors())
     elif isinstance(error, RowError):
-        status, message = 404, f"The picture cannot be shown: {error}."
+        status = 404
+        message = f"The picture cannot be shown: {error}."
     else:
-        status, message = 400 if isinstance(error, InputError) else 503, str(error)
+        status = 400 if isinstance(error, InputError) else 503
+        message = str(error)
     return site.page("refusal.html", status, message=message)

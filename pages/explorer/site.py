@@ -21,7 +21,8 @@ _UPLOADS_KEPT = 16
 
 class Site:
     def __init__(self, workspace: Workspace) -> None:
-        self.workspace, self._follower = workspace, Follower(workspace, self._upload)
+        self.workspace = workspace
+        self._follower = Follower(workspace, self._upload)
         self.atlas: str | None = None
         """The address of Embedding Atlas, if it runs beside this site."""
         self._uploads: dict[str, bytes] = {}
@@ -33,7 +34,8 @@ class Site:
     def prepare(self) -> None:
         """Does now what the first pages would wait for. A fault is left for them to explain."""
         with suppress(MemetricsError):
-            catalog = (finder := self.finder()).catalog
+            finder = self.finder()
+            catalog = finder.catalog
             _ = catalog.scores, catalog.templates, finder.words
 
     def page(self, template: str, status: int = 200, /, **values: Any) -> Response:
@@ -52,7 +54,8 @@ class Site:
             decode(data)
         except RowError as error:
             raise InputError(f"That file cannot be searched by: {error}. Choose a JPEG, PNG, GIF or WebP.") from None
-        self._uploads = dict([*self._uploads.items(), (image_id := image_id_of(data), data)][-_UPLOADS_KEPT:])
+        image_id = image_id_of(data)
+        self._uploads = dict([*self._uploads.items(), (image_id, data)][-_UPLOADS_KEPT:])
         return image_id
 
     def uploaded_jpeg(self, image_id: str) -> bytes:
@@ -62,8 +65,7 @@ class Site:
 
     def _upload(self, image_id: str) -> bytes:
         is_hash = re.fullmatch("[0-9a-f]{64}", image_id)
-        if not (
-            data := self._uploads.get(image_id) or (is_hash and self.workspace.read_if_present(image_key(image_id)))
-        ):
+        data = self._uploads.get(image_id) or (is_hash and self.workspace.read_if_present(image_key(image_id)))
+        if not (data):
             raise InputError("The explorer no longer has that picture, since it stores none. Upload it again.")
         return data

@@ -55,7 +55,8 @@ def _card(workspace: Workspace, meme: Mapping[str, Any], note: str) -> Card:
 def predicted(workspace: Workspace, classes: Sequence[str], memes: pd.DataFrame) -> list[Card]:
     """Returns cards for the first few of these memes, one to a template."""
     chosen = memes.drop_duplicates("group").head(PER_ROW)
-    probabilities, notes = probabilities_in(chosen), {}
+    probabilities = probabilities_in(chosen)
+    notes = {}
     for meme_id, label, own in zip(chosen["meme_id"], chosen["label"], probabilities, strict=True):
         answer = f"{own[1]:.2f}" if tuple(classes) == YES_OR_NO else f"{classes[own.argmax()]} ({own.max():.2f})"
         notes[meme_id] = f"predicted {answer}, labelled {classes[label]}"

@@ -10,7 +10,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from matplotlib.figure import Figure
 
-from ...analysis import plots
 from ...analysis.learning import diagnostics
 from ...analysis.learning import plots as learning_plots
 from ...analysis.learning.predictions import answers_in
@@ -42,7 +41,7 @@ def experiment_section(cache: Cache, experiment: Experiment, exhibits: Exhibits,
         "only_right": [(recipe, len(own), show(own)) for recipe, own in alone],
     }
     fits = fit_accuracies(predictions[~predictions["shuffled"]]).rename("accuracy").reset_index()
-    figures: Figures = {"accuracy": (plots.accuracies(experiment, predictions), fits)}
+    figures: Figures = {"accuracy": (learning_plots.accuracies(experiment, predictions), fits)}
     if experiment.curve:
         points = pd.DataFrame(map(asdict, experiment.curve.points))
         figures["learning-curve"] = learning_plots.learning_curve(points, experiment.majority), points

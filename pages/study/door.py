@@ -27,7 +27,8 @@ class Door:
         return f"study-{self._site.study.name}"  # browsers share cookies between ports
 
     def join(self, request: Request, key: str = "") -> Response:
-        if (person := self._people.with_key(key)) is None:
+        person = self._people.with_key(key)
+        if person is None:
             raise HTTPException(403, "This invitation is not valid. Check that you copied the whole link.")
         return self.admit(request, person)
 
@@ -37,13 +38,15 @@ class Door:
 
     def visitor(self, request: Request) -> Person:
         key, *ids = request.cookies.get(self._cookie, "").split(".")
-        if (person := self._participant(request, key, ids) if ids else self._people.with_key(key)) is None:
+        person = self._participant(request, key, ids) if ids else self._people.with_key(key)
+        if person is None:
             raise HTTPException(403, "Open the link that you were given to take part. This site needs one cookie.")
         return person
 
     def admit(self, request: Request, person: Person) -> Response:
         """Sends them to their task, with the cookie that tells who they are."""
-        response, is_https = to_task(), request.url.scheme == "https" or self._site.address.startswith("https:")
+        response = to_task()
+        is_https = request.url.scheme == "https" or self._site.address.startswith("https:")
         guest = f"{self._site.prolific_key}.{person.prolific_pid}.{person.study_id}.{person.session_id}"
         value, seconds = (person.key, _COOKIE_SECONDS) if person.key else (guest, None)
         # With no path, it goes only to the folder that this site is served under.

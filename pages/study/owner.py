@@ -19,7 +19,8 @@ class OwnerPages:
         self._site = site
 
     def progress(self, token: str = "") -> Response:
-        people, site = self._people(token), self._site
+        people = self._people(token)
+        site = self._site
         return page("study/progress.html", site=site, tally=site.desk.tally(), people=people, to_pay=_to_pay(people))
 
     def to_pay(self, token: str = "") -> Response:

@@ -21,7 +21,8 @@ from ..experiments import EXPERIMENTS, Experiment, read_experiments, read_predic
 from ..expressions.names import Column, Names
 from ..models import MODELS, ModelCard, model_folder, read_card
 
-RIGHT, WRONG = "right", "wrong"
+RIGHT = "right"
+WRONG = "wrong"
 PARTS = ("label", "answer", "outcome", "sureness", "probability")
 
 

@@ -34,7 +34,9 @@ class Finder:
     """`picture` gives the image file that has a hash."""
 
     def __init__(self, catalog: Catalog, picture: Callable[[str], bytes]) -> None:
-        self.catalog, self._picture, self._likeness = catalog, picture, Likeness(catalog)
+        self.catalog = catalog
+        self._picture = picture
+        self._likeness = Likeness(catalog)
         self._found = lru_cache(_SEARCHES_KEPT)(self._find)
         self.confusion = lru_cache(_SEARCHES_KEPT)(self._confusion)
 
@@ -48,7 +50,8 @@ class Finder:
 
     def flags(self, search: Search) -> Mask:
         """Flags the memes that pass the search's filters and have its words."""
-        catalog, chosen = self.catalog, np.ones(len(self.catalog), bool)
+        catalog = self.catalog
+        chosen = np.ones(len(self.catalog), bool)
         if search.set:
             if search.set not in catalog.sets:
                 raise InputError(f"There is no set {quoted(search.set)}. {suggest(search.set, catalog.sets)}")
@@ -68,7 +71,8 @@ class Finder:
         return self.catalog.answers[answers].confusion(self.flags(search))
 
     def _find(self, search: Search, space: Space | None, version: int) -> Found:
-        chosen, is_ascending = self.flags(search), search.order == "ascending"
+        chosen = self.flags(search)
+        is_ascending = search.order == "ascending"
         order = self.catalog.order(search.sort, is_ascending) if search.sort else None
         if space is None:
             return Found(np.flatnonzero(chosen) if order is None else order.compress(chosen.take(order)))
@@ -80,9 +84,11 @@ class Finder:
             places = np.full(len(chosen), -1)
             places[rows] = np.arange(len(rows))
             resorted = places[order][places[order] >= 0]
-            rows, cosines = rows[resorted], cosines[resorted]
+            rows = rows[resorted]
+            cosines = cosines[resorted]
         elif is_ascending:
-            rows, cosines = rows[::-1], cosines[::-1]
+            rows = rows[::-1]
+            cosines = cosines[::-1]
         return Found(rows, space, cosines, unsearched)
 
     def _vector(self, search: Search, space: Space, version: int) -> Vectors:

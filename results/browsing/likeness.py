@@ -34,11 +34,12 @@ class Space:
 
     @property
     def name(self) -> str:
-        return self.embedding.name + f"-{self.view}" * (len(self.embedding.views) > 1)
+        return f"{self.embedding.name}-{self.view}" if len(self.embedding.views) > 1 else self.embedding.name
 
     @property
     def title(self) -> str:
-        return f"{_SUBJECTS[self.view]} ({self.embedding.name}{', untrained' * self.embedding.untrained})"
+        untrained = ", untrained" if self.embedding.untrained else ""
+        return f"{_SUBJECTS[self.view]} ({self.embedding.name}{untrained})"
 
     @property
     def takes_pictures(self) -> bool:
@@ -72,7 +73,8 @@ class Likeness:
     """Holds the vectors of the last two spaces that were searched."""
 
     def __init__(self, catalog: Catalog) -> None:
-        self._catalog, self._lock = catalog, threading.Lock()
+        self._catalog = catalog
+        self._lock = threading.Lock()
         self._read_once = lru_cache(2)(self._read)
 
     def version(self, space: Space) -> int:
@@ -80,8 +82,11 @@ class Likeness:
         return Ledger(self._catalog.workspace, space.embedding).manifest.version
 
     def of_meme(self, space: Space, version: int, row: int) -> Vectors:
-        if (place := (held := self._held(space, version)).places[row]) < 0:
-            meme, embedding = quoted(self._catalog.ids[row].as_py()), space.embedding
+        held = self._held(space, version)
+        place = held.places[row]
+        if place < 0:
+            meme = quoted(self._catalog.ids[row].as_py())
+            embedding = space.embedding
             raise InputError(f"The meme {meme} has no {embedding.name} vector. Run `{embedding.command}`.")
         return np.array(held.vectors[place])
 
@@ -113,14 +118,18 @@ class Likeness:
             return self._read_once(space, version)
 
     def _read(self, space: Space, _: int) -> _Held:
-        cache, ids, name = Cache(self._catalog.workspace), self._catalog.ids.combine_chunks(), space.embedding.name
+        cache = Cache(self._catalog.workspace)
+        ids = self._catalog.ids.combine_chunks()
+        name = space.embedding.name
         ready = np.flatnonzero(cache.has_vectors(name, ids))
-        places, read = np.full(len(ids), -1), ready
+        places = np.full(len(ids), -1)
+        read = ready
         places[ready] = np.arange(len(ready))
         if space.view == "template":
             pictures = as_shown(self._catalog.memes)["template_id"].take(pa.array(ready))
             codes = np.asarray(pc.dictionary_encode(pictures.combine_chunks(), "encode").indices)
-            places[ready], read = codes, ready[np.unique(codes, return_index=True)[1]]
+            places[ready] = codes
+            read = ready[np.unique(codes, return_index=True)[1]]
         vectors = np.empty((len(read), space.embedding.width), np.float32)
         for start in range(0, len(read), _READ_AT_ONCE):
             some = slice(start, start + _READ_AT_ONCE)

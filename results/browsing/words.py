@@ -36,7 +36,8 @@ class Words:
     def having(self, query: str) -> NDArray[np.bool_]:
         """Flags the captions with every term. A term is the start of a word, or a phrase in double quotes."""
         terms = [(phrase or word).strip() for phrase, word in _TERM.findall(_folded(pa.array([query]))[0].as_py())]
-        found, patterns = np.ones(len(self._captions), bool), []
+        found = np.ones(len(self._captions), bool)
+        patterns = []
         for term, words in zip(terms, _words_in(pa.array(terms, pa.string())).to_pylist(), strict=True):
             for word in filter(None, words):
                 found &= self._starting_with(word)
@@ -44,14 +45,15 @@ class Words:
                 found &= ~self._is_ascii
             if words != [term]:  # the index has only narrowed it down
                 literal = "".join(f"\\x{{{ord(character):x}}}" for character in term)
-                patterns.append(f"(^|{_NO_LETTER})" * bool(words[0]) + literal)
+                patterns.append(f"(^|{_NO_LETTER}){literal}" if words[0] else literal)
         for pattern in patterns:
             rows = np.flatnonzero(found)
             found[rows] = np.asarray(pc.match_substring_regex(self._captions.take(rows), pattern))
         return found
 
     def _starting_with(self, start: str) -> NDArray[np.bool_]:
-        first, last = bisect_left(self._words, start), bisect_left(self._words, start + "\U0010ffff")
+        first = bisect_left(self._words, start)
+        last = bisect_left(self._words, start + "\U0010ffff")
         found = np.zeros(len(self._captions), bool)
         found[self._rows[self._starts[first] : self._starts[last]]] = True
         return found

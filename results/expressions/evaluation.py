@@ -48,8 +48,9 @@ def _answers(expression: Expression, names: Names) -> pa.ChunkedArray:
     """Each mention gets its own column, since its use sets its type."""
     columns = {}
     for place, mention in enumerate(expression.mentions, 1):
-        if (column := names.column(mention.name)) is None:
-            as_text = f" If it is text, put it in single quotes: '{mention.name}'." * mention.is_equality
+        column = names.column(mention.name)
+        if column is None:
+            as_text = f" If it is text, put it in single quotes: '{mention.name}'." if mention.is_equality else ""
             raise InputError(f"There is no name {quoted(mention.name)}. {names.suggestion(mention.name)}{as_text}")
         _require_known_values(mention, column)
         columns[f"{mention.name} ({place})"] = _as_used(mention, column)
@@ -58,7 +59,8 @@ def _answers(expression: Expression, names: Names) -> pa.ChunkedArray:
         answers = memes.select(
             duckdb.ColumnExpression("row"), expression.over(database, list(columns)).alias("matches")
         )
-        if (kind := str(answers.types[1])) != "BOOLEAN":
+        kind = str(answers.types[1])
+        if kind != "BOOLEAN":
             raise InputError(f"The expression gives {kind}, not true or false. Compare it with something, as in x > 0.")
         rows, matches = answers.to_arrow_table().columns
     # `unnest` gives a meme any number of answers, of which one true is enough.
@@ -79,7 +81,8 @@ def _as_used(mention: Mention, column: Column) -> pa.ChunkedArray:
     values = column.values
     if not pa.types.is_string(values.type) or not (mention.numbers or (mention.is_quantity and not mention.texts)):
         return values
-    if (numbers := as_numbers(values)) is not None:
+    numbers = as_numbers(values)
+    if numbers is not None:
         return numbers
     if mention.numbers:
         examples = some_of(pc.unique(_numbers_among(values)[1][:100]).to_pylist()[:3])

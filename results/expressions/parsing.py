@@ -45,7 +45,8 @@ class Expression:
         """The text without its strings and quoted names."""
         if not text.strip() or re.search("[\0\ud800-\udfff]", text):
             raise InputError(f"The expression is empty, or is not text. {_FORM}")
-        if found := _NEEDS_QUOTES.search(self.unquoted):
+        found = _NEEDS_QUOTES.search(self.unquoted)
+        if found:
             raise InputError(f'The name {found[2]} needs double quotes: write {found[1]}."{found[2]}".')
         with engine(_FORM) as database:
             duckdb.SQLExpression(text)  # refuses statements, clauses and lists
@@ -82,7 +83,8 @@ def _mentions(node: Node, parent: Node, variables: frozenset[str]) -> Iterator[M
     """Walks the tree. `variables` are those of the lambdas around this node."""
     if node["class"] in _REFUSED:
         raise InputError(f"An expression cannot hold {_REFUSED[node['class']]}. {_FORM}")
-    if parent.get("class") == "CONJUNCTION" and (value := _constants([node], "STRING", "INTEGER", "NUMERIC")):
+    value = _constants([node], "STRING", "INTEGER", "NUMERIC") if parent.get("class") == "CONJUNCTION" else None
+    if value:
         raise InputError(f"{value[0]!r} stands alone beside AND or OR. For one of several values, write x IN (a, b).")
     if node["class"] == "LAMBDA":
         variables |= {each.name for each in _mentions(node["lhs"], {}, frozenset())}
@@ -93,13 +95,16 @@ def _mentions(node: Node, parent: Node, variables: frozenset[str]) -> Iterator[M
 
 
 def _mention(node: Node, parent: Node) -> Mention:
-    name, kind = ".".join(node["column_names"]), parent.get("type", "")
+    name = ".".join(node["column_names"])
+    kind = parent.get("type", "")
     beside = list(_operands(parent))
     if parent.get("function_name") == "contains" and beside[0].get("function_name") == "list_value":
-        kind, beside = "COMPARE_IN", list(_operands(beside[0]))  # x IN [a, b], as in Python
+        kind = "COMPARE_IN"  # x IN [a, b], as in Python
+        beside = list(_operands(beside[0]))
     if not (kind.startswith("COMPARE_") or kind == "OPERATOR_COALESCE" or parent.get("function_name") in _ARITHMETIC):
         return Mention(node, name)
-    texts, numbers = _constants(beside, "STRING"), _constants(beside, "INTEGER", "NUMERIC")
+    texts = _constants(beside, "STRING")
+    numbers = _constants(beside, "INTEGER", "NUMERIC")
     return Mention(node, name, texts, numbers, is_equality=kind in _EQUALITY, is_quantity=kind not in _EQUALITY)
 
 

@@ -80,7 +80,8 @@ class Desk:
             return self._free_task(database, person) is not None
 
     def _free_task(self, database: sqlite3.Connection, person: Person) -> Any:
-        if (quota := self.people.quota(person)) and person.tasks >= quota:
+        quota = self.people.quota(person)
+        if quota and person.tasks >= quota:
             return None
         return database.execute(_FREE_TASK, self._limits() | {"annotator": person.pseudonym}).fetchone()
 

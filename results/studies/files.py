@@ -109,12 +109,14 @@ def read_file(
     answers = in_plain_form(with_tuples(answers, tuples, dialect) if tuples else answers)
     if answers.codes:
         raise InputError(f"--map is for files that mark each item with a code, and {url} does not. Leave it out.")
-    rows, layout = answers.rows, find_layout(answers.headers, answers.chosen, url)
+    rows = answers.rows
+    layout = find_layout(answers.headers, answers.chosen, url)
     if not layout.items_were_listed:
         items = [header for each in layout.tuples for header in each.items]
         require_no_hidden_item(items, answers.headers, layout.unused, rows, url)
     reader = _Reader(layout, rows, answers.style, url, dialect)
-    records, rejects = [], []
+    records = []
+    rejects = []
     for row in rows:
         for columns in layout.tuples:
             if columns is layout.tuples[0] or any(header in row.cells for header in columns.items):
@@ -147,7 +149,8 @@ class _Reader:
         named = [header for each in layout.tuples for header in (*each.items, each.best, each.worst)]
         cells = _distinct_cells(rows, named)
         require_unrounded(cells, url)
-        self._spellings, self._parse_id = _spellings(cells), cache(parse_id)
+        self._spellings = _spellings(cells)
+        self._parse_id = cache(parse_id)
         times = map(layout.single.get, ("seconds", "seconds_per_question"))
         self._mark = dialect.decimal or settled_mark(
             (_distinct_cells(rows, [header]) for header in times if header), url
@@ -200,7 +203,8 @@ class _Reader:
             place = ord(answer.lower()) - ord("a")
         else:
             names = [normalize_header(header.removeprefix("Input.")) for header in columns.items]
-            place = names.index(name) if (name := normalize_header(answer)) in names else -1
+            name = normalize_header(answer)
+            place = names.index(name) if name in names else -1
         return place if 0 <= place < len(columns.items) else None
 
     def record(self, row: Row, columns: TupleColumns) -> Record:
@@ -214,7 +218,8 @@ class _Reader:
         chosen = [self._item(row.cells[columns.best]), self._item(row.cells[columns.worst])]
         if self._style == "unchosen":
             # The order shown is lost. A random one keeps the test from taking the file's order for a habit.
-            items, slots = self._order.sample(items + chosen, len(items) + 2), []
+            items = self._order.sample(items + chosen, len(items) + 2)
+            slots = []
         best, worst = (self._place(answer, items, slots, columns) for answer in chosen)
         if len(set(items)) < 2:
             raise RowError("its tuple has fewer than two different items")
@@ -225,14 +230,16 @@ class _Reader:
             if answer not in items:
                 raise RowError(f"the answer {quoted(answer)} is not among its items")
             return items.index(answer)
-        if (slot := self._position(answer, columns)) is None or slot not in slots:
+        slot = self._position(answer, columns)
+        if slot is None or slot not in slots:
             raise RowError(f"the answer {quoted(answer)} is not a position from {self._first} in its tuple")
         return slots.index(slot)
 
     def _looks(self, row: Row, columns: TupleColumns, slots: list[int]) -> dict[str, Any]:
         if not (columns.understanding or columns.anchors):
             return {}
-        understanding, anchors = [], []
+        understanding = []
+        anchors = []
         for slot in slots:
             said = row.cells.get(columns.understanding[slot], "") if columns.understanding else ""
             if said and normalize_header(said) not in _UNDERSTANDING:
@@ -246,7 +253,8 @@ class _Reader:
     def _sitting(self, row: Row) -> dict[str, Any]:
         cells = {field: row.cells[header] for field, header in self._layout.single.items() if header in row.cells}
         seconds = parse_number(cells.get("seconds_per_question", ""), "the time", self._mark)
-        if seconds is None and (total := parse_number(cells.get("seconds", ""), "the time", self._mark)) is not None:
+        total = parse_number(cells.get("seconds", ""), "the time", self._mark) if seconds is None else None
+        if total is not None:
             seconds = total / self._layout.questions
         annotator = self._lenient(cells.get("annotator", "")) or None
         several = f"{LINE}{row.line}" if len(self._layout.tuples) > 1 else None
@@ -263,9 +271,8 @@ class _Reader:
 
 
 def _distinct_cells(rows: Sequence[Row], headers: Sequence[str]) -> Collection[str]:
-    return dict.fromkeys(
-        cell for row in rows if not row.problem for header in headers if (cell := row.cells.get(header))
-    )
+    cells = (row.cells.get(header) for row in rows if not row.problem for header in headers)
+    return dict.fromkeys(filter(None, cells))
 
 
 def _spellings(cells: Collection[str]) -> dict[str, str]:

@@ -81,7 +81,8 @@ def expected_headers(chosen: Mapping[str, str]) -> list[str]:
 
 def find_layout(headers: Sequence[str], chosen: Mapping[str, str], file: str) -> Layout:
     chosen = dict(chosen)
-    if numbered := sorted((field for field in chosen if re.fullmatch(r"item\d+", field)), key=numbers_of):
+    numbered = sorted((field for field in chosen if re.fullmatch(r"item\d+", field)), key=numbers_of)
+    if numbered:
         chosen["item"] = ",".join(chosen.pop(field) for field in numbered)
     for field in chosen.keys() - SINGLE.keys() - _STEMS.keys():
         raise InputError(f"--column names the unknown field {field!r}. {suggest(field, [*SINGLE, *_STEMS])}")
@@ -121,11 +122,12 @@ def _paired(headers: Sequence[str], best: list[str], worst: list[str], file: str
 
 
 def _which_columns(field: str, headers: Sequence[str], free: Sequence[str], file: str) -> InputError:
-    if field == "item" and (likely := list(_families(free, least=2).values())):
+    likely = list(_families(free, least=2).values()) if field == "item" else []
+    if likely:
         likely.sort(key=lambda family: not family[0].startswith("Input."))
         options = [_option("item", family) for family in likely[:_MOST_OFFERED]]
         return InputError("\n".join([f"Cannot tell which columns of {file} hold the items. Likely are:", *options]))
-    elsewhere = " If the tuples are in another file, name it with --tuples." * (field == "item")
+    elsewhere = " If the tuples are in another file, name it with --tuples." if field == "item" else ""
     return InputError(
         f"Cannot tell which of {some_of(headers, 12)} holds the {field} in {file}. "
         f"Use --column {field}=HEADER, with commas between several or * for a number.{elsewhere}"
@@ -165,7 +167,9 @@ def _usual(field: str, headers: Sequence[str]) -> list[str]:
 
 
 def _tuples(found: Mapping[str, list[str]], file: str) -> list[TupleColumns]:
-    count, items, understanding = len(found["best"]), found["item"], found["understanding"]
+    count = len(found["best"])
+    items = found["item"]
+    understanding = found["understanding"]
     size = len(items) // count
     anchors = _anchors_by_item(found["anchor"], len(items))
     if (

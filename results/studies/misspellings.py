@@ -24,17 +24,21 @@ def require_no_hidden_item(
 def _suspects(
     items: Sequence[str], headers: Sequence[str], unused: Sequence[str], rows: Sequence[Row]
 ) -> Iterator[str]:
-    places, own = {item: place_of(item) for item in items}, set(items)
-    if not (numbers := {place for place in places.values() if place is not None}):
+    places = {item: place_of(item) for item in items}
+    own = set(items)
+    numbers = {place for place in places.values() if place is not None}
+    if not numbers:
         return
     first = next(header for header in headers if header in own)
     yield from (item for item in items if places[item] is None and item != first)  # which would be sorted first
 
-    known, spare = {row.cells.get(item) for row in rows for item in items}, set(unused)
+    known = {row.cells.get(item) for row in rows for item in items}
+    spare = set(unused)
     for before, header, after in zip(["", *headers], headers, [*headers[1:], ""], strict=False):
         if header not in spare:
             continue
-        place, is_beside = place_of(header), before in own or after in own
+        place = place_of(header)
+        is_beside = before in own or after in own
         is_next = place == max(numbers) + 1
         fills_a_gap = (places.get(after) or 0) > (places.get(before) or 0) + 1 and (before in own or after == first)
         is_alike = place not in (None, *numbers) and _are_alike(header, first)

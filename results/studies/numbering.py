@@ -20,6 +20,7 @@ def numbers_of(header: str) -> tuple[list[int], str]:
 
 def place_of(header: str) -> int | None:
     """Returns the number of a header's closing letter, or else its last number."""
-    if letter := _LETTER.search(header):
+    letter = _LETTER.search(header)
+    if letter:
         return ord((letter[1] or letter[2]).lower()) - ord("a") + 1
     return next(reversed(numbers_of(header)[0]), None)

@@ -53,9 +53,11 @@ def read_answer(screen: Screen, form: Form, tokens: Sequence[str]) -> dict[str, 
         if len(best) != 1 or len(worst) != 1 or best == worst:
             raise BadAnswerError("Choose one meme as the most humorous, and another as the least.")
         return {"best": best[0], "worst": worst[0]}
-    if len(said := form.get("understanding", ())) != 1 or said[0] not in UNDERSTANDING:
+    said = form.get("understanding", ())
+    if len(said) != 1 or said[0] not in UNDERSTANDING:
         raise BadAnswerError("Say whether you understand the meme.")
-    if len(places := _places(form.get("anchor", ()), len(tokens))) > MOST_ANCHORS:
+    places = _places(form.get("anchor", ()), len(tokens))
+    if len(places) > MOST_ANCHORS:
         raise BadAnswerError(f"Choose {MOST_ANCHORS} words at most.")
     words = [] if said[0] == NOT_ENGLISH else [anchor_word(tokens[place]) for place in places]
     return {"understanding": said[0], "anchors": list(dict.fromkeys(words))}

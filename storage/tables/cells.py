@@ -54,14 +54,16 @@ class Embedded(str):
     def of(cls, data: bytes, path: str | None = None) -> Self:
         sha256 = hashlib.sha256(data).hexdigest()
         cell = cls(path or sha256[:16])
-        cell.data, cell.sha256 = data, sha256
+        cell.data = data
+        cell.sha256 = sha256
         return cell
 
 
 def row_of(line: int, record: Any) -> Row:
     if not isinstance(record, dict):
         return Row(line, {"text": cell_text(record)}, "the row is not a JSON object")
-    return Row(line, {_header(key): text for key, value in record.items() if (text := cell_text(value))})
+    texts = zip(record, map(cell_text, record.values()), strict=True)
+    return Row(line, {_header(key): text for key, text in texts if text})
 
 
 def cell_text(value: Any) -> str:

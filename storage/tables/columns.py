@@ -31,7 +31,8 @@ def match_columns(headers: Sequence[str], fields: Fields, chosen: Mapping[str, s
     for field, usual in fields.items():
         if field not in chosen:
             free = [header for header in headers if header not in columns.values()]
-            if header := next(filter(None, (_find(name, free, field, file) for name in usual)), None):
+            header = next(filter(None, (_find(name, free, field, file) for name in usual)), None)
+            if header:
                 columns[field] = header
     return columns
 

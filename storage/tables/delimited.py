@@ -54,7 +54,10 @@ class _Records:
     """Each record's first line number and its cells. A line with unbalanced quotes is split as it stands."""
 
     def __init__(self, lines: Iterable[str], delimiter: str, file: str, quoting: Quoting = "doubled") -> None:
-        self._lines, self._delimiter, self._file, self._quoting = iter(lines), delimiter, file, quoting
+        self._lines = iter(lines)
+        self._delimiter = delimiter
+        self._file = file
+        self._quoting = quoting
         self._of_record: list[str] = []
         self._to_read_again: deque[str] = deque()
         self._strays = 0
@@ -64,7 +67,8 @@ class _Records:
         return self._strays + widths.total() - max(widths.values(), default=0)
 
     def __iter__(self) -> Iterator[tuple[int, list[str]]]:
-        line, read_again = 1, 0
+        line = 1
+        read_again = 0
         while True:
             for cells in self._until_a_stray_quote():
                 if cells:
@@ -77,7 +81,9 @@ class _Records:
             yield line, [_unquote(cell) for cell in first.rstrip("\r\n").split(self._delimiter)]
             self._of_record.clear()
             self._to_read_again.extendleft(reversed(rest))
-            line, read_again, self._strays = line + 1, read_again + len(rest), self._strays + 1
+            line = line + 1
+            read_again = read_again + len(rest)
+            self._strays = self._strays + 1
             if read_again > 10 * (line + len(self._to_read_again)) + 10_000:  # which would take quadratic time
                 raise InputError(f"{self._file}, line {line}: too many quotes are never closed. Export it again.")
 
@@ -98,7 +104,10 @@ class _Records:
             return
 
     def _feed(self) -> Iterator[str]:
-        while (line := self._to_read_again.popleft() if self._to_read_again else next(self._lines, None)) is not None:
+        while True:
+            line = self._to_read_again.popleft() if self._to_read_again else next(self._lines, None)
+            if line is None:
+                return
             self._of_record.append(line)
             # csv would drop every backslash, and those in C:\memes escape nothing.
             yield re.sub(r'(\\["\\])|\\', lambda m: m[1] or r"\\", line) if self._quoting == "backslash" else line
@@ -123,7 +132,8 @@ def _guard(cell: Any) -> Any:
 
 
 def _unguard(cell: str) -> str:
-    if text := _TEXT_AS_FORMULA.fullmatch(cell):
+    text = _TEXT_AS_FORMULA.fullmatch(cell)
+    if text:
         return text[1]
     return cell[1:] if cell[:1] == "'" and _FORMULA.match(cell) else cell
 

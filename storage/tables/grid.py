@@ -42,15 +42,17 @@ def read_grid(records: Records, known: Collection[str], file: str) -> tuple[list
     for line, cells in islice(records, HEADER_SEARCH_ROWS):
         check_shape(file, columns=len(cells))
         top.append((line, cells))
-    if not (header_line := find_header(top, known).line):
+    header_line = find_header(top, known).line
+    if not header_line:
         raise InputError(f"{file} is empty. It needs a header and at least one row.")
     names = list(map(cell_text, dict(top)[header_line]))
     headers = _distinct([name or f"column {number}" for number, name in enumerate(names, 1)], file)
 
     def rows() -> Iterator[Row]:
         for line, cells in chain((record for record in top if record[0] > header_line), records):
-            texts = {header: text for header, cell in zip(headers, cells, strict=False) if (text := cell_text(cell))}
-            if len(cells) > len(headers) and (surplus := list(filter(None, map(cell_text, cells[len(headers) :])))):
+            texts = {header: text for header, text in zip(headers, map(cell_text, cells), strict=False) if text}
+            surplus = list(filter(None, map(cell_text, cells[len(headers) :]))) if len(cells) > len(headers) else []
+            if surplus:
                 problem = f"it has {len(cells)} cells under {len(headers)} headers; quote any delimiters"
                 yield Row(line, texts | {"surplus": json.dumps(surplus)}, problem)
             elif texts and list(texts.values()) != names:  # joined files repeat the header
@@ -65,7 +67,8 @@ def _filled(records: Records) -> Iterator[tuple[int, Sequence[Any]]]:
 
 def _distinct(names: Iterable[str], file: str) -> list[str]:
     """Gives repeats a trailing mark, which keeps their cells and which `match_columns` sees through."""
-    seen, headers = Counter[str](), []
+    seen = Counter[str]()
+    headers = []
     for name in names:
         headers.append(name + "'" * seen[name])
         seen[name] += 1

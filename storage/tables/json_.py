@@ -78,8 +78,11 @@ def _records(document: Any, content: Content) -> list[Any]:
     """Returns the rows of a document, as objects or as lists below a header."""
     if not isinstance(document, dict):
         return list(document)
-    values, known = list(document.values()), content.known
-    if isinstance(columns := document.get("columns"), list) and _all(list, rows := document.get("data")):
+    values = list(document.values())
+    known = content.known
+    columns = document.get("columns")
+    rows = document.get("data")
+    if isinstance(columns, list) and _all(list, rows):
         headers = list(map(cell_text, columns))
         records = [dict(zip(headers, row, strict=False)) for row in rows or ()]
         index = document.get("index")
@@ -89,7 +92,8 @@ def _records(document: Any, content: Content) -> list[Any]:
     fits = {path: _fit(records[0], known) for path, records in wrapped.items()}
     own_fit = _fit([key for key in document if key not in wrapped], known)
     if _all(dict, values):
-        if (row_fit := _fit(values[0], known)) > max(own_fit, *fits.values(), 0):
+        row_fit = _fit(values[0], known)
+        if row_fit > max(own_fit, *fits.values(), 0):
             return _keyed(list(document), values)
         if own_fit >= max(row_fit, *fits.values(), 1) or not wrapped:
             return _by_column(document)
@@ -100,7 +104,8 @@ def _records(document: Any, content: Content) -> list[Any]:
         fits = {path: fit for path, fit in fits.items() if _is_table(path, fit, own_fit, known)}
     if not fits:
         return [document]
-    if len(best := [path for path in fits if fits[path] == max(fits.values())]) > 1:
+    best = [path for path in fits if fits[path] == max(fits.values())]
+    if len(best) > 1:
         raise InputError(f"{content.url} has several lists that fit: {some_of(best)}. Save each as a file of its own.")
     return wrapped[best[0]]
 

@@ -21,7 +21,8 @@ def read_within(file: File, limit: int) -> bytes:
     """Returns the file's content, unpacked if it is compressed. More than `limit` bytes are refused."""
     check_bytes(file, file.size, limit)
     packed = io.BytesIO(read_whole(file))
-    if (stream := unpacked(packed)) is packed:
+    stream = unpacked(packed)
+    if stream is packed:
         return packed.getvalue()
     with naming_damage(file.url):
         while stream.read(2**20):  # measured first, and without keeping any of it

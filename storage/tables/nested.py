@@ -51,7 +51,8 @@ def path_into(headers: Sequence[str], name: str) -> tuple[str, list[str]] | None
 
 def value_at(cell: str, steps: Sequence[str]) -> Any:
     """Returns what the steps lead to, or None. A lone value counts as a list of one."""
-    value: Any = [cell] if (nested := parse_nested(cell)) is None else nested
+    nested = parse_nested(cell)
+    value: Any = [cell] if nested is None else nested
     for step in steps:
         if isinstance(value, list):
             value = {str(place): each for place, each in enumerate(value)}

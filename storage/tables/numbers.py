@@ -37,7 +37,8 @@ def settled_mark(columns: Iterable[Iterable[str]], file: str, *, favours_point: 
     numbers = [list(filter(_readings, cells)) for cells in columns]
     mark = shown_mark(cell for cells in numbers for cell in cells)
     for cells in () if mark else numbers:
-        if open_cells := [cell for cell in cells if len(set(_readings(cell).values())) > 1]:
+        open_cells = [cell for cell in cells if len(set(_readings(cell).values())) > 1]
+        if open_cells:
             # Three decimals throughout are as programs write them.
             if not (favours_point and open_cells == cells and all("." in cell for cell in cells)):
                 raise InputError(f"{file} has {_doubt(open_cells[0])}.")
@@ -49,7 +50,8 @@ def parse_number(text: str, field: str, mark: DecimalMark | None = None) -> floa
     """Returns a number, or None for a blank. `mark` settles one that is open."""
     if is_blank(text):
         return None
-    if (number := _value(text, field, mark)) is None or abs(number) > 10**308:
+    number = _value(text, field, mark)
+    if number is None or abs(number) > 10**308:
         raise RowError(f"{field} is {quoted(text)}, which is not a number")
     return float(number)
 
@@ -84,7 +86,8 @@ def _readings(text: str) -> dict[DecimalMark, Decimal]:
     plain = unicodedata.normalize("NFKC", text).replace("\N{MINUS SIGN}", "-")
     readings = {}
     for mark, form in _FORMS.items():
-        if (mark == "point" or not isinstance(text, StoredNumber)) and (parts := form.fullmatch(plain)):
+        parts = form.fullmatch(plain)
+        if parts and (mark == "point" or not isinstance(text, StoredNumber)):
             whole = parts["whole"].replace(parts["group"] or " ", "")
             power = parts["power"] or _POWERS.get(parts["letter"], 0)
             readings[mark] = Decimal(f"{parts['sign']}{whole}.{parts['fraction'] or 0}e{power}")

@@ -16,16 +16,21 @@ from .content import Content
 from .limits import check_shape
 
 MARK = b"PAR1"
-PIECE_ROWS, _PIECE_CELLS, _PIECE_BYTES = 2**17, 2**22, 2**26
-_BATCH_ROWS, _BATCH_BYTES = 1024, 2**24
-_MEASURED_BELOW, _FEW = 2**25, 16
+PIECE_ROWS = 2**17
+_PIECE_CELLS = 2**22
+_PIECE_BYTES = 2**26
+_BATCH_ROWS = 1024
+_BATCH_BYTES = 2**24
+_MEASURED_BELOW = 2**25
+_FEW = 16
 _IMAGE_DISCOUNT = 32  # many memes may embed one blank, and no row keeps its copy
 _FLOAT32_EXACT_BELOW = 2**24
 
 
 def read(content: Content) -> Sheet:
     with _open(content) as parquet:
-        if (rows := content.rows) is None:
+        rows = content.rows
+        if rows is None:
             _check(content, parquet)
             rows = range(parquet.metadata.num_rows)
             check_shape(content.url, cells=len(rows) * len(parquet.schema_arrow))
@@ -36,7 +41,8 @@ def split(content: Content) -> list[range]:
     """Divides the rows into ranges that each make a worker's task."""
     with _open(content) as parquet:
         _check(content, parquet)
-        rows, size = parquet.metadata.num_rows, _stored_bytes(parquet)
+        rows = parquet.metadata.num_rows
+        size = _stored_bytes(parquet)
         pieces = max(1, rows / PIECE_ROWS, rows * len(parquet.schema_arrow) / _PIECE_CELLS, size / _PIECE_BYTES)
     step = math.ceil(rows / math.ceil(pieces)) or 1
     return [range(start, min(rows, start + step)) for start in range(0, rows or 1, step)]
@@ -55,7 +61,8 @@ def _rows(content: Content, wanted: range) -> Iterator[Row]:
         narrow = [field.name for field in parquet.schema_arrow if field.type == pa.float32()]
         for first, batch in _batches(parquet, wanted):
             if content.file.size >= _MEASURED_BELOW:
-                check_expansion(content.url, content.file.size, expanded := expanded + batch.nbytes)
+                expanded = expanded + batch.nbytes
+                check_expansion(content.url, content.file.size, expanded)
             for line, record in enumerate(batch.to_pylist(), first + 1):
                 for name in narrow:
                     record[name] = record[name] and number_text(record[name], _FLOAT32_EXACT_BELOW)
@@ -68,7 +75,8 @@ def _counted_index(parquet: pq.ParquetFile) -> dict[str, tuple[int, int]]:
     """Returns the start and step of a named index of evenly spaced numbers, for which pandas writes no column."""
     with suppress(ValueError, TypeError, LookupError, AttributeError):
         [index] = parquet.schema_arrow.pandas_metadata["index_columns"]
-        if isinstance(name := index["name"], str) and name not in parquet.schema_arrow.names:
+        name = index["name"]
+        if isinstance(name, str) and name not in parquet.schema_arrow.names:
             return {name: (int(index["start"]), int(index["step"]))}
     return {}
 
@@ -80,19 +88,24 @@ def _batches(parquet: pq.ParquetFile, wanted: range) -> Iterator[tuple[int, pa.R
         size = min(size, _FEW)
     end = 0
     for group in range(parquet.num_row_groups):
-        start, end = end, end + parquet.metadata.row_group(group).num_rows
+        start = end
+        end = end + parquet.metadata.row_group(group).num_rows
         for batch in parquet.iter_batches(size, [group], use_threads=False) if end > wanted.start else ():
             if start >= wanted.stop:
                 return
-            if (first := max(start, wanted.start)) < (start := start + len(batch)):
+            first = max(start, wanted.start)
+            start = start + len(batch)
+            if first < start:
                 yield first, batch.slice(len(batch) - (start - first), wanted.stop - first)
 
 
 def _check(content: Content, parquet: pq.ParquetFile) -> None:
     """Refuses a file that would expand too far, before any of it has. A large one is watched while it is read."""
-    rows, columns = parquet.metadata.num_rows, parquet.metadata.num_columns
+    rows = parquet.metadata.num_rows
+    columns = parquet.metadata.num_columns
     check_shape(content.url, rows=rows, columns=columns)
-    check_expansion(content.url, content.file.size, stored := _stored_bytes(parquet) + rows * columns)
+    stored = _stored_bytes(parquet) + rows * columns
+    check_expansion(content.url, content.file.size, stored)
     if content.file.size < _MEASURED_BELOW:
         for expanded in accumulate(_repeated_bytes(content, parquet), initial=stored):
             check_expansion(content.url, content.file.size, expanded)

@@ -25,7 +25,8 @@ _BINARY: dict[bytes, Callable[[Content], Sheet]] = {
 }
 _TABLE = re.compile(r"\.(parquet|csv|tsv|jsonl?|ndjson|xlsx)(\.gz|\.bz2|\.xz)?$", re.IGNORECASE)
 _ABOUT_TABLES = re.compile(r"^~\$|(_stats|^dataset_(infos?|dict)|^state)\.json$")  # of Excel, img2dataset and datasets
-_SAMPLE_ROWS, _SAMPLE_BYTES = 10_000, 2**26
+_SAMPLE_ROWS = 10_000
+_SAMPLE_BYTES = 2**26
 
 
 @dataclass(frozen=True)
@@ -85,7 +86,8 @@ def open_table(
     `chosen` is the user's `--column` mapping. Its columns must be there, except those of the fields in `may_lack`.
     `rows` is one of the ranges that `split_table` gave.
     """
-    file, chosen = _table_file(file), chosen or {}
+    file = _table_file(file)
+    chosen = chosen or {}
     sheet = read_sheet(file, chain(*fields.values(), chosen.values()), dialect.encoding, rows)
     return table_of_sheet(file.url, sheet, fields, chosen, may_lack, dialect)
 
@@ -93,7 +95,9 @@ def open_table(
 def table_of_sheet(
     url: str, sheet: Sheet, fields: Fields, chosen: Mapping[str, str], may_lack: Collection[str], dialect: Dialect
 ) -> Table:
-    if paths := {name: path for name in chosen.values() if (path := path_into(sheet.headers, name))}:
+    found = {name: path_into(sheet.headers, name) for name in chosen.values()}
+    paths = {name: path for name, path in found.items() if path}
+    if paths:
         rows = (_with_inner_cells(row, paths) for row in sheet.rows)
         sheet = replace(sheet, headers=[*sheet.headers, *paths], rows=rows)
     present = set(map(normalize_header, sheet.headers))
@@ -126,7 +130,8 @@ def tables_among(files: Iterable[File]) -> list[File]:
 
 def read_text(file: str | File) -> str:
     """Reads a user's short text file, in any encoding that a table may have, and gives it one kind of line end."""
-    if not (found := find_file(file) if isinstance(file, str) else file):
+    found = find_file(file) if isinstance(file, str) else file
+    if not found:
         raise InputError(f"There is no file {file}. Check the path.")
     return decode(read_within(found, MAX_TEXT_BYTES), found.url).start()
 
@@ -135,11 +140,14 @@ def _table_file(url: str | File) -> File:
     """Returns the file, or the one table in it if it is an archive."""
     if isinstance(url, File):
         return url
-    if not (file := find_file(url)):
+    file = find_file(url)
+    if not file:
         raise InputError(f"There is no file {url}. Check the path.")
-    if (members := files_in(url)) is None:
+    members = files_in(url)
+    if members is None:
         return file
-    if len(tables := tables_among(members.values()) or list(members.values())) != 1:
+    tables = tables_among(members.values()) or list(members.values())
+    if len(tables) != 1:
         raise InputError(f"{url} holds {some_of(list(members)) or 'nothing'}, not one table. Unpack it, and name one.")
     return tables[0]
 
@@ -150,7 +158,8 @@ def _with_inner_cells(row: Row, paths: Mapping[str, tuple[str, list[str]]]) -> R
 
 
 def _sample(rows: Iterator[Row]) -> list[Row]:
-    sample, size = [], 0
+    sample = []
+    size = 0
     for row in rows:
         sample.append(row)
         size += sum(len(cell.data if isinstance(cell, Embedded) else cell) for cell in row.cells.values())

@@ -44,6 +44,7 @@ def require_unrounded(ids: Iterable[str], file: str) -> None:
 def parse_flag(text: str, field: str) -> bool | None:
     if is_blank(text):
         return None
-    if (word := text.casefold()) not in _YES | _NO:
+    word = text.casefold()
+    if word not in _YES | _NO:
         raise RowError(f"{field} is {quoted(text)}, which is not 1 or 0, yes or no, or true or false")
     return word in _YES

@@ -47,12 +47,14 @@ def refuse(content: Content) -> Sheet:
 
 def _records(sheet: Any, content: Content, last: int = _EXCELS_ROWS + 1) -> Iterator[tuple[int, list[Any]]]:
     sheet.reset_dimensions()  # some programs record a wrong size, which would hide rows
-    cells = characters = 0
+    cells = 0
+    characters = 0
     for line, row in takewhile(lambda record: record[0] <= last, enumerate(sheet.iter_rows(values_only=True), 1)):
         if line > _EXCELS_ROWS:
             raise InputError(f"{content.url} has a row past {_EXCELS_ROWS:,}, where a sheet ends. Export it again.")
         if row:
-            check_shape(content.url, cells=(cells := cells + len(row)))
+            cells = cells + len(row)
+            check_shape(content.url, cells=cells)
             # A text that many cells repeat is stored once.
             characters += sum(len(value) for value in filter(None, row) if isinstance(value, str))
             check_bytes(content.file, characters)

@@ -47,7 +47,8 @@ def first_broken(reasons: Sequence[str], memes: Captions) -> NDArray[np.int8]:
     """Returns, for each meme, the place among `reasons` of the first rule that drops it, or `KEPT`."""
     broken = np.full(len(memes.boxes), KEPT, np.int8)
     for place, reason in enumerate(reasons):
-        if len(left := np.flatnonzero(broken == KEPT)):
+        left = np.flatnonzero(broken == KEPT)
+        if len(left):
             dropped = rule_for(reason).drops(replace(memes, boxes=memes.boxes.take(left)))
             broken[left[np.asarray(dropped, bool)]] = place
     return broken

@@ -73,7 +73,8 @@ def _describe(
     if _fingerprint(spec) != fingerprint:
         raise InputError(f"The workers differ in their copy of {spec.source} or of RapidOCR. Give all the same.")
     cv2.setNumThreads(1)
-    descriptions, problems = {}, {}
+    descriptions = {}
+    problems = {}
     for entry in entries:
         try:
             with timed("decoding"):
@@ -98,6 +99,7 @@ def _describe(
 def _image(workspace: Workspace, entry: Entry) -> Image:
     if entry.file is None:
         return load_image(workspace, entry.image_id)
-    if image_id_of(data := read_image_file(entry.file)) != entry.image_id:
+    data = read_image_file(entry.file)
+    if image_id_of(data) != entry.image_id:
         raise RowError("it changed while the job ran")
     return decode(data)

@@ -41,7 +41,8 @@ class Answers:
 
 def choices_of(answers: Answers, marks: Iterable[str]) -> dict[str, Choice]:
     """Returns which of the marks mean best and worst: as `--map` says, else as their words do."""
-    if odd := [meaning for meaning in answers.codes.values() if meaning.casefold() not in _WORDS]:
+    odd = [meaning for meaning in answers.codes.values() if meaning.casefold() not in _WORDS]
+    if odd:
         raise InputError(f"--map gives {some_of(odd)}. Say which code is best and which worst, as in --map 2=best.")
     told = {code_of(code): _WORDS[meaning.casefold()] for code, meaning in answers.codes.items()}
     said = {mark: {_WORDS[word] for word in re.findall("[a-z]+", mark) if word in _WORDS} for mark in set(marks)}
@@ -51,7 +52,8 @@ def choices_of(answers: Answers, marks: Iterable[str]) -> dict[str, Choice]:
 def code_of(cell: str) -> str:
     """Returns a mark or a key in one spelling: `+1`, `1.0` and `1` are one, and so are `Best` and `best`."""
     plain = unicodedata.normalize("NFKC", cell).replace("\N{MINUS SIGN}", "-").casefold()
-    return number[1] if (number := re.fullmatch(r"\+?(-?\d+)([.,]0+)?", plain)) else plain
+    number = re.fullmatch(r"\+?(-?\d+)([.,]0+)?", plain)
+    return number[1] if number else plain
 
 
 def unclear_codes(answers: Answers, marks: Iterable[str]) -> InputError:
@@ -65,7 +67,8 @@ def marked_tuple(row: Row, items: Sequence[str], choices: Sequence[Choice | None
     """Returns the row with a tuple added, of which one item must be marked best and one worst."""
     cells = row.cells | {f"item{place}": item for place, item in enumerate(items, 1)}
     for choice in ("best", "worst"):
-        if (count := choices.count(choice)) != 1:
+        count = choices.count(choice)
+        if count != 1:
             return replace(row, cells=cells, problem=row.problem or f"{count} of its items are marked {choice}")
         cells[choice] = f"item{choices.index(choice) + 1}"
     return replace(row, cells=cells)

@@ -23,12 +23,14 @@ _NAMES = ("source_id", "meme_id", "item_id", "id", "text")
 
 
 def unpack(answers: Answers) -> Answers:
-    if not (header := _list_column(answers)):
+    header = _list_column(answers)
+    if not header:
         return answers
     cells = [_unbracketed(row.cells.get(header, "")) for row in answers.rows]
     separator = _separator([cell for cell in cells if cell and parse_nested(cell) is None], header, answers.url)
     lists = [_items(cell, separator) for cell in cells]
-    if (size := max(map(len, lists), default=0)) < 2:
+    size = max(map(len, lists), default=0)
+    if size < 2:
         return answers
     check_shape(answers.url, columns=size, cells=size * len(lists))
     names = [f"item{place}" for place in range(1, size + 1)]
@@ -42,7 +44,8 @@ def unpack(answers: Answers) -> Answers:
 
 def _list_column(answers: Answers) -> str | None:
     headers = {normalize_header(header.removeprefix("Input.")): header for header in answers.headers}
-    if named := answers.chosen.get("item"):
+    named = answers.chosen.get("item")
+    if named:
         return named if named in answers.headers else None if "*" in named else headers.get(normalize_header(named))
     if has_item_columns(answers.headers) or any(field.startswith("item") for field in answers.chosen):
         return None
@@ -51,7 +54,8 @@ def _list_column(answers: Answers) -> str | None:
 
 def _unbracketed(cell: str) -> str:
     """Opens a list that is not JSON or Python's, as R, SQL and Java write them."""
-    if (inside := _BRACKETED.fullmatch(cell)) and not isinstance(parse_nested(cell), list):
+    inside = _BRACKETED.fullmatch(cell)
+    if inside and not isinstance(parse_nested(cell), list):
         items = next(csv.reader([inside[inside.lastindex or 0].replace("\n", " ")], skipinitialspace=True), [])
         return json.dumps([item.strip("' ") for item in items])
     return cell
@@ -72,7 +76,8 @@ def _separator(cells: list[str], header: str, url: str) -> str | None:
 
 
 def _items(cell: str, separator: str | None) -> list[str]:
-    if isinstance(listed := parse_nested(cell), list):
+    listed = parse_nested(cell)
+    if isinstance(listed, list):
         return list(map(_name, listed))
     return [item.strip() for item in cell.split(separator)] if separator else []
 

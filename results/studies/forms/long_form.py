@@ -22,7 +22,8 @@ def unpack(answers: Answers) -> Answers:
     chosen = {field: header for field, header in answers.chosen.items() if field in _FIELDS}
     if chosen.keys() == {"item"} and chosen["item"] not in answers.headers:  # which may list several
         return answers
-    if len(columns := match_columns(answers.headers, _FIELDS, chosen, answers.url)) < len(_FIELDS):
+    columns = match_columns(answers.headers, _FIELDS, chosen, answers.url)
+    if len(columns) < len(_FIELDS):
         return answers
     single = answers.single_columns()
     if "annotator" not in (*single, *answers.chosen):

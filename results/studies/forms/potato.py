@@ -13,7 +13,8 @@ HEADERS = [*_NESTED, "instance_id"]
 
 def unpack(answers: Answers) -> Answers:
     """Gives each answer a `SCHEME.best` and a `SCHEME.worst` cell, as Potato's CSV has them."""
-    if not (nested := [header for header in answers.headers if header in _NESTED]):
+    nested = [header for header in answers.headers if header in _NESTED]
+    if not nested:
         return answers
     rows = [replace(row, cells=row.cells | _choices(row, nested)) for row in answers.rows]
     headers = dict.fromkeys([*answers.headers, *(header for row in rows for header in row.cells if not row.problem)])
@@ -21,11 +22,12 @@ def unpack(answers: Answers) -> Answers:
 
 
 def _choices(row: Row, headers: list[str]) -> dict[str, str]:
-    schemes = (parse_nested(row.cells.get(header, "")) for header in headers)
-    return {
-        f"{cell_text(name)}.{choice}": text
-        for each in schemes
-        for name, given in (each.items() if isinstance(each, dict) else ())
-        for choice in ("best", "worst")
-        if isinstance(given, dict) and (text := cell_text(given.get(choice)))
-    }
+    choices = {}
+    for header in headers:
+        schemes = parse_nested(row.cells.get(header, ""))
+        for name, given in schemes.items() if isinstance(schemes, dict) else ():
+            for choice in ("best", "worst"):
+                text = cell_text(given.get(choice)) if isinstance(given, dict) else ""
+                if text:
+                    choices[f"{cell_text(name)}.{choice}"] = text
+    return choices

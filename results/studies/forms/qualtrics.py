@@ -59,7 +59,8 @@ def unpack(answers: Answers) -> Answers:
     if not {"best", "worst"} <= set(map(choices.get, marks)):
         raise unclear_codes(answers, marks)
     questions = [each for each in questions if any(choices.keys() & each.marks(row).values() for row in answers.rows)]
-    _require_known_items(questions := _one_question(questions, answers), answers.url)
+    questions = _one_question(questions, answers)
+    _require_known_items(questions, answers.url)
 
     single = {"annotator": response, "assignment": response} | answers.single_columns()
     single = {field: single[field] for field in ("annotator", "assignment")}
@@ -76,9 +77,11 @@ def _grids(texts: Mapping[str, str]) -> Iterator[_Question]:
     grids: dict[str, dict[str, str]] = {}
     orders: dict[str, dict[str, str]] = {}
     for header, text in texts.items():
-        if parts := _ORDER.fullmatch(header):
+        parts = _ORDER.fullmatch(header)
+        numbered = _NUMBERED.fullmatch(header)
+        if parts:
             orders.setdefault((parts["old"] or parts["new"]).casefold(), {})[parts["item"] or ""] = header
-        elif numbered := _NUMBERED.fullmatch(header):
+        elif numbered:
             grids.setdefault(numbered[1], {})[numbered[2]] = " ".join(text.split())
     for name, own in grids.items():
         order = orders.get(name.casefold(), {})
@@ -90,7 +93,8 @@ def _grids(texts: Mapping[str, str]) -> Iterator[_Question]:
 def _question_text(texts: list[str], of_order: str) -> str:
     """Returns the start that the texts share, up to the hyphen before their items. Items may start alike too."""
     common = "".join(each[0] for each in takewhile(lambda each: len(set(each)) == 1, zip(*texts, strict=False)))
-    if (asked := of_order.rpartition("Display Order")[0]).endswith("- ") and common.startswith(asked):
+    asked = of_order.rpartition("Display Order")[0]
+    if asked.endswith("- ") and common.startswith(asked):
         return asked
     # Only older exports have no spaces around the hyphen.
     end = common.find(" - ") + 3 if " - " in common else common.find("-", common.rfind(" ") + 1) + 1
@@ -99,11 +103,11 @@ def _question_text(texts: list[str], of_order: str) -> str:
 
 def _one_question(questions: list[_Question], answers: Answers) -> list[_Question]:
     """Returns the screens that `--column item` names, or else all, which must then ask the same."""
-    if named := answers.chosen.get("item"):
+    named = answers.chosen.get("item")
+    if named:
         names = {re.sub(r"_(\*|\d+)$", "", each.strip()).casefold() for each in named.split(",")}
-        if not (
-            chosen := [each for each in questions if any(fnmatchcase(each.name.casefold(), name) for name in names)]
-        ):
+        chosen = [each for each in questions if any(fnmatchcase(each.name.casefold(), name) for name in names)]
+        if not (chosen):
             raise InputError(f"--column names none of the questions {some_of([each.name for each in questions], 12)}.")
         return chosen
     by_text: dict[str, list[_Question]] = {}
@@ -119,7 +123,8 @@ def _one_question(questions: list[_Question], answers: Answers) -> list[_Questio
 def _require_known_items(questions: list[_Question], file: str) -> None:
     is_fixed_design = len({tuple(each.items.values()) for each in questions}) > 1
     for each in questions:
-        if piped := list(filter(_PIPED.search, each.items.values())):
+        piped = list(filter(_PIPED.search, each.items.values()))
+        if piped:
             raise InputError(
                 f"{file} has placeholders for items: {some_of(piped, 2)}. Put the items in its second row."
             )
@@ -137,7 +142,9 @@ def _takes_two_marks(question: _Question, rows: list[Row]) -> bool:
 
 
 def _tuple(question: _Question, response: Row, own: dict[str, str], choices: dict[str, Choice]) -> Row:
-    shown, marks, problem = question.shown(response), question.marks(response), response.problem
+    shown = question.shown(response)
+    marks = question.marks(response)
+    problem = response.problem
     if not marks.keys() <= {*shown} <= question.items.keys():
         problem = problem or f"the display order of {quoted(question.name)} does not fit its items and answers"
     items = [question.items.get(number, number) for number in shown]

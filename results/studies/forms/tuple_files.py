@@ -21,11 +21,14 @@ def with_tuples(answers: Answers, url: str, dialect: Dialect) -> Answers:
             raise InputError(f"{file} has no tuple id among {some_of(headers, 12)}. Use --column tuple=HEADER.")
     tuples: dict[str, Row] = {}
     for row in table.rows:
-        if tuples.setdefault(key := code_of(row.cells.get(theirs["tuple"], "")), row).cells != row.cells and key:
+        key = code_of(row.cells.get(theirs["tuple"], ""))
+        if tuples.setdefault(key, row).cells != row.cells and key:
             raise InputError(f"{url}, line {row.line}: an earlier tuple has the id {quoted(key)}. Give each its own.")
 
     def joined(row: Row) -> Row:
-        if not (key := row.cells.get(ours["tuple"], "")) or not (shown := tuples.get(code_of(key))):
+        key = row.cells.get(ours["tuple"], "")
+        shown = tuples.get(code_of(key)) if key else None
+        if not shown:
             return replace(row, problem=row.problem or f"{url} has no tuple {quoted(key)}")
         return Row(row.line, shown.cells | row.cells, row.problem or shown.problem)
 
