@@ -18,11 +18,14 @@ from .schema import with_columns
 ERASED = "(erased)"
 """What stands in a record for a text that quoted an erased caption."""
 
-_WORD = re.compile(r"[a-z0-9]+|[^\x00-\x7f\s]")
+# Thai, Lao, Burmese, Khmer, Japanese, Chinese and pictographs have no spaces, so each character counts as a word.
+_UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u2600-\u27bf\u3040-\u30ff\u3400-\u9fff\U0001f000-\U0003ffff"
+_MARKS = "\u0300-\u036f\u0590-\u05c7\u064b-\u065f\u0900-\u0963\u0966-\u0dff"  # vowel signs and accents
+_WORD = re.compile(rf"[{_UNSPACED}]|(?:[^\W_{_UNSPACED}]|[{_MARKS}])+")
 _WORDS_BEYOND_CHANCE = 4  # a shorter caption, such as "no", may stand in any other text
-_QUOTED = re.compile(r"'((?:[^']|'')*)'|\"([^\"]*)\"")
+_QUOTED = re.compile(r"'((?:[^']|'')*)'|\"([^\"]*)\"|\$\$(.*?)\$\$")
 _READS_CAPTIONS = re.compile(r"\b(caption|upper|lower|boxes)\b", re.IGNORECASE)
-_WILDCARDS = re.compile(r"[%_|*.]")
+_WILDCARDS = re.compile(r"\\\w|\(\?\w+\)|[%_|*.+?()\[\]]")
 _IMAGE_ID = re.compile(r"[0-9a-f]{64}")
 
 
@@ -32,8 +35,10 @@ class Captions:
     def __init__(self, captions: Iterable[list[str] | None] = ()) -> None:
         # Each is filed under its longest word, so that a text is searched for few of them.
         self._by_word: dict[str, list[list[str]]] = {}
+        self._long_boxes: set[str] = set()
         for caption in captions:
             boxes = [_spaced(box) for box in caption or [] if _words(box)]
+            self._long_boxes.update(box for box in boxes if len(_words(box)) >= _WORDS_BEYOND_CHANCE)
             if boxes:
                 self._by_word.setdefault(max(_words("".join(boxes)), key=len), []).append(boxes)
 
@@ -52,9 +57,10 @@ class Captions:
         return any(all(box in spaced for box in boxes) for boxes in long)
 
     def are_quoted_in(self, message: str) -> bool:
-        """Also finds a short caption, where it is the whole message, stands in quotes, or ends a printed row."""
+        """Also finds a short caption or one long box, if it is the message, stands in quotes, or ends a printed row."""
         pieces = [message, *_quoted_in(message), message.rpartition("  ")[2]]
-        return self.are_in(message) or any(self.include([piece]) for piece in pieces)
+        is_a_long_box = any(_spaced(piece) in self._long_boxes for piece in pieces)
+        return is_a_long_box or self.are_in(message) or any(self.include([piece]) for piece in pieces)
 
     def are_sought_by(self, expression: str) -> bool:
         """Tells whether a condition, as in `--where`, spells out a part of a caption."""
@@ -90,7 +96,7 @@ def _spaced(text: str) -> str:
 
 
 def _quoted_in(text: str) -> list[str]:
-    return [single or double for single, double in _QUOTED.findall(text)]
+    return ["".join(alternatives) for alternatives in _QUOTED.findall(text)]
 
 
 @dataclass(frozen=True)

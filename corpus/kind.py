@@ -66,8 +66,8 @@ class Kind(ABC):
     """What to do about a damaged one. None if nothing depends on its content, so that it needs no check."""
     is_dispensable: ClassVar[bool] = False
     """Whether a rerun makes it again. Then `verify --repair` deletes a damaged one."""
-    is_result: ClassVar[bool] = False
-    """Whether it goes stale when one of its `inputs` changes."""
+    renewed_by: ClassVar[str | None] = None
+    """For a result, which goes stale when one of its `inputs` changes: the command that makes it again."""
     removed_with: ClassVar[tuple[str, ...]] = ()
     """The options of `remove` that take the one of the same name out of use."""
     may_precede_workspace: ClassVar[bool] = False

@@ -97,17 +97,17 @@ class Corpus:
 
     def stamp_of_people(self) -> list[str]:
         """Returns a `stamp` that stays as it is when generated memes are added."""
+        generated = self.manifest.following(self.generated_files)
+        return [key for key in self.stamp if key not in generated]
+
+    def generated_files(self) -> set[str]:
+        """Returns the keys of the files that only add generated memes."""
 
         def is_generated(file: MemeFile) -> bool:
             authors = None if file.revises else read_parquet(self.workspace, file.key, [GENERATED])
             return bool(authors and authors.num_columns and not authors[GENERATED].null_count)
 
-        def read() -> list[str]:
-            flags = self.workspace.concurrently(is_generated, self.files)
-            generated = {file.key for file in compress(self.files, flags)}
-            return [key for key in self.stamp if key not in generated]
-
-        return self.manifest.following(read)
+        return {file.key for file in compress(self.files, self.workspace.concurrently(is_generated, self.files))}
 
     @property
     def amendments(self) -> Amendments:

@@ -1,9 +1,10 @@
 """Rows that could not be used, kept with where they stood and why."""
 
 import json
+import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -18,6 +19,10 @@ from ..storage.workspace import Workspace
 from .erasure import Eraser, Erasure
 from .kind import Kind
 from .meme_fields import MEME_FIELDS, TEXT_FIELDS
+from .memes import Corpus
+
+_REMOVED = "it is unusable, and its meme has been removed"
+_JSON_ESCAPES = re.compile(r"(?:\\u[0-9a-fA-F]{4}|\\[nrt])+")
 
 
 @dataclass(frozen=True)
@@ -87,9 +92,22 @@ def keep_rejects(workspace: Workspace, name: str, rejects: Sequence[Reject], nam
     if not rejects:
         workspace.delete(key)
         return []
+    naming = naming or Naming()
+    rejects = _without_content_of_removed(workspace, rejects, naming)
     rows = pa.Table.from_pylist([asdict(reject) for reject in rejects])
-    workspace.write(key, parquet_bytes(rows, asdict(naming or Naming())))
+    workspace.write(key, parquet_bytes(rows, asdict(naming)))
     return [*map(str, rejects[:3]), f"All {len(rejects):,} are kept with their reasons in {workspace.url_of(key)}"]
+
+
+def _without_content_of_removed(workspace: Workspace, rejects: Sequence[Reject], naming: Naming) -> Sequence[Reject]:
+    """An erased meme's text must not come back in a row that could not be used."""
+    removed = set(Corpus(workspace).amendments.removed.to_pylist())
+    if not removed:
+        return rejects
+    return [
+        replace(each, reason=_REMOVED, row="{}") if naming.meme_id(json.loads(each.row)) in removed else each
+        for each in rejects
+    ]
 
 
 def _without_erased(erasure: Erasure, naming: Naming, rejects: pa.Table) -> pa.Table:
@@ -108,10 +126,16 @@ def _is_erased(erasure: Erasure, naming: Naming, cells: Mapping[str, Any]) -> bo
         return False
     texts = {name: naming.cell(cells, name) for name in TEXT_FIELDS}
     forms = [[texts["boxes"]], [texts["caption"]], [texts["upper"], texts["lower"]]]
-    return any(map(erasure.captions.include, forms))
+    # A line that is not valid JSON is kept whole, as the row's text.
+    is_broken_json = texts["caption"].startswith("{")
+    return any(map(erasure.captions.include, forms)) or (
+        is_broken_json and erasure.captions.are_quoted_in(texts["caption"])
+    )
 
 
 def _text(value: Any) -> str:
     if isinstance(value, list):
         return " ".join(map(_text, value))
-    return "" if value is None else str(value).replace("\\n", " ")
+    if value is None:
+        return ""
+    return _JSON_ESCAPES.sub(lambda escapes: json.loads(f'"{escapes[0]}"'), str(value))  # a cell may hold JSON

@@ -1,12 +1,13 @@
 """Named selections of memes."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..storage.errors import InputError, suggest
+from ..storage.errors import DamagedError, InputError, suggest
 from ..storage.parquet import parquet_bytes, read_note, read_parquet
 from ..storage.workspace import Workspace
 from .erasure import Eraser
@@ -46,10 +47,19 @@ def require_free_name(workspace: Workspace, name: str, own: str) -> None:
     for rivals in SET_MAKERS:
         if rivals != own and workspace.exists(f"{rivals}/{name}.parquet"):
             raise InputError(f"The set {name!r} belongs to the {rivals} of that name. Choose another name.")
+    if own == "labels":
+        _require_no_users_table(workspace, f"labels/{name}.parquet")
     note = read_note(workspace, SETS.key(name))
     maker = note.get("maker", "set") if note else own
     if maker != own:
         raise InputError(f"The set {name!r} was made by `memetrics {maker}`. Choose another name.")
+
+
+def _require_no_users_table(workspace: Workspace, key: str) -> None:
+    """Stored labels always have a note. A table without one may be the very file that is being read."""
+    with suppress(DamagedError):  # to store labels again is how damaged ones are mended
+        if workspace.exists(key) and read_note(workspace, key) is None:
+            raise InputError(f"{workspace.url_of(key)} was not written by memetrics. Choose another name, or move it.")
 
 
 def write_set(workspace: Workspace, name: str, ids: pa.ChunkedArray, note: Any = None) -> None:
@@ -66,6 +76,8 @@ def read_set(workspace: Workspace, name: str) -> pa.Array:
             f"There is no set {name!r}. {suggest(name, SETS.names(workspace))} "
             "Sets come from `memetrics set`, `filter`, `labels` and `identify`."
         ) from None
+    if "meme_id" not in listed.column_names:
+        raise InputError(f"{workspace.url_of(SETS.key(name))} has no column meme_id, so it is no set. Move it.")
     return without(listed, Corpus(workspace).gone())["meme_id"].combine_chunks()
 
 

@@ -6,13 +6,13 @@ this workspace must have stored it, and no other that is known to share the fold
 
 import hashlib
 from collections.abc import Collection, Iterable
-from contextlib import suppress
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..storage.checks import Check
+from ..storage.errors import IncompleteError
 from ..storage.files import is_local
 from ..storage.migration import for_reading
 from ..storage.workspace import MARKER, Workspace, digest, json_bytes, read_mark
@@ -119,10 +119,15 @@ def _sharers(workspace: Workspace) -> list[Workspace]:
     if not is_local(workspace.url):
         return []
     folder = Path(workspace.url, _FOLDER).resolve()
-    announced = [read_mark(workspace, key, str) for key in workspace.keys(_SHARERS)]
-    sharers = []
-    for url in sorted({str(folder.parent), *filter(None, announced)} - {workspace.url}):
-        with suppress(OSError):  # it has been moved or deleted
-            if Path(url, _FOLDER).samefile(folder) and Path(url, MARKER).exists():
-                sharers.append(for_reading(Workspace(url)))
-    return sharers
+    addresses = {str(folder.parent)} if Path(folder.parent, MARKER).exists() else set()
+    for key in workspace.keys(_SHARERS):
+        url = read_mark(workspace, key, str)
+        if url is None or not Path(url, MARKER).exists():
+            raise IncompleteError(
+                f"No image was deleted: the workspace {url} shared {folder}, and is no longer there. If it has moved, "
+                f"run `memetrics verify` in it. Then, or if it is gone, delete {workspace.url_of(key)} and "
+                "compact again."
+            )
+        addresses.add(url)
+    others = sorted(addresses - {workspace.url})
+    return [for_reading(Workspace(url)) for url in others if Path(url, _FOLDER).resolve() == folder]

@@ -257,12 +257,13 @@ def _set(present: Present, needed: Input) -> str:
 
 
 def _memes(present: Present, needed: Input) -> str:
-    return _digest_of(_row_hashes(pa.table({"meme_id": present.in_use(_scope_of(needed))})))
+    ids = present.in_use(_scope_of(needed))
+    return f"{len(ids)} {_digest_of(_row_hashes(pa.table({'meme_id': ids})))}"
 
 
 def _removed_or_restored(present: Present, needed: Input) -> str:
-    scope = _scope_of(needed)
-    return "REMOVED" if len(present.in_use(scope)) < len(present.listed(scope)) else "RESTORED"
+    count_then, _, _ = str(needed.digest).partition(" ")
+    return "RESTORED" if len(present.in_use(_scope_of(needed))) > int(count_then) else "REMOVED"
 
 
 def _content(present: Present, needed: Input) -> str:
@@ -320,7 +321,7 @@ SOURCES = {
     "groups": Source(_groups, "memes", "REGROUPED", reads_corpus=True),
     "encoder": Source(_encoder, "vectors", "REPLACED"),
     "embedded memes": Source(_embedded_memes, "vectors", "FILLED IN"),
-    "context": Source(_context, "templates whose memes have", "CHANGED", reads_corpus=True),
-    "borrowed context": Source(_borrowed_context, "templates whose memes have", "CHANGED", reads_corpus=True),
+    "context": Source(_context, "context captions", "CHANGED", reads_corpus=True),
+    "borrowed context": Source(_borrowed_context, "context captions", "CHANGED", reads_corpus=True),
     "corpus": Source(_corpus, "a corpus", "CHANGED"),
 }

@@ -35,7 +35,7 @@ class Predictions(Kind):
     patterns = ("predictions/{name}.parquet",)
     remedy = "run memetrics predict again"
     is_dispensable = True
-    is_result = True
+    renewed_by = "predict"
     removed_with = ("model",)
 
     def erase(self, eraser: Eraser) -> None:

@@ -189,7 +189,7 @@ class Experiments(Kind):
     name = "experiment"
     patterns = ("experiments/{name}/result.json", "experiments/{name}/predictions.parquet")
     remedy = "run memetrics cv again"
-    is_result = True
+    renewed_by = "cv"
     removed_with = ("experiment",)
 
     def erase(self, eraser: Eraser) -> None:
@@ -226,8 +226,8 @@ def _listed(splits: list[str]) -> str:
 def with_leaks(workspace: Workspace, experiment: Experiment, predictions: pd.DataFrame) -> Experiment:
     """Adds each recipe's scores without the leaked memes, if `leakage` has looked at these splits."""
     leaks = read_leaks(workspace, experiment.labels) if experiment.splits else None
-    if leaks is None:
-        return experiment
+    if leaks is None:  # any figures that it has are of pairs which no longer hold
+        return replace(experiment, leaked=None, without_leaks={})
     real, _ = real_and_shuffled(predictions)
     is_leaked = real["meme_id"].isin(leaks["meme_id"].to_pylist())
     without_leaks = {}

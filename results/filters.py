@@ -41,7 +41,7 @@ class Filters(Kind):
     patterns = ("filters/{name}.parquet",)
     remedy = "run memetrics filter again"
     is_dispensable = True
-    is_result = True
+    renewed_by = "filter"
     removed_with = ("set",)
 
     def erase(self, eraser: Eraser) -> None:

@@ -73,7 +73,7 @@ class Status(Summary):
             )
         lines.append(f"Experiments: {', '.join(self.experiments) or 'none'}")
         lines.append(f"Models: {', '.join(self.models) or 'none'}")
-        lines += [f"STALE: the {each.kind} {each.name!r}, made {each.why}" for each in self.stale]
+        lines += map(str, self.stale)
         lines += [f"To do: {task}" for task in self.left]
         return "\n".join(lines)
 

@@ -69,7 +69,7 @@ class Leakage(Kind):
     patterns = ("leakage/{name}.parquet",)
     remedy = "run memetrics leakage again"
     is_dispensable = True
-    is_result = True
+    renewed_by = "leakage"
     removed_with = ("labels",)
 
     def erase(self, eraser: Eraser) -> None:

@@ -97,7 +97,7 @@ class Models(Kind):
         "models/{name}/{digest}-seen.parquet",
     )
     remedy = "run memetrics train again, or memetrics remove --model {name}"
-    is_result = True
+    renewed_by = "train"
     removed_with = ("model",)
 
     def erase(self, eraser: Eraser) -> None:

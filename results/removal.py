@@ -34,6 +34,11 @@ class Named:
         return self.name in _names(self._bin, self.option)
 
     @property
+    def has_namesake(self) -> bool:
+        """Whether restoring it would overwrite something. Labels and sets share their names."""
+        return bool(self._keys(self.workspace)) or self.is_in_use
+
+    @property
     def parts(self) -> list[Kind]:
         """The kinds that go along with it."""
         return [kind for kind in KINDS if self.option in kind.removed_with]

@@ -1,7 +1,10 @@
 """Pages and files that show memes to people. An erasure deletes them, and their command makes them again."""
 
-from ..corpus.erasure import Eraser, Erasure
+from codecs import BOM_UTF8
+
+from ..corpus.erasure import Eraser
 from ..corpus.kind import Kind
+from ..storage.errors import StorageError
 from ..storage.workspace import Workspace
 
 REPORT = "report.html"
@@ -15,7 +18,8 @@ class Pages(Kind):
     remedy = None
 
     def erase(self, eraser: Eraser) -> None:
-        eraser.delete_where(_is_own_page, self.keys(eraser.workspace))
+        workspace = eraser.workspace
+        workspace.delete_many(key for key in self.keys(workspace) if _is_own_page(workspace, key))
 
 
 class DemoSource(Kind):
@@ -24,7 +28,13 @@ class DemoSource(Kind):
     remedy = None
 
     def erase(self, eraser: Eraser) -> None:
-        self.delete(eraser.workspace)
+        """Deletes the table, and the images that it names."""
+        table = eraser.workspace.read_if_present("demo-source/memes.csv") or b""
+        if table.removeprefix(BOM_UTF8).startswith(b"meme_id,image,upper,lower,votes,label,synthetic"):
+            keys = self.keys(eraser.workspace)
+            images = [key for key in keys if f",{key.removeprefix('demo-source/')},".encode() in table]
+            eraser.workspace.delete_many([*images, "demo-source/positions.csv"])
+            eraser.workspace.delete("demo-source/memes.csv")
 
 
 class StudyExports(Kind):
@@ -49,6 +59,13 @@ def sheet_key(name: str) -> str:
     return f"suggestions/{name}.html"
 
 
-def _is_own_page(workspace: Workspace, key: str, erasure: Erasure) -> bool:
+def store_page(workspace: Workspace, key: str, page: bytes) -> None:
+    if workspace.exists(key) and not _is_own_page(workspace, key):
+        raise StorageError(f"{workspace.url_of(key)} was not written by memetrics, so it was left as it is. Move it.")
+    workspace.write(key, page)
+
+
+def _is_own_page(workspace: Workspace, key: str) -> bool:
     """A user's own page could have the same name, but not our content security policy."""
-    return _OWN_PAGE in workspace.read(key, 0, _START_OF_PAGE)
+    start = workspace.read(key, 0, _START_OF_PAGE)
+    return _OWN_PAGE in start or not start

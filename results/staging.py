@@ -15,8 +15,8 @@ _IMAGE_COLUMNS = ("image_id", "template_id", "rendered_id")
 class Staging(Kind):
     name = "unfinished work"
     patterns = (
-        "staging/{name}/{source}/{path}",
-        "staging/{name}/{digest}.parquet",  # a scrape's, which another version of the source can go on with
+        *(f"staging/{step}-{{word}}/{{source}}/{{path}}" for step in ("import", "filter", "cv", "train")),
+        "staging/scrape-{digest}/{digest}.parquet",  # which another version of the source can go on with
     )
     remedy = "run the command that stopped again"
     is_dispensable = True
@@ -26,6 +26,10 @@ class Staging(Kind):
 
     def checks(self, workspace: Workspace) -> list[Check]:
         return [check for check in super().checks(workspace) if check.key.endswith((".parquet", ".json"))]
+
+    def keys(self, workspace: Workspace, name: str | None = None) -> list[str]:
+        """`name` is the folder of one step's work, such as "cv-humor"."""
+        return list(filter(self.owns, workspace.keys(f"staging/{name}" if name else "staging")))
 
     def leftovers(self, workspace: Workspace) -> list[str]:
         return self.keys(workspace)

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from ..corpus.kind import Kind
 from ..features.cache import Cache
-from ..features.inputs import Present, scope_of_memes
+from ..features.inputs import NOT_RECORDED, Present, scope_of_memes
 from ..storage.errors import DamagedError, InputError
 from ..storage.workspace import Workspace
 from .kinds import KINDS
@@ -25,6 +25,11 @@ class Stale:
     name: str
     why: str
     """Words that follow "It was made", such as "on labels since REPLACED"."""
+    command: str
+
+    def __str__(self) -> str:
+        state = "UNCHECKED" if self.why == NOT_RECORDED else "STALE"
+        return f"{state}: the {self.kind} {self.name!r}, made {self.why}. Run `{self.command}` again."
 
 
 def present_of(workspace: Workspace) -> Present:
@@ -36,11 +41,13 @@ def find_stale(workspace: Workspace) -> list[Stale]:
     present = present_of(workspace)
     stale = []
     for kind in KINDS:
-        for name in kind.names(workspace) if kind.is_result else []:
+        if kind.renewed_by is None:
+            continue
+        for name in kind.names(workspace):
             with suppress(DamagedError, InputError):  # a damaged one says so when it is used
                 why = present.why_stale(kind.inputs(workspace, name))
                 if why:
-                    stale.append(Stale(kind.name, name, why))
+                    stale.append(Stale(kind.name, name, why, f"memetrics {kind.renewed_by}"))
     return stale
 
 
@@ -64,7 +71,7 @@ def dependents_of_memes(workspace: Workspace, ids: pa.Array | pa.ChunkedArray, b
     present = present_of(workspace)
     dependents = []
     for kind, name in _possible_dependents(workspace, but):
-        with suppress(DamagedError, InputError):
+        with suppress(DamagedError, InputError, KeyError):  # the last, for a user's own table among ours
             count = pc.sum(pc.is_in(ids, _memes_of(present, kind, name).cast(pa.string()))).as_py()
             if count:
                 dependents.append(f"{kind.describe(name)} ({count:,} of them)")

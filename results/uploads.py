@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from itertools import groupby
 from pathlib import Path
 from typing import Self
 
@@ -77,13 +78,28 @@ UPLOADS = Uploads()
 def unneeded_uploads(workspace: Workspace, ended: str | None = None) -> list[str]:
     """Returns the keys under `uploads/` that no running or waiting job needs, but for one that has just `ended`."""
     keys = UPLOADS.keys(workspace)  # listed first, as a job is on record before it uploads
-    submitted = [run for run in run_ids(workspace) if step_of(run) == SUBMIT and run != ended] if keys else []
-    needed: list[str] = []
+    submitted = [run for run in run_ids(workspace) if step_of(run) == SUBMIT] if keys else []
+    needed: set[str] = set()
+    recorded: set[str] = set()
     for job in job_states(workspace, submitted):
-        if job.may_go_on:
-            needed += job.record.uploads if job.record else [_UPLOADS]
-    folders = tuple(f"{folder}/" for folder in needed)
-    return [key for key in keys if not key.startswith(folders)]
+        if job.may_go_on and job.id != ended:
+            if job.record is None:  # it may need any
+                return []
+            needed.update(job.record.uploads)
+        if job.record:
+            recorded.update(job.record.uploads)
+    unneeded = []
+    for folder, in_folder in groupby(keys, lambda key: "/".join(key.split("/")[:2])):
+        files = list(in_folder)
+        if folder not in needed and (folder in recorded or _is_named_by_content(workspace, folder, files)):
+            unneeded += files
+    return unneeded
+
+
+def _is_named_by_content(workspace: Workspace, folder: str, keys: list[str]) -> bool:
+    """Tells an upload whose job has no record from a user's folder with a name of the same shape."""
+    hashes = {key.removeprefix(f"{folder}/"): hashlib.sha256(workspace.read(key)).hexdigest() for key in keys}
+    return folder == f"{_UPLOADS}/{digest(hashes)}"
 
 
 def _hash(file: File) -> str:

@@ -20,7 +20,7 @@ class VerdictTables(Kind):
     name = "verdicts"
     patterns = ("identifications/{name}.parquet",)
     remedy = "run memetrics remove --set with its name, and memetrics identify again"
-    is_result = True
+    renewed_by = "identify"
     removed_with = ("set",)
 
     def erase(self, eraser: Eraser) -> None:

@@ -16,7 +16,7 @@ from ...features.recipes import Recipe
 from ...features.views import VIEWS
 from ...pages.suggestions.page import render_sheet
 from ...results.models import Model, model_folder, read_model
-from ...results.rendered import sheet_key
+from ...results.rendered import sheet_key, store_page
 from ...results.suggestions import Suggestion, Suggestions
 from ...storage.errors import InputError, some_of
 from ...storage.tables import csv_text
@@ -141,7 +141,7 @@ def _save(run: Run, settings: SuggestSettings, summary: Suggestions) -> None:
     ids = pa.chunked_array([[each.meme_id for each in summary.captions]], pa.string())
     write_set(run.workspace, settings.name, ids, {"maker": "suggest", "settings": settings.model_dump(mode="json")})
     sheet = render_sheet(run.workspace, summary).encode()
-    run.workspace.write(sheet_key(settings.name), sheet)
+    store_page(run.workspace, sheet_key(settings.name), sheet)
     if settings.sheet:
         write_file(settings.sheet, sheet)
     if settings.out:

@@ -6,7 +6,7 @@ from functools import partial
 from itertools import chain
 
 from ...cluster.stage import SECONDS_PER_OBJECT
-from ...storage.checks import Check
+from ...storage.checks import NOTHING, Check
 from ...storage.workspace import Workspace
 from ..run import Run
 
@@ -22,10 +22,11 @@ class Problem:
     repaired: bool = False
 
     def __str__(self) -> str:
-        if self.repaired:
-            return f"{self.key} is {self.fault} (repaired). Next: {self.remedy}."
-        first = "run memetrics verify --repair, then " if self.repairable else ""
-        return f"{self.key} is {self.fault}. Next: {first}{self.remedy}."
+        steps = [] if self.remedy == NOTHING else [self.remedy]
+        if self.repairable and not self.repaired:
+            steps.insert(0, "run memetrics verify --repair")
+        state = f"{self.fault} (repaired)" if self.repaired else self.fault
+        return f"{self.key} is {state}. Next: {', then '.join(steps) or NOTHING}."
 
 
 class Examiner:

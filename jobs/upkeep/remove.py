@@ -6,6 +6,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...corpus.changes import remove_memes, restore_memes
+from ...corpus.erasure import ERASED
 from ...corpus.memes import Corpus, without
 from ...corpus.stored_images import IMAGE_COLUMNS, image_key
 from ...features.store.publish import publish_all
@@ -59,7 +60,9 @@ def remove(workspace: WorkspaceLike, settings: RemoveSettings) -> RemoveSummary:
     remove_or_undo = _undo if settings.undo else _remove
     if settings.dry_run:
         return remove_or_undo(open_workspace(workspace), settings)
-    with Run("remove", workspace, settings) as run:
+    # The condition describes what is to be erased, so it stays out of the run's record.
+    recorded = settings.model_copy(update={"where": ERASED}) if settings.where else settings
+    with Run("remove", workspace, recorded) as run:
         return run.finish(remove_or_undo(run.workspace, settings))
 
 
@@ -115,10 +118,10 @@ def _undo(workspace: Workspace, settings: RemoveSettings) -> RemoveSummary:
         named = named.filter(pc.is_in(named, pa.array(settings.all_ids, pa.string())))
         things = [each for each in things if each.is_removed]
         for each in things:
-            if each.is_in_use:
-                raise InputError(f"There is a new {each.option} {each.name!r}, which the old one would overwrite.")
+            if each.has_namesake:
+                raise InputError(f"Restoring {each} would overwrite a newer thing of that name. Remove that first.")
     else:
-        things = [each for each in removed_things(workspace) if not each.is_in_use]
+        things = [each for each in removed_things(workspace) if not each.has_namesake]
     stored = corpus.revisions(IMAGE_COLUMNS, named)
     ids = pc.unique(stored["meme_id"])
     erased = named.filter(pc.invert(pc.is_in(named, ids))) if settings.ids else named[:0]  # others stay barred

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from ...pages.report.exhibits import Exhibits
 from ...pages.report.page import render_report
-from ...results.rendered import REPORT
+from ...results.rendered import REPORT, store_page
 from ...results.summary import Summary
 from ...storage.errors import StorageError
 from ...storage.workspace import write_file
@@ -36,7 +36,7 @@ def write_report(workspace: WorkspaceLike, settings: ReportSettings | None = Non
         exhibits = Exhibits()
         page = render_report(run.workspace, exhibits)
         try:
-            run.workspace.write(REPORT, page.encode())
+            store_page(run.workspace, REPORT, page.encode())
         except StorageError as error:
             if not settings.out:
                 raise StorageError(f"{error} To keep the report elsewhere, use --out FILE.") from error

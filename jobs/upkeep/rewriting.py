@@ -25,7 +25,13 @@ _OVERTAKEN = "Another job changed the workspace while it was compacted. Run the 
 
 def rewrite_corpus(run: Run, corpus: Corpus, draft: Draft) -> None:
     runner = run.runner(seconds=SECONDS_PER_ROW * corpus.count_rows(corpus.files))
-    merged = run.stage("merging memes", partial(_merge_batch, corpus, draft), corpus.batches(), runner=runner)
+    # Generated memes keep files of their own, so that results which leave them out do not turn stale.
+    generated = corpus.generated_files()
+    batches = corpus.batches(lambda file: file.key in generated) + corpus.batches(
+        lambda file: file.key not in generated
+    )
+    batches.sort(key=lambda batch: corpus.files.index(batch[0]))
+    merged = run.stage("merging memes", partial(_merge_batch, corpus, draft), batches, runner=runner)
     _commit(draft, replace(corpus.manifest.content, memes=list(chain(*merged))))
     corpus.manifest.sweep()
 

@@ -106,7 +106,7 @@ class Analyses(Kind):
     name = "analysis"
     patterns = ("studies/{name}/analysis/result.json", "studies/{name}/analysis/scores.parquet")
     remedy = "run memetrics bws analyze again"
-    is_result = True
+    renewed_by = "bws analyze"
 
     def erase(self, eraser: Eraser) -> None:
         for key in self.keys(eraser.workspace):
@@ -131,7 +131,7 @@ def _answers_digest(present: Present, needed: Input) -> str:
     return digest(answers, study.min_seconds)
 
 
-ANSWERS = Source(_answers_digest, "answers that have", "CHANGED")
+ANSWERS = Source(_answers_digest, "answers", "CHANGED")
 
 
 def record_analysis_inputs(study: Study, by: str | None) -> list[Input]:

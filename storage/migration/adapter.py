@@ -10,7 +10,7 @@ from ..errors import StorageError
 from ..workspace import Workspace
 from .changes import Changes
 
-_SAME_IN_EVERY_FORMAT = ("runs/", "leases/")
+_SAME_IN_EVERY_FORMAT = ("runs/", "leases/", "images/_workspaces/")
 
 
 class OldWorkspace(Workspace):

@@ -19,7 +19,7 @@ class Remarks(Kind):
     name = "remarks"
     patterns = ("remarks/{name}.json",)
     remedy = "write them again"
-    is_result = True
+    renewed_by = "remark"
 
     def erase(self, eraser):
         for key in self.keys(eraser.workspace):

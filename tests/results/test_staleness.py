@@ -9,13 +9,17 @@ import pytest
 from fastapi.testclient import TestClient
 
 from memetrics import jobs
+from memetrics.corpus.changes import add_memes
+from memetrics.corpus.schema import GENERATED, table_of
 from memetrics.corpus.template_links import add_links
 from memetrics.features import open_features
 from memetrics.pages.explorer.app import make_app
 from memetrics.pages.explorer.site import Site
 from memetrics.results.studies.store import Study
 from tests.support.data import import_rows, meme_rows, write_csv
+from tests.support.splits import write_splits
 from tests.support.stand_in import stand_in_clip
+from tests.support.stored_results import store_leaks
 
 TEMPLATES = 6
 ROWS = [*meme_rows(TEMPLATES, each=8), *({"meme_id": f"bare-{n}", "image": f"t{n}.png", "votes": n} for n in range(2))]
@@ -226,6 +230,7 @@ def test_what_changes_no_input_marks_nothing(project):
     meme = project.some()
     jobs.remove(project.workspace, jobs.RemoveSettings(ids=meme))
     jobs.remove(project.workspace, jobs.RemoveSettings(undo=True))
+    add_memes(project.workspace, table_of([{"meme_id": "made-up", "boxes": ["made up"], GENERATED: "a model"}]))
     jobs.compact(project.workspace)
     assert project.stale() == {}
     project.add([{**ROWS[0], "votes": 99}])
@@ -240,8 +245,30 @@ def test_only_what_rests_on_a_change_is_marked_and_the_mark_names_it(project):
     with_context = [(kind, "context") for kind in ("experiment", "model", "predictions")]
     assert project.stale() == {
         ("filter", "filtered"): "on a corpus since CHANGED",
-        **dict.fromkeys(with_context, "on templates whose memes have since CHANGED"),
+        **dict.fromkeys(with_context, "on context captions since CHANGED"),
     }
+
+
+def test_a_meme_that_returns_is_told_from_one_that_goes(project):
+    jobs.remove(project.workspace, jobs.RemoveSettings(ids=["m0-2", "m1-2"]))
+    jobs.cross_validate(project.workspace, jobs.CrossValidationSettings(name="later", models="plain", **CV))
+    jobs.remove(project.workspace, jobs.RemoveSettings(undo=True, ids="m0-2"))
+    marks = [project.stale()["experiment", name] for name in ("plain", "later")]
+    assert marks == ["on memes since REMOVED", "on memes since RESTORED"]
+
+
+def test_figures_without_leaks_go_when_the_leakage_is_stale(project):
+    workspace = project.workspace
+    classes = project.classes()
+    splits = {meme_id: "test" if meme_id.startswith(("m0", "m1")) else "train" for meme_id in classes}
+    write_splits(workspace, "split", splits, classes)
+    store_leaks(workspace, "split", [{"meme_id": "m0-2", "training_id": "m2-1", "split": "test", "kind": "copy"}])
+    settings = jobs.CrossValidationSettings(name="split", labels="split", set="chosen", models="plain", head="linear")
+    assert jobs.cross_validate(workspace, settings).leaked == 1
+    project.add([{"meme_id": "m2-1", "image": "other.png"}], replace=True)  # which the set lacks
+    assert (("leakage", "split") in project.stale(), ("experiment", "split") in project.stale()) == (True, False)
+    [row] = jobs.compare_experiments(workspace, jobs.ExperimentsSettings(names="split")).results
+    assert row.without_leaks is None
 
 
 def explorer_pages(project, *paths):

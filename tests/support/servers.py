@@ -250,7 +250,9 @@ class FaultyProxy(InThread, socketserver.ThreadingTCPServer):
 
 
 def _error_reply(status, code, has_body):
-    body = f"<Error><Code>{code}</Code><Message>scripted</Message></Error>" * has_body
+    body = f"<Error><Code>{code}</Code><Message>scripted</Message></Error>" if has_body else ""
+    if status == 200:  # as a bulk delete reports a key that it kept
+        body = f"<DeleteResult>{body}</DeleteResult>"
     return f"HTTP/1.1 {status} Scripted\r\nConnection: close\r\nContent-Length: {len(body)}\r\n\r\n{body}".encode()
 
 

@@ -1,6 +1,7 @@
 """What `jobs`, `logs` and `cancel` make of runs in the foreground, and of whatever they find stored."""
 
 import errno
+import hashlib
 import logging
 import os
 import subprocess
@@ -21,6 +22,7 @@ from memetrics.results import runs
 from memetrics.results.runs import Beat, Record
 from memetrics.results.uploads import unneeded_uploads
 from memetrics.storage.lease import lease
+from memetrics.storage.workspace import digest
 from tests.support.cli import memetrics
 from tests.support.servers import Process, wait_for
 
@@ -151,7 +153,7 @@ def test_a_wrong_clock_neither_kills_a_job_nor_keeps_it_alive(workspace, skew):
 def test_a_scheduler_vouches_for_a_job_without_a_driver(workspace, host, has_worker, state, monkeypatch):
     monkeypatch.setenv("MEMETRICS_LEASE_SECONDS", "600")
     needed = f"uploads/{'a' * 16}"
-    unneeded = f"uploads/{'b' * 16}/.hidden"
+    unneeded = f"uploads/{digest({'.hidden': hashlib.sha256(b'x').hexdigest()})}/.hidden"
     job, _ = stored_job(workspace, Beat(0, 15), host=host, uploads=[needed])
     for key in (f"{needed}/memes.csv", unneeded):
         workspace.write(key, b"x")

@@ -59,6 +59,45 @@ def test_a_short_caption_takes_nothing_of_other_memes(workspace, tmp_path):
     assert record["settings"]["source"] == str(tmp_path / "no/memes.csv")
 
 
+def test_an_erased_memes_row_is_not_kept_when_a_later_import_rejects_it(workspace, tmp_path):
+    rows = [{"id": number, "caption": f"caption {number}", "votes": 1} for number in range(5)]
+    import_rows(workspace, None, tmp_path / "source", [*rows, {"id": "gone", "caption": "zebra", "votes": 1}])
+    erase(workspace, ids="gone")
+    summary = import_rows(
+        workspace, None, tmp_path / "source", [*rows, {"id": "gone", "caption": "zebra", "votes": "many"}]
+    )
+    jobs.remove(workspace, jobs.RemoveSettings(where="caption = 'zebra'"))
+    assert (summary.rejected, holders(contents(workspace.url), "zebra")) == (1, [])
+
+
+def test_rejected_rows_are_searched_in_any_script_and_through_json(workspace, tmp_path):
+    captions = {"a": "когда", "b": "Zébulon steals", "c": "zebra quartz"}
+    lines = [json.dumps({"id": each, "caption": captions.get(each, f"about {each}")}) for each in "abcdefghij"]
+    lines += [
+        json.dumps({"id": "other", "caption": "я никогда не сплю", "votes": "many"}),
+        '{"id": "c", "caption": "zebra quartz",}',
+    ]
+    (tmp_path / "memes.jsonl").write_text("\n".join(lines))
+    assert jobs.import_memes(workspace, jobs.ImportSettings(source=tmp_path / "memes.jsonl")).rejected == 2
+    in_boxes = [{"boxes": json.dumps([f"box {number}"]), "votes": 1} for number in range(5)]
+    in_boxes.append({"boxes": json.dumps(["Zébulon", "steals"]), "votes": "many"})
+    assert import_rows(workspace, None, tmp_path / "source", in_boxes).rejected == 1
+    erase(workspace, ids=list(captions))
+    assert [row.get("id") for row in rejected_rows(workspace)] == ["other"]
+
+
+@pytest.mark.parametrize(
+    "where",
+    [r"regexp_matches(caption, '(?i)number nine')", r"upper ~ '.*\bparcels\b.*'", "lower LIKE $$%Zebulon%$$"],
+)
+def test_a_condition_is_recognised_however_it_spells_a_part_of_the_caption(where):
+    captions = Captions([["Zebulon at number nine", "steals parcels"]])
+    assert captions.blanked({"where": where, "captions": ["zebulon at number nine"]}) == {
+        "where": "(erased)",
+        "captions": ["(erased)"],
+    }
+
+
 def test_the_conditions_that_found_a_meme_go_with_it(workspace, tmp_path):
     secret = {"meme_id": "secret", "upper": "my neighbour Zebulon lives at number nine"}
     import_rows(workspace, None, tmp_path / "source", [*meme_rows(), secret])

@@ -87,7 +87,7 @@ def test_a_delete_that_fails_is_an_error_and_a_rerun_finishes(bucket, moto_port,
     def refusal(request):
         line = request.partition(b"\r\n")[0]
         if line.startswith(b"POST") and b"?delete" in line:
-            return 200, "AccessDenied"  # a bulk delete reports its failures in the body
+            return 200, "AccessDenied"
         return (403, "AccessDenied") if line.startswith(b"DELETE") and kept in line else None
 
     workspace = bucket.with_a_removed_meme()

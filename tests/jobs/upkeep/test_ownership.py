@@ -1,17 +1,24 @@
 """memetrics deletes only what it wrote."""
 
+import re
 import shutil
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 from memetrics import jobs
+from memetrics.features import MemetricsError
+from memetrics.results.rendered import store_page
 from tests.support.cli import memetrics
-from tests.support.data import import_rows, meme_rows, write_source
+from tests.support.data import import_rows, meme_rows, write_csv, write_source
 
 USERS_OWN = [
     "uploads/holiday.jpg",
     "uploads/2024/notes.txt",
+    "uploads/2026123008450000/scan.pdf",
+    "staging/site/202612300845/index.html",
+    "demo-source/cat.png",
     "staging/deploy.sh",
     "staging/train-data.parquet",
     "removed/old chapter.txt",
@@ -124,3 +131,54 @@ def test_the_images_of_an_import_that_never_committed_go(tmp_path, monkeypatch):
         )
     assert jobs.compact(tmp_path / "workspace").images_erased == 1
     assert list(files_in(tmp_path / "workspace/images").values()) == [(tmp_path / "source/first.png").read_bytes()]
+
+
+def test_a_workspace_of_an_older_format_says_that_it_shares_and_one_that_moved_is_asked_after(tmp_path):
+    holder = tmp_path / "holder"
+    linker = tmp_path / "linker"
+    for workspace in (holder, linker):
+        import_rows(workspace, None, tmp_path / "source", [on_image("both", "both.png")])
+    shutil.rmtree(linker / "images")
+    (linker / "images").symlink_to(holder / "images")
+    (linker / "memetrics.json").write_text('{"format_version": 2}')
+    jobs.verify(linker)
+    moved = linker.rename(tmp_path / "moved")
+
+    jobs.remove(holder, jobs.RemoveSettings(ids="both"))
+    with pytest.raises(jobs.IncompleteError, match="linker shared") as failure:
+        jobs.compact(holder)
+    assert jobs.verify(moved).problems == []
+    Path(re.search(r"delete (\S+) and", str(failure.value))[1]).unlink()
+    assert jobs.compact(holder).images_erased == 0
+    assert jobs.verify(moved).problems == []
+
+
+def test_labels_and_the_report_overwrite_no_file_of_the_users(memes):
+    source = Path(memes.url, "labels/gold.parquet")
+    source.parent.mkdir()
+    pd.DataFrame({"id": ["m0-0", "m0-1"], "label": [0, 1], "remark": "mine"}).to_parquet(source)
+    Path(memes.url, "report.html").write_text("<p>mine")
+    before = source.read_bytes()
+    with pytest.raises(jobs.InputError, match="not written by memetrics"):
+        jobs.add_labels(memes, jobs.LabelsSettings(file=source, name="gold"))
+    assert jobs.remove(memes, jobs.RemoveSettings(ids="m0-0", dry_run=True)).removed == 1
+    with pytest.raises(MemetricsError, match="not written by memetrics"):
+        store_page(memes, "report.html", b"ours")
+    assert (source.read_bytes(), memes.read("report.html")) == (before, b"<p>mine")
+
+
+@pytest.mark.parametrize("older", ["set", "labels"])
+def test_undo_overwrites_no_newer_set_or_labels_of_the_same_name(memes, tmp_path, older):
+    file = write_csv(tmp_path / "labels.csv", [{"meme_id": f"m0-{number}", "label": number % 2} for number in range(4)])
+    make = {
+        "set": lambda: jobs.make_set(memes, jobs.SetSettings(name="x", where="votes = 0")),
+        "labels": lambda: jobs.add_labels(memes, jobs.LabelsSettings(file=file, name="x")),
+    }
+    make.pop(older)()
+    jobs.remove(memes, jobs.RemoveSettings(**{older: "x"}))
+    make.popitem()[1]()
+    before = memes.read("sets/x.parquet")
+    assert jobs.remove(memes, jobs.RemoveSettings(undo=True)).restored == 0
+    with pytest.raises(jobs.InputError, match="would overwrite"):
+        jobs.remove(memes, jobs.RemoveSettings(undo=True, **{older: "x"}))
+    assert memes.read("sets/x.parquet") == before
