@@ -16,6 +16,7 @@ from ...analysis.learning.predictions import answers_in
 from ...analysis.learning.scores import fit_accuracies
 from ...features.blocks import Stored
 from ...features.cache import Cache
+from ...features.inputs import NOT_RECORDED
 from ...features.recipes import Recipe
 from ...results.experiments import Experiment, read_predictions, with_leaks
 from ...storage.errors import InputError, MissingVectorsError
@@ -27,16 +28,22 @@ _TEMPLATES_SHOWN = 5
 Figures = dict[str, tuple[Figure, pd.DataFrame]]
 
 
-def experiment_section(cache: Cache, experiment: Experiment, exhibits: Exhibits, is_current: bool) -> dict[str, Any]:
+def experiment_section(
+    cache: Cache, experiment: Experiment, exhibits: Exhibits, why_stale: str | None
+) -> dict[str, Any]:
     workspace = cache.workspace
     predictions = read_predictions(cache.workspace, experiment)
-    experiment = with_leaks(workspace, experiment, predictions) if is_current else experiment
+    if why_stale is None:
+        experiment = with_leaks(workspace, experiment, predictions)
+    # An exported table or figure leaves the page's warning behind.
+    file_name = experiment.name if why_stale in (None, NOT_RECORDED) else f"STALE-{experiment.name}"
     every = diagnostics.per_meme(predictions)
     memes = every[every["recipe"] == experiment.best]
     show = partial(cards.predicted, workspace, experiment.classes)
     alone = diagnostics.only_right(every if len(experiment.models) > 1 else every[:0]).groupby("recipe", sort=False)
     section = {
         "result": experiment,
+        "file_name": file_name,
         "mistakes": show(diagnostics.surest_first(memes[memes["label"] != answers_in(memes)])),
         "only_right": [(recipe, len(own), show(own)) for recipe, own in alone],
     }
@@ -56,9 +63,7 @@ def experiment_section(cache: Cache, experiment: Experiment, exhibits: Exhibits,
         }
         if experiment.is_grouped:
             section["by_template"] = _by_template(cache, experiment.best, memes, figures)
-    return section | {
-        "plots": {name: exhibits.show(f"{experiment.name}-{name}", *each) for name, each in figures.items()}
-    }
+    return section | {"plots": {name: exhibits.show(f"{file_name}-{name}", *each) for name, each in figures.items()}}
 
 
 def _by_template(cache: Cache, recipe: str, memes: pd.DataFrame, figures: Figures) -> dict[str, Any]:

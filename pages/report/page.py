@@ -34,9 +34,9 @@ def render_report(workspace: Workspace, exhibits: Exhibits) -> str:
     experiments = []
     current = []
     for each in read_experiments(workspace):
-        is_current = status.why_stale("experiment", each.name) is None
-        experiments.append(experiment_section(cache, each, exhibits, is_current))
-        if is_current:
+        why_stale = status.why_stale("experiment", each.name)
+        experiments.append(experiment_section(cache, each, exhibits, why_stale))
+        if why_stale is None:
             current.append(experiments[-1]["result"])
     studies = [_study(analysis, scores, workspace, exhibits) for analysis, scores in read_analyses(workspace)]
     analyses = [study["analysis"] for study in studies if not status.why_stale("analysis", study["analysis"].name)]

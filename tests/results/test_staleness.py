@@ -288,9 +288,14 @@ def test_a_stale_experiment_or_model_is_marked_wherever_it_shows(project, caplog
         jobs.make_set(workspace, jobs.SetSettings(name="liked", where="predictions.plain.probability > 0"))
     assert why in caplog.text
 
-    jobs.write_report(workspace)
+    for name in list(EXPERIMENTS)[1:]:  # each takes a second to draw
+        jobs.remove(workspace, jobs.RemoveSettings(experiment=name))
+    jobs.write_report(workspace, jobs.ReportSettings(export=project.folder / "export"))
+    exported = {path.name for path in project.folder.glob("export/*/*plain*")}
+    assert {"STALE-plain-accuracy.pdf", "STALE-plain-accuracy.tex"} <= exported
+    assert all(name.startswith("STALE-") for name in exported)
     report = workspace.read("report.html").decode()
-    assert (report.count(why), "no current finding" in report) == (len(EXPERIMENTS), False)  # the study has one
+    assert report.index(why) < report.index("no better than chance")
     paths = ["/models", "/matrix?of=plain//plain", "/matrix?of=plain/humor", "/meme?id=m0-0"]
     paths += ["/?sort=plain//plain:probability", "/?sort=predictions.plain.probability"]
     assert [why in page for page in explorer_pages(project, *paths)] == [True] * len(paths)
