@@ -165,7 +165,7 @@ class Settings(BaseModel):
         found = {}
         for name, field in type(self).model_fields.items():
             if _path_kind(field) == kind:
-                values = one_or_many(getattr(self, name))
+                values = one_or_many(getattr(self, name)) or ()
                 if kind == "checkpoint":
                     sources = (value if Path(value).is_absolute() else value.partition("=")[2] for value in values)
                     values = [source for source in sources if Path(source).is_absolute()]
