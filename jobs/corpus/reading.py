@@ -51,6 +51,7 @@ def read_source(run: Run, settings: ImportSettings, source: Source, removed: pa.
     task = partial(_read_piece, run.workspace, url, removed)
     table_bytes = sum(file.size for file in source.files if not IMAGE_ENDING.search(file.name))
     seconds = SECONDS_PER_OBJECT * len(source.files) + _SECONDS_PER_TABLE_BYTE * table_bytes
+    _forget_pieces_without_parts(run, keys)
     run.stored_stage("import files", task, units, runner=run.runner(seconds=seconds, sources=(url,)))
 
     pieces = [json.loads(data) for data in run.workspace.concurrently(run.workspace.read, keys)]
@@ -62,6 +63,16 @@ def read_source(run: Run, settings: ImportSettings, source: Source, removed: pa.
     notes = [*source.notes, *[note for piece in pieces for note in piece["notes"]][:3]]
     rows, sizes = zip(*parts.values(), strict=True)
     return Staged(sum(rows), runs_of(list(parts), sizes, _BATCH_BYTES), notes)
+
+
+def _forget_pieces_without_parts(run: Run, keys: list[str]) -> None:
+    """A run that died while it cleared its staging may have left a piece's list, and not all that it lists."""
+    listed = run.stored(keys)
+    pieces = [json.loads(data) for data in run.workspace.concurrently(run.workspace.read, listed)]
+    stored_parts = set(run.stored([part for piece in pieces for part in piece["parts"]]))
+    for key, piece in zip(listed, pieces, strict=True):
+        if not stored_parts.issuperset(piece["parts"]):
+            run.workspace.delete(key)
 
 
 def require_chosen_columns(settings: ImportSettings, found: Collection[str]) -> None:

@@ -1,5 +1,6 @@
 """Imports, corrections, removals, embedding and compaction in any order, killed anywhere, against a dictionary."""
 
+import itertools
 import os
 import random
 import signal
@@ -67,6 +68,20 @@ def test_the_workspace_follows_a_dictionary(on_workers, tmp_path_factory, exampl
 
     chosen = settings(max_examples=examples, stateful_step_count=14, suppress_health_check=list(HealthCheck))
     run_state_machine_as_test(Machine, settings=chosen)
+
+
+def test_a_correction_that_died_at_any_write_is_finished_by_a_rerun(cluster, tmp_path):
+    for fatal_write in itertools.count(1):
+        (folder := tmp_path / str(fatal_write)).mkdir()
+        living = Living(folder)
+        correct = living.importing({IDS[0]: (0, "t0")}, replace=True)
+        with suppress(Killed), dying_at(fatal_write, _die):
+            correct(living.workspace, cluster)
+            break
+        living.take_in(correct, None)
+        living.take_in(correct, correct(living.workspace, cluster))
+        assert list(living.memes) == [IDS[0]]
+    assert fatal_write > 5
 
 
 def _run_until_killed(action, workspace, scheduler, fatal_write):
