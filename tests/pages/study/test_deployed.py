@@ -95,7 +95,8 @@ def test_a_whole_task_in_firefox(study, tmp_path):
         for step in range(1, 16):
             wait_for(lambda step=step: shows(step), 30)
             ActionChains(browser).send_keys("2r", Keys.ENTER).perform()
-        wait_for(lambda: "Your completion code is" in browser.page_source, 30)
+        has_ended = "return document.body?.innerText.includes('Your completion code is')"  # no body between two pages
+        wait_for(lambda: browser.execute_script(has_ended), 30)
         stopped(server)
     records = study.records()
     assert [(each.best, each.worst, each.understanding) for each in records] == [(1, 3, ["not_understood"] * 4)] * 3
