@@ -17,7 +17,7 @@ from ..corpus.template_links import grouped_memes, spelt_out
 from ..storage.errors import InputError, MissingVectorsError, some_of
 from ..storage.migration import for_reading
 from ..storage.workspace import Workspace
-from .pools import Pools
+from .pools import Pools, draws_of
 from .store.index import Index, Ready
 from .store.layout import Vectors, read_embeddings
 from .store.reading import Rows
@@ -45,7 +45,7 @@ class _Tables:
 
     @cached_property
     def pools(self) -> Pools:
-        return Pools(self.encoded)
+        return Pools(self.encoded, draws_of(self.encoded))
 
 
 class Cache:

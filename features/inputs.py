@@ -6,7 +6,7 @@ compaction, and when the same labels are added again.
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
-from functools import cache, cached_property
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -25,6 +25,7 @@ from ..storage.parquet import read_note, read_parquet
 from ..storage.workspace import adapter_of, digest
 from .blocks import Context
 from .cache import Cache
+from .pools import Pools
 from .recipes import Recipe
 
 NOT_RECORDED = "on inputs that were not recorded, so it cannot be vouched for"
@@ -59,7 +60,7 @@ class Present:
         self.cache = source
         self.workspace = source.workspace
         self._sources = {**SOURCES, **(more_sources or {})}
-        self._digest = cache(lambda unrecorded: self._sources[unrecorded.kind].digest(self, unrecorded))
+        self._digests: dict[Input, str] = {}
         self._listed: dict[Scope, pa.Table] = {}
 
     def record(self, inputs: Iterable[Input]) -> list[Input]:
@@ -100,7 +101,7 @@ class Present:
     def will_list(self, scope: Scope, rows: pa.Table) -> None:
         """Takes these rows for a table that is about to be stored."""
         self._listed[scope] = rows
-        self._digest.cache_clear()
+        self._digests.clear()
 
     def in_use(self, scope: Scope) -> pa.Array:
         """Returns the ids of the scope's memes that have not been removed."""
@@ -129,6 +130,15 @@ class Present:
 
     def group_names(self, scope: Scope) -> list[str]:
         return list(pc.unique(self.with_groups(scope)["group"]).cast(pa.string()).to_pylist())
+
+    @cached_property
+    def pools(self) -> Pools:
+        return Pools.read(self.cache.corpus)
+
+    def _digest(self, unrecorded: Input) -> str:
+        if unrecorded not in self._digests:
+            self._digests[unrecorded] = self._sources[unrecorded.kind].digest(self, unrecorded)
+        return self._digests[unrecorded]
 
     @cached_property
     def _corpus_stamp(self) -> str:
@@ -293,12 +303,12 @@ def _embedded_memes(present: Present, needed: Input) -> str:
 
 def _context(present: Present, needed: Input) -> str:
     """The captions that the memes are compared with on their own templates."""
-    return present.cache.pools.digest(present.group_names(_scope_of(needed)))
+    return present.pools.digest(present.group_names(_scope_of(needed)))
 
 
 def _borrowed_context(present: Present, needed: Input) -> str:
     """A template with few captions borrows some from all the others."""
-    pools = present.cache.pools
+    pools = present.pools
     borrows = any(map(pools.has_few, present.group_names(_scope_of(needed))))
     return pools.digest_of_lenders() if borrows else digest()
 

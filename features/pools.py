@@ -9,25 +9,42 @@ import pandas as pd
 import pyarrow as pa
 
 from ..analysis.humor.context import FEW
+from ..corpus.memes import Corpus
 from ..corpus.schema import GENERATED, captions
-from ..corpus.template_links import group_numbers
+from ..corpus.template_links import group_numbers, grouped_memes
 
 MOST = 5000
 
 
+def draws_of(memes: pa.Table) -> pa.Array:
+    """Returns a hash of each meme's caption, or null unless a person wrote one. It needs `boxes` and `GENERATED`."""
+    texts = (text or "" for chunk in memes["boxes"].chunks for text in captions(chunk).to_pylist())
+    draws = np.fromiter((zlib.crc32(text.encode()) for text in texts), np.uint32, len(memes))
+    is_peoples_caption = np.asarray(memes["boxes"].is_valid()) & np.asarray(memes[GENERATED].is_null())
+    return pa.array(draws, mask=~is_peoples_caption)
+
+
 class Pools:
-    def __init__(self, memes: pa.Table) -> None:
-        """Takes all `grouped_memes`, with their `boxes` and `GENERATED`."""
-        texts = (text or "" for chunk in memes["boxes"].chunks for text in captions(chunk).to_pylist())
-        draws = np.fromiter((zlib.crc32(text.encode()) for text in texts), np.uint32, len(memes))
+    def __init__(self, memes: pa.Table, draws: pa.Array) -> None:
+        """Takes all `grouped_memes`, and their `draws_of`."""
+        numbers = draws.fill_null(0).to_numpy()
         groups = group_numbers(memes)
-        is_peoples_caption = np.asarray(memes["boxes"].is_valid()) & np.asarray(memes[GENERATED].is_null())
-        order = np.lexsort([draws, groups])
-        order = order[is_peoples_caption[order]]
+        order = np.lexsort([numbers, groups])
+        order = order[np.asarray(draws.is_valid())[order]]
         self._ids = memes["meme_id"].take(order).combine_chunks()
-        self._draws = draws[order]
+        self._draws = numbers[order]
         self._names = pd.Index(memes["group"].combine_chunks().dictionary.to_pandas())
         self._edges = np.searchsorted(groups[order], np.arange(len(self._names) + 1))
+
+    @classmethod
+    def read(cls, corpus: Corpus) -> "Pools":
+        """Reads the captions a batch at a time, for a process that has no other need of them."""
+
+        def read() -> Pools:
+            draws = [draws_of(corpus.read_batch(batch, ["boxes", GENERATED])) for batch in corpus.batches()]
+            return cls(grouped_memes(corpus), pa.concat_arrays(draws))
+
+        return corpus.require_memes().manifest.following(read)
 
     def of(self, group: str, most: int = MOST) -> pa.Array:
         """Returns the ids of a group's pool."""
