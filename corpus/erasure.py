@@ -143,6 +143,14 @@ class Eraser:
         """Searches the objects, on workers if they are many, and deletes those that hold something."""
         self.spread(partial(_delete_holders, self.workspace, self.erasure, holds), keys)
 
+    def delete_where_an_image_is_named(self, keys: Sequence[str]) -> None:
+        """Deletes the objects, which must be text, that have the id of an erased image."""
+        self.delete_where(_names_an_image, keys)
+
+
+def _names_an_image(workspace: Workspace, key: str, erasure: Erasure) -> bool:
+    return erasure.names_an_image(repr(workspace.read(key)))
+
 
 def _delete_holders(workspace: Workspace, erasure: Erasure, holds: Holds, keys: Sequence[str]) -> None:
     def must_go(key: str) -> bool:

@@ -5,7 +5,7 @@ this workspace must have stored it, and no other that is known to share the fold
 """
 
 import hashlib
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
 import pyarrow as pa
@@ -38,11 +38,9 @@ class Images(Kind):
 
     def checks(self, workspace: Workspace) -> list[Check]:
         """Returns a check for each image that a meme has, stored or not."""
-        corpus = Corpus(workspace)
         ids = set()
-        for batch in corpus.batches():
-            for column in corpus.read_batch(batch, IMAGE_COLUMNS).select(IMAGE_COLUMNS).columns:
-                ids.update(pc.unique(column).drop_null().to_pylist())
+        for used in _images_in_use(Corpus(workspace)):
+            ids.update(pc.unique(used).drop_null().to_pylist())
         return [Check(image_key(image_id), self.remedy, is_sound=_has_its_hash) for image_id in sorted(ids)]
 
 
@@ -85,10 +83,15 @@ def unused_images(corpus: Corpus, image_ids: Collection[str]) -> set[str]:
     if not image_ids:
         return set()
     unused = pa.array(list(image_ids), pa.string())
-    for batch in corpus.batches():
-        for used in corpus.read_batch(batch, IMAGE_COLUMNS).select(IMAGE_COLUMNS).columns:
-            unused = unused.filter(pc.invert(pc.is_in(unused, used)))
+    for used in _images_in_use(corpus):
+        unused = unused.filter(pc.invert(pc.is_in(unused, used)))
     return set(unused.to_pylist())
+
+
+def _images_in_use(corpus: Corpus) -> Iterator[pa.ChunkedArray]:
+    """Yields the ids of the memes' images, a batch at a time. They may repeat, or be null."""
+    for batch in corpus.batches():
+        yield from corpus.read_batch(batch, IMAGE_COLUMNS).select(IMAGE_COLUMNS).columns
 
 
 def delete_images(workspace: Workspace, image_ids: Collection[str]) -> dict[str, int]:

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from ..corpus.erasure import Eraser, Erasure
+from ..corpus.erasure import Eraser
 from ..corpus.kind import Kind
 from ..corpus.web.archive_files import DOWNLOADS, download_key, downloaded_images
 from ..storage.workspace import Workspace, read_mark
@@ -22,7 +22,7 @@ class ImageComparisons(Kind):
 
     def erase(self, eraser: Eraser) -> None:
         if eraser.erasure.images:
-            eraser.delete_where(_names_an_erased_image, self.keys(eraser.workspace))
+            eraser.delete_where_an_image_is_named(self.keys(eraser.workspace))
 
 
 class WebReplies(Kind):
@@ -60,7 +60,3 @@ def near_copies_of(workspace: Workspace, erased: Collection[str]) -> set[str]:
     needed = downloads & {download_key(WEB_CRAWL, url) for reply in replies for url in image_urls(reply)}
     unneeded = downloaded_images(workspace, sorted(downloads - needed))
     return set(unneeded).difference(downloaded_images(workspace, sorted(needed)))
-
-
-def _names_an_erased_image(workspace: Workspace, key: str, erasure: Erasure) -> bool:
-    return erasure.names_an_image(repr(workspace.read(key)))

@@ -4,12 +4,13 @@ from contextlib import suppress
 
 from ..corpus.erasure import Eraser
 from ..corpus.kind import Kind
+from ..corpus.stored_images import IMAGE_COLUMNS
 from ..storage.checks import Check
 from ..storage.errors import DamagedError
 from ..storage.parquet import read_parquet
 from ..storage.workspace import Workspace
 
-_IMAGE_COLUMNS = ("image_id", "template_id", "rendered_id")
+_IMAGE_COLUMNS = ("image_id", *IMAGE_COLUMNS)
 
 
 class Staging(Kind):

@@ -30,7 +30,7 @@ class Downloads(Kind):
 
     def erase(self, eraser: Eraser) -> None:
         if eraser.erasure.images:
-            eraser.delete_where(_gave_an_erased_image, self.keys(eraser.workspace))
+            eraser.delete_where_an_image_is_named(self.keys(eraser.workspace))
 
 
 PAGES = ArchivedPages()
@@ -62,10 +62,6 @@ def downloaded_images(workspace: Workspace, keys: Sequence[str]) -> list[str]:
     """Returns the ids of the images that these downloads gave."""
     outcomes = workspace.concurrently(lambda key: read_mark(workspace, key, dict[str, str]), keys)
     return [outcome["image_id"] for outcome in outcomes if outcome and "image_id" in outcome]
-
-
-def _gave_an_erased_image(workspace: Workspace, key: str, erasure: Erasure) -> bool:
-    return erasure.names_an_image(repr(workspace.read(key)))
 
 
 def _shows_a_caption(workspace: Workspace, key: str, erasure: Erasure) -> bool:
