@@ -11,6 +11,7 @@ from ...pages.study.memes import Memes
 from ...pages.study.site import Site
 from ...results.studies.database import Database
 from ...results.studies.server_files import erase_other_words, words_of_amended
+from ...results.studies.store import Study
 from ...storage.errors import MemetricsError
 from ...storage.lease import shared_lease
 from ...storage.log import Log
@@ -71,9 +72,7 @@ class Syncer:
         corpus = Corpus(self._workspace)
         if corpus.version == self._corpus_version:
             return
-        study = self._site.study.reread()
-        self._site.memes = Memes(study)  # first, so that no task is offered whose memes cannot be shown
-        self._site.desk.stock(study)
+        study = self._restock()
         words = words_of_amended(corpus, in_old_rows=True)
         self._words = {item: words[item] for item in study.items if item in words}
         if self._words:
@@ -86,5 +85,11 @@ class Syncer:
         study = self._site.study
         version = sum(Log(self._workspace, f"{study.folder}/{part}").manifest.version for part in ("rounds", "answers"))
         if version != self._study_version:
-            self._site.desk.stock(study.reread())
+            self._restock()
             self._study_version = version
+
+    def _restock(self) -> Study:
+        study = self._site.study.reread()
+        self._site.memes = Memes(study)  # first, so that no task is offered whose memes cannot be shown
+        self._site.desk.stock(study)
+        return study

@@ -1,7 +1,15 @@
 """A running server follows corrections, removals and erasures."""
 
+from contextlib import closing
+
 from memetrics import jobs
+from memetrics.jobs.studies.syncing import Syncer
+from memetrics.pages.study.memes import Memes
+from memetrics.pages.study.site import Site
+from memetrics.results.studies.database import Database
+from memetrics.results.studies.desk import Desk
 from memetrics.results.studies.store import Study
+from memetrics.results.studies.terms import Terms
 from tests.support.data import import_rows
 from tests.support.servers import wait_for
 from tests.support.study import Server, Visitor, stopped
@@ -83,3 +91,18 @@ def test_memes_that_were_removed_when_it_started_can_return(workspace, tmp_path)
             statuses.add(visitor.answer(screen=screen).status)
         assert statuses == {200}
         assert stopped(server)["judgments"] > 0
+
+
+def test_memes_that_return_in_the_middle_of_a_sync_are_read_before_their_tasks_open(workspace, tmp_path):
+    design(workspace, tmp_path)
+    jobs.remove(workspace, jobs.RemoveSettings(ids=IDS[1:]))
+    study = Study(workspace, "pilot")
+    with closing(Database(tmp_path / "pilot.sqlite", study.plan.salt)) as database:
+        desk = Desk(database, study, Terms("pilot.sqlite"), idle_minutes=30)
+        site = Site(study, Memes(study), desk, "http://127.0.0.1", "token", "key")
+        syncer = Syncer(site, database)
+        syncer.copy_answers = lambda: jobs.remove(workspace, jobs.RemoveSettings(undo=True))
+        with syncer.running():
+            pass  # it syncs once before it looks whether to stop
+        assert desk.tally().open > 0
+        assert [site.memes.tokens(each) for each in IDS] == [["zebra", each] for each in IDS]
