@@ -20,7 +20,8 @@ from benchmarks.measuring import min_cosine, processor, timed
 from benchmarks.workloads import PER_TEMPLATE, Meme, distinct_memes, stored
 from memetrics.cluster.stage import in_batches
 from memetrics.cluster.worker import reuse_freed_memory
-from memetrics.corpus.images import decode, image_id_of
+from memetrics.corpus.image_bytes import image_id_of
+from memetrics.corpus.images import decode
 from memetrics.features.encoders.base import Encoder
 from memetrics.features.encoders.catalog import EncoderSpec
 from memetrics.features.encoders.kernels import Dense

@@ -56,7 +56,7 @@ def _blocks(name: str, data: Path) -> dict[str, Any]:
         _embed(workspace, name, cluster)
         found = jobs.cross_validate(workspace, settings, cluster)
     figures = {
-        recipe: {key: points(getattr(result, key)) for key in ("accuracy", "stderr", "interval", "shuffled")}
+        recipe: {key: points(getattr(result, key)) for key in ("accuracy", "interval", "shuffled")}
         for recipe, result in found.models.items()
     }
     return {

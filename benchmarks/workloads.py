@@ -12,7 +12,7 @@ import numpy as np
 from PIL import Image
 
 from memetrics.corpus.changes import add_memes
-from memetrics.corpus.images import image_id_of
+from memetrics.corpus.image_bytes import image_id_of
 from memetrics.corpus.schema import table_of
 from memetrics.corpus.stored_images import image_key
 from memetrics.jobs import Workspace

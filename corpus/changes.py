@@ -14,7 +14,7 @@ from ..storage.parquet import parquet_bytes, read_parquet, row_group_sizes
 from ..storage.workspace import Workspace
 from . import memes
 from .amendments import Amendments, Ids
-from .corrections import correct, corrected_by
+from .corrections import correct, corrected_by, without_outdone_guesses
 from .memes import AMENDMENTS_FOLDER, FOLDER, Contents, Corpus, MemeFile, Versions, spanning, without
 from .revisions import revise
 
@@ -39,7 +39,10 @@ def add_memes(workspace: Workspace, offered: pa.Table, *, replace: bool = False)
         removed = np.asarray(pc.is_in(offered["meme_id"], corpus.amendments.removed))
         allowed = offered.filter(~removed) if removed.any() else offered
         known = corpus.look_up(allowed["meme_id"])
-        changes, added, refused = correct(corpus, known, allowed) if replace else revise(known, allowed)
+        if replace:
+            changes, added, refused = correct(corpus, known, allowed)
+        else:
+            changes, added, refused = revise(without_outdone_guesses(known, allowed), allowed)
         conflicts = np.zeros(len(offered), bool)
         conflicts[~removed] = refused
         addition = Addition(added, len(changes) - added, conflicts, removed, corrected_by(known, changes))

@@ -2,9 +2,10 @@
 
 import math
 import re
+import shlex
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -67,6 +68,7 @@ def find_classes(cells: Counter[str], renaming: Mapping[str, str], *, are_classe
             f"The labels have {len(spellings):,} different values, such as {some_of(list(counts), 3)}, so they can "
             "hardly be classes. Name the right column with --column label=HEADER."
         )
+    _require_distinct(sorted(spellings.values(), key=len))
     places = {key: place for place, key in enumerate(sorted(spellings, key=_order))}
     return Classes([spellings[key] for key in places], {cell: places.get(_key(name)) for cell, name in renamed.items()})
 
@@ -76,11 +78,16 @@ def is_negated(name: str) -> bool:
     return bool(_NEGATED.match(name))
 
 
-def look_alikes(names: Sequence[str]) -> list[str]:
-    """Returns the classes that differ from another only in punctuation, as `not_funny` does from `not funny.`."""
-    letters = {name: normalize_header(name) for name in names if any(map(str.isalpha, name))}
-    counts = Counter(letters.values())
-    return [name for name, own in letters.items() if counts[own] > 1]
+def _require_distinct(names: Collection[str]) -> None:
+    """`not_funny` and `not funny` are one class, but the grades `B` and `B+` are two. Only the user can tell."""
+    first: dict[str, str] = {}
+    for name in names:
+        other = first.setdefault(normalize_header(name), name)
+        if other != name and any(map(str.isalpha, name)):
+            raise InputError(
+                f"The classes {quoted(other)} and {quoted(name)} differ only in punctuation. If they are one, add "
+                f"--map {shlex.quote(f'{name}={other}')}. If not, give one of them another name in that way."
+            )
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Lets offered rows overrule the captions, templates and images of known memes, as `import --replace` asks."""
+"""Lets offered rows overrule what was guessed of known memes or, with `--replace`, any caption, template or image."""
 
 import numpy as np
 import pyarrow as pa
@@ -7,9 +7,10 @@ from numpy.typing import NDArray
 
 from .memes import Corpus
 from .revisions import differ, revise
-from .schema import FINISHED, INFERRED, MEME, as_shown, look_up, with_columns
+from .schema import FINISHED, INFERRED, MEME, as_shown, is_inferred, look_up, with_columns
 
 _CONTENT = ("boxes", "template", "template_id", "rendered_id")
+_GUESSED_TOGETHER = (("boxes",), ("template", "template_id"))
 _URLS = {"template_id": "template_url", "rendered_id": "rendered_url"}
 
 
@@ -29,6 +30,21 @@ def correct(corpus: Corpus, known: pa.Table, offered: pa.Table) -> tuple[pa.Tabl
     others = overruled.filter(is_changed & ~np.asarray(pc.is_in(known["meme_id"], changes["meme_id"])))
     changes = pa.concat_tables([others, changes], promote_options="default")
     return changes, added, conflicts
+
+
+def without_outdone_guesses(known: pa.Table, offered: pa.Table) -> pa.Table:
+    """Clears the inferred captions and templates of known memes that are offered true ones, so that those win."""
+    if INFERRED not in known.column_names or known[INFERRED].null_count == len(known):
+        return known
+    cleared = {INFERRED: known[INFERRED]}
+    for fields in _GUESSED_TOGETHER:
+        is_given = pc.or_(pc.is_valid(offered[fields[0]]), pc.is_valid(offered[fields[-1]]))
+        true_ids = offered["meme_id"].filter(pc.and_not(is_given, is_inferred(offered, fields[0])))
+        is_outdone = pc.and_(is_inferred(known, fields[0]), pc.is_in(known["meme_id"], true_ids))
+        for name in fields:
+            cleared[name] = pc.if_else(is_outdone, None, known[name])
+            cleared[INFERRED] = _not_naming(cleared[INFERRED], name, is_outdone)
+    return with_columns(known, cleared)
 
 
 def corrected_by(known: pa.Table, changes: pa.Table) -> pa.ChunkedArray:
@@ -58,6 +74,12 @@ def _with_templates_named(corpus: Corpus, known: pa.Table, new: pa.Table) -> pa.
 
 def _still_inferred(cells: pa.ChunkedArray, new: pa.Table) -> pa.ChunkedArray:
     for name in _CONTENT:
-        given = pc.replace_substring_regex(cells, rf"\b{name}\b ?", "")
-        cells = pc.if_else(pc.is_valid(new[name]), pc.utf8_trim_whitespace(given), cells)
+        cells = _not_naming(cells, name, pc.is_valid(new[name]))
+    return cells
+
+
+def _not_naming(cells: pa.ChunkedArray, field: str, where: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Takes a field out of some of the cells of `INFERRED`."""
+    others = pc.utf8_trim_whitespace(pc.replace_substring_regex(cells, rf"\b{field}\b ?", ""))
+    cells = pc.if_else(where, others, cells)
     return pc.if_else(pc.equal(cells, ""), None, cells)

@@ -1,21 +1,22 @@
 """The one image decoder, and images kept as their original bytes under their SHA-256."""
 
-import hashlib
 import io
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import pillow_heif
 from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL.TiffImagePlugin import BITSPERSAMPLE, PHOTOMETRIC_INTERPRETATION
 
-from ..storage.archives import FileReader, read_whole
-from ..storage.errors import InputError, RowError
-from ..storage.files import File
+from ..storage.errors import RowError
 from ..storage.workspace import Workspace
+from .image_bytes import image_id_of
 from .stored_images import image_key
 
 MAX_PIXELS = 80_000_000
-MAX_BYTES = 100 * 2**20
 MAX_ASPECT = 200  # encoders scale the short side up, which makes a thinner image enormous
+_WHITE_IS_ZERO = 0
 _FORMATS = ("JPEG", "PNG", "GIF", "WEBP", "BMP", "TIFF", "AVIF", "HEIF")
 
 pillow_heif.register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
@@ -27,7 +28,7 @@ def decode(data: bytes) -> Image.Image:
         with Image.open(io.BytesIO(data), formats=_FORMATS) as image:
             _check_size(*image.size)
             image.load()
-            return _rgb(ImageOps.exif_transpose(image))
+            return _rgb(ImageOps.exif_transpose(image), getattr(image, "tag_v2", {}))
     except UnidentifiedImageError:
         raise RowError("it is a web page, not an image" if is_web_page(data) else "it is not an image") from None
     except (Image.DecompressionBombError, Image.DecompressionBombWarning):
@@ -53,29 +54,26 @@ def _check_size(width: int, height: int) -> None:
         raise RowError(f"one of its sides is more than {MAX_ASPECT} times the other")
 
 
-def _rgb(image: Image.Image) -> Image.Image:
-    if image.mode.startswith("I"):  # 16-bit grey, which Pillow would clip to white
-        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+def _rgb(image: Image.Image, tiff_tags: Mapping[int, Any]) -> Image.Image:
+    if image.mode.startswith(("I", "F")):
+        image = _in_eight_bits(image, tiff_tags)
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
     return image if image.mode == "RGB" else image.convert("RGB")
 
 
-def check_file_size(size: int) -> None:
-    if size > MAX_BYTES:
-        raise RowError(f"it is larger than {MAX_BYTES // 2**20} MiB")
-
-
-def read_image_file(file: File, reader: FileReader | None = None) -> bytes:
-    check_file_size(file.size)
-    try:
-        return reader.read(file) if reader else read_whole(file)
-    except InputError as error:
-        raise RowError(str(error)) from None
-
-
-def image_id_of(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()
+def _in_eight_bits(grey: Image.Image, tiff_tags: Mapping[int, Any]) -> Image.Image:
+    """Pillow would clip deep greys to white, and leaves a TIFF's word on their range unheeded."""
+    values = np.asarray(grey)
+    levels = 2 ** tiff_tags.get(BITSPERSAMPLE, [16])[0]
+    if grey.mode == "F" and values.min() >= 0 and values.max() <= 1:
+        values = np.round(values * 255)
+    elif grey.mode.startswith("I;16"):
+        values = values // (levels // 256)
+    else:
+        raise RowError("its numbers do not say which is white; save it with 8 or 16 bits a pixel")
+    eight_bits = Image.fromarray(values.astype(np.uint8))
+    return ImageOps.invert(eight_bits) if tiff_tags.get(PHOTOMETRIC_INTERPRETATION) == _WHITE_IS_ZERO else eight_bits
 
 
 def store_image(workspace: Workspace, data: bytes) -> str:
@@ -89,5 +87,5 @@ def store_image(workspace: Workspace, data: bytes) -> str:
 def load_image(workspace: Workspace, image_id: str) -> Image.Image:
     data = workspace.read_if_present(image_key(image_id)) or b""
     if image_id_of(data) != image_id:
-        raise RowError(f"{image_key(image_id)} is missing or damaged; run memetrics verify")
+        raise RowError(f"{image_key(image_id)} is missing or damaged; run `memetrics verify`")
     return decode(data)

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,9 +11,11 @@ from ..storage.files import File
 from ..storage.tables import Dialect, Row, Table, normalize_header, open_table
 from ..storage.tables.nested import parse_nested
 from ..storage.tables.numbers import DecimalMark, parse_number
+from ..storage.tables.values import is_blank
 from .label_sources import label_source
 from .meme_fields import MEME_FIELDS
 from .rejects import Reject
+from .sources.names import IMAGE_ENDING
 from .sources.table import RowReader
 from .splits import role_of, splits_of_files
 
@@ -21,6 +23,7 @@ _USUAL = {"label": ("label", "class", "target", "is_funny"), "score": ("score", 
 _LIKELY = {"label": r"labels?$|class$|^target$|^is(funny|humor)", "score": r"score$|rating$"}
 _FIELDS = {**MEME_FIELDS, **_USUAL, "split": ("split",), "weight": ()}
 _MOST_CLASSES_SUGGESTED = 20
+_WITHOUT_SPLITS = "To do without splits"
 _ROLE_ADVICE = "A split's name must have one of the words train, val, dev and test."
 
 
@@ -46,6 +49,8 @@ class LabelRow:
     score: float | None
     split: str | None
     weight: float | None
+    template: str | None = None
+    caption: str | None = None
 
     def rejected(self, reason: str) -> Reject:
         return Reject.of(self.file, self.row, reason)
@@ -107,6 +112,8 @@ def read_label_files(
                 f"{table.file} has no id or image column among {some_of(table.headers, 12)}. "
                 "Use --column meme_id=HEADER, or --column image=HEADER."
             )
+        if not (splits or "split" in table.columns or "split" in chosen):
+            _require_no_hidden_splits(table, ignored=[*table.columns.values(), *columns[table.file].values()])
         headers = {**columns[table.file], "split": table.columns.get("split", "")}
         mark = table.decimal_mark(map(table.sampled, [headers.get("score"), table.columns.get("weight")]))
         for row in table.rows:
@@ -118,23 +125,57 @@ def read_label_files(
             except RowError as error:
                 rejects.append(Reject.of(table.file, row, str(error)))
             else:
-                split = cells["split"].lower() or splits.get(table.file)
+                split = _split_in(cells["split"]) or splits.get(table.file)
                 weight = _weight(table, row, mark) if labels or score is not None else None
-                ids = meme_id, spare_id, "meme_id" in table.columns
-                rows.append(LabelRow(table.file, row.without_bytes(), *ids, image, labels, score, split, weight))
+                template, caption = reader.describe(row)
+                label_row = LabelRow(
+                    file=table.file,
+                    row=row.without_bytes(),
+                    meme_id=meme_id,
+                    spare_id=spare_id,
+                    has_own_id="meme_id" in table.columns,
+                    image=image,
+                    labels=labels,
+                    score=score,
+                    split=split,
+                    weight=weight,
+                    template=template,
+                    caption=caption,
+                )
+                rows.append(label_row)
     if not (rows or rejects):
         raise InputError(f"{urls[0]} has no rows. Check that it is the right file.")
     if chosen.get("weight") and rows and not any(row.weight for row in rows):
         raise InputError(f"No row has a weight above 0 in {chosen['weight']!r}, so none would teach. Check --column.")
     notes = [note for table in tables for note in table.sheet.notes]
-    unclear = sorted({row.split for row in rows if row.split and not role_of(row.split)})
-    if unclear:
-        doubt = f"Cannot tell what the split {some_of(unclear)} is for. {_ROLE_ADVICE}"
-        if splits or "split" in chosen:
-            raise InputError(f"{doubt} Rename it.")
-        rows = [replace(row, split=None) for row in rows]
-        notes.append(f"{doubt} So the column was ignored.")
+    _require_known_splits(rows, are_named_by_files=bool(splits))
     return LabelRows(_without_placeholders(rows), rejects, first["score" if by_score else "label"], by_score, notes)
+
+
+def _require_no_hidden_splits(table: Table, ignored: Collection[str]) -> None:
+    """To pass over a column of splits for its header would mix the test split into training."""
+    for header in (header for header in table.headers if header not in ignored):
+        values = set(table.sampled(header))
+        if len(values) > _MOST_CLASSES_SUGGESTED or any(map(IMAGE_ENDING.search, values)):
+            continue
+        roles = set(map(role_of, values))
+        if len(roles) > 1 and None not in roles:
+            choices = {"To follow them": {"columns": {"split": header}}, _WITHOUT_SPLITS: {"columns": {"split": ""}}}
+            raise ChoiceError(f"{header!r} seems to hold splits: {some_of(sorted(values))}.", choices)
+
+
+def _require_known_splits(rows: Sequence[LabelRow], *, are_named_by_files: bool) -> None:
+    """To ignore the column would mix a test split into training, and to skip its rows would change that split."""
+    unclear = sorted(split for split in {row.split for row in rows} if split and not role_of(split))
+    if not unclear:
+        return
+    first = next(row for row in rows if row.split in unclear)
+    cause = (
+        f"Cannot tell what the split {some_of(unclear)} is for ({first.file}, line {first.row.line}). {_ROLE_ADVICE}"
+    )
+    if are_named_by_files:
+        raise InputError(f"{cause} Rename it.")
+    raise ChoiceError(f"{cause} Rename it.", {_WITHOUT_SPLITS: {"columns": {"split": ""}}})
 
 
 def _weight(table: Table, row: Row, mark: DecimalMark | None) -> float | None:
@@ -162,6 +203,10 @@ def _without_placeholders(rows: list[LabelRow]) -> list[LabelRow]:
     tests = {split for split in {row.split for row in rows} if split and role_of(split) == "test"}
     hidden = tests - {row.split for row in rows if row.labels != ("-1",)}
     return [replace(row, labels=None) if row.split in hidden else row for row in rows] if hidden else rows
+
+
+def _split_in(cell: str) -> str | None:
+    return None if is_blank(cell) else cell.lower()
 
 
 def _values(cell: str) -> tuple[str, ...] | None:

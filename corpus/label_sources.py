@@ -1,8 +1,9 @@
 """Finds the tables of labels at an address: a table, a folder or archive of them, or images in folders by class."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import PurePosixPath
 
-from ..storage.errors import InputError
+from ..storage.errors import InputError, quoted
 from ..storage.files import File, find_file
 from ..storage.tables import Dialect, Row, Table
 from ..storage.tables.columns import Fields
@@ -36,6 +37,8 @@ def label_source(
         raise InputError(f"Nothing in {url} has the column {header!r}. Leave it out to take the folders as classes.")
     for row, split in zip(rows, splits_of([row.cells[FILE] for row in rows]), strict=True):
         _add_folders(row, split, written)
+    if not written.keys() & _VALUES:
+        _require_no_class_in_another(url, rows)
     return {url: sample_table(url, rows, fields, chosen, dialect)} if rows else {file.url: file for file in tables}
 
 
@@ -46,3 +49,15 @@ def _add_folders(row: Row, split: str | None, written: Mapping[str, str]) -> Non
     folder = None if written.keys() & _VALUES else class_of(row.cells[FILE], split)
     if folder:
         row.cells["label"] = folder
+
+
+def _require_no_class_in_another(url: str, rows: Sequence[Row]) -> None:
+    """Of `funny/1.png` and `funny/thumbs/1.png`, the second may be funny, of a class `thumbs`, or no meme at all."""
+    classes = {PurePosixPath(row.cells[FILE]).parent: row.cells["label"] for row in rows if "label" in row.cells}
+    for inner, name in classes.items():
+        for outer in inner.parents:
+            if classes.get(outer, name) != name:
+                raise InputError(
+                    f"In {url}, {quoted(str(outer))} has images, and so has its folder {quoted(str(inner))}. Put each "
+                    "image straight in the folder of its class, and move the others out."
+                )

@@ -67,7 +67,7 @@ def _label(classes: frozenset[int] | None, whether: int | None) -> int | None:
 def _one_table(name: str, labelling: Labelling) -> LabelTables:
     classes = labelling.rule.names
     labels = labels_table(labelling.memes)
-    advice = scale_advice(labels["score"]) or "Check the column and --map."
+    advice = scale_advice(labels["score"]) if labelling.rule.is_of_scores else "Check the column and --map."
     of_one_class = _splits_of_one_class(labels)
     if of_one_class:
         split, number = next(iter(of_one_class.items()))

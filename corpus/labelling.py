@@ -1,17 +1,25 @@
 """From the rows of users' tables, once they are matched to memes, to each meme's classes, score and split."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from ..storage.errors import InputError, RowError, quoted
+from ..storage.errors import InputError, RowError, quoted, some_of
 from .classes import Classes, RatingsError, find_classes
 from .label_files import ChoiceError, LabelRow, LabelRows
 from .label_matching import Matched
 from .label_scales import Scale, Tails
 from .labels import YES_OR_NO
 from .rejects import Reject
+
+_SHARE_OF_SLIPS = 0.01
+"""Up to this share of the memes may be repeated or disputed by mistake."""
+_SEPARATOR = re.compile(r"\s*[,;|]\s*(?!\d$)")
+"""Between the values of a list that is written as text. `1,1` may be a number."""
+_MOST = 0.75
+_ONE_LABEL_EACH = "Give each meme one label, such as its majority's."
 
 
 @dataclass(frozen=True)
@@ -23,15 +31,17 @@ class ClassRule:
     """Gives the numbers of a row's classes, or None if it says nothing of them."""
     origin: str
     """Where the classes come from, for messages."""
+    is_of_scores: bool = False
 
     @classmethod
     def of_scores(cls, file: LabelRows, scale: Scale | Tails) -> "ClassRule":
-        return cls(list(YES_OR_NO), scale.classify, f"{file.header!r} ({scale})")
+        return cls(list(YES_OR_NO), scale.classify, f"{file.header!r} ({scale})", is_of_scores=True)
 
     @classmethod
     def of_classes(cls, file: LabelRows, renaming: Mapping[str, str], *, are_classes: bool) -> "ClassRule":
         """Finds the classes in the label column. With `are_classes`, numbers are never taken for ratings."""
         cells = [row.labels for row in file.rows if row.labels]
+        _require_no_votes(file.header, cells)
         counts = Counter(value for cell in cells for value in cell)
         try:
             classes = find_classes(counts, renaming, are_classes=are_classes)
@@ -40,6 +50,7 @@ class ClassRule:
         if classes.names == list(YES_OR_NO) and not renaming and any(len(cell) > 1 for cell in cells):
             cause = f"{file.header!r} holds lists of yes and no, and a meme has one class."
             raise ChoiceError(cause, {"For the first of each": {"columns": {"label": f"{file.header}.0"}}})
+        _require_one_naming(file.rows, classes)
         return cls(classes.names, partial(_class_numbers, classes), repr(file.header))
 
 
@@ -92,9 +103,40 @@ def label_memes(file: LabelRows, matched: Matched, rule: ClassRule, only: Collec
         rule=rule,
         memes=kept,
         rows=len(file.rows) + len(file.rejects),
-        rejects=[*file.rejects, *matched.rejects, *rejects],
+        rejects=sorted([*file.rejects, *matched.rejects, *rejects], key=lambda each: (each.file, each.line or 0)),
         outside_set=len(memes) - len(kept),
     )
+
+
+def _require_no_votes(header: str, cells: Sequence[Sequence[str]]) -> None:
+    """A list of a meme's classes names none twice. A list of people's votes does, and one vote is no label."""
+    lists = (_SEPARATOR.split(cell[0]) if len(cell) == 1 else cell for cell in cells)
+    repeating = [each for each in lists if len(set(each)) < len(each)]
+    if len(repeating) > _SHARE_OF_SLIPS * len(cells):
+        cause = (
+            f"{header!r} holds lists that repeat a value, such as [{some_of(repeating[0])}], so they may be several "
+            f"people's votes. {_ONE_LABEL_EACH}"
+        )
+        first = {"If the first of each list is the label": {"columns": {"label": f"{header}.0"}}}
+        raise ChoiceError(cause, first if any(len(cell) > 1 for cell in cells) else {})
+
+
+def _require_one_naming(rows: Sequence[LabelRow], classes: Classes) -> None:
+    """Refuses files of which one numbers the classes that another names. Each class would become two."""
+    names: dict[str, set[str]] = defaultdict(set)
+    for row in rows:
+        for value in row.labels or ():
+            if value not in classes.numbers:
+                names[row.file].add(value)
+            elif (number := classes.numbers[value]) is not None:
+                names[row.file].add(classes.names[number])
+    numbered = [file for file, own in names.items() if own and all(map(str.isdecimal, own))]
+    named = [file for file, own in names.items() if own and not any(map(str.isdecimal, own))]
+    if numbered and named:
+        raise InputError(
+            f"{numbered[0]} has the classes {some_of(sorted(names[numbered[0]]))}, and {named[0]} has "
+            f"{some_of(sorted(names[named[0]]))}. Say which name each number stands for, with --map NUMBER=NAME."
+        )
 
 
 def _class_numbers(classes: Classes, row: LabelRow) -> frozenset[int] | None:
@@ -128,6 +170,7 @@ def _by_meme(rows: Sequence[LabelRow], rule: ClassRule) -> tuple[dict[str, Label
         else:
             mentions[row.meme_id].append((row, labelled))
 
+    _require_no_annotations([found for found in mentions.values() if len(found) > 1], len(mentions))
     memes = {}
     for meme_id, found in mentions.items():
         said = {labelled for _, labelled in found}
@@ -136,6 +179,20 @@ def _by_meme(rows: Sequence[LabelRow], rule: ClassRule) -> tuple[dict[str, Label
         else:
             memes[meme_id] = said.pop()
     return memes, rejects
+
+
+def _require_no_annotations(repeated: Sequence[Sequence[tuple[LabelRow, Labelled]]], memes: int) -> None:
+    """To reject the rows that disagree would keep only the memes that everyone agreed on, which are the easy ones."""
+    disputed = [found for found in repeated if len({labelled for _, labelled in found}) > 1]
+    are_most_repeated = len(repeated) > max(1, _MOST * memes)
+    if len(disputed) > max(1, _SHARE_OF_SLIPS * memes) or (disputed and are_most_repeated):
+        rows = [row for row, _ in disputed[0]]
+        lines = ", ".join(str(row.row.line) for row in rows[:5])
+        raise InputError(
+            f"{len(repeated):,} memes have several rows, and those of {len(disputed):,} disagree, such as "
+            f"{quoted(rows[0].meme_id)} ({rows[0].file}, lines {lines}). So these may be several people's answers. "
+            f"{_ONE_LABEL_EACH}"
+        )
 
 
 def _require_one_split_each(rows: Sequence[LabelRow]) -> None:

@@ -121,7 +121,7 @@ class Corpus:
 
     def require_memes(self) -> "Corpus":
         if not self.files:
-            raise InputError(f"{self.workspace.url} has no memes yet. Add some with `memetrics import`.")
+            raise InputError(f"{self.workspace.url} has no memes yet. Add some with `memetrics import SOURCE`.")
         # Only so many removals can have taken them all, and to be sure costs a reading.
         removed = len(self.amendments.removed)
         if removed and removed >= max(file.rows or 0 for file in self.files) and not len(self.read([])):
@@ -158,10 +158,10 @@ class Corpus:
         sizes = self.workspace.concurrently(lambda file: self._size(file) if wanted(file) else None, self.files)
         return runs_of(self.files, sizes, FILE_ROWS)
 
-    def captions_of(self, ids: pa.ChunkedArray) -> Iterator[pa.Table]:
-        """Yields the `boxes` of these memes, a batch at a time and in the order stored."""
+    def rows_of(self, ids: pa.ChunkedArray, columns: Sequence[str]) -> Iterator[pa.Table]:
+        """Yields these columns of these memes, a batch at a time and in the order stored."""
         for batch in self.batches():
-            memes = self.read_batch(batch, ["boxes"])
+            memes = self.read_batch(batch, columns)
             yield memes.filter(pc.is_in(memes["meme_id"], ids.filter(pc.is_in(ids, memes["meme_id"]))))
 
     def count_rows(self, files: Iterable[MemeFile]) -> int:

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
@@ -22,6 +23,8 @@ from .meme_fields import MEME_FIELDS, TEXT_FIELDS
 from .memes import Corpus
 
 _REMOVED = "it is unusable, and its meme has been removed"
+_QUOTED = re.compile(r"""(?<!\w)('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")""")
+_CAUSES_TOLD = 5
 _JSON_ESCAPES = re.compile(r"(?:\\u[0-9a-fA-F]{4}|\\[nrt])+")
 
 
@@ -36,6 +39,11 @@ class Reject:
     @classmethod
     def of(cls, file: str, row: Row, reason: str) -> "Reject":
         return cls(file, row.line, reason, json.dumps(row.cells, ensure_ascii=False))
+
+    @property
+    def cause(self) -> str:
+        """The reason without the values that it quotes."""
+        return _QUOTED.sub("...", self.reason)
 
     def __str__(self) -> str:
         return f"{self.file}, line {self.line}: {self.reason}" if self.line else f"{self.file}: {self.reason}"
@@ -96,7 +104,22 @@ def keep_rejects(workspace: Workspace, name: str, rejects: Sequence[Reject], nam
     rejects = _without_content_of_removed(workspace, rejects, naming)
     rows = pa.Table.from_pylist([asdict(reject) for reject in rejects])
     workspace.write(key, parquet_bytes(rows, asdict(naming)))
-    return [*map(str, rejects[:3]), f"All {len(rejects):,} are kept with their reasons in {workspace.url_of(key)}"]
+    return [*_lines_by_cause(rejects), f"All {len(rejects):,} are kept with their reasons in {workspace.url_of(key)}"]
+
+
+def count_causes(rejects: Sequence[Reject]) -> dict[str, int]:
+    """Counts the rejects by their cause, in the order in which those first occur."""
+    return dict(Counter(reject.cause for reject in rejects))
+
+
+def _lines_by_cause(rejects: Sequence[Reject]) -> list[str]:
+    first = {reject.cause: reject for reject in reversed(rejects)}
+    lines = []
+    for cause, count in count_causes(rejects).items():
+        lines.append(f"{first[cause]} ({count:,} rows have this cause)" if count > 1 else str(first[cause]))
+    if len(lines) <= _CAUSES_TOLD:
+        return lines
+    return [*lines[:_CAUSES_TOLD], f"There are {len(lines) - _CAUSES_TOLD:,} more causes."]
 
 
 def _without_content_of_removed(workspace: Workspace, rejects: Sequence[Reject], naming: Naming) -> Sequence[Reject]:

@@ -49,10 +49,11 @@ def _settle_finished(rows: pa.Table, meme: NDArray[np.intp], known: int) -> pa.T
     if not is_marked.any():
         return rows
     image = pc.if_else(is_marked, rows["rendered_id"], None)
-    places = _positions(image, meme, first=True)[meme]
-    is_mistaken = _true(pc.equal(rows["template_id"], image.take(pa.array(places, mask=places < 0))))
+    url = pc.if_else(is_marked, rows["rendered_url"], None)
+    is_mistaken = _true(pc.equal(rows["template_id"], _pick(image, meme, first=True).take(meme)))
+    is_mistaken |= _true(pc.equal(rows["template_url"], _pick(url, meme, first=True).take(meme)))
     has_blank = _true(pc.is_valid(rows["template_id"])) & ~is_mistaken & ~is_marked
-    settled = {name: pc.if_else(is_mistaken, None, rows[name]) for name in ("template", "template_id")}
+    settled = {name: pc.if_else(is_mistaken, None, rows[name]) for name in ("template", "template_id", "template_url")}
     settled[FINISHED] = pc.if_else(np.isin(meme, np.flatnonzero(has_blank[:known])), None, rows[FINISHED])
     return with_columns(rows, settled)
 

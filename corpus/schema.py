@@ -83,6 +83,13 @@ def as_shown(memes: pa.Table) -> pa.Table:
     return with_columns(memes, {"template_id": pictures})
 
 
+def is_inferred(memes: pa.Table, field: str) -> pa.ChunkedArray:
+    """Flags the memes whose `boxes`, `template` or `template_id` a machine filled in."""
+    if INFERRED not in memes.column_names:
+        return pa.chunked_array([pa.repeat(False, len(memes))])
+    return pc.match_substring_regex(memes[INFERRED], rf"\b{field}\b").fill_null(False)
+
+
 def inferred_too(meme: Mapping[str, Any], fields: Iterable[str]) -> str:
     """Returns the meme's `INFERRED` cell with these fields added."""
     return " ".join(dict.fromkeys([*(meme.get(INFERRED) or "").split(), *fields]))
@@ -123,6 +130,11 @@ def template_keys(memes: pa.Table) -> pa.ChunkedArray:
     """Returns each meme's group as far as its own row tells it."""
     by_name = pc.binary_join_element_wise("name", memes["template"], ":")
     return pc.coalesce(memes["template_id"], by_name, pc.binary_join_element_wise("meme", memes["meme_id"], ":"))
+
+
+def is_template(group: str) -> bool:
+    """Tells a template's key from that of a meme which has none."""
+    return not group.startswith("meme:")
 
 
 def namesakes(memes: pa.Table) -> dict[str, str]:

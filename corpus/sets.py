@@ -52,7 +52,7 @@ def require_free_name(workspace: Workspace, name: str, own: str) -> None:
     note = read_note(workspace, SETS.key(name))
     maker = note.get("maker", "set") if note else own
     if maker != own:
-        raise InputError(f"The set {name!r} was made by `memetrics {maker}`. Choose another name.")
+        raise InputError(f"The set {name!r} was made by the {maker} command. Choose another name.")
 
 
 def _require_no_users_table(workspace: Workspace, key: str) -> None:
@@ -74,7 +74,7 @@ def read_set(workspace: Workspace, name: str) -> pa.Array:
     except FileNotFoundError:
         raise InputError(
             f"There is no set {name!r}. {suggest(name, SETS.names(workspace))} "
-            "Sets come from `memetrics set`, `filter`, `labels` and `identify`."
+            "Sets come from the commands set, filter, labels and identify."
         ) from None
     if "meme_id" not in listed.column_names:
         raise InputError(f"{workspace.url_of(SETS.key(name))} has no column meme_id, so it is no set. Move it.")

@@ -28,7 +28,7 @@ _SHARERS = f"{_FOLDER}/_workspaces"
 class Images(Kind):
     name = "image"
     patterns = ("images/{word}/{sha256}", "images/_workspaces/{digest}.json")
-    remedy = "import its source with --again, or run memetrics fetch --again with a new --crawl name"
+    remedy = "import its source with --again, or run `memetrics fetch --again --crawl NEW_NAME`"
     may_precede_workspace = True
 
     def erase(self, eraser: Eraser) -> None:
@@ -128,7 +128,7 @@ def _sharers(workspace: Workspace) -> list[Workspace]:
         if url is None or not Path(url, MARKER).exists():
             raise IncompleteError(
                 f"No image was deleted: the workspace {url} shared {folder}, and is no longer there. If it has moved, "
-                f"run `memetrics verify` in it. Then, or if it is gone, delete {workspace.url_of(key)} and "
+                f"run its verify command. Then, or if it is gone, delete {workspace.url_of(key)} and "
                 "compact again."
             )
         addresses.add(url)

@@ -3,6 +3,7 @@
 Both are of one version of the corpus. That moves on when an embedding is first read, or compaction has moved it.
 """
 
+import shlex
 from functools import cached_property
 
 import numpy as np
@@ -120,7 +121,7 @@ class Cache:
         return places
 
     def _command(self, embedding: str) -> str:
-        return f"{self.embeddings[embedding].command} -w {self.workspace.url}"
+        return f"{self.embeddings[embedding].command} -w {shlex.quote(self.workspace.url)}"
 
 
 class Sample:

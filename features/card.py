@@ -25,7 +25,7 @@ COLUMNS = {
     "score": "The real-valued score, where there is one",
     "anchors": "The words that annotators found funny, each with its count",
     "split": "The split that came with the labels",
-    "fold": "The fold, from 0",
+    "fold": "The fold, from 0. A meme has none if that would part it from a copy",
 }
 """The columns that memetrics publishes of its own, in order."""
 
@@ -107,7 +107,7 @@ def _cautions(memes: pa.Table, simulated: bool) -> Iterator[str]:
 
 def _fold_advice(memes: pa.Table) -> str:
     folds = f"There are {pc.count_distinct(memes['fold']).as_py()} folds."
-    at_random = "dealt out at random, so similar ones may be in different folds."
+    at_random = "dealt out at random, with copies together, so similar ones may be in different folds."
     placed = len(with_template(memes))
     if not placed:
         return f"{folds} The memes were {at_random}"

@@ -1,16 +1,18 @@
 """Labelled memes as a data set for others. It holds no image, and none of a study's annotators or answers."""
 
-import logging
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..analysis.learning.folds import grouped_folds
+from ..corpus.copies import fold_groups, with_copies
+from ..corpus.memes import Corpus
 from ..corpus.schema import GENERATED, INFERRED, captions
 from ..corpus.splits import split_names
-from ..storage.errors import InputError, some_of, suggest
+from ..storage.errors import InputError, suggest
 from ..storage.parquet import parquet_bytes, read_parquet
 from ..storage.workspace import Workspace
 from .cache import Cache
@@ -19,19 +21,23 @@ from .columns import Columns, count_templates, stored_columns
 from .inputs import Present
 from .predictions import PREDICTIONS, read_model_predictions
 
-log = logging.getLogger(__name__)
-
 _DATA = "memes.parquet"
 _CARD = "README.md"
 
 
+@dataclass(frozen=True)
+class ColumnChoice:
+    added: Sequence[str]
+    """Of the sources' further columns."""
+    left_out: Sequence[str]
+
+
 def publish_dataset(
-    workspace: Workspace, labels: str, memes: pa.Table, folds: int, without: Sequence[str], target: Workspace
+    workspace: Workspace, labels: str, memes: pa.Table, folds: int, choice: ColumnChoice, target: Workspace
 ) -> None:
     memes = memes.append_column("caption", captions(memes["boxes"]))
-    if not split_names(memes) and "fold" not in without:
-        has_class = np.asarray(pc.is_valid(memes["label"]))
-        memes = memes.append_column("fold", [grouped_folds(memes["group"].to_numpy(), folds, has_class)])
+    if not split_names(memes) and "fold" not in choice.left_out:
+        memes = memes.append_column("fold", _folds_of(Corpus(workspace), memes, folds))
     predicted, meanings = _predictions(workspace, memes["meme_id"])
     own, further = stored_columns(workspace, memes, [*predicted, "fold"])
     known = dict(zip(memes.column_names, memes.columns, strict=True)) | own
@@ -40,17 +46,34 @@ def publish_dataset(
         empty += ["template", "template_id"]
     if not split_names(memes):
         empty.append("split")
-    further = {name: values for name, values in further.items() if values.null_count < len(values)}
-    columns = {name: known[name] for name in COLUMNS if name in known and name not in empty} | further | predicted
-    table = pa.table(_leave_out(columns, without))
+    marks = {name: further[name] for name in (INFERRED, GENERATED) if name in further}
+    marks = {name: values for name, values in marks.items() if values.null_count < len(values)}
+    added = _sources_columns(further, choice.added)
+    columns = {name: known[name] for name in COLUMNS if name in known and name not in empty}
+    table = pa.table(_leave_out(columns | added | marks | predicted, choice.left_out, unpublished=list(further)))
 
-    theirs = [name for name in further if name not in (*without, INFERRED, GENERATED)]
-    card = card_text(workspace, labels, pa.table(known | further), table.column_names, theirs, meanings)
+    theirs = [name for name in added if name not in (*choice.left_out, INFERRED, GENERATED)]
+    card = card_text(workspace, labels, pa.table(known | added | marks), table.column_names, theirs, meanings)
     _require_no_other(table, target)
     target.write(_DATA, parquet_bytes(table))
     target.create(_CARD, card.encode())  # one that is there may have been filled in
-    if theirs:
-        log.warning("Published the sources' columns %s. If one names people, use without=[...].", some_of(theirs, 20))
+
+
+def _folds_of(corpus: Corpus, memes: pa.Table, folds: int) -> pa.Array:
+    """Returns each meme's fold. A copy that lies on another template than the first gets none."""
+    groups = fold_groups(with_copies(corpus, memes)).indices
+    has_group = np.asarray(groups.is_valid())
+    has_class = np.asarray(pc.is_valid(memes["label"]))
+    fold = np.zeros(len(memes), np.int64)
+    fold[has_group] = grouped_folds(np.asarray(groups.drop_null()), folds, has_class[has_group])
+    return pa.array(fold, mask=~has_group)
+
+
+def _sources_columns(further: Columns, asked: Sequence[str]) -> Columns:
+    for name in asked:
+        if name not in further:
+            raise InputError(f"No source has the further column {name!r}. {suggest(name, further)}")
+    return {name: further[name] for name in asked}
 
 
 def _predictions(workspace: Workspace, ids: pa.ChunkedArray) -> tuple[Columns, dict[str, str]]:
@@ -70,11 +93,12 @@ def _predictions(workspace: Workspace, ids: pa.ChunkedArray) -> tuple[Columns, d
     return columns, meanings
 
 
-def _leave_out(columns: Columns, without: Sequence[str]) -> Columns:
+def _leave_out(columns: Columns, without: Sequence[str], unpublished: Sequence[str]) -> Columns:
     if "meme_id" in without:
         raise InputError("A data set needs its `meme_id`. Take it out of `without`.")
-    for name in sorted({*without} - {*columns, "fold"}):  # a misspelt name would publish what was meant to stay
-        raise InputError(f"There is no column {name!r} to leave out. {suggest(name, columns)}")
+    # A misspelt name would publish what was meant to stay.
+    for name in sorted({*without} - {*columns, *unpublished, "fold"}):
+        raise InputError(f"There is no column {name!r} to leave out. {suggest(name, [*columns, *unpublished])}")
     return {name: values for name, values in columns.items() if name not in without}
 
 

@@ -19,6 +19,7 @@ from ..corpus.splits import in_splits, split_names, splits_meant
 from ..storage.errors import InputError, RowError, naming_extras, suggest
 from ..storage.workspace import Workspace
 from .cache import Cache, Sample, unknown_ids
+from .held_back import ids_copied_from_training, ids_of_test_split
 from .overview import overview_html, overview_text
 from .recipes import Recipe
 from .selection import Selection, arrays_of, describe
@@ -85,15 +86,21 @@ class Features:
         labels: str,
         set: str | None = None,
         *,
+        split: str | Iterable[str] | None = None,
+        with_copies: bool = False,
         drop_missing: bool = False,
         with_generated: bool = False,
     ) -> tuple[Vectors, NDArray[np.int64], NDArray[np.str_]]:
-        """Returns the features, classes and template groups of the labelled memes, sorted by id.
+        """Returns the features, classes and groups of the labelled memes, sorted by id.
+
+        A group is a template with its twins, or a meme that has none. Copies are always in one group.
 
         Args:
             recipe: Blocks joined by `+`.
             labels: The name of the labels.
             set: The name of a set to keep to.
+            split: One or more of the labels' splits, by name or by role. The default is all but a test split.
+            with_copies: Keep the held-out memes that have a copy in training, as an official figure does.
             drop_missing: Leave out memes that lack a vector, with a warning, instead of raising.
             with_generated: Also take the memes that a language model wrote.
 
@@ -101,10 +108,14 @@ class Features:
         >>> x.ndim, y.ndim, groups.ndim
         (2, 1, 1)
         """
-        chosen = self.select(set, labels=labels)
-        generated = [] if with_generated else list(self._cache.authors.index)
-        if generated:
-            chosen = self.select(ids=pd.Index(chosen.ids).difference(generated), labels=labels)
+        chosen = self.select(set, labels=labels, split=split)
+        held_back = [] if with_generated else list(self._cache.authors.index)
+        if split is None:
+            held_back += ids_of_test_split(self._cache.workspace, labels)
+        elif not with_copies:
+            held_back += ids_copied_from_training(self._cache.workspace, labels, chosen.ids)
+        if held_back:
+            chosen = self.select(ids=pd.Index(chosen.ids).difference(held_back), labels=labels)
         return arrays_of(chosen.drop_missing(recipe) if drop_missing else chosen, recipe)
 
     def select(

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterable, Sequence
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,12 +12,13 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from ..analysis.learning.folds import NO_CLASS
-from ..corpus.schema import captions
+from ..corpus.copies import fold_groups, with_copies
+from ..corpus.schema import captions, with_columns
 from ..storage.errors import InputError, naming_extras, some_of
 from ..storage.workspace import Workspace
 from .cache import Cache, Sample
 from .columns import count_templates, stored_columns
-from .publication import publish_dataset
+from .publication import ColumnChoice, publish_dataset
 from .recipes import Recipe
 from .store.layout import Vectors
 
@@ -74,7 +75,7 @@ class Selection:
         """
         own, further = stored_columns(self._cache.workspace, self._memes)
         rest = pa.table({"meme_id": self._memes["meme_id"], **own, **further}).to_pandas()
-        return describe(self._memes).join(rest.set_index("meme_id"))
+        return describe(self._in_fold_groups).join(rest.set_index("meme_id"))
 
     def to_numpy(self, recipe: str) -> Vectors:
         """Returns one float32 row of features for each meme.
@@ -110,7 +111,7 @@ class Selection:
         """
         import xarray
 
-        memes = describe(self._memes).drop(columns="boxes")
+        memes = describe(self._in_fold_groups).drop(columns="boxes")
         columns = {name: ("meme_id", values.to_numpy()) for name, values in memes.items()}
         coordinates = {"meme_id": self.ids, **columns}
         return xarray.DataArray(self.to_numpy(recipe), coordinates, ("meme_id", "feature"), name=recipe)
@@ -152,22 +153,34 @@ class Selection:
         labels = [torch.tensor(self._memes["label"].fill_null(NO_CLASS).to_pylist())] if self._labels else []
         return torch.utils.data.TensorDataset(torch.from_numpy(self.to_numpy(recipe)), *labels)
 
-    def publish(self, folder: str | Path, folds: int = 10, *, without: str | Iterable[str] = ()) -> None:
-        """Writes `memes.parquet` and a data card, with the memes' captions, labels, predictions and sources' columns.
-
-        The sources' columns go out as they came, and may name people. The card lists every column.
+    def publish(
+        self,
+        folder: str | Path,
+        folds: int = 10,
+        *,
+        columns: str | Iterable[str] = (),
+        without: str | Iterable[str] = (),
+    ) -> None:
+        """Writes `memes.parquet` and a data card, with the memes' captions, labels and predictions.
 
         Args:
             folder: Where to write them. It must hold no other data set.
-            folds: How many folds to make. No template is in two. Memes that have splits get no folds.
+            folds: How many folds to make. No template or copy is in two. Memes that have splits get no folds.
+            columns: The sources' further columns to add. None goes out unasked, since they may name people.
             without: Columns to leave out, by their published names.
 
         >>> features.select(labels="humor").publish("published", folds=3)
         """
         if not self._labels:
             raise InputError("A data set needs labels. Select them: features.select(labels=NAME).publish(...).")
-        left_out = [without] if isinstance(without, str) else list(without)
-        publish_dataset(self._cache.workspace, self._labels, self._memes, folds, left_out, Workspace(folder))
+        choice = ColumnChoice(added=_listed(columns), left_out=_listed(without))
+        publish_dataset(self._cache.workspace, self._labels, self._memes, folds, choice, Workspace(folder))
+
+    @cached_property
+    def _in_fold_groups(self) -> pa.Table:
+        """The memes with their groups for folds. That is null for a copy on another template than the first."""
+        groups = fold_groups(with_copies(self._cache.corpus, self._memes))
+        return with_columns(self._memes, {"group": groups.dictionary_decode()})
 
     def _recipe(self, text: str) -> Recipe:
         return Recipe.parse(text, self._cache.embeddings)
@@ -175,12 +188,22 @@ class Selection:
 
 def arrays_of(chosen: Selection, recipe: str) -> tuple[Vectors, NDArray[np.int64], NDArray[np.str_]]:
     """Returns features, classes and groups, without the cost of reading the memes' other columns."""
-    return chosen.to_numpy(recipe), np.array(chosen._memes["label"], np.int64), np.array(chosen._memes["group"], str)
+    memes = chosen._in_fold_groups
+    ungrouped = memes["group"].null_count
+    if ungrouped:
+        warnings.warn(f"Left out {ungrouped:,} memes that copy a meme on another template.", stacklevel=3)
+        memes = memes.filter(memes["group"].is_valid())
+    x = chosen._recipe(recipe).matrix(Sample(chosen._cache, memes["meme_id"].combine_chunks()))
+    return x, np.array(memes["label"], np.int64), np.array(memes["group"], str)
 
 
 def describe(memes: pa.Table) -> pd.DataFrame:
     frame: pd.DataFrame = memes.append_column("caption", captions(memes["boxes"])).to_pandas()
     return frame.set_index("meme_id")
+
+
+def _listed(names: str | Iterable[str]) -> list[str]:
+    return [names] if isinstance(names, str) else list(names)
 
 
 def _read_chunk(workspace: Workspace, recipe: str, ids: list[str]) -> Vectors:

@@ -7,7 +7,8 @@ from dataclasses import replace
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..corpus.images import decode, image_id_of
+from ..corpus.image_bytes import image_id_of
+from ..corpus.images import decode
 from ..corpus.schema import tidy_boxes
 from ..storage.errors import InputError
 from ..storage.workspace import Workspace

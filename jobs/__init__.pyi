@@ -44,5 +44,5 @@ from .upkeep.explore import explore as explore
 from .upkeep.remove import remove as remove
 from .upkeep.report import write_report as write_report
 from .upkeep.settings import *  # noqa: F403
-from .upkeep.status import status as status
 from .upkeep.verify import verify as verify
+from .workspace_status import status as status

@@ -7,6 +7,7 @@ import logging
 import sys
 from collections.abc import Callable
 from contextlib import redirect_stdout
+from contextvars import ContextVar
 from functools import partial
 from inspect import Signature
 from typing import Annotated, Any
@@ -14,6 +15,7 @@ from typing import Annotated, Any
 import typer
 
 from ..cluster.connection import Cluster
+from ..results.pasting import json_with_workspace, with_workspace
 from ..results.summary import Summary
 from ..storage.errors import MemetricsError, naming_extras
 from .interrupts import INTERRUPTED
@@ -23,6 +25,9 @@ from .settings import parse_settings
 from .steps import STEPS, Step
 from .studies.settings import ServeSettings
 from .upkeep.settings import ExploreSettings
+
+_WORKSPACE: ContextVar[str | None] = ContextVar("workspace", default=None)
+"""The one that the commands in messages are given."""
 
 app = typer.Typer(
     help="Build meme datasets and run humor experiments as batch jobs on Dask.",
@@ -49,7 +54,7 @@ def demo(
 
         return run_demo(as_workspace(workspace), cluster, is_local=scheduler is None)
 
-    _conclude(action, as_json, scheduler, workers)
+    _conclude(action, workspace, as_json, scheduler, workers)
 
 
 @app.command()
@@ -66,9 +71,16 @@ def run(
     def action(cluster: Cluster) -> Summary:
         from .job_files.run import run_job
 
+        _suggest_workspace_of(job, workspace)
         return run_job(job, workspace, cluster if cluster.is_chosen else None, dry_run=dry_run)
 
-    _conclude(action, as_json, scheduler, workers)
+    _conclude(action, workspace, as_json, scheduler, workers)
+
+
+def _suggest_workspace_of(job: str, given: str | None) -> None:
+    from .job_files.reading import read_job
+
+    _WORKSPACE.set(given or read_job(job).workspace)
 
 
 JobArgument = Annotated[str, typer.Argument(metavar="ID", help="The job's id, as `submit` and `jobs` print it.")]
@@ -87,9 +99,10 @@ def submit(
     def action(cluster: Cluster) -> Summary:
         from .background.submit import submit_job
 
+        _suggest_workspace_of(job, workspace)
         return submit_job(job, workspace, cluster if cluster.is_chosen else None)
 
-    _conclude(action, as_json, scheduler, workers)
+    _conclude(action, workspace, as_json, scheduler, workers)
 
 
 @app.command()
@@ -107,7 +120,7 @@ def jobs(
         where = as_workspace(workspace)
         return list_jobs(where, everything=everything) if job is None else job_status(where, job)
 
-    _conclude(action, as_json, None, None)
+    _conclude(action, workspace, as_json, None, None)
 
 
 @app.command()
@@ -125,7 +138,7 @@ def logs(
 
         return show_log(as_workspace(workspace), job, follow, None if as_json else stdout)
 
-    _conclude(action, as_json, None, None)
+    _conclude(action, workspace, as_json, None, None)
 
 
 @app.command()
@@ -137,7 +150,7 @@ def cancel(job: JobArgument, workspace: WorkspaceOption = None, as_json: JsonOpt
 
         return cancel_job(as_workspace(workspace), job)
 
-    _conclude(action, as_json, None, None)
+    _conclude(action, workspace, as_json, None, None)
 
 
 def _add_step(name: str, step: Step) -> None:
@@ -147,7 +160,7 @@ def _add_step(name: str, step: Step) -> None:
             given = {key: values[key] for key in step.settings.model_fields if _was_typed(context, key)}
             return step(workspace, parse_settings(step.settings, given, partial(spelling, step.settings)), cluster)
 
-        _conclude(action, as_json, values.get("scheduler"), values.get("workers"), prints=name in _SERVERS)
+        _conclude(action, workspace, as_json, values.get("scheduler"), values.get("workers"), prints=name in _SERVERS)
 
     on_dask = [parameter("scheduler", SchedulerOption), parameter("workers", WorkersOption)]
     shared = [
@@ -176,6 +189,7 @@ for _name, _step in (STEPS | _SERVERS).items():
 
 def _conclude(
     action: Callable[[Cluster], Summary],
+    workspace: str | None,
     as_json: bool,
     scheduler: str | None,
     workers: int | None,
@@ -186,6 +200,7 @@ def _conclude(
 
     Only an action that `prints` has the standard output while it runs, and not beside JSON.
     """
+    _WORKSPACE.set(workspace)
     meanwhile = sys.stdout if prints and not as_json else sys.stderr
     try:
         with naming_extras(), redirect_stdout(meanwhile), Cluster(scheduler, workers) as cluster:
@@ -195,19 +210,28 @@ def _conclude(
     except MemetricsError as error:
         failure = error
     else:
-        print(json.dumps(summary.as_dict()) if as_json else summary)
+        print(_as_json(summary.as_dict()) if as_json else _pasteable(str(summary)))
         raise typer.Exit(0 if summary.complete else 1)
-    print(f"Error: {failure}", file=sys.stderr)
+    print(_pasteable(f"Error: {failure}"), file=sys.stderr)
     if as_json:
-        print(json.dumps({"error": str(failure)}))
+        print(_as_json({"error": str(failure)}))
     raise typer.Exit(failure.exit_status)
+
+
+def _pasteable(message: str) -> str:
+    return with_workspace(message, _WORKSPACE.get())
+
+
+def _as_json(summary: dict[str, Any]) -> str:
+    return json.dumps(json_with_workspace(summary, _WORKSPACE.get()))
 
 
 class _StderrHandler(logging.Handler):
     """Looks up `sys.stderr` for each line, so that a progress bar can make room for it."""
 
     def emit(self, record: logging.LogRecord) -> None:
-        print(("Warning: " if record.levelno >= logging.WARNING else "") + record.getMessage(), file=sys.stderr)
+        prefix = "Warning: " if record.levelno >= logging.WARNING else ""
+        print(prefix + _pasteable(record.getMessage()), file=sys.stderr)
 
 
 def _is_news(record: logging.LogRecord) -> bool:

@@ -74,7 +74,7 @@ STEPS = {
     "audit": Step(identification.AuditSettings, "identification.audit:audit"),
     "leakage": Step(identification.LeakageSettings, "identification.leakage:find_leakage"),
     "report": Step(upkeep.ReportSettings, "upkeep.report:write_report", uses_cluster=False),
-    "status": Step(upkeep.StatusSettings, "upkeep.status:status", uses_cluster=False),
+    "status": Step(upkeep.StatusSettings, "workspace_status:status", uses_cluster=False),
     "remove": Step(upkeep.RemoveSettings, "upkeep.remove:remove", uses_cluster=False),
     "compact": Step(upkeep.CompactSettings, "upkeep.compact:compact"),
     "verify": Step(upkeep.VerifySettings, "upkeep.verify:verify"),

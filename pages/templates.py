@@ -8,10 +8,12 @@ from itertools import count
 from pathlib import Path
 
 import jinja2
+from jinja2.runtime import Context
 from markupsafe import Markup, escape
 from selectolax.lexbor import LexborHTMLParser
 
 from ..analysis.learning.metrics import title_of
+from ..results.pasting import with_workspace
 
 FOLDER = Path(__file__).parent
 
@@ -34,9 +36,16 @@ def _table(rows: str, name: str) -> Markup:
     return Markup('<div class="scroll" tabindex="0">{}</div>').format(Markup(table.html))
 
 
-def _with_code(message: str) -> Markup:
-    """Sets what a message has in backticks as code."""
+@jinja2.pass_context
+def _with_code(context: Context, message: str) -> Markup:
+    """Sets what a message has in backticks as code. Its commands get the page's `workspace_url`."""
+    message = with_workspace(message, context.get("workspace_url"))
     return Markup(re.sub("`([^`]*)`", r"<code>\1</code>", str(escape(message))))
+
+
+@jinja2.pass_context
+def _command(context: Context, *words: str) -> Markup:
+    return _with_code(context, f"`memetrics {' '.join(words)}`")
 
 
 _TEMPLATES = jinja2.Environment(
@@ -54,7 +63,7 @@ _TEMPLATES.filters |= {
     "table": _table,
     "with_code": _with_code,
 }
-_TEMPLATES.globals["new_number"] = lambda: next(_NUMBERS.get())
+_TEMPLATES.globals |= {"command": _command, "new_number": lambda: next(_NUMBERS.get())}
 
 
 def render(template: str, /, **values: object) -> str:

@@ -7,7 +7,8 @@ import pandas as pd
 from ..analysis.learning.results import Difference, compare
 from ..storage.errors import InputError
 from ..storage.workspace import Workspace
-from .experiments import Experiment, read_predictions
+from .experiments import Experiment, has_copy, read_predictions
+from .training.overlap import OFFICIAL, WITHOUT_COPIES
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -16,6 +17,10 @@ class ExperimentDifference(Difference):
     """Those that both tested. The difference covers no others."""
     tested: tuple[int, int]
     """How many the first and the second tested in all."""
+    copies: int = 0
+    """How many of those that both tested have a copy in the training of either."""
+    without_copies: Difference | None = None
+    """The difference on the others."""
 
     @property
     def coverage(self) -> str:
@@ -26,7 +31,10 @@ class ExperimentDifference(Difference):
         )
 
     def __str__(self) -> str:
-        return f"{super().__str__()} {self.coverage}"
+        text = f"{super().__str__()} {self.coverage}"
+        if self.copies:
+            text = f"{OFFICIAL.capitalize()}: {text}"
+        return f"{WITHOUT_COPIES.capitalize()}: {self.without_copies}\n{text}" if self.without_copies else text
 
 
 def difference_of(workspace: Workspace, first: Experiment, second: Experiment) -> ExperimentDifference:
@@ -36,8 +44,18 @@ def difference_of(workspace: Workspace, first: Experiment, second: Experiment) -
     if shared.empty or (first.labels, first.classes) != (second.labels, second.classes):
         raise InputError(f"{first.name} and {second.name} share no labels. Compare experiments on the same ones.")
     ours, theirs = (each.drop(columns="group").join(shared, on="meme_id", how="inner") for each in (ours, theirs))
-    difference = compare(f"{first.best} in {first.name}", f"{second.best} in {second.name}", ours, theirs)
-    return ExperimentDifference(**vars(difference), memes=len(shared), tested=(first.memes, second.memes))
+    names = f"{first.best} in {first.name}", f"{second.best} in {second.name}"
+    copied = {*ours["meme_id"][has_copy(ours)], *theirs["meme_id"][has_copy(theirs)]}
+    without_copies = None
+    if 0 < len(copied) < len(shared):
+        without_copies = compare(*names, ours[~ours["meme_id"].isin(copied)], theirs[~theirs["meme_id"].isin(copied)])
+    return ExperimentDifference(
+        **vars(compare(*names, ours, theirs)),
+        memes=len(shared),
+        tested=(first.memes, second.memes),
+        copies=len(copied),
+        without_copies=without_copies,
+    )
 
 
 def _of_best(workspace: Workspace, experiment: Experiment) -> pd.DataFrame:

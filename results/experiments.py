@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
@@ -10,7 +11,7 @@ from ..analysis.learning.by_class import class_lines
 from ..analysis.learning.metrics import title_of
 from ..analysis.learning.ordering import Ordered
 from ..analysis.learning.results import LearningCurve, Results
-from ..analysis.learning.scores import Scores, real_and_shuffled, score
+from ..analysis.learning.scores import CONSTANT, Scores, real_and_shuffled, score
 from ..corpus.erasure import Eraser
 from ..corpus.kind import Input, Kind
 from ..corpus.labels import YES_OR_NO
@@ -21,9 +22,13 @@ from ..features.store.layout import read_embeddings
 from ..storage.checks import Check
 from ..storage.parquet import parquet_bytes, read_parquet
 from ..storage.workspace import Workspace, json_bytes
-from .leakage import read_leaks
+from .leakage import cleared_by_leakage, without_which
 from .summary import Summary
+from .training.defaults import is_paper_protocol
+from .training.overlap import OFFICIAL, WITHOUT_COPIES, Overlap, figure_name, verdict_of
 
+HAS_COPY = "has_copy"
+"""The column of predictions on a split that flags the memes with a copy in training."""
 _UNGROUPED_SHARE = 0.9
 
 
@@ -54,10 +59,16 @@ class Experiment(Results, Summary):
     train_set: str | None = None
     learnt_from: int | None = None
     """The memes that fits could learn from, a part of which may have tuned them."""
+    overlap: Overlap | None = None
+    """What the scored split has in common with training."""
+    without_copies: Results | None = None
+    """If some of that split has a copy in training, the results on the rest. `models` has the official ones."""
     leaked: int | None = None
     """The tested memes with a copy or a relative in training. None until `leakage` has looked."""
+    uncompared: int = 0
+    """Those that it could not compare."""
     without_leaks: dict[str, Scores] = field(default_factory=dict)
-    """By recipe: its scores on the other tested memes."""
+    """By recipe: its scores on the tested memes that are neither."""
     weighted: bool = False
     """Whether the head weighed the memes as the labels say."""
     ordered: Ordered | None = None
@@ -72,6 +83,31 @@ class Experiment(Results, Summary):
         return self.templates <= _UNGROUPED_SHARE * self.memes
 
     @property
+    def is_paper_protocol(self) -> bool:
+        return is_paper_protocol(self.head, len(self.classes), follows_splits=self.splits is not None)
+
+    @property
+    def figures(self) -> dict[str, Results]:
+        """The results by name, the one to trust first. Without copies there is one, and it needs no name."""
+        if self.without_copies:
+            return {WITHOUT_COPIES: self.without_copies, OFFICIAL: self}
+        return {OFFICIAL if self.overlap and self.overlap.copies else "": self}
+
+    @property
+    def leading(self) -> Results:
+        return self.without_copies or self
+
+    @property
+    def without_leaks_name(self) -> str:
+        return without_which(self.leaked, self.uncompared)
+
+    def as_dict(self) -> dict[str, Any]:
+        return figure_name(self.overlap) | super().as_dict()
+
+    def verdict_on(self, recipe: str) -> str:
+        return verdict_of(self.leading.models[recipe].verdict, self.overlap)
+
+    @property
     def method(self) -> str:
         """What the figures were measured on, in a sentence or two."""
         method = self._split_method(self.splits) if self.splits else self._fold_method()
@@ -81,24 +117,30 @@ class Experiment(Results, Summary):
 
     @property
     def finding(self) -> str:
-        """What the best recipe shows, in a sentence."""
-        best = self.models[self.best]
+        """What the best recipe shows, in a sentence or two."""
+        best = self.leading.models[self.best]
         name = self.best
         if len(self.models) > 1:
-            name += f", the best of {len(self.models)} recipes,"
+            name += f", the best of {len(self.models)} recipes by {self.best_by},"
         caveats = []
         if self.simulated:
             caveats.append("simulated labels")
         if self.untrained:
             caveats.append("untrained weights")
         on = f" (on {' and '.join(caveats)})" if caveats else ""
-        if best.is_constant and not best.better_than_chance:
-            return f"{name} gives every meme the same answer for {self.labels}{on}, and is {best.verdict}."
+        if self.overlap and self.overlap.is_all_copies:
+            return f"{name} is not tested on {self.labels}{on}. {self.overlap}"
+        if best.is_constant:
+            return f"{name} gives every meme the same answer for {self.labels}{on}: it is {best.verdict}."
         low, high = best.interval
-        return (
-            f"{name} predicts {self.labels} {best.verdict}{on}: it is right on {best.accuracy:.1%} of {self.memes:,} "
-            f"memes ({100 * low:.1f} to {100 * high:.1f}), against {self.majority:.1%} for the largest class."
+        memes = f"{best.memes:,} memes {WITHOUT_COPIES}" if self.without_copies else f"{self.memes:,} memes"
+        finding = (
+            f"{name} predicts {self.labels} {best.verdict}{on}: it is right on {best.accuracy:.1%} of {memes} "
+            f"({100 * low:.1f} to {100 * high:.1f}), against {self.leading.majority:.1%} for the largest class."
         )
+        if self.without_copies:
+            finding += f" On the {OFFICIAL}, it is right on {self.models[self.best].accuracy:.1%}."
+        return finding
 
     @property
     def advice_on_labels(self) -> str | None:
@@ -132,7 +174,7 @@ class Experiment(Results, Summary):
         )
         if role_of(splits.tested[0]) != "test":
             method += " There is no labelled test split, so these are VALIDATION figures."
-        return method
+        return f"{method} {self.overlap}" if self.overlap else method
 
     def _fold_method(self) -> str:
         memes = f"{self.memes:,} memes"
@@ -142,24 +184,25 @@ class Experiment(Results, Summary):
             return f"{memes} on {self.templates:,} templates, each tested by a model that never saw its template."
         how_many = "none" if self.templates == self.memes else "few"
         return (
-            f"{memes} in random folds: {how_many} are known to share a template, so look-alikes may be on both sides. "
-            "The identify command groups them."
+            f"{memes} in random folds, with copies together: {how_many} are known to share a template, so look-alikes "
+            "may be on both sides. The identify command groups them."
         )
 
-    def _table_of_scores(self) -> list[str]:
+    def _table_of_scores(self, results: Results) -> list[str]:
         width = max(map(len, [*self.models, "recipe"]))
+        has_verdicts = results is self.leading
         lines = [f"{'recipe':<{width}}  accuracy %  95% interval  shuffled"]
-        for recipe, scores in self.models.items():
+        for recipe, scores in results.models.items():
             low, high = scores.interval
             shuffled = "" if scores.shuffled is None else f"{100 * scores.shuffled:.1f}"
-            lines.append(
-                f"{recipe:<{width}}  {100 * scores.accuracy:4.1f} ± {100 * scores.stderr:<3.1f}  "
-                f"{100 * low:4.1f} to {100 * high:4.1f}  {shuffled:>8}  {scores.verdict}"
-            )
+            verdict = self.verdict_on(recipe) if has_verdicts else CONSTANT * scores.is_constant
+            row = f"{recipe:<{width}}  {100 * scores.accuracy:10.1f}  {100 * low:4.1f} to {100 * high:4.1f}"
+            lines.append(f"{row}  {shuffled:>8}  {verdict}".rstrip())
             lines += [f"  {title_of(metric)} {estimate}" for metric, estimate in scores.other_metrics.items()]
-            if recipe in self.without_leaks:
-                lines.append(f"  without the {self.leaked:,} leaked memes: {self.without_leaks[recipe]}")
-        return lines
+            if self.is_paper_protocol and scores.stderr is not None:
+                lines.append(f"  the humor paper's standard error, over {scores.fits} fits: {100 * scores.stderr:.1f}")
+        lines.append(f"The largest class is {results.majority:.1%}.")
+        return [*lines, *map(str, results.differences)]
 
     def __str__(self) -> str:
         lines = [f"{self.name}: {self.labels}, {self.head} head. {self.method}"]
@@ -167,15 +210,19 @@ class Experiment(Results, Summary):
             lines.append(f"Another {self.unclassified:,} memes with a score and no class helped to train.")
         lines += self.notes
         lines += [f"Left out {count:,} memes {reason}." for reason, count in self.left_out.items()]
-        lines += self._table_of_scores()
-        lines.append(f"The largest class is {self.majority:.1%}.")
+        for name, results in self.figures.items():
+            if name:
+                lines.append(f"{name.capitalize()}, on {results.models[self.best].memes:,} memes:")
+            lines += self._table_of_scores(results)
+        lines += [f"{recipe}, {self.without_leaks_name}: {scores}" for recipe, scores in self.without_leaks.items()]
+        if len(self.models) > 1:
+            lines.append(f"The best by {self.best_by} is {self.best}.")
         if self.splits or len(self.classes) > 2:
-            best = self.models[self.best]
-            lines.append(f"By class, for {self.best}:")
+            best = self.leading.models[self.best]
+            lines.append(f"By class, for {', '.join(filter(None, [self.best, next(iter(self.figures))]))}:")
             lines += [f"  {line}" for line in class_lines(best.per_class, best.confusion)]
         if self.splits and self.leaked is None:
-            lines.append("The leakage command would find the scored memes that have a look-alike in training.")
-        lines += map(str, self.differences)
+            lines.append(f"`memetrics leakage --labels {self.labels}` finds the look-alikes that are no exact copies.")
         if self.advice_on_labels:
             lines.append(self.advice_on_labels)
         if self.simulated:
@@ -225,16 +272,22 @@ def _listed(splits: list[str]) -> str:
 
 def with_leaks(workspace: Workspace, experiment: Experiment, predictions: pd.DataFrame) -> Experiment:
     """Adds each recipe's scores without the leaked memes, if `leakage` has looked at these splits."""
-    leaks = read_leaks(workspace, experiment.labels) if experiment.splits else None
-    if leaks is None:  # any figures that it has are of pairs which no longer hold
-        return replace(experiment, leaked=None, without_leaks={})
     real, _ = real_and_shuffled(predictions)
-    is_leaked = real["meme_id"].isin(leaks["meme_id"].to_pylist())
+    cleared = None
+    if experiment.splits:
+        cleared = cleared_by_leakage(workspace, experiment.labels, real["meme_id"].unique())
+    if cleared is None:  # any figures that it has are of pairs which no longer hold
+        return replace(experiment, leaked=None, uncompared=0, without_leaks={})
     without_leaks = {}
-    if is_leaked.any():
-        for recipe, others in real[~is_leaked].groupby("recipe", sort=False):
+    if cleared.leaked or cleared.unknown:
+        for recipe, others in real[real["meme_id"].isin(cleared.ids)].groupby("recipe", sort=False):
             without_leaks[str(recipe)] = score(others)
-    return replace(experiment, leaked=real["meme_id"][is_leaked].nunique(), without_leaks=without_leaks)
+    return replace(experiment, leaked=cleared.leaked, uncompared=cleared.unknown, without_leaks=without_leaks)
+
+
+def has_copy(predictions: pd.DataFrame) -> "pd.Series[bool]":
+    """Flags the predictions for memes that have a copy in training."""
+    return predictions[HAS_COPY] if HAS_COPY in predictions else pd.Series(False, predictions.index)
 
 
 def save_experiment(workspace: Workspace, experiment: Experiment, predictions: pd.DataFrame) -> None:

@@ -78,7 +78,7 @@ def plan_key(corpus: Corpus, memes: pa.Table) -> str:
     """Returns a key for a plan's memes with their labels and folds. It changes when a caption does."""
     amended = corpus.amendments.table.filter(pc.is_in(corpus.amendments.ids, memes["meme_id"]))
     corrections = amended.sort_by("meme_id").select(["meme_id", "corrected"]).drop_null().to_pylist()
-    captions = pa.concat_tables(corpus.captions_of(memes["meme_id"]))
+    captions = pa.concat_tables(corpus.rows_of(memes["meme_id"], ["boxes"]))
     boxes = captions["boxes"].take(pc.sort_indices(captions["meme_id"]))
     return f"fits/designs/{table_digest(memes, boxes, *corrections)}.parquet"
 
@@ -102,7 +102,12 @@ def features_version(workspace: Workspace, text: str, recipe: Recipe) -> list[An
 def tested_fit_bytes(fit: Fit, ids: pa.ChunkedArray, labels: np.ndarray, probabilities: np.ndarray) -> bytes:
     """Returns a fit's test predictions, with a note of what it chose. Memes with `NO_CLASS` are only ordered."""
     predictions = {"meme_id": ids, "label": labels.astype(np.int64), **as_columns(probabilities)}
-    return parquet_bytes(pa.table(predictions), {"validation_accuracy": fit.validation_accuracy, "chosen": fit.chosen})
+    note = {
+        "validation_accuracy": fit.validation_accuracy,
+        "validation_loss": fit.validation_loss,
+        "chosen": fit.chosen,
+    }
+    return parquet_bytes(pa.table(predictions), note)
 
 
 def final_fit_bytes(fit: Fit, x: Floats) -> bytes:
@@ -122,8 +127,10 @@ def read_final_fit(workspace: Workspace, fit: PlannedFit) -> tuple[bytes, dict[s
     return read_parquet(workspace, fit.key)["weights"][0].as_py(), read_note(workspace, fit.key)
 
 
-def validation_accuracy(workspace: Workspace, fits: Sequence[PlannedFit]) -> float:
-    return fmean(read_note(workspace, fit.key)["validation_accuracy"] for fit in fits)
+def mean_on_validation(workspace: Workspace, fits: Sequence[PlannedFit], measure: str) -> float | None:
+    """Returns the mean `accuracy` or `loss` of the fits on the memes that tuned them, or None if one has none."""
+    values = [read_note(workspace, fit.key).get(f"validation_{measure}") for fit in fits]
+    return None if None in values else fmean(values)
 
 
 def read_fits(workspace: Workspace, fits: Sequence[PlannedFit], memes: pa.Table) -> tuple[pd.DataFrame, pd.DataFrame]:

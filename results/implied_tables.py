@@ -25,7 +25,7 @@ def checks_of_implied_tables(workspace: Workspace) -> list[Check]:
     for name in sorted(sets - made):
         with suppress(DamagedError):
             if not read_note(workspace, SETS.key(name)):  # a set that stands alone has one
-                remedy = f"run the labels, filter or identify command that made it, or memetrics remove --set {name}"
+                remedy = f"run the labels, filter or identify command that made it, or `memetrics remove --set {name}`"
                 checks.append(Check(_maker_of(workspace, name).key(name), remedy))
     return checks
 

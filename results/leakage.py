@@ -37,7 +37,7 @@ PAIRS = pa.schema(
 class SplitLeaks:
     memes: int
     unusable: int
-    """Those that could not be compared, and so count as not leaked."""
+    """Those that could not be compared. Whether they have leaked is unknown."""
     leaked: int
     copies: int
     relatives: int
@@ -48,8 +48,14 @@ class SplitLeaks:
     same_class_by_chance: float
     """What `same_class` would be on average, were each paired with a random training meme."""
 
+    @property
+    def compared(self) -> int:
+        return self.memes - self.unusable
+
     def __str__(self) -> str:
-        text = f"{self.leaked:,} of {self.memes:,} memes leaked ({self.leaked / self.memes:.1%})"
+        if not self.compared:
+            return f"none of its {self.memes:,} memes could be compared."
+        text = f"{self.leaked:,} of {self.compared:,} memes leaked ({self.leaked / self.compared:.1%})"
         if self.leaked:
             text += f": {self.copies:,} with a copy in training, {self.relatives:,} with only a relative"
         if self.labelled:
@@ -57,6 +63,8 @@ class SplitLeaks:
                 f". {self.same_class:,} of {self.labelled:,} have the class of their nearest training meme "
                 f"({self.same_class_by_chance:,.1f} by chance)"
             )
+        if self.unusable:
+            text += f". Another {self.unusable:,} could not be compared, and are unknown"
         return f"{text}."
 
 
@@ -116,6 +124,39 @@ def read_unusable(workspace: Workspace, labels: str) -> list[str]:
     """Returns the ids of the memes that `leakage` could not compare."""
     key = _find(workspace, labels)
     return list(read_note(workspace, key).get("unusable", [])) if key else []
+
+
+def have_leaked(workspace: Workspace, labels: str, ids: pa.Array | pa.ChunkedArray) -> pa.ChunkedArray | None:
+    """Flags the leaked memes, with null for one that could not be compared. It returns None as `read_leaks` does."""
+    leaks = read_leaks(workspace, labels)
+    if leaks is None:
+        return None
+    is_unknown = pc.is_in(ids, pa.array(read_unusable(workspace, labels), pa.string()))
+    return pc.if_else(is_unknown, None, pc.is_in(ids, leaks["meme_id"].combine_chunks().cast(pa.string())))
+
+
+@dataclass(frozen=True)
+class Cleared:
+    """What `leakage` found of some scored memes."""
+
+    ids: list[str]
+    """Those that were compared, and have not leaked."""
+    leaked: int
+    unknown: int
+
+
+def cleared_by_leakage(workspace: Workspace, labels: str, scored: Collection[str]) -> Cleared | None:
+    ids = pa.array(scored, pa.string())
+    flags = have_leaked(workspace, labels, ids)
+    if flags is None:
+        return None
+    return Cleared(ids.filter(pc.invert(flags)).to_pylist(), pc.sum(flags, min_count=0).as_py(), flags.null_count)
+
+
+def without_which(leaked: int | None, unknown: int) -> str:
+    """Names the figure on the memes that were cleared."""
+    name = f"without the {leaked:,} leaked memes"
+    return f"{name} and the {unknown:,} that could not be compared" if unknown else name
 
 
 def nearest_pairs(pairs: pa.Table) -> pa.Table:

@@ -1,13 +1,11 @@
 """Trained models as they are stored: `model.json`, and weights in safetensors."""
 
 import hashlib
-from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from pydantic import TypeAdapter
 from safetensors import numpy as safetensors
 
@@ -22,8 +20,8 @@ from ..features.predictions import drop_other_predictions
 from ..features.store.layout import Embedding
 from ..storage.checks import Check, parses
 from ..storage.errors import InputError, suggest
-from ..storage.parquet import parquet_bytes, read_parquet
-from ..storage.workspace import Workspace, check_name, digest, json_bytes
+from ..storage.parquet import parquet_bytes
+from ..storage.workspace import Workspace, check_name, json_bytes
 
 _CARD = "model.json"
 _PROJECTIONS = "projections"  # in place of layer 0, in a network that fuses
@@ -37,6 +35,7 @@ class ModelCard:
     head: str
     labels: str
     memes: int
+    """Those that it learnt from."""
     templates: int
     validation_accuracy: float
     chosen: dict[str, float]
@@ -55,6 +54,8 @@ class ModelCard:
     """Whether it gives one class to all the memes that it learnt from."""
     generated: int = 0
     """How many of its memes a language model wrote."""
+    tuned_on: int = 0
+    """The further memes that only chose its settings."""
     made_from: list[Input] = field(default_factory=list)
     """Empty if that was not recorded."""
 
@@ -66,10 +67,9 @@ class ModelCard:
                 "It may have learnt NOTHING: it tells its validation memes apart no better than chance, or they are "
                 "too few to show it. Try another --model or more labels."
             )
-        elif self.answers_alike:
+        if self.answers_alike:
             warnings.append(
-                "It gives all its memes the SAME class, though its probabilities rank them. --head fusion weighs a "
-                "rare class more."
+                "It is a CONSTANT model: it gives all its memes the SAME class. --head fusion weighs a rare class more."
             )
         if self.synthetic:
             warnings.append("It learnt from SYNTHETIC memes.")
@@ -96,7 +96,7 @@ class Models(Kind):
         "models/{name}/{digest}.safetensors",
         "models/{name}/{digest}-seen.parquet",
     )
-    remedy = "run memetrics train again, or memetrics remove --model {name}"
+    remedy = "run memetrics train again, or `memetrics remove --model {name}`"
     renewed_by = "train"
     removed_with = ("model",)
 
@@ -130,7 +130,7 @@ class Models(Kind):
         keys = self.keys(workspace, name)
         with suppress(InputError, FileNotFoundError):
             card = read_card(_folder(workspace, name))
-            keys = [f"models/{name}/{card.weights}", *(key for key in keys if key.endswith(_seen_key(card)))]
+            keys = [f"models/{name}/{card.weights}", *(key for key in keys if key.endswith(seen_key(card)))]
         return sorted({*keys, self.key(name)})
 
 
@@ -156,14 +156,14 @@ def network_bytes(network: Network) -> bytes:
     return safetensors.save(tensors)
 
 
-def save_model(workspace: Workspace, name: str, card: ModelCard, weights: bytes, seen: Iterable[pa.Table]) -> str:
+def save_model(workspace: Workspace, name: str, card: ModelCard, weights: bytes, seen: pa.Table) -> str:
     """Stores a model in place of any of that name, and returns the address of its folder.
 
-    `seen` has the ids and boxes of the memes that it learnt from or was tuned on.
+    `seen` is the record of the memes that it learnt from or was tuned on.
     """
     folder = _folder(workspace, name)
     folder.write(card.weights, weights)
-    folder.write(_seen_key(card), parquet_bytes(pa.table({"mark": _marks(seen)})))
+    folder.write(seen_key(card), parquet_bytes(seen))
     drop_other_predictions(workspace, name, card.weights, card.made_from)
     folder.write(_CARD, json_bytes(asdict(card)))
     return folder.url
@@ -178,7 +178,8 @@ def model_folder(workspace: Workspace, model: str) -> Workspace:
     folder = Workspace(model, workspace.storage_options) if "/" in model else _folder(workspace, model)
     if not folder.exists(_CARD):
         raise InputError(
-            f"There is no model {model!r}. {suggest(model, model_names(workspace))} `memetrics train` makes one."
+            f"There is no model {model!r}. {suggest(model, model_names(workspace))} "
+            "`memetrics train --labels LABELS --name NAME` makes one."
         )
     return folder
 
@@ -213,24 +214,8 @@ def read_model(folder: Workspace) -> Model:
     )
 
 
-def count_seen(folder: Workspace, card: ModelCard, memes: Iterable[pa.Table]) -> int | None:
-    """Counts the memes that the model learnt from or was tuned on. It returns None without a record of that."""
-    key = _seen_key(card)
-    if not folder.exists(key):
-        return None
-    return int(pc.sum(pc.is_in(_marks(memes), read_parquet(folder, key)["mark"].combine_chunks()), min_count=0).as_py())
-
-
-def _seen_key(card: ModelCard) -> str:
+def seen_key(card: ModelCard) -> str:
     return card.weights.replace(".safetensors", "-seen.parquet")
-
-
-def _marks(memes: Iterable[pa.Table]) -> pa.ChunkedArray:
-    """Returns a hash of each id and caption, since another workspace may have other memes under the same ids."""
-    batches = (batch for table in memes for batch in table.select(["meme_id", "boxes"]).to_batches(2**15))
-    return pa.chunked_array(
-        [pa.array([digest(*meme.values()) for meme in each.to_pylist()], pa.string()) for each in batches], pa.string()
-    ).sort()
 
 
 def weights_name(weights: bytes) -> str:

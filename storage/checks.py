@@ -9,7 +9,7 @@ from .parquet import read_parquet
 from .workspace import Workspace
 
 NOTHING = "nothing else is needed"
-RESTORE = "restore it from a backup, or else run memetrics verify --accept-loss"
+RESTORE = "restore it from a backup, or else run `memetrics verify --accept-loss`"
 
 
 def parses(workspace: Workspace, key: str) -> bool:

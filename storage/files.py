@@ -119,6 +119,13 @@ def _explain(error: Exception, url: str) -> str:
     return f"The server of {url} failed ({kind}: {error}). Run the command again when it is back."
 
 
+_LEFTOVER_FOLDERS = (
+    r"__MACOSX|@eaDir|@__thumb|[#@]recycle|#snapshot|@Recently-Snapshot|\$RECYCLE\.BIN|System Volume Information"
+    r"|lost\+found"
+)
+_LEFTOVER = re.compile(rf"(^|/)(\.|({_LEFTOVER_FOLDERS})/|(eh)?Thumbs\.db$|desktop\.ini$|$)", re.IGNORECASE)
+
+
 @dataclass(frozen=True)
 class File:
     """A user's file. `stamp` changes when its content does."""
@@ -162,7 +169,8 @@ def list_files(folder: str) -> dict[str, File]:
 
 
 def is_leftover(path: str) -> bool:
-    return bool(re.search(r"(^|/)(\.|__MACOSX/|Thumbs\.db$|desktop\.ini$|$)", path))
+    """Tells whether a path is a hidden file's, or one of the thumbnails and bins of a system or a file server."""
+    return bool(_LEFTOVER.search(path))
 
 
 def _file(url: str, info: Mapping[str, Any]) -> File:

@@ -2,22 +2,34 @@
 
 import codecs
 import io
+import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TextIO
 
-import chardet
+from turbohtml.detect import Detection, detect
 
 from .errors import InputError
 
 MAX_LINES = 20_000_000
 MAX_LINE_LENGTH = 2**24
 
-_UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
-# What spreadsheets save. Left to choose among all that it knows, chardet misreads short Windows-1252 files.
-_LEGACY = (*(f"cp{page}" for page in (*range(1250, 1258), 874, 932, 949, 950)), "gb18030", "mac-roman")
+# What spreadsheets save: the detector's name for each, and that of Python's fullest codec for it.
+_CODECS = {
+    "UTF-8": "utf-8",
+    "UTF-8-SIG": "utf-8-sig",
+    "UTF-16LE": "utf-16",
+    "UTF-16BE": "utf-16",
+    **{f"windows-{page}": f"cp{page}" for page in (*range(1250, 1259), 874)},
+    "Shift_JIS": "cp932",
+    "GBK": "gb18030",
+    "EUC-KR": "cp949",
+    "Big5": "cp950",
+}
 _CHUNK = 2**20
+_NO_LETTERS = bytes(range(0xA1))
+"""ASCII, and what is mostly punctuation in the Windows code pages."""
 
 
 @dataclass(frozen=True)
@@ -49,7 +61,7 @@ def decode(data: bytes, file: str, encoding: str | None = None) -> Text:
     """Returns the text in the given encoding, or else the likeliest. A byte that does not fit it raises."""
     name = encoding or _likeliest(data)
     notes = []
-    if not encoding and name not in _UNICODE:
+    if not (encoding or name.startswith("utf") or data.isascii()):
         _refuse_damaged_utf8(data, file)
         words = _first_words_beyond_ascii(data, name)
         notes.append(f"Read {file} as {name} ({words}). If its letters look wrong, name another with --encoding.")
@@ -62,8 +74,17 @@ def with_plain_line_ends(text: str) -> str:
 
 
 def _likeliest(data: bytes) -> str:
-    found = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_UNICODE + _LEGACY, compat_names=False)
-    return found["encoding"] or "utf-8"
+    without_tags = data.replace(b"<", b" ")  # the detector would obey a <meta charset> in a caption
+    found = detect(without_tags, Detection(allowed=frozenset(_CODECS), tld=_country(data)))
+    return _CODECS[found.encoding or "UTF-8"]
+
+
+def _country(data: bytes) -> str | None:
+    """Returns whose code page the detector should prefer. A browser takes that from where its user is."""
+    if len(set(data.translate(None, _NO_LETTERS)[:_CHUNK])) < 2:
+        return "us"  # one accented letter tells nothing, and most memes are in English
+    found = re.match("(?!en)[a-z]+_([A-Z]{2})", os.environ.get("LC_ALL") or os.environ.get("LANG", ""))
+    return found[1].lower() if found else None
 
 
 def _first_words_beyond_ascii(data: bytes, encoding: str) -> str:
@@ -87,6 +108,8 @@ def _check(data: bytes, encoding: str, file: str) -> None:
     try:
         for start in range(0, len(data), _CHUNK):
             chunk = decoder.decode(data[start : start + _CHUNK], start + _CHUNK >= len(data))
+            if start == 0 and "\0" in chunk[:2]:
+                raise UnicodeError  # UTF-16 or UTF-32, which only a mark would have told
             lines = lines + chunk.count("\n") + chunk.count("\r") - chunk.count("\r\n")
             if lines > MAX_LINES:
                 raise InputError(f"{file} has more than {MAX_LINES:,} lines. Cut it into parts.")

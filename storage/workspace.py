@@ -104,7 +104,7 @@ class Workspace:
             found = [name for name in self.folders("")[:_FOLDERS_TRIED] if self.exists(f"{name}/{MARKER}")]
             if found:
                 return f"Did you mean {' or '.join(map(self.url_of, found))}?"
-        return "Check the address, or start one with `memetrics import`."
+        return "Check the address, or start one with `memetrics import SOURCE`."
 
     def url_of(self, key: str) -> str:
         return f"{self.url}/{key}"

@@ -11,6 +11,7 @@ os.environ |= {
     "AWS_ENDPOINT_URL": "http://127.0.0.1:9",
     "MEMETRICS_LEASE_SECONDS": "2",
 }
+os.environ["LC_ALL"] = "C.UTF-8"  # the country has a say in how old code pages are read
 os.environ["OMP_NUM_THREADS"] = "1"  # test files run side by side, where waiting threads only spin
 # At their usual rates, Dask's profiler and monitors take a fifth of a core for each idle cluster.
 os.environ |= {

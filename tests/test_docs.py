@@ -5,10 +5,11 @@ import runpy
 
 import pytest
 
-from memetrics.jobs import EmbedSettings, LabelsSettings, add_labels, embed, run_job
+from memetrics.jobs import EmbedSettings, LabelsSettings, RemoveSettings, add_labels, embed, remove, run_job
 from tests.support.data import ROOT, import_rows, meme_rows
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+STORE = ROOT / "docs/store.md"
 
 
 def examples(language):
@@ -30,6 +31,20 @@ def test_python_examples_run(project, code, monkeypatch):
     monkeypatch.chdir(project)
     (project / "example.py").write_text(code)
     runpy.run_path(str(project / "example.py"), run_name="__main__")
+
+
+def test_the_pandas_recipe_gives_the_memes_as_they_are_now(tmp_path, cluster, monkeypatch):
+    workspace = tmp_path / "my-memes"
+    import_rows(workspace, cluster, tmp_path, meme_rows(1, 3))
+    remove(workspace, RemoveSettings(ids=["m0-0", "m0-2"]))
+    remove(workspace, RemoveSettings(ids=["m0-2"], undo=True))
+    import_rows(workspace, cluster, tmp_path, [{"id": "m0-1", "caption": "corrected", "by": "me"}], replace=True)
+    monkeypatch.chdir(tmp_path)
+    [code] = (code for code in re.findall(r"(?s)```python\n(.*?)```", STORE.read_text()) if "import pandas" in code)
+    (tmp_path / "example.py").write_text(code)
+    memes = runpy.run_path("example.py")["memes"].set_index("meme_id")
+    assert sorted(memes.index) == ["m0-1", "m0-2"]
+    assert (list(memes.loc["m0-1", "boxes"]), memes.loc["m0-1", "by"]) == (["corrected"], "me")
 
 
 @pytest.mark.parametrize("code", examples("toml"))

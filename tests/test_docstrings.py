@@ -36,6 +36,8 @@ def project(tmp_path_factory, cluster):
     jobs.filter_memes(workspace, jobs.FilterSettings(min_captions=0), cluster)
     jobs.embed(workspace, jobs.EmbedSettings(encoders="minilm"), cluster)
     jobs.train(workspace, jobs.TrainSettings(labels="humor", name="first", model="plain"), cluster)
+    jobs.make_set(workspace, jobs.SetSettings(name="others", where="template <> 't0'"))
+    jobs.train(workspace, jobs.TrainSettings(labels="humor", name="held-out", model="plain", set="others"), cluster)
     cv = jobs.CrossValidationSettings(labels="humor", models="plain", head="linear", folds=3, learning_curve=False)
     jobs.cross_validate(workspace, cv, cluster)
     jobs.design_study(workspace, jobs.DesignSettings(study="pilot"))

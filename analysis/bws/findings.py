@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from ...storage.errors import InputError
 from .adaptive import tails
 from .annotators import Annotator, number_or_none, review_annotators
 from .chance import ALPHA, Dispersion, Reliability, Shuffler, p_value, reliability
@@ -15,6 +16,7 @@ from .scores import Tally, ratio, score
 from .splits import GAP_BIN, Split, Splitter, measure
 
 _SPLITS_PER_BATCH = 10
+_TOO_MANY_TO_BE_ALIKE = 30
 
 
 @dataclass(frozen=True)
@@ -105,6 +107,7 @@ def analyze_with(
     raw: Judgments, rules: Rules, run: Callable[[Repeats], Iterable[Batch]]
 ) -> tuple[Findings, pd.DataFrame]:
     """Returns the findings, and the kept items' scores and labels. `run` gives each batch's results, in order."""
+    _require_order_shown(raw)
     processed = post_process(raw, rules)
     judgments = processed.judgments
     items = processed.kept
@@ -152,6 +155,16 @@ def analyze_with(
         },
     )
     return findings, scores
+
+
+def _require_order_shown(judgments: Judgments) -> None:
+    """The test allows for a liking for positions, so it would find no signal in items that were sorted by answer."""
+    if len(judgments) >= _TOO_MANY_TO_BE_ALIKE and np.ptp(judgments.best) == 0 and np.ptp(judgments.worst) == 0:
+        raise InputError(
+            f"In all {len(judgments):,} judgments, item {judgments.best[0] + 1} is the best and item "
+            f"{judgments.worst[0] + 1} the worst, so they cannot be tested against chance. If the items were sorted "
+            "by the answer, list them as they were shown, or in random order."
+        )
 
 
 def _figures(splits: Sequence[Split]) -> dict[str, float | None]:

@@ -15,7 +15,7 @@ _MOST_CLASSES_IN_A_MATRIX = 30
 
 @dataclass(frozen=True)
 class ClassScores:
-    """Chance is to guess each class as often as it occurs, which gives all three the class's share."""
+    """Chance is to answer this class for every meme. No answer that is blind to the meme scores more."""
 
     memes: int
     precision: Estimate
@@ -51,11 +51,12 @@ def per_class(predictions: pd.DataFrame, names: Sequence[str]) -> dict[str, Clas
 
     draws = redrawn(statistic, labels, answers, predictions["group"])
     shares = support / len(labels)
+    chances = [shares, np.ones(len(shares)), 2 * shares / (1 + shares)]
     return {
         names[number]: ClassScores(
             round(shares[place] * predictions["meme_id"].nunique()),
             *(
-                Estimate(float(each[place]), interval_of(draws[:, kind, place]), float(shares[place]))
+                Estimate(float(each[place]), interval_of(draws[:, kind, place]), float(chances[kind][place]))
                 for kind, each in enumerate(values)
             ),
         )
@@ -87,7 +88,7 @@ def confusion(predictions: pd.DataFrame, names: Sequence[str]) -> Confusion | No
 def class_lines(scores: dict[str, ClassScores], matrix: Confusion | None) -> list[str]:
     """Returns both as lines of text."""
     lines = [
-        f"{name!r}, {each.memes:,} memes: precision {each.precision}, recall {each.recall}, F1 {each.f1}"
+        f"{name!r}, {each.memes:,} memes: precision {each.precision}, recall {each.recall.without_chance}, F1 {each.f1}"
         for name, each in scores.items()
     ]
     if matrix:

@@ -27,9 +27,17 @@ class Estimate:
     shuffled: float | None = None
     """What the same procedure scores on shuffled labels, if that was run."""
 
+    @property
+    def without_chance(self) -> str:
+        return f"{100 * self.value:.1f} ({self._range})"
+
     def __str__(self) -> str:
+        return f"{100 * self.value:.1f} ({self._range}; chance {100 * self.chance:.1f})"
+
+    @property
+    def _range(self) -> str:
         low, high = self.interval
-        return f"{100 * self.value:.1f} ({100 * low:.1f} to {100 * high:.1f}; chance {100 * self.chance:.1f})"
+        return f"{100 * low:.1f} to {100 * high:.1f}"
 
 
 def estimate_of(predictions: pd.DataFrame, metric: str) -> Estimate | None:

@@ -74,7 +74,7 @@ def _balanced(groups: NDArray[Any], folds: int) -> NDArray[np.int64]:
     _, group_of_row, sizes = np.unique(groups, return_inverse=True, return_counts=True)
     if len(sizes) < folds:
         raise InputError(
-            f"{folds} folds need {folds} templates, and these memes have {len(sizes)}. "
+            f"{folds} folds need {folds} templates, or memes that are no copies, and these have {len(sizes)}. "
             "Label more templates, or use fewer folds (--folds, 3 at least)."
         )
     shuffled = np.random.default_rng(0).permutation(len(sizes))

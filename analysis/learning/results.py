@@ -11,7 +11,7 @@ from .metrics import METRICS, title_of
 from .ordering import order_gains
 from .predictions import is_right, probabilities_in, right_by_meme
 from .resampling import Interval, template_interval
-from .scores import Scores, real_and_shuffled, score
+from .scores import CONSTANT, Scores, is_constant, real_and_shuffled, score
 
 
 @dataclass(frozen=True)
@@ -23,13 +23,16 @@ class Difference:
     interval: Interval
     metrics: dict[str, Estimate] = field(default_factory=dict)
     """The difference in every other metric."""
+    constant: list[str] = field(default_factory=list)
+    """Those of the two that give every meme the same answer. A gain in macro-F1 over one shows nothing."""
 
     @property
     def verdict(self) -> str:
         low, high = self.interval
-        if low <= 0 <= high:
-            return "no clear difference"
-        return f"{self.first if low > 0 else self.second} is better"
+        verdict = "no clear difference"
+        if low > 0 or high < 0:
+            verdict = f"{self.first if low > 0 else self.second} is better"
+        return "; ".join([verdict, *(f"{name} is {CONSTANT}" for name in self.constant)])
 
     def __str__(self) -> str:
         others = [f" {title_of(metric)} {_points(each.value, each.interval)}." for metric, each in self.metrics.items()]
@@ -74,7 +77,23 @@ class Results:
 
     @property
     def best(self) -> str:
-        return max(self.models, key=lambda name: self.models[name].validation_accuracy or self.models[name].accuracy)
+        merits, _ = self._merits()
+        return max(merits, key=merits.__getitem__)
+
+    @property
+    def best_by(self) -> str:
+        """Words that follow "the best by"."""
+        return self._merits()[1]
+
+    def _merits(self) -> tuple[dict[str, float], str]:
+        models = self.models.items()
+        losses = {name: -each.validation_loss for name, each in models if each.validation_loss is not None}
+        if len(losses) == len(models):
+            return losses, "log loss on the memes that tuned it"
+        tuned = {name: each.validation_accuracy for name, each in models if each.validation_accuracy is not None}
+        if len(tuned) == len(models):
+            return tuned, "accuracy on the memes that tuned it"
+        return {name: each.accuracy for name, each in models}, "accuracy on these same folds"
 
 
 def score_recipes(
@@ -111,7 +130,8 @@ def compare(first: str, second: str, ours: pd.DataFrame, theirs: pd.DataFrame) -
     memes = right_by_meme(ours)
     accuracy = _paired_difference(first, second, memes["right"] - right_by_meme(theirs)["right"], memes["group"])
     gains = {metric: gain_of(ours, theirs, metric) for metric in METRICS if metric != "accuracy"}
-    return replace(accuracy, metrics={metric: gain for metric, gain in gains.items() if gain})
+    constant = [name for name, own in [(first, ours), (second, theirs)] if is_constant(own)]
+    return replace(accuracy, metrics={metric: gain for metric, gain in gains.items() if gain}, constant=constant)
 
 
 def learning_curve(predictions: pd.DataFrame, memes: float) -> LearningCurve:

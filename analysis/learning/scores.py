@@ -16,6 +16,8 @@ from .ordering import Ordered, order_by_template, order_estimates
 from .predictions import answers_in, is_right, right_by_meme
 from .resampling import Interval, template_interval
 
+CONSTANT = "a constant model"
+"""What one is called that gives every meme the same answer."""
 _LEAST_IN_A_CLASS = 5  # with fewer, a bootstrap is sure of what may be luck
 
 
@@ -28,8 +30,8 @@ class Scores:
     """The mean over fits, as in the humor paper's Table 2."""
     interval: Interval
     """The 95% interval of the accuracy."""
-    stderr: float = 0
-    """The standard error of the accuracy over fits."""
+    stderr: float | None = None
+    """The humor paper's standard error over fits, if there are several. They share memes, so it is too small."""
     fits: int = 1
     shuffled: float | None = None
     """The accuracy of the same procedure on shuffled labels, if that was run."""
@@ -48,7 +50,9 @@ class Scores:
     per_class: dict[str, ClassScores] = field(default_factory=dict)
     confusion: Confusion | None = None
     validation_accuracy: float | None = None
-    """Where there are splits, the fits' accuracy on the memes that tuned them. It decides which recipe is best."""
+    """Where there are splits, the fits' accuracy on the memes that tuned them."""
+    validation_loss: float | None = None
+    """Their log loss there. It decides which recipe is best."""
 
     @property
     def other_metrics(self) -> dict[str, Estimate]:
@@ -57,7 +61,12 @@ class Scores:
 
     @property
     def verdict(self) -> str:
-        """Says whether it beats chance. Where one class is large, it may do so only in how it ranks."""
+        """Says whether it beats chance, and whether it is constant."""
+        return f"{CONSTANT}, {self._against_chance}" if self.is_constant else self._against_chance
+
+    @property
+    def _against_chance(self) -> str:
+        """Where one class is large, it may beat chance only in how it ranks."""
         if self.better_than_chance is None:
             return "not tested against chance"
         if self.better_than_chance:
@@ -69,7 +78,8 @@ class Scores:
         return "no better than chance"
 
     def __str__(self) -> str:
-        return ", ".join(f"{title_of(metric)} {estimate}" for metric, estimate in self.metrics.items())
+        text = ", ".join(f"{title_of(metric)} {estimate}" for metric, estimate in self.metrics.items())
+        return f"{text}; {CONSTANT}" if self.is_constant else text
 
 
 def score(predictions: pd.DataFrame, classes: Sequence[str] = (), orders: pd.DataFrame | None = None) -> Scores:
@@ -91,7 +101,7 @@ def score(predictions: pd.DataFrame, classes: Sequence[str] = (), orders: pd.Dat
         memes=real["meme_id"].nunique(),
         accuracy=values["accuracy"],
         interval=metrics["accuracy"].interval,
-        stderr=float(accuracies.std() / len(accuracies) ** 0.5) if len(accuracies) > 1 else 0,
+        stderr=float(accuracies.std() / len(accuracies) ** 0.5) if len(accuracies) > 1 else None,
         fits=len(accuracies),
         shuffled=metrics["accuracy"].shuffled,
         macro_f1=values.get("macro_f1"),

@@ -5,6 +5,7 @@ from typing import Any
 
 from ...storage.errors import RowError, quoted
 from ...storage.tables import clean_text
+from ...storage.tables.cells import StoredStructure
 from ...storage.tables.nested import parse_nested
 from ..schema import tidy_boxes
 
@@ -23,8 +24,23 @@ def parse_boxes(cell: str) -> list[str] | None:
     raise RowError(f'boxes is {quoted(cell)}, which is not a list of texts such as ["top", "bottom"]; see --column')
 
 
+def is_structured(cell: str) -> bool:
+    """Tells whether a cell is a list or an object that is neither a text nor a list of texts.
+
+    A caption may be code, so what a file stored as text counts only if it is, or lists, an object with a `text`.
+    """
+    nested = _nested(cell)
+    parts = nested if isinstance(nested, list) else [nested]
+    if any(isinstance(each, dict) and "text" in each for each in parts):
+        return True
+    is_list_of_texts = isinstance(nested, list) and all(isinstance(each, str | None) for each in nested)
+    return isinstance(cell, StoredStructure) and not is_list_of_texts
+
+
 def boxes_of_caption(cell: str) -> list[str] | None:
     """Returns the one box, unless the cell is a list of texts."""
+    if isinstance(cell, StoredStructure):
+        return parse_boxes(cell)
     listed = _nested(cell) if "'" in cell or '"' in cell else None
     if isinstance(listed, list) and listed and all(isinstance(box, str) for box in listed):
         return parse_boxes(cell)

@@ -24,6 +24,7 @@ ENTRY = pa.schema(
         ("_rendered_file", pa.string()),
         ("_spare_id", pa.string()),  # for a row whose id was made up, and turns out to be another meme's too
         ("_known_by_file", pa.bool_()),  # whether a known meme of the same file is this one, whatever its id
+        ("_is_blank", pa.bool_()),  # whether its table says that `_template_file` is a blank template
         ("_in_halves", pa.bool_()),
         ("_problem", pa.string()),
         ("_row", pa.string()),

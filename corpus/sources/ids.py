@@ -5,7 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..memes import Corpus
-from ..schema import FILE, ID_LENGTH, captions, with_columns
+from ..schema import FILE, ID_LENGTH, INFERRED, captions, is_inferred, with_columns
 
 
 def removed_ids(corpus: Corpus, prefix: str) -> pa.ChunkedArray:
@@ -38,11 +38,12 @@ def ids_in_workspace(corpus: Corpus, entries: pa.Table, prefix: str) -> pa.Chunk
     by_file = entries["_known_by_file"].fill_null(False)
     if not pc.any(by_file).as_py():
         return ids
-    known = corpus.read(["rendered_id", "boxes", FILE])
+    known = corpus.read(["rendered_id", "boxes", FILE, INFERRED])
     known = known.filter(pc.starts_with(known["meme_id"], prefix))
     # An id that is made from a row's content changes when its caption is added, and that must not make a second meme.
     earlier = known.take(pc.index_in(_files(entries), _files(known), skip_nulls=True))
     fits = pc.equal(captions(earlier["boxes"]), captions(entries["boxes"])).fill_null(True)
+    fits = pc.or_(fits, is_inferred(earlier, "boxes"))
     is_new = pc.and_(by_file, pc.invert(pc.is_in(ids, known["meme_id"])))
     ids = pc.coalesce(pc.if_else(pc.and_(is_new, fits), earlier["meme_id"], None), ids)
 

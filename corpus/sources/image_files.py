@@ -11,7 +11,7 @@ from ...storage.files import File
 from ...storage.tables import Embedded, Row
 from ...storage.tables.cells import without_surrogates
 from ...storage.tables.reader import tables_among
-from ..images import read_image_file
+from ..image_bytes import read_image_file
 from ..meme_fields import MEME_FIELDS
 from ..schema import FINISHED, ID_LENGTH, content_id
 from .entries import Entry, Folder, Reader, Reading, ReadOptions, Source, rejected_entry

@@ -12,7 +12,8 @@ from ...storage.errors import RowError, quoted, some_of
 from ...storage.files import File
 from ...storage.tables import Embedded
 from ...storage.workspace import Workspace
-from ..images import check_file_size, image_id_of, read_image_file, store_image
+from ..image_bytes import check_file_size, image_id_of, read_image_file
+from ..images import store_image
 from ..schema import ID_LENGTH, look_up, with_columns
 from .entries import Entry
 from .finder import ImageFinder

@@ -27,6 +27,8 @@ METADATA = re.compile(r"(^|/)metadata\.(csv|jsonl|parquet)$")
 _METADATA_FIELDS = {"image": ("file_name", "image_file_name", *MEME_FIELDS["image"])}
 # The column that each sidecar fills, by its ending. JSON brings its own, and the later ones win.
 _SIDECARS = {".json": "json", ".cls": "label", ".caption": "caption", ".text": "caption", ".txt": "caption"}
+_NOT_DONE = r"(un|no|not|to)[-_ ]?(label+(ed|s)?|sort(ed)?|classif(y|ied)|annotated?|assigned)"
+_NO_CLASS = re.compile(rf"_*{_NOT_DONE}([-_ ].*)?|_trash", re.IGNORECASE)
 _YOLO_BOXES = re.compile(r"(\d+( [01]\.\d+){4,}\s*)+")  # an object detector's labels lie in such files too
 
 
@@ -100,8 +102,9 @@ def samples_in_shard(name: str, shard: File, chosen: Mapping[str, str], dialect:
 
 
 def class_of(name: str, split: str | None) -> str | None:
-    """Returns the folder that an image lies in, or the one above it if that is its split."""
-    return next((step for step in reversed(name.split("/")[:-1]) if step != split and not archive_names([step])), None)
+    """Returns the folder that an image lies in, or the one above it if that is its split. `_unlabeled` is none."""
+    folders = [step for step in name.split("/")[:-1] if step != split and not archive_names([step])]
+    return folders[-1] if folders and not any(map(_NO_CLASS.fullmatch, folders)) else None
 
 
 def splits_of(names: Sequence[str]) -> list[str | None]:

@@ -1,11 +1,12 @@
 """Memes from a table, one a row."""
 
 import posixpath
+import re
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from pathlib import PurePosixPath
 
-from ...storage.errors import RowError, some_of
+from ...storage.errors import InputError, RowError, quoted, some_of
 from ...storage.files import File
 from ...storage.tables import Embedded, Row, Table, normalize_header, open_table
 from ...storage.tables.cells import cell_text
@@ -16,7 +17,7 @@ from ...storage.tables.numbers import parse_count, shown_mark
 from ...storage.tables.values import parse_flag, parse_id, require_unrounded
 from ..meme_fields import MEME_FIELDS, TEXT_FIELDS
 from ..schema import FILE, FINISHED, MEME, content_id
-from .boxes import boxes_of_caption, checked_boxes, parse_boxes
+from .boxes import boxes_of_caption, checked_boxes, is_structured, parse_boxes
 from .entries import Entry, Reading, ReadOptions, check_further_columns, rejected_entry
 from .names import IMAGE_ENDING
 
@@ -77,6 +78,8 @@ class RowReader:
             if header not in self.columns.values()
         }
         self._has_content = not self.columns.keys().isdisjoint(_CONTENT_FIELDS)
+        image_header = self.columns.get("image") or self.columns.get("template", "")
+        self._names_blanks = bool(re.search("template|blank", image_header, re.IGNORECASE))
         self._is_library_of_congress = "basememename" in map(normalize_header, table.headers)
         self._marks = {
             field: table.dialect.decimal or shown_mark(table.sampled(self.columns.get(field)))
@@ -93,6 +96,16 @@ class RowReader:
         cells = self._cells(row)
         image = _image(cells)
         return *self._ids(cells), image and str(image)  # without an embedded image's bytes
+
+    def describe(self, row: Row) -> tuple[str | None, str | None]:
+        """Returns the template and the caption that a row names, if it has any that can be read."""
+        if self.columns.keys().isdisjoint({"template", *TEXT_FIELDS}):
+            return None, None
+        try:
+            cells = self._cells(row)
+            return cells.get("template"), " ".join(self._boxes(cells) or []) or None
+        except (RowError, InputError):
+            return None, None
 
     def entry(self, row: Row) -> Entry:
         return self._entry(row, self._cells(row))
@@ -136,6 +149,7 @@ class RowReader:
             "_spare_id": spare_id,
             "_in_halves": "upper" in cells or "lower" in cells,
             "_template_file": cells.get("image"),
+            "_is_blank": self._names_blanks or "rendered" in cells,
             "_rendered_file": cells.get("rendered"),
         }
 
@@ -181,10 +195,22 @@ class RowReader:
     def _boxes(self, cells: Mapping[str, str]) -> list[str] | None:
         if "boxes" in cells:
             return parse_boxes(cells["boxes"])
+        for field in cells.keys() & TEXT_FIELDS:
+            self._require_text(field, cells[field])
         boxes = [cells["caption"]] if "caption" in cells else [cells.get("upper", ""), cells.get("lower", "")]
         if self._is_library_of_congress:
             boxes = ["" if box == "-" else box for box in boxes]
         return boxes_of_caption(boxes[0]) if "caption" in cells else checked_boxes(boxes)
+
+    def _require_text(self, field: str, cell: str) -> None:
+        """Refuses the whole table. To reject such rows would lose every caption that has a link or a hashtag."""
+        if is_structured(cell):
+            header = self.columns[field]
+            raise InputError(
+                f"In {self._file}, {header!r} holds structured data where a caption should be: {quoted(cell)}. Export "
+                f"it as plain text, name the part that is the caption with --column {field}={header}.KEY, or go "
+                f"without it with --column {field}="
+            )
 
 
 def _image(cells: Mapping[str, str]) -> str | None:

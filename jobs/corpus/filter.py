@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from ...cluster.stage import SECONDS_PER_ROW
 from ...cluster.worker import timed
+from ...corpus.copies import caption_keys
 from ...corpus.filters import limits
 from ...corpus.filters.rules import KEPT, Captions, first_broken
 from ...corpus.filters.word_lists import default_words, read_words
@@ -55,12 +56,12 @@ def filter_memes(
             raise InputError(f"The set {settings.set!r} is empty. Choose another with --set.")
         run.take_turn(f"filter-{settings.name}")
         inputs = present.record([Input("corpus"), Input("set", settings.set)] if settings.set else [Input("corpus")])
-        job = digest(settings.model_dump(), words, corpus.stamp, None if scope is None else scope.to_pylist())
+        job = _job_digest(settings, words, corpus, scope)
         summary = finished_filter(run.workspace, settings.name, job, inputs)
         if summary:
             return run.finish(summary)
 
-        memes = corpus.revisions(["template", "template_id", "votes", GENERATED])
+        memes = corpus.revisions(["template", "template_id", "rendered_id", "votes", GENERATED])
         reasons = list(_rules_in_force(settings))
         in_scope = is_latest(memes) & ~np.asarray(pc.is_in(memes["meme_id"], corpus.amendments.removed))
         # Generated memes count only where a set names them.
@@ -77,6 +78,13 @@ def filter_memes(
         dropped = {"meme_id": memes["meme_id"].filter(gone), "reason": pa.array(reasons).take(dropped_by[gone])}
         save_filter(run.workspace, summary, job, inputs, kept, pa.table(dropped))
         return run.finish(summary)
+
+
+def _job_digest(settings: FilterSettings, words: list[str], corpus: Corpus, scope: pa.Array | None) -> str:
+    parts = [settings.model_dump(), words, corpus.stamp, None if scope is None else scope.to_pylist()]
+    if settings.drop_duplicates:  # a stored filter may have looked only within templates
+        parts.append("copies")
+    return digest(*parts)
 
 
 def _listed_words(settings: FilterSettings) -> list[str]:
@@ -117,7 +125,7 @@ def _judge_row_group(workspace: Workspace, reasons: list[str], words: list[str],
     with timed("reading"):
         boxes = read_parquet(workspace, rows.file, ["boxes"], rows.number)["boxes"]
     with timed("computing"):
-        keys = {"key": limits.caption_keys(boxes)} if keyed else {}
+        keys = {"key": caption_keys(boxes)} if keyed else {}
         return parquet_bytes(pa.table({"broken": first_broken(reasons, Captions(boxes, words)), **keys}))
 
 

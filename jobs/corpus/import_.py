@@ -7,25 +7,26 @@ from functools import partial
 import pyarrow as pa
 
 from ...corpus.memes import Corpus
+from ...corpus.own_images import have_own_images
 from ...corpus.schema import INFERRED
 from ...corpus.sources.detect import open_source
 from ...corpus.sources.entries import ReadOptions, Source
 from ...corpus.sources.finder import ImageFinder, finder_for
 from ...corpus.sources.ids import removed_ids
-from ...corpus.sources.linking import Links, locate_images
+from ...corpus.sources.linking import Links, Located, locate_images
 from ...corpus.splits import splits_of_files
 from ...results.import_marks import finished_before, mark_finished
 from ...results.losses import require_whole_corpus
 from ...results.staging import STAGING
 from ...results.summary import Summary
 from ...storage.tables import Dialect
-from ...storage.workspace import digest
+from ...storage.workspace import Workspace, digest
 from ..run import ClusterLike, Run, WorkspaceLike, create_workspace, enter_cluster
 from ..settings import one_or_many
 from .batches import Batches
 from .captions import read_captions
 from .committing import Intake
-from .hints import class_hints, finished_hints, label_hints
+from .hints import class_hints, finished_hints, finished_or_blanks, label_hints
 from .preview import Preview, preview_source
 from .reading import read_source, store_files
 from .settings import ImportSettings
@@ -94,7 +95,7 @@ def _import(
     """Imports one of the sources, in a run of its own."""
     settings = _for_one(asked, url)
     files = [astuple(file) for file in (*source.files, *finder.files.values())]
-    name = digest(settings.model_dump(exclude={"again"}), files)
+    name = digest(settings.model_dump(exclude={"again", "blanks"}), files)
     with Run("import", workspace, settings, cluster) as run:
         run.take_turn(f"import-{name}")
         require_whole_corpus(run.workspace)
@@ -109,6 +110,8 @@ def _import(
         staged = read_source(run, settings, source, removed, staging)
         batches = Batches(run.workspace, settings, staged, removed)
         located = locate_images(batches, finder)
+        if _is_unclear_what_images_are(run.workspace, settings, batches, located):
+            raise finished_or_blanks(run.workspace.url, asked)
         links = Links(located, store_files(run, settings.images or url, located.files, removed, staging), finder)
         notes = [*staged.notes, *located.notes]
         intake = Intake(run.workspace, settings, passed_over=batches.passed_over)
@@ -132,3 +135,14 @@ def _import(
         if not (located.missing or summary.rejected or settings.replace):
             mark_finished(run.workspace, name, summary)
         return run.finish(summary)
+
+
+def _is_unclear_what_images_are(
+    workspace: Workspace, settings: ImportSettings, batches: Batches, located: Located
+) -> bool:
+    if settings.finished or settings.blanks or settings.replace or (located.missing and not located.expects_images):
+        return False
+    if not have_own_images(batches, known_templates=[]):  # which spares most imports a reading of the corpus
+        return False
+    blanks = Corpus(workspace).read(["template", "template_id"]).drop_null()
+    return have_own_images(batches, blanks["template"].unique().to_pylist())

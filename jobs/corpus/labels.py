@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from ...cluster.stage import nearly_all
-from ...corpus.classes import look_alikes
 from ...corpus.label_files import ChoiceError, LabelRows, read_label_files
 from ...corpus.label_matching import Matched, match_memes
 from ...corpus.label_scales import choose_scale, scale_advice
@@ -13,9 +12,8 @@ from ...corpus.label_tables import LabelTables, label_tables, labels_table
 from ...corpus.labelling import ClassRule, Labelling, label_memes
 from ...corpus.labels import YES_OR_NO, delete_labels, write_labels
 from ...corpus.memes import Corpus
-from ...corpus.rejects import Naming, keep_rejects
-from ...corpus.schema import FILE
-from ...corpus.sets import read_set, require_free_name, select_memes
+from ...corpus.rejects import Naming, count_causes, keep_rejects
+from ...corpus.sets import read_set, require_free_name
 from ...corpus.splits import in_splits, split_names
 from ...corpus.template_links import grouped_memes
 from ...results.summary import Summary
@@ -45,6 +43,8 @@ class LabelsSummary(Summary):
     empty: int
     """Memes whose row has no class, score or split."""
     rejected: int
+    causes: dict[str, int]
+    """The rejected rows, by their cause."""
     notes: list[str]
 
     def __str__(self) -> str:
@@ -85,16 +85,24 @@ def add_labels(workspace: WorkspaceLike, settings: LabelsSettings) -> LabelsSumm
 
 
 def _add_labels(workspace: Workspace, settings: LabelsSettings) -> LabelsSummary:
-    known = select_memes(workspace, None, [FILE])
+    corpus = Corpus(workspace).require_memes()
     file = _read_files(settings)
     only = set(read_set(workspace, settings.set).to_pylist()) if settings.set else None
 
-    matched = match_memes(file.rows, known, settings.id_prefix)
+    matched = match_memes(corpus, file.rows, settings.id_prefix, settings.columns)
     rule = _class_rule(workspace, settings, file, matched, only)
     labelling = label_memes(file, matched, rule, only)
-    notes = _notes_on_input(workspace, file, matched, rule)
-    _require_usable(workspace, settings, labelling, notes)
-    tables = label_tables(settings.name, labelling)
+    notes = _notes_on_input(workspace, file, matched)
+    try:
+        _require_usable(labelling, notes)
+        tables = label_tables(settings.name, labelling)
+    except InputError as error:
+        if not labelling.rejects:
+            raise
+        # Whatever is wrong with the rows that are left, it may be so only because of the others.
+        rejected = _store_rejects(workspace, settings, labelling)
+        lines = [f"{len(labelling.rejects):,} of {labelling.rows:,} rows are unusable.", *rejected]
+        raise InputError("\n".join([*lines, f"Mend them, or check --column. Without them: {error}"])) from None
 
     _store(workspace, settings.name, tables)
     rejected = _store_rejects(workspace, settings, labelling)
@@ -133,30 +141,23 @@ def _class_rule(
     return ClassRule.of_scores(file, scale)
 
 
-def _notes_on_input(workspace: Workspace, file: LabelRows, matched: Matched, rule: ClassRule) -> list[str]:
+def _notes_on_input(workspace: Workspace, file: LabelRows, matched: Matched) -> list[str]:
     notes = list(file.notes)
     if matched.unknown:
         notes.append(f"No meme has the {'file' if matched.by_file else 'id'} {some_of(matched.unknown)}.")
         removed = set(matched.unknown).intersection(Corpus(workspace).amendments.removed.to_pylist())
         if removed:
             notes.append(f"{len(removed):,} of those memes have been removed.")
-    alike = look_alikes(rule.names)
-    if alike:
-        notes.append(f"The classes {some_of(alike)} look alike. If they are one, merge them with --map OLD=NEW.")
     return notes
 
 
-def _require_usable(workspace: Workspace, settings: LabelsSettings, labelling: Labelling, notes: list[str]) -> None:
-    """Refuses tables that label next to nothing. Their rejected rows are stored even so, as they show the cause."""
-    rejected = len(labelling.rejects)
-    if nearly_all(rejected, labelling.rows):
-        lines = [f"{rejected:,} of {labelling.rows:,} rows are unusable. Check --column."]
-    elif not labelling.has_classes:
-        advice = scale_advice(labels_table(labelling.memes)["score"]) or "Check the ids, --id-prefix and --set."
-        lines = [f"No meme gets a class from {labelling.rule.origin}. {advice}", *notes]
-    else:
-        return
-    raise InputError("\n".join([*lines, *_store_rejects(workspace, settings, labelling)]))
+def _require_usable(labelling: Labelling, notes: list[str]) -> None:
+    if nearly_all(len(labelling.rejects), labelling.rows):
+        raise InputError("Hardly a row is left.")
+    if not labelling.has_classes:
+        advice = scale_advice(labels_table(labelling.memes)["score"]) if labelling.rule.is_of_scores else ""
+        cause = f"No meme gets a class from {labelling.rule.origin}."
+        raise InputError("\n".join([f"{cause} {advice or 'Check the ids, --id-prefix and --set.'}", *notes]))
 
 
 def _store(workspace: Workspace, name: str, tables: LabelTables) -> None:
@@ -193,6 +194,7 @@ def _summary(name: str, matched: Matched, labelling: Labelling, tables: LabelTab
         unclassified=labelling.unclassified,
         empty=len(labelling.memes) - len(labels),
         rejected=len(labelling.rejects),
+        causes=count_causes(labelling.rejects),
         notes=notes,
     )
 

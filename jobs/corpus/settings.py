@@ -35,6 +35,8 @@ class ImportSettings(Settings):
     """The folder or archive with the images that the table names, or with images named like its templates."""
     finished: bool = False
     """The images are whole memes with their captions on them, not blank templates."""
+    blanks: bool = False
+    """The images are blank templates, even if nearly every row has its own."""
     read_captions: bool = False
     """Have OCR read the captions that finished images lack. They are marked as read by machine."""
     columns: Columns = {}
@@ -47,6 +49,12 @@ class ImportSettings(Settings):
     """Read the source and store its images even if that was done before."""
     dry_run: bool = False
     """Show how the source is understood, and write nothing. It needs no workspace."""
+
+    @model_validator(mode="after")
+    def _images_are_one_thing(self) -> Self:
+        if self.finished and self.blanks:
+            raise ValueError("Give --finished or --blanks, not both")
+        return self
 
 
 class WebSettings(Settings):
@@ -88,6 +96,8 @@ class FetchSettings(WebSettings):
     set: SetName = None
     again: bool = False
     """Also take images that the workspace has had, to restore lost ones. Use it with a new --crawl name."""
+    blanks: bool = False
+    """The memes' `image_url` is of a blank template, even if nearly every meme has its own."""
 
 
 @dataclass(frozen=True)
@@ -120,7 +130,7 @@ class FilterSettings(Settings):
     english_only: Annotated[bool, Rule("not_english")] = False
     """Drop captions that are clearly in another language."""
     drop_duplicates: bool = False
-    """Of equal captions on one template, keep the most upvoted."""
+    """Of the memes with one image and caption, or one caption and no image, keep the most upvoted."""
     min_captions: NonNegativeInt = 150
     """Keep templates with more than this many captions left. 0 keeps all."""
     top: NonNegativeInt = 150

@@ -106,7 +106,7 @@ def _usable(entries: Sequence[Entry], problems: Mapping[str, str], side: str) ->
     if nearly_all(len(failed), len(entries)):
         raise InputError(
             f"{len(failed):,} of {len(entries):,} {side} memes are unusable, such as {quoted(failed[0])}: "
-            f"{problems[failed[0]]}. Add their images with `memetrics import` or `memetrics fetch`."
+            f"{problems[failed[0]]}. Add their images with `memetrics import SOURCE --images DIR` or `memetrics fetch`."
         )
     return [entry for entry in entries if entry.name not in problems]
 

@@ -19,7 +19,7 @@ from ...corpus.schema import GENERATED, template_groups
 from ...corpus.sets import select_memes
 from ...results.studies.store import STUDIES, Plan, Record, Study, start_study
 from ...results.summary import Summary
-from ...storage.errors import InputError
+from ...storage.errors import InputError, some_of
 from ...storage.workspace import Workspace
 from ..run import Run, WorkspaceLike
 from .settings import DesignSettings
@@ -118,20 +118,23 @@ def _sample(workspace: Workspace, settings: DesignSettings) -> np.ndarray:
         # Full templates come first, and in random order, however many memes each has to spare.
         sizes = pool.groupby("group").size().sample(frac=1, random_state=settings.seed)
         pool = pool[pool["group"].isin(sizes.nlargest(settings.templates or _PAPER_TEMPLATES).index)]
-    _note_generated(memes.filter(pc.is_in(memes["meme_id"], pa.array(pool["id"], pa.string()))))
+    _require_authors_hidden(memes.filter(pc.is_in(memes["meme_id"], pa.array(pool["id"], pa.string()))))
     return np.sort(pool["id"].to_numpy())
 
 
-def _note_generated(memes: pa.Table) -> None:
+def _require_authors_hidden(memes: pa.Table) -> None:
+    """Beside generated memes, which are drawn on blanks, a finished image shows that a person made it."""
     generated = len(memes) - memes[GENERATED].null_count
     if not generated:
         return
-    log.warning("%d of the study's memes are GENERATED, so all are drawn on their blank templates.", generated)
-    finished = len(memes.filter(pc.field("template_id").is_null() | pc.field("boxes").is_null()))
-    if finished:
-        log.warning(
-            "%d have only a finished image, which shows that a person made them. Leave them out of the set.", finished
+    finished = memes.filter(pc.field("template_id").is_null() | pc.field("boxes").is_null())
+    if len(finished):
+        raise InputError(
+            f"The set has generated memes, and {len(finished):,} that have only a finished image, such as "
+            f"{some_of(finished['meme_id'].to_pylist(), 3)}. Annotators would see which were made by people. Leave "
+            "those out of the set, with: template_id IS NOT NULL AND caption IS NOT NULL"
         )
+    log.warning("%d of the study's memes are GENERATED, so all are drawn on their blank templates.", generated)
 
 
 def _require_same_design(study: Study, settings: DesignSettings) -> None:

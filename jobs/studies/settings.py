@@ -196,7 +196,11 @@ class AnalyzeSettings(JudgmentsSettings):
     @model_validator(mode="after")
     def _labels_need_memes(self) -> Self:
         if self.save_labels and not self.study:
-            raise ValueError("--save-labels needs --study. Make one from a file with `memetrics bws import`")
+            raise ValueError(
+                "--save-labels needs --study. Make one from a file with `memetrics bws import FILE --study NAME`"
+            )
         if self.by and not self.study:
-            raise ValueError("--by needs --study, for the memes' columns. Make one with `memetrics bws import`")
+            raise ValueError(
+                "--by needs --study, for the memes' columns. Make one with `memetrics bws import FILE --study NAME`"
+            )
         return self

@@ -4,14 +4,16 @@ import logging
 from dataclasses import replace
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from ...analysis.learning.folds import CURVE_SHARES
 from ...analysis.learning.results import LearningCurve, Results, learning_curve, score_recipes
 from ...corpus.memes import Corpus
 from ...corpus.splits import split_names
 from ...features.cache import Cache
-from ...results.experiments import Experiment, save_experiment, with_leaks
-from ...results.fits import PlannedFit, features_version, fits_folder, plan_key, read_fits, validation_accuracy
+from ...results.experiments import HAS_COPY, Experiment, has_copy, save_experiment, with_leaks
+from ...results.fits import PlannedFit, features_version, fits_folder, mean_on_validation, plan_key, read_fits
 from ...results.training.plan import plan_folds
 from ...storage.errors import MissingVectorsError
 from ...storage.workspace import Workspace, digest
@@ -50,6 +52,7 @@ def cross_validate(
         curve = None
         if plan.splits:
             results = _with_validation(run.workspace, results, fits)
+            predictions[HAS_COPY] = predictions["meme_id"].isin(plan.copied)
         elif settings.learning_curve:
             curve, curve_fits = _fit_learning_curve(stage, fits, results.best)
             fitted += curve_fits
@@ -62,10 +65,13 @@ def _list_fits(stage: FitStage, seeds: int) -> list[PlannedFit]:
     head = stage.inputs.head
     if not head.kind.uses_torch:  # the other heads have no randomness
         seeds = 1
+    identity = head.identity(len(stage.inputs.labels.classes))
+    if stage.plan.splits:  # a stored fit may lack the loss that chooses the best recipe
+        identity.append("with its validation loss")
     fits = []
     for text, recipe in stage.inputs.recipes.items():
         features = features_version(stage.run.workspace, text, recipe)
-        folder = fits_folder(stage.plan_key, features, head.identity(len(stage.inputs.labels.classes)))
+        folder = fits_folder(stage.plan_key, features, identity)
         for seed in range(seeds):
             fits += [PlannedFit(folder, text, replace(head, seed=seed), fold) for fold in stage.plan.folds]
         fits += [PlannedFit(folder, text, head, fold, shuffled=True) for fold in stage.plan.folds]
@@ -88,7 +94,11 @@ def _with_validation(workspace: Workspace, results: Results, fits: list[PlannedF
     models = {}
     for recipe, scores in results.models.items():
         own = [fit for fit in fits if fit.recipe == recipe and not fit.shuffled]
-        models[recipe] = replace(scores, validation_accuracy=validation_accuracy(workspace, own))
+        models[recipe] = replace(
+            scores,
+            validation_accuracy=mean_on_validation(workspace, own, "accuracy"),
+            validation_loss=mean_on_validation(workspace, own, "loss"),
+        )
     return replace(results, models=models)
 
 
@@ -98,7 +108,8 @@ def _fit_learning_curve(stage: FitStage, fits: list[PlannedFit], recipe: str) ->
     smaller = [replace(fit, share=share) for share in CURVE_SHARES for fit in whole]
     fitted = stage.make("learning curve", smaller)
     predictions, _ = read_fits(stage.run.workspace, smaller + whole, stage.plan.memes)
-    memes_per_fit = stage.plan.learnt_from * (1 - 1 / len(stage.plan.folds))
+    held_out_folds = 1 if stage.inputs.head.kind.on_scores else 2  # the other heads do not learn from the tuning fold
+    memes_per_fit = stage.plan.learnt_from * (1 - held_out_folds / len(stage.plan.folds))
     return learning_curve(predictions, memes_per_fit), fitted
 
 
@@ -121,9 +132,9 @@ def _store_experiment(
         labels=settings.labels,
         head=inputs.head.name,
         memes=predictions["meme_id"].nunique(),
-        templates=predictions["group"].nunique(),
+        templates=_count_templates(inputs.memes, predictions),
         unclassified=plan.unclassified,
-        left_out=inputs.left_out,
+        left_out=inputs.left_out | plan.left_out,
         untrained=[name for name, embedding in embeddings.items() if embedding.untrained],
         fitted=fitted,
         run=stage.run.id,
@@ -134,6 +145,8 @@ def _store_experiment(
         folds_of=[] if plan.splits else split_names(inputs.memes),
         train_set=settings.train_set,
         learnt_from=plan.learnt_from,
+        overlap=plan.overlap,
+        without_copies=_score_without_copies(predictions, inputs.labels.classes),
         made_from=inputs.made_from,
         weighted=inputs.head.kind.on_scores and "weight" in plan.memes.column_names,
         fits_in={fit.recipe: fit.folder for fit in fits},
@@ -142,3 +155,14 @@ def _store_experiment(
     experiment = with_leaks(stage.run.workspace, experiment, predictions)
     save_experiment(stage.run.workspace, experiment, predictions.drop(columns="share"))
     return experiment
+
+
+def _count_templates(memes: pa.Table, predictions: pd.DataFrame) -> int:
+    """Counts the tested memes' own groups. In the predictions, copies have joined each other's."""
+    tested = pa.array(predictions["meme_id"].unique(), pa.string())
+    return len(pc.unique(memes["group"].filter(pc.is_in(memes["meme_id"], tested))))
+
+
+def _score_without_copies(predictions: pd.DataFrame, classes: list[str]) -> Results | None:
+    is_copy = has_copy(predictions)
+    return score_recipes(predictions[~is_copy], classes) if is_copy.any() and not is_copy.all() else None

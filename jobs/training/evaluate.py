@@ -1,6 +1,6 @@
 """evaluate: score a saved model against labels, on a split, and for each value of a column."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,13 +11,20 @@ import pyarrow.compute as pc
 from ...analysis.learning.by_class import class_lines
 from ...analysis.learning.predictions import as_columns, probabilities_in
 from ...analysis.learning.scores import Scores, score_answers
+from ...corpus.copies import with_copies, with_copies_grouped
+from ...corpus.labels import read_labels
 from ...corpus.memes import Corpus
 from ...corpus.schema import GENERATED
+from ...corpus.splits import splits_meant
+from ...results.experiments import HAS_COPY
 from ...results.expressions.names import values_by_id
-from ...results.leakage import read_leaks
-from ...results.models import ModelCard, count_seen, model_folder, read_model
+from ...results.leakage import Cleared, cleared_by_leakage, without_which
+from ...results.models import ModelCard, model_folder, read_model
+from ...results.seen_memes import exposure_of
 from ...results.summary import Summary
 from ...results.training.class_matching import match_classes
+from ...results.training.held_out import HeldOut, hold_out
+from ...results.training.overlap import OFFICIAL, WITHOUT_COPIES, Overlap, figure_name, overlap_of, verdict_of
 from ...storage.errors import InputError, quoted, some_of
 from ...storage.workspace import Workspace
 from ..embedding.embed import EmbedSummary
@@ -31,16 +38,25 @@ _MOST_VALUES = 100
 
 @dataclass(frozen=True)
 class Evaluation(Scores, Summary):
+    """Its own scores are the official ones, which count any copies of training memes."""
+
     model: str
     labels: str
     splits: list[str]
+    overlap: Overlap | None
+    """What those splits have in common with training."""
+    without_copies: Scores | None
+    """If some of their memes have a copy in training, the scores on the rest."""
     by: dict[str, Scores]
     """The scores for each value of the column, the commonest first."""
+    by_without_copies: dict[str, Scores]
     leaked: int | None
     """The scored memes with a copy or a relative in the labels' training split. None until `leakage` has looked."""
+    uncompared: int
+    """Those that it could not compare."""
     without_leaks: Scores | None
-    seen: int | None
-    """The scored memes that the model learnt from or was tuned on. None if it has no record of that."""
+    seen: int
+    """The memes that were left out because the model learnt from them or was tuned on them."""
     skipped: int
     """Memes that lack something that the recipe needs."""
     embedding: EmbedSummary
@@ -50,59 +66,94 @@ class Evaluation(Scores, Summary):
     def complete(self) -> bool:
         return self.embedding.complete
 
+    @property
+    def verdict(self) -> str:
+        if self.without_copies:
+            return f"{self.without_copies.verdict} {WITHOUT_COPIES}"
+        return verdict_of(super().verdict, self.overlap)
+
     def as_dict(self) -> dict[str, Any]:
-        return super().as_dict() | {"verdict": self.verdict}
+        return figure_name(self.overlap) | super().as_dict() | {"verdict": self.verdict}
 
     def __str__(self) -> str:
         where = f" in {some_of(self.splits)}" if self.splits else ""
         lines = [f"{self.model!r} on the {self.memes:,} memes of {self.labels!r}{where}: {self.verdict}."]
-        lines.append(f"  {Scores.__str__(self)}")
-        if self.ordered:
-            lines.append(f"  {self.ordered}")
+        if self.seen:
+            lines.append(f"Left out {self.seen:,} memes that it has SEEN in training or tuning, or seen copies of.")
+        if self.overlap:
+            lines.append(str(self.overlap))
+        if self.without_copies:
+            lines.append(f"{WITHOUT_COPIES.capitalize()}, on {self.without_copies.memes:,} memes:")
+            lines += _lines_of(self.without_copies, self.by_without_copies)
+        if self.overlap and self.overlap.copies:
+            lines.append(f"{OFFICIAL.capitalize()}, on {self.memes:,} memes:")
+        lines += _lines_of(self, self.by)
         if self.without_leaks:
-            lines.append(f"  without the {self.leaked:,} leaked memes: {self.without_leaks}")
-        lines += [f"  {line}" for line in class_lines(self.per_class, self.confusion)]
-        lines += [f"{quoted(value)}, {scores.memes:,} memes: {scores}" for value, scores in self.by.items()]
+            lines.append(f"And {without_which(self.leaked, self.uncompared)}: {self.without_leaks}")
         if self.skipped:
             lines.append(f"Skipped {self.skipped:,} memes without a vector. rejected/ in the workspace says why.")
         return "\n".join([*lines, *self.warnings])
 
 
-def evaluate(workspace: WorkspaceLike, settings: EvaluateSettings, cluster: ClusterLike = None) -> Evaluation:
-    """Scores a saved model on labelled memes, embedding what is missing. It says if the model has seen any of them.
+def _lines_of(scores: Scores, by: dict[str, Scores]) -> list[str]:
+    lines = [Scores.__str__(scores)]
+    if scores.ordered:
+        lines.append(str(scores.ordered))
+    lines += class_lines(scores.per_class, scores.confusion)
+    lines += [f"{quoted(value)}, {each.memes:,} memes: {each}" for value, each in by.items()]
+    return [f"  {line}" for line in lines]
 
-    >>> evaluate("my-memes", EvaluateSettings(model="first", labels="humor", by="template"), cluster).by["t0"].memes
+
+def evaluate(workspace: WorkspaceLike, settings: EvaluateSettings, cluster: ClusterLike = None) -> Evaluation:
+    """Scores a saved model on the labelled memes that it has not seen, embedding what is missing.
+
+    >>> settings = EvaluateSettings(model="held-out", labels="humor", by="template")
+    >>> evaluate("my-memes", settings, cluster).by["t0"].memes
     4
     """
     with Run("evaluate", workspace, settings, cluster) as run:
-        inputs, splits = load_for_evaluate(run.workspace, settings)
-        folder = model_folder(run.workspace, settings.model)
-        model = read_model(folder)
-        class_matrix, warnings = match_classes(model.card.classes, inputs.labels.classes, settings.map)
+        inputs = load_for_evaluate(run.workspace, settings)
+        classes = inputs.labels.classes
+        model = read_model(model_folder(run.workspace, settings.model))
+        class_matrix = match_classes(model.card.classes, classes, settings.map)
         values = values_by_id(run.workspace, settings.by, settings.labels) if settings.by else None
+        held_out = _hold_out(run.workspace, settings, model.card, inputs.memes)
 
-        predictions, embedded = apply_model(run, settings.model, model, inputs.memes.select(["meme_id", "group"]))
-        scored = _memes_with_predictions(inputs.memes, predictions)
+        predictions, embedded = apply_model(run, settings.model, model, held_out.memes.select(["meme_id", "group"]))
+        scored = _memes_with_predictions(held_out.memes.append_column(HAS_COPY, [held_out.has_copy]), predictions)
         answers = _answers(scored, predictions, class_matrix)
 
-        seen = count_seen(folder, model.card, Corpus(run.workspace).captions_of(scored["meme_id"]))
-        warnings += _data_warnings(inputs, scored, model.card, seen)
-        by_value, value_warnings = _score_by_value(answers, values)
-        leaked, without_leaks = _score_without_leaks(run.workspace, settings.labels, answers)
+        overlap = overlap_of(scored, scored[HAS_COPY].to_numpy(), held_out.training) if held_out.splits else None
+        has_both_figures = overlap is not None and 0 < overlap.copies < overlap.memes
+        not_copied = answers[~answers[HAS_COPY]]
+        cleared = cleared_by_leakage(run.workspace, settings.labels, answers["meme_id"][answers["label"].notna()])
+        warnings = _data_warnings(inputs, scored, answers, values)
         evaluation = Evaluation(
-            **vars(score_answers(answers, inputs.labels.classes)),
+            **vars(score_answers(answers, classes)),
             model=settings.model,
             labels=settings.labels,
-            splits=splits,
-            by=by_value,
-            leaked=leaked,
-            without_leaks=without_leaks,
-            seen=seen,
-            skipped=len(inputs.memes) - len(scored),
+            splits=held_out.splits,
+            overlap=overlap,
+            without_copies=score_answers(not_copied, classes) if has_both_figures else None,
+            by=_score_by_value(answers, values),
+            by_without_copies=_score_by_value(not_copied, values) if has_both_figures else {},
+            leaked=cleared.leaked if cleared else None,
+            uncompared=cleared.unknown if cleared else 0,
+            without_leaks=_score_without_leaks(answers, cleared),
+            seen=held_out.seen,
+            skipped=len(held_out.memes) - len(scored),
             embedding=embedded,
-            warnings=warnings + value_warnings + model_warnings(run.workspace, settings.model, model),
+            warnings=warnings + model_warnings(run.workspace, settings.model, model),
         )
         return run.finish(evaluation)
+
+
+def _hold_out(workspace: Workspace, settings: EvaluateSettings, card: ModelCard, memes: pa.Table) -> HeldOut:
+    splits = splits_meant(read_labels(workspace, settings.labels), settings.split) if settings.split else []
+    memes = with_copies(Corpus(workspace), memes)
+    held_out = hold_out(memes, exposure_of(workspace, settings.model, card, memes), settings.labels, splits)
+    # Copies of each other are not independent, so intervals must draw them together.
+    return replace(held_out, memes=with_copies_grouped(held_out.memes))
 
 
 def _memes_with_predictions(memes: pa.Table, predictions: pd.DataFrame) -> pa.Table:
@@ -114,44 +165,35 @@ def _memes_with_predictions(memes: pa.Table, predictions: pd.DataFrame) -> pa.Ta
 
 def _answers(memes: pa.Table, predictions: pd.DataFrame, class_matrix: np.ndarray) -> pd.DataFrame:
     """Returns each meme's label beside its probability of each of the labels' classes. Both tables are sorted by id."""
-    labels: pd.DataFrame = memes.select(["meme_id", "group", "label", "score"]).to_pandas()
+    labels: pd.DataFrame = memes.select(["meme_id", "group", "label", "score", HAS_COPY]).to_pandas()
     return labels.assign(**as_columns(probabilities_in(predictions) @ class_matrix))
 
 
-def _data_warnings(inputs: Inputs, scored: pa.Table, card: ModelCard, seen: int | None) -> list[str]:
+def _data_warnings(
+    inputs: Inputs, scored: pa.Table, answers: pd.DataFrame, values: "pd.Series[str] | None"
+) -> list[str]:
     warnings = []
-    if seen:
-        warnings.append(f"It has SEEN {seen:,} of {len(scored):,} memes in training or tuning, which flatters it.")
-    elif seen is None and card.labels == inputs.labels.name:
-        warnings.append("It was trained on labels of this name, and may have SEEN these memes, which flatters it.")
     generated = len(scored) - scored[GENERATED].null_count
     if generated:
         warnings.append(f"{generated:,} of these memes were GENERATED by a language model.")
     if inputs.simulated:
         warnings.append("These labels come from SIMULATED annotators.")
+    count = 0 if values is None else answers["meme_id"][answers["label"].notna()].map(values).nunique()
+    if count > _MOST_VALUES:
+        warnings.append(f"Of the column's {count:,} values, only the {_MOST_VALUES} commonest are scored apart.")
     return warnings
 
 
-def _score_by_value(answers: pd.DataFrame, values: "pd.Series[str] | None") -> tuple[dict[str, Scores], list[str]]:
-    """Returns the scores for each value of a column, and a warning if there are too many to score them all."""
+def _score_by_value(answers: pd.DataFrame, values: "pd.Series[str] | None") -> dict[str, Scores]:
     if values is None:
-        return {}, []
+        return {}
     value_of_row = answers["meme_id"].map(values)
     commonest = value_of_row[answers["label"].notna()].value_counts().index
-    scores = {value: score_answers(answers[value_of_row == value]) for value in commonest[:_MOST_VALUES]}
-    if len(commonest) <= _MOST_VALUES:
-        return scores, []
-    return scores, [f"Of the column's {len(commonest):,} values, only the {_MOST_VALUES} commonest are scored apart."]
+    return {value: score_answers(answers[value_of_row == value]) for value in commonest[:_MOST_VALUES]}
 
 
-def _score_without_leaks(workspace: Workspace, labels: str, answers: pd.DataFrame) -> tuple[int | None, Scores | None]:
-    """Returns how many of the memes are leaked and, unless that is all or none, the scores of the others."""
-    leaks = read_leaks(workspace, labels)
-    if leaks is None:
-        return None, None
-    others = answers[~answers["meme_id"].isin(leaks["meme_id"].to_pylist())]
-    left = int(others["label"].count())
-    leaked = int(answers["label"].count()) - left
-    if not leaked or not left:
-        return leaked, None
-    return leaked, score_answers(others)
+def _score_without_leaks(answers: pd.DataFrame, cleared: Cleared | None) -> Scores | None:
+    """Returns None unless `leakage` has cleared some of the memes, and not all."""
+    if cleared is None or not cleared.ids or not (cleared.leaked or cleared.unknown):
+        return None
+    return score_answers(answers[answers["meme_id"].isin(cleared.ids)])

@@ -10,6 +10,7 @@ from ...results.comparisons import ExperimentDifference, difference_of
 from ...results.experiments import EXPERIMENTS, Experiment, read_experiments, read_predictions, with_leaks
 from ...results.staleness import present_of
 from ...results.summary import Summary
+from ...results.training.overlap import OFFICIAL, WITHOUT_COPIES
 from ...storage.errors import InputError, suggest
 from ...storage.workspace import Workspace
 from ..run import WorkspaceLike, open_workspace
@@ -31,17 +32,31 @@ class RecipeRow:
     macro_f1: float | None
     auroc: float | None
     method: str
+    copies: int
+    """The scored memes that have a copy in training. The figures above are the official ones, which count them."""
+    without_copies: Scores | None
     without_leaks: Scores | None
 
     def __str__(self) -> str:
-        low, high = self.interval
-        text = f"  {self.accuracy:.1%} ({low:.1%} to {high:.1%})"
-        if self.macro_f1 and self.auroc:
-            text += f", macro-F1 {self.macro_f1:.1%}, AUROC {self.auroc:.1%}"
-        text += f"  {self.recipe}: {self.verdict}"
+        official = _figures(self)
+        if self.without_copies:
+            text = f"  {_figures(self.without_copies)} {WITHOUT_COPIES}  {self.recipe}: {self.verdict}"
+            text += f"\n    {OFFICIAL}: {official}"
+        elif self.copies:
+            text = f"  {self.recipe}: {self.verdict}\n    {OFFICIAL}: {official}"
+        else:
+            text = f"  {official}  {self.recipe}: {self.verdict}"
         if self.without_leaks:
             text += f"\n    on the {self.without_leaks.memes:,} not leaked: {self.without_leaks}"
         return text
+
+
+def _figures(scores: RecipeRow | Scores) -> str:
+    low, high = scores.interval
+    text = f"{scores.accuracy:.1%} ({low:.1%} to {high:.1%})"
+    if scores.macro_f1 and scores.auroc:
+        text += f", macro-F1 {scores.macro_f1:.1%}, AUROC {scores.auroc:.1%}"
+    return text
 
 
 @dataclass(frozen=True)
@@ -56,7 +71,10 @@ class Comparison(Summary):
         for name in dict.fromkeys(entry.experiment for entry in self.results):
             own = [entry for entry in self.results if entry.experiment == name]
             lines += [f"{name}: {own[0].method}", *map(str, own)]
-        return "\n".join([*lines, *map(str, self.differences)]) or "There are no experiments yet. Run `memetrics cv`."
+        return (
+            "\n".join([*lines, *map(str, self.differences)])
+            or "There are no experiments yet. Run `memetrics cv --labels NAME`."
+        )
 
 
 def compare_experiments(workspace: WorkspaceLike, settings: ExperimentsSettings | None = None) -> Comparison:
@@ -99,9 +117,11 @@ def _rows(workspace: Workspace, experiment: Experiment, why_stale: str | None) -
             memes=experiment.memes,
             accuracy=result.accuracy,
             interval=result.interval,
-            verdict="; ".join([result.verdict, *marks]),
+            verdict="; ".join([experiment.verdict_on(recipe), *marks]),
             macro_f1=result.macro_f1,
             auroc=result.auroc,
             method=experiment.method,
+            copies=experiment.overlap.copies if experiment.overlap else 0,
+            without_copies=experiment.without_copies.models[recipe] if experiment.without_copies else None,
             without_leaks=experiment.without_leaks.get(recipe),
         )

@@ -10,13 +10,14 @@ import pyarrow.compute as pc
 
 from ...analysis.learning.heads import HEADS
 from ...analysis.learning.heads.fitting import Head
+from ...corpus.copies import with_copies
 from ...corpus.filters.rules import Captions, lacks_upper_or_lower
 from ...corpus.kind import Input, Scope
 from ...corpus.labels import LABEL_TABLES, are_simulated, class_names, labelled_memes, read_labels
 from ...corpus.memes import Corpus, without
 from ...corpus.schema import GENERATED
 from ...corpus.sets import read_set
-from ...corpus.splits import in_splits, split_names, splits_meant, with_role
+from ...corpus.splits import Division, in_splits, split_names, with_role
 from ...features.cache import Cache
 from ...features.inputs import Present, inputs_of_labelled_memes, inputs_of_recipes, scope_of_memes
 from ...features.recipes import Recipe, default_embeddings
@@ -74,9 +75,12 @@ def load_for_cv(workspace: Workspace, settings: CrossValidationSettings) -> FitI
         texts = (defaults.recipe_for_finished(cache, memes),)
     if settings.train_set:
         memes = memes.append_column("teaches", pc.is_in(memes["meme_id"], read_set(workspace, settings.train_set)))
+    follows_splits = Division.for_testing(memes) is not None
+    is_papers = defaults.is_paper_protocol(inputs.head.name, len(inputs.labels.classes), follows_splits=follows_splits)
     inputs = replace(
         inputs,
-        memes=memes,
+        memes=with_copies(cache.corpus, memes),
+        head=replace(inputs.head, tunes_by_accuracy=is_papers),
         recipes=_parse_recipes(texts, cache.embeddings, inputs),
         left_out=inputs.left_out | left_out,
     )
@@ -96,28 +100,17 @@ def load_for_train(workspace: Workspace, settings: TrainSettings) -> FitInputs:
     if "model" not in settings.model_fields_set and defaults.are_finished(cache, memes):
         text = defaults.recipe_for_finished(cache, memes)
     recipes = _parse_recipes([text], default_embeddings() | cache.embeddings, inputs)
+    memes = with_copies(cache.corpus, memes)
     return replace(inputs, memes=memes, recipes=recipes, left_out=inputs.left_out | left_out)
 
 
-def load_for_evaluate(workspace: Workspace, settings: EvaluateSettings) -> tuple[Inputs, list[str]]:
-    """Also returns the splits that the memes are in."""
+def load_for_evaluate(workspace: Workspace, settings: EvaluateSettings) -> Inputs:
+    """Returns the memes of every split."""
     inputs = _load(workspace, settings.labels, settings.set)
     memes = inputs.memes
     if memes["score"].null_count or len(inputs.labels.classes) > 2:  # there is no order to test
         memes = memes.filter(pc.is_valid(memes["label"]))
-    if settings.split:
-        splits = splits_meant(read_labels(workspace, settings.labels), settings.split)
-    else:
-        splits = with_role(memes, "test") or with_role(memes, "validation") or split_names(memes)
-    if splits:
-        memes = memes.filter(in_splits(memes, splits))
-    if memes["label"].null_count == len(memes):
-        where = f", in {some_of(splits)}" if splits else ""
-        raise InputError(
-            f"No meme has a class in {settings.labels!r}{where}. Check --split and --set. The predict command answers "
-            "for memes without labels."
-        )
-    return replace(inputs, memes=memes), splits
+    return replace(inputs, memes=memes)
 
 
 def keep_embedded(workspace: Workspace, inputs: FitInputs) -> FitInputs:
@@ -182,7 +175,7 @@ def _load_for_fitting(
 
 def _lacking_a_caption(corpus: Corpus, ids: pa.ChunkedArray) -> pa.ChunkedArray:
     tables = []
-    for batch in corpus.captions_of(ids):
+    for batch in corpus.rows_of(ids, ["boxes"]):
         is_lacking = lacks_upper_or_lower.drops(Captions(batch["boxes"]))
         tables.append(batch.select(["meme_id"]).filter(is_lacking))
     return pa.concat_tables(tables)["meme_id"]

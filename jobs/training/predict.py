@@ -7,7 +7,8 @@ from functools import partial
 import pyarrow as pa
 
 from ...cluster.worker import all_cores
-from ...corpus.images import decode, read_image_file
+from ...corpus.image_bytes import read_image_file
+from ...corpus.images import decode
 from ...corpus.labels import YES_OR_NO
 from ...corpus.schema import GENERATED
 from ...corpus.sets import within

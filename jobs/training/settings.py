@@ -56,7 +56,7 @@ class CrossValidationSettings(FitSettings):
     seeds: PositiveInt = 8
     """Runs of the mlp or fusion head on each fold or split. The other heads have no randomness, and run once."""
     folds: Annotated[int, Field(ge=3)] = 10
-    """Folds, with no template in two."""
+    """Folds, with no template or copy in two."""
     split: str | None = None
     """The split to score. The default is test, or else validation."""
     inside_train: bool = False
@@ -113,7 +113,7 @@ class PredictSettings(Settings):
 
 
 class EvaluateSettings(Settings):
-    """Score a saved model against labels."""
+    """Score a saved model against labels, on memes that it has not seen."""
 
     model: Annotated[ModelName, Flag(None), Uses("model")]
     """A model's name in this workspace, or the path of its folder."""

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from ...cluster.devices import worker_device
 from ...cluster.worker import all_cores, blaming_device, release_freed_memory, timed
-from ...corpus.filters.copies import copies_of, repeats_in
+from ...corpus.filters.near_copies import copies_of, repeats_in
 from ...corpus.prompts import Brief
 from ...features.encoders.catalog import WriterSpec
 from ...features.encoders.commits import pin, pinned

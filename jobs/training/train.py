@@ -9,6 +9,7 @@ from ...corpus.schema import GENERATED
 from ...features.encoders.commits import pinned
 from ...results.fits import PlannedFit, features_version, read_final_fit
 from ...results.models import ModelCard, save_model, weights_name
+from ...results.seen_memes import record_of
 from ...results.summary import Summary
 from ...results.training.plan import FoldPlan, plan_folds
 from ...storage.parquet import table_digest
@@ -27,8 +28,11 @@ class TrainSummary(Summary):
     recipe: str
     head: str
     memes: int
+    """Those that it learnt from."""
+    tuned_on: int
+    """The further memes that only chose its settings. A head on scores has none, as it makes folds of the others."""
     validation_accuracy: float
-    """On held-out memes, which also settled the head's own settings. `cv` gives an unbiased figure."""
+    """On the memes that chose its settings, so it is no test. `cv` gives an unbiased figure."""
     majority: float
     """The largest class's share of those memes: the accuracy of always answering it."""
     embedding: EmbedSummary
@@ -40,12 +44,13 @@ class TrainSummary(Summary):
         return self.embedding.complete
 
     def __str__(self) -> str:
+        tuning = f"the further {self.tuned_on:,} that tuned it" if self.tuned_on else "the inner folds that tuned it"
         return "\n".join(
             [
                 *str(self.embedding).splitlines(),
-                f"Trained {self.model!r}: {self.recipe} with the {self.head} head, on {self.memes:,} memes. "
-                f"Its validation accuracy is {self.validation_accuracy:.1%}, and the largest class is "
-                f"{self.majority:.1%}; `memetrics cv` tests it properly.",
+                f"Trained {self.model!r}: {self.recipe} with the {self.head} head, on {self.memes:,} memes. On "
+                f"{tuning}, its validation accuracy is {self.validation_accuracy:.1%}, and the largest class is "
+                f"{self.majority:.1%}. That is no test; the cv command makes one.",
                 *(f"Left out {count:,} memes {reason}." for reason, count in self.left_out.items() if count),
                 *self.warnings,
                 f"It is in {self.folder}",
@@ -76,10 +81,11 @@ def train(workspace: WorkspaceLike, settings: TrainSettings, cluster: ClusterLik
             recipe=card.recipe,
             head=card.head,
             memes=card.memes,
+            tuned_on=card.tuned_on,
             validation_accuracy=card.validation_accuracy,
             majority=_largest_class_in_validation(plan, fit),
             embedding=embedded,
-            left_out=inputs.left_out,
+            left_out=inputs.left_out | plan.left_out,
             warnings=card.warnings,
         )
         return run.finish(summary)
@@ -109,12 +115,15 @@ def _store_model(
     every_meme = corpus.read(["synthetic"])
     synthetic_ids = every_meme["meme_id"].filter(every_meme["synthetic"])
     ids = plan.memes["meme_id"]
+    tuned_on = 0 if fit.head.kind.on_scores else int((plan.memes["fold"].to_numpy() == fit.fold.tuning).sum())
+    seen = inputs.memes.filter(pc.is_in(inputs.memes["meme_id"], ids))  # with their own groups
     card = ModelCard(
         recipe=fit.recipe,
         head=fit.head.name,
         labels=inputs.labels.name,
-        memes=len(ids),
-        templates=len(plan.memes["group"].filter(plan.memes["label"].is_valid()).unique()),
+        memes=len(ids) - tuned_on,
+        tuned_on=tuned_on,
+        templates=len(seen["group"].filter(seen["label"].is_valid()).unique()),
         encoders=encoders,
         simulated=inputs.simulated,
         synthetic=bool(pc.any(pc.is_in(ids, synthetic_ids)).as_py()),
@@ -126,7 +135,7 @@ def _store_model(
         generated=len(inputs.memes) - inputs.memes[GENERATED].null_count,
         **outcome,
     )
-    return card, save_model(workspace, name, card, weights, corpus.captions_of(ids))
+    return card, save_model(workspace, name, card, weights, record_of(corpus, seen))
 
 
 def _largest_class_in_validation(plan: FoldPlan, fit: PlannedFit) -> float:

@@ -24,7 +24,7 @@ class Problem:
     def __str__(self) -> str:
         steps = [] if self.remedy == NOTHING else [self.remedy]
         if self.repairable and not self.repaired:
-            steps.insert(0, "run memetrics verify --repair")
+            steps.insert(0, "run `memetrics verify --repair`")
         state = f"{self.fault} (repaired)" if self.repaired else self.fault
         return f"{self.key} is {state}. Next: {', then '.join(steps) or NOTHING}."
 

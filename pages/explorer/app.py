@@ -10,7 +10,7 @@ from starlette.datastructures import QueryParams
 from starlette.exceptions import HTTPException
 from starlette.middleware.trustedhost import TrustedHostMiddleware
 
-from ...corpus.images import MAX_BYTES
+from ...corpus.image_bytes import MAX_BYTES
 from ...results.browsing.export import csv_parts
 from ...results.browsing.searches import Search
 from ...storage.errors import InputError, MemetricsError, RowError

@@ -74,16 +74,26 @@ def matrix_page(site: Site, name: str, split: str | None) -> Response:
         "matrix.html",
         answers=answers,
         is_experiment=isinstance(answers.source, Experiment),
-        warnings=_warnings(answers, split),
+        warnings=_warnings(answers),
+        tested=_figures(finder.confusion(name, Search(filters=among), only_unseen=True)),
         splits=splits,
         split=split,
         memes=int(counts.sum()),
         wrong=int(mistakes.sum()),
-        majority=counts.sum(axis=1).max() / total,
         mistakes=surest_first(outcome=WRONG),
         matrix=[[cell(label, answer) for answer in range(size)] for label in range(size) if is_small],
         commonest=[cell(*divmod(int(place), size)) for place in commonest if not is_small],
     )
+
+
+def _figures(counts: np.ndarray) -> dict[str, Any]:
+    memes = int(counts.sum())
+    return {
+        "memes": memes,
+        "accuracy": counts.trace() / max(1, memes),
+        "majority": counts.sum(axis=1).max() / max(1, memes),
+        "is_constant": memes > 1 and np.count_nonzero(counts.sum(axis=0)) == 1,
+    }
 
 
 def _splits(catalog: Catalog, answers: Answers) -> list[str]:
@@ -97,25 +107,15 @@ def _held_out(splits: list[str]) -> str:
     return next((split for role in ("test", "validation") for split in splits if role_of(split) == role), "")
 
 
-def _warnings(answers: Answers, split: str) -> list[str]:
+def _warnings(answers: Answers) -> list[str]:
     source = answers.source
     warnings = []
     if answers.why_stale:
-        command = "train" if isinstance(source, ModelCard) else "cv"
-        warnings.append(f"This is stale: it was made {answers.why_stale}. Run `memetrics {command}` again.")
+        warnings.append(f"This is stale: it was made {answers.why_stale}. `memetrics status` says how to renew it.")
     if isinstance(source, ModelCard):
-        warnings += source.warnings
-        if _may_have_seen(source, answers.labels, split):
-            warnings.append("It may have learnt from these memes, or been tuned on them, so this is no test of it.")
-        return warnings
+        return warnings + source.warnings
     if source.simulated:
         warnings.append("These labels come from simulated annotators.")
     if source.untrained:
         warnings.append(f"It rests on untrained weights: {', '.join(source.untrained)}.")
     return warnings
-
-
-def _may_have_seen(card: ModelCard, labels: str, split: str) -> bool:
-    if not (split and card.splits and card.labels == labels):
-        return True
-    return split in [*card.splits.learnt, *card.splits.tuned]

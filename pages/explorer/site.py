@@ -7,7 +7,8 @@ from typing import Any
 from fastapi import Response
 
 from ...corpus.drawing import ZOOMED_WIDTH, meme_drawing
-from ...corpus.images import check_file_size, decode, image_id_of, jpeg_bytes
+from ...corpus.image_bytes import check_file_size, image_id_of
+from ...corpus.images import decode, jpeg_bytes
 from ...corpus.stored_images import image_key
 from ...results.browsing.finder import Finder
 from ...results.browsing.follower import Follower
@@ -39,7 +40,7 @@ class Site:
             _ = catalog.scores, catalog.templates, finder.words
 
     def page(self, template: str, status: int = 200, /, **values: Any) -> Response:
-        return page(f"explorer/{template}", status, site=self, **values)
+        return page(f"explorer/{template}", status, site=self, workspace_url=self.workspace.url, **values)
 
     def jpeg(self, meme_id: str, is_large: bool) -> bytes:
         catalog = self._follower.last().catalog

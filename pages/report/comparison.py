@@ -1,13 +1,14 @@
 """Gathers the report's side-by-side view of the experiments on the same labels."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from itertools import combinations
 from typing import Any
 
-from ...results.comparisons import ExperimentDifference, difference_of
+from ...analysis.learning.results import Difference
+from ...results.comparisons import difference_of
 from ...results.experiments import Experiment
+from ...results.training.overlap import OFFICIAL, WITHOUT_COPIES
 from ...storage.errors import InputError
 from ...storage.workspace import Workspace
 
@@ -25,7 +26,13 @@ def comparison_sections(workspace: Workspace, experiments: Sequence[Experiment])
     ]
 
 
-def _differences(workspace: Workspace, experiments: Sequence[Experiment]) -> Iterator[ExperimentDifference]:
+def _differences(workspace: Workspace, experiments: Sequence[Experiment]) -> Iterator[Difference]:
     for earlier, later in combinations(experiments, 2):
-        with suppress(InputError):  # they tested other memes
-            yield replace(difference_of(workspace, later, earlier), first=later.name, second=earlier.name)
+        try:
+            difference = difference_of(workspace, later, earlier)
+        except InputError:  # they tested other memes
+            continue
+        if difference.without_copies:
+            yield replace(difference.without_copies, first=later.name, second=f"{earlier.name} ({WITHOUT_COPIES})")
+        second = f"{earlier.name} ({OFFICIAL})" if difference.copies else earlier.name
+        yield replace(difference, first=later.name, second=second)

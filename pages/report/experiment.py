@@ -18,7 +18,7 @@ from ...features.blocks import Stored
 from ...features.cache import Cache
 from ...features.inputs import NOT_RECORDED
 from ...features.recipes import Recipe
-from ...results.experiments import Experiment, read_predictions, with_leaks
+from ...results.experiments import Experiment, has_copy, read_predictions, with_leaks
 from ...storage.errors import InputError, MissingVectorsError
 from . import cards
 from .exhibits import Exhibits
@@ -37,6 +37,10 @@ def experiment_section(
         experiment = with_leaks(workspace, experiment, predictions)
     # An exported table or figure leaves the page's warning behind.
     file_name = experiment.name if why_stale in (None, NOT_RECORDED) else f"STALE-{experiment.name}"
+    leading_name = file_name
+    if experiment.without_copies:
+        predictions = predictions[~has_copy(predictions)]
+        leading_name += "-without-copies"
     every = diagnostics.per_meme(predictions)
     memes = every[every["recipe"] == experiment.best]
     show = partial(cards.predicted, workspace, experiment.classes)
@@ -44,11 +48,12 @@ def experiment_section(
     section = {
         "result": experiment,
         "file_name": file_name,
+        "leading_name": leading_name,
         "mistakes": show(diagnostics.surest_first(memes[memes["label"] != answers_in(memes)])),
         "only_right": [(recipe, len(own), show(own)) for recipe, own in alone],
     }
     fits = fit_accuracies(predictions[~predictions["shuffled"]]).rename("accuracy").reset_index()
-    figures: Figures = {"accuracy": (learning_plots.accuracies(experiment, predictions), fits)}
+    figures: Figures = {"accuracy": (learning_plots.accuracies(experiment.leading, predictions), fits)}
     if experiment.curve:
         points = pd.DataFrame(map(asdict, experiment.curve.points))
         figures["learning-curve"] = learning_plots.learning_curve(points, experiment.majority), points
@@ -63,7 +68,8 @@ def experiment_section(
         }
         if experiment.is_grouped:
             section["by_template"] = _by_template(cache, experiment.best, memes, figures)
-    return section | {"plots": {name: exhibits.show(f"{file_name}-{name}", *each) for name, each in figures.items()}}
+    plots = {name: exhibits.show(f"{leading_name}-{name}", *each) for name, each in figures.items()}
+    return section | {"plots": plots}
 
 
 def _by_template(cache: Cache, recipe: str, memes: pd.DataFrame, figures: Figures) -> dict[str, Any]:

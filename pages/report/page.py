@@ -44,6 +44,7 @@ def render_report(workspace: Workspace, exhibits: Exhibits) -> str:
         "report/report.html",
         findings=_findings(current, analyses),
         status=status,
+        workspace_url=workspace.url,
         written=datetime.now(UTC),
         filters=[(each, _funnel(each, exhibits)) for each in filters],
         experiments=experiments,

@@ -14,12 +14,13 @@ from numpy.typing import NDArray
 
 from ...analysis.learning.diagnostics import per_meme
 from ...analysis.learning.predictions import answers_in, probabilities_in
-from ...corpus.labels import class_names
+from ...corpus.labels import class_names, labelled_memes
 from ...storage.errors import InputError, suggest
 from ...storage.workspace import Workspace
-from ..experiments import EXPERIMENTS, Experiment, read_experiments, read_predictions
+from ..experiments import EXPERIMENTS, Experiment, has_copy, read_experiments, read_predictions
 from ..expressions.names import Column, Names
 from ..models import MODELS, ModelCard, model_folder, read_card
+from ..seen_memes import exposure_of
 
 RIGHT = "right"
 WRONG = "wrong"
@@ -48,6 +49,12 @@ class Answers:
     why_stale: str | None
     _memes: int
     _read: Callable[[], _Given]
+    _find_seen: Callable[[], NDArray[np.bool_]]
+
+    @cached_property
+    def is_seen(self) -> NDArray[np.bool_]:
+        """Flags the catalog's memes that were learnt from or tuned on, or whose copies were."""
+        return self._find_seen()
 
     @cached_property
     def _given(self) -> _Given:
@@ -108,19 +115,34 @@ def find_answers(workspace: Workspace, names: Names) -> Iterator[Answers]:
             why = names.present.why_stale(MODELS.inputs(workspace, model))
             for labels in (labels for labels, classes in classes_of.items() if {*classes} == {*card.classes}):
                 read = partial(_of_model, names, model, labels, card.classes)
+                seen = partial(_seen_by_model, workspace, names, model, card, labels)
                 title = f"the {_marked('model', why)} {model} on {labels}"
-                yield Answers(f"{model}/{labels}", title, labels, card.classes, card, why, count, read)
+                yield Answers(f"{model}/{labels}", title, labels, card.classes, card, why, count, read, seen)
     for each in read_experiments(workspace):
         memes = cache(partial(_per_meme, workspace, each))
         why = names.present.why_stale(EXPERIMENTS.inputs(workspace, each.name))
+        copied = cache(partial(_copied_in_experiment, workspace, names, each))
         for recipe in each.models:
             read = partial(_of_recipe, names, memes, recipe)
             title = f"{recipe} in the {_marked('experiment', why)} {each.name}"
-            yield Answers(f"{each.name}//{recipe}", title, each.labels, each.classes, each, why, count, read)
+            yield Answers(f"{each.name}//{recipe}", title, each.labels, each.classes, each, why, count, read, copied)
 
 
 def _marked(kind: str, why_stale: str | None) -> str:
     return f"STALE {kind}" if why_stale else kind
+
+
+def _seen_by_model(workspace: Workspace, names: Names, model: str, card: ModelCard, labels: str) -> NDArray[np.bool_]:
+    memes = labelled_memes(workspace, labels)
+    seen = memes["meme_id"].filter(exposure_of(workspace, model, card, memes).has_copy)
+    return np.asarray(pc.is_in(names.ids, seen))
+
+
+def _copied_in_experiment(workspace: Workspace, names: Names, experiment: Experiment) -> NDArray[np.bool_]:
+    if not (experiment.overlap and experiment.overlap.copies):
+        return np.zeros(len(names.ids), bool)
+    predictions = read_predictions(workspace, experiment)
+    return np.asarray(pc.is_in(names.ids, pa.array(predictions["meme_id"][has_copy(predictions)], pa.string())))
 
 
 def _per_meme(workspace: Workspace, experiment: Experiment) -> pd.DataFrame:

@@ -67,8 +67,10 @@ class Finder:
             chosen &= found
         return chosen
 
-    def _confusion(self, answers: str, search: Search) -> NDArray[np.intp]:
-        return self.catalog.answers[answers].confusion(self.flags(search))
+    def _confusion(self, answers: str, search: Search, *, only_unseen: bool = False) -> NDArray[np.intp]:
+        found = self.catalog.answers[answers]
+        among = self.flags(search)
+        return found.confusion(among & ~found.is_seen if only_unseen else among)
 
     def _find(self, search: Search, space: Space | None, version: int) -> Found:
         chosen = self.flags(search)

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from ...analysis.humor.context import unit
-from ...corpus.images import image_id_of
+from ...corpus.image_bytes import image_id_of
 from ...corpus.schema import as_shown
 from ...features.cache import Cache
 from ...features.store.layout import Embedding, Vectors, read_embeddings

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from ...storage.errors import InputError, quoted, some_of, suggest
 from ...storage.workspace import Workspace
+from .dates import as_dates, hold_dates, is_date, is_plain_date, require_plain_dates
 from .engine import engine
 from .names import Column, Names
 from .parsing import QUOTING, Expression, Mention
@@ -52,6 +53,7 @@ def _answers(expression: Expression, names: Names) -> pa.ChunkedArray:
         if column is None:
             as_text = f" If it is text, put it in single quotes: '{mention.name}'." if mention.is_equality else ""
             raise InputError(f"There is no name {quoted(mention.name)}. {names.suggestion(mention.name)}{as_text}")
+        _require_no_set_for_labels(mention, column)
         _require_known_values(mention, column)
         columns[f"{mention.name} ({place})"] = _as_used(mention, column)
     with engine(QUOTING) as database:
@@ -70,6 +72,16 @@ def _answers(expression: Expression, names: Names) -> pa.ChunkedArray:
     return pa.chunked_array([pa.array(is_true, mask=~is_decided)])
 
 
+def _require_no_set_for_labels(mention: Mention, column: Column) -> None:
+    """The set of some labels has the memes of every class, so `humor = 1` would match them all."""
+    if column.labels and (mention.is_equality or mention.is_quantity):
+        owner = column.labels if column.labels.isidentifier() else f'"{column.labels}"'
+        raise InputError(
+            f"{mention.name} alone is the set of all memes with a class. For their class, write labels.{owner}.label "
+            f"in its place, or for their score, labels.{owner}.score."
+        )
+
+
 def _require_known_values(mention: Mention, column: Column) -> None:
     if mention.is_equality and column.choices:
         for value in (value for value in (*mention.texts, *mention.numbers) if value not in column.choices):
@@ -77,9 +89,14 @@ def _require_known_values(mention: Mention, column: Column) -> None:
 
 
 def _as_used(mention: Mention, column: Column) -> pa.ChunkedArray:
-    """Returns the values, with text as numbers where it is used as numbers."""
+    """Returns the values, with text as dates or numbers where it is used as those."""
     values = column.values
-    if not pa.types.is_string(values.type) or not (mention.numbers or (mention.is_quantity and not mention.texts)):
+    if not pa.types.is_string(values.type):
+        return values
+    if _is_used_as_dates(mention, values):
+        require_plain_dates(mention.name, [*mention.texts, *mention.numbers])
+        return as_dates(mention.name, values)
+    if not (mention.numbers or (mention.is_quantity and not mention.texts)):
         return values
     numbers = as_numbers(values)
     if numbers is not None:
@@ -91,6 +108,14 @@ def _as_used(mention: Mention, column: Column) -> pa.ChunkedArray:
             "with TRY_CAST(... AS DOUBLE)."
         )
     return values
+
+
+def _is_used_as_dates(mention: Mention, texts: pa.ChunkedArray) -> bool:
+    if mention.is_quantity and any(map(is_date, mention.texts)):
+        return True
+    # A date may also be matched as it is written, or against a word such as `unknown`.
+    equals_a_date = mention.is_equality and not mention.numbers and all(map(is_plain_date, mention.texts))
+    return (mention.is_time or mention.is_quantity or equals_a_date) and hold_dates(texts)
 
 
 def as_numbers(texts: pa.ChunkedArray) -> pa.ChunkedArray | None:

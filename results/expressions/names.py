@@ -1,7 +1,7 @@
 """What each name in an expression stands for. Only what is named is read."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from itertools import chain
 
@@ -20,7 +20,7 @@ from ...features.predictions import PREDICTIONS, read_model_predictions, why_ref
 from ...storage.errors import InputError, quoted, some_of, suggest
 from ...storage.parquet import column_names, read_parquet
 from ...storage.workspace import Workspace
-from ..leakage import read_leaks
+from ..leakage import have_leaked, read_leaks
 from ..verdict_tables import VERDICT_TABLES
 from .parsing import owner_and_field
 
@@ -33,9 +33,9 @@ _FIELDS = {
 }
 _OF_VERDICTS = ("meme_id", *_FIELDS["verdicts"], "corrected_from")
 _SOURCES = {
-    "labels": "Labels come from `memetrics labels`.",
+    "labels": "Labels come from `memetrics labels FILE --name NAME`.",
     "verdicts": "Verdicts come from `memetrics identify`.",
-    "predictions": "Predictions come from `memetrics predict` and `evaluate`.",
+    "predictions": "Predictions come from the commands predict and evaluate.",
     "sets": "`memetrics status` lists the sets.",
 }
 
@@ -46,6 +46,8 @@ class Column:
     """One for each meme."""
     choices: Sequence[str] = ()
     """All that a value can be, where that is known."""
+    labels: str | None = None
+    """For the bare name of a set that labels made, their name."""
 
 
 class Names:
@@ -101,7 +103,11 @@ class Names:
             values = _OF_BOXES[name](values) if name in _OF_BOXES else values
             return Column(values.fill_null(False) if pa.types.is_boolean(values.type) else values)
         kind, dot, rest = (self._in_full(typed) or "").partition(".")
-        return self._owned(kind.lower(), rest) if dot else None
+        if not dot:
+            return None
+        column = self._owned(kind.lower(), rest)
+        is_bare_set = kind == "sets" and not typed.lower().startswith("sets.")
+        return replace(column, labels=rest) if is_bare_set and rest in self.owners["labels"] else column
 
     def suggestion(self, typed: str) -> str:
         fields = [field for kind, names in _FIELDS.items() if self.owners[kind] for field in names]
@@ -167,12 +173,12 @@ class Names:
         return pa.table(fields)
 
     def _leaked(self, labels: str, ids: pa.ChunkedArray) -> pa.ChunkedArray:
-        leaks = read_leaks(self._workspace, labels)
-        if leaks is None:
+        flags = have_leaked(self._workspace, labels, ids)
+        if flags is None:
             raise InputError(
                 f"These splits have not been searched for leaks. Run `memetrics leakage --labels {labels}`."
             )
-        return pc.is_in(ids, leaks["meme_id"].combine_chunks().cast(pa.string()))
+        return flags
 
     def _choices(self, owner: str, field: str, table: pa.Table) -> Sequence[str]:
         if field == "label":

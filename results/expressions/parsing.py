@@ -10,6 +10,7 @@ import duckdb
 
 from ...storage.errors import InputError
 from .engine import engine
+from .slips import mended
 
 QUOTING = """Text goes in 'single quotes', and a name with a hyphen, a dot or a space in "double quotes"."""
 _FORM = f"Write one SQL condition, such as votes > 10 AND template = 'Doge'. {QUOTING}"
@@ -18,6 +19,7 @@ _FORM = f"Write one SQL condition, such as votes > 10 AND template = 'Doge'. {QU
 _REFUSED = {"SUBQUERY": "a subquery", "STAR": "*", "POSITIONAL_REFERENCE": "#", "PARAMETER": "a parameter"}
 _EQUALITY = {f"COMPARE_{each}" for each in ("EQUAL", "NOTEQUAL", "IN", "NOT_IN", "DISTINCT_FROM", "NOT_DISTINCT_FROM")}
 _ARITHMETIC = {"+", "-", "*", "/", "//", "%", "**", "^", "abs", "round", "floor", "ceil"}
+_OF_DATES = {"year", "quarter", "month", "week", "day", "hour", "date_part", "date_trunc", "date_diff", "strftime"}
 _QUOTED = re.compile(r"""'[^']*'|"[^"]*\"""")
 _NEEDS_QUOTES = re.compile(r"\b(sets|labels|verdicts|predictions)\.((?=\d|\w+(?:-|\.\d))[\w-]+(?:\.\d[\w-]*)*)")
 
@@ -35,6 +37,8 @@ class Mention:
     is_equality: bool = False
     is_quantity: bool = False
     """Whether it is ordered or computed with."""
+    is_time: bool = False
+    """Whether it is cast to a date, or a part of a date is taken of it."""
 
 
 class Expression:
@@ -45,6 +49,11 @@ class Expression:
         """The text without its strings and quoted names."""
         if not text.strip() or re.search("[\0\ud800-\udfff]", text):
             raise InputError(f"The expression is empty, or is not text. {_FORM}")
+        if mended(text) != text:
+            raise InputError(
+                "A condition has text and dates in straight quotes, no commas in its numbers, and no WHERE before it. "
+                f"Write: {mended(text)}"
+            )
         found = _NEEDS_QUOTES.search(self.unquoted)
         if found:
             raise InputError(f'The name {found[2]} needs double quotes: write {found[1]}."{found[2]}".')
@@ -101,6 +110,9 @@ def _mention(node: Node, parent: Node) -> Mention:
     if parent.get("function_name") == "contains" and beside[0].get("function_name") == "list_value":
         kind = "COMPARE_IN"  # x IN [a, b], as in Python
         beside = list(_operands(beside[0]))
+    cast_to = parent.get("type_expr", {}).get("type_name", "")
+    if parent.get("function_name") in _OF_DATES or cast_to.upper().startswith(("DATE", "TIMESTAMP")):
+        return Mention(node, name, is_time=True)
     if not (kind.startswith("COMPARE_") or kind == "OPERATOR_COALESCE" or parent.get("function_name") in _ARITHMETIC):
         return Mention(node, name)
     texts = _constants(beside, "STRING")

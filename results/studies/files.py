@@ -136,8 +136,6 @@ def read_file(
     file = JudgmentFile(records, rejects, {what: count for what, count in odd.items() if count})
     if len(rejects) > len(records) or not records:
         raise InputError("\n".join([f"{url} has too few usable judgments. Check --column and --answers.", *file.notes]))
-    if len(accepted) >= 30 and len({(record.best, record.worst) for record in accepted}) == 1:
-        log.warning("Every answer has the same positions. If the items were sorted by it, no test can find signal.")
     return file
 
 

@@ -31,7 +31,7 @@ class StudyServers(Kind):
             if terms and words.keys() & study.items and not _erase_from_file(Path(terms.database), study, words):
                 eraser.notes.append(
                     f"The database of the study {name!r}, {terms.database}, is not on this machine. Words that its "
-                    "annotators marked stay there until `memetrics bws serve` runs with it."
+                    "annotators marked stay there until the study is served with it."
                 )
 
 

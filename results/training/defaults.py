@@ -24,6 +24,11 @@ def head_to_test(cache: Cache, memes: pa.Table, classes: int) -> str:
     return head_to_train(cache, memes, classes)
 
 
+def is_paper_protocol(head: str, classes: int, *, follows_splits: bool) -> bool:
+    """Tells whether a test is the humor paper's, which tunes by accuracy and gives a standard error over fits."""
+    return head == "mlp" and classes == 2 and not follows_splits
+
+
 def head_to_train(cache: Cache, memes: pa.Table, classes: int) -> str:
     if classes == 2 and rankable_share(memes) >= 0.5:
         return "ranking"

@@ -1,5 +1,6 @@
 """The plan of folds: which of the labelled memes each fit trains on, tunes on and is tested on."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -20,10 +21,16 @@ from ...analysis.learning.folds import (
     tuning_folds,
 )
 from ...analysis.learning.heads import HeadKind
+from ...corpus.copies import fold_groups, has_copy_in, with_copies_grouped
+from ...corpus.schema import with_columns
 from ...corpus.splits import Division, in_splits, split_names, with_role
 from ...corpus.template_links import group_numbers
 from ...storage.errors import InputError
 from .defaults import rankable_share
+from .overlap import Overlap, overlap_of
+from .splits import LeftOut
+
+_ON_ANOTHER_TEMPLATE = "that copy a meme on another template"
 
 
 @dataclass(frozen=True)
@@ -44,12 +51,17 @@ class FoldPlan:
     """The memes that fits may learn from. Unless a validation split tunes them, a part of these does."""
     unclassified: int
     """Those of them that have a score and no class."""
+    left_out: LeftOut
+    overlap: Overlap | None = None
+    """What the tested split has in common with the others."""
+    copied: Sequence[str] = ()
+    """The ids of its memes that have a copy there."""
 
 
 def plan_folds(memes: pa.Table, labels: Labels, head: HeadKind, folds: int | None) -> FoldPlan:
-    """Follows the labels' splits if they have any, and else makes that many `folds`, with no template in two.
+    """Follows the labels' splits if they have any, and else makes that many `folds`, with no template or copy in two.
 
-    With `folds` None nothing is tested: the plan is for one fit, of a model to save.
+    The memes come from `with_copies`. With `folds` None nothing is tested: the plan is for one fit, of a model to save.
     Where the memes have a column `teaches`, fits learn only from those that it flags.
     """
     _require_two_classes(memes, labels)
@@ -57,22 +69,61 @@ def plan_folds(memes: pa.Table, labels: Labels, head: HeadKind, folds: int | Non
         _require_two_classes(memes.filter(in_splits(memes, [name])), labels, f" of the split {name!r}")
 
     splits = _splits_to_follow(memes, head, is_tested=folds is not None)
-    is_training = in_splits(memes, splits.learnt) if splits else np.ones(len(memes), bool)
-    teaches = is_training & may_teach(memes)
-    training = memes if teaches.all() else memes.filter(teaches)
-    _require_something_to_learn(training, labels, head)
-
     if splits:
-        is_held_out = in_splits(memes, [*splits.tuned, *splits.tested])
-        planned = _by_splits(memes.filter(teaches | is_held_out), splits, head)
-        fits = [Fold(test=TEST_SPLIT if splits.tested else None, tuning=TUNING_SPLIT)]
-    elif folds is None:
-        planned = _in_folds(memes, tuning_folds(group_numbers(memes), _has_class(memes)))
+        return _plan_by_splits(memes, labels, head, splits)
+
+    grouped = _grouped_for_folds(memes)
+    teaches = may_teach(grouped)
+    training = grouped if teaches.all() else grouped.filter(teaches)
+    _require_something_to_learn(training, labels, head)
+    if folds is None:
+        fold = tuning_folds(group_numbers(grouped), _has_class(grouped))
         fits = [Fold(test=None, tuning=0)]
     else:
-        planned = _in_folds(memes, grouped_folds(group_numbers(memes), folds, _has_class(memes)))
+        fold = grouped_folds(group_numbers(grouped), folds, _has_class(grouped))
         fits = rotating_folds(folds)
-    return FoldPlan(planned, fits, splits, learnt_from=len(training), unclassified=training["label"].null_count)
+    left_out = _without_zeros({_ON_ANOTHER_TEMPLATE: len(memes) - len(grouped)})
+    return FoldPlan(_in_folds(grouped, fold), fits, None, len(training), training["label"].null_count, left_out)
+
+
+def _plan_by_splits(memes: pa.Table, labels: Labels, head: HeadKind, splits: Division) -> FoldPlan:
+    """The tested split stays whole, so that its figure is the official one. The plan names the copies in it."""
+    teaches = in_splits(memes, splits.learnt) & may_teach(memes)
+    is_tested = in_splits(memes, splits.tested)
+    is_validation = in_splits(memes, splits.tuned)
+    # Copies of training memes would choose the settings that remember best.
+    tunes = is_validation & ~has_copy_in(memes, teaches)
+    if not tunes.any():
+        splits = replace(splits, tuned=[])
+
+    training = _grouped_for_folds(memes.filter(teaches))
+    _require_something_to_learn(training, labels, head)
+    held_out = with_copies_grouped(memes.filter(tunes | is_tested))
+    planned = _by_splits(pa.concat_tables([training, held_out]).sort_by("meme_id"), splits, head)
+
+    left_out = {
+        _ON_ANOTHER_TEMPLATE: int(teaches.sum()) - len(training),
+        "of validation that copy a training meme": int((is_validation & ~tunes).sum()),
+    }
+    fit = Fold(test=TEST_SPLIT if splits.tested else None, tuning=TUNING_SPLIT)
+    plan = FoldPlan(planned, [fit], splits, len(training), training["label"].null_count, _without_zeros(left_out))
+    if not splits.tested:
+        return plan
+    tested = memes.filter(is_tested)
+    has_copy = has_copy_in(memes, teaches | tunes)[is_tested]
+    overlap = overlap_of(tested, has_copy, memes.filter(teaches | tunes))
+    return replace(plan, overlap=overlap, copied=tested["meme_id"].filter(has_copy).to_pylist())
+
+
+def _grouped_for_folds(memes: pa.Table) -> pa.Table:
+    """Gives the memes their `fold_groups`, and leaves out those that get none."""
+    groups = fold_groups(memes)
+    memes = with_columns(memes, {"group": groups})
+    return memes.filter(groups.is_valid()) if groups.null_count else memes  # filtering copies the table
+
+
+def _without_zeros(counts: LeftOut) -> LeftOut:
+    return {reason: count for reason, count in counts.items() if count}
 
 
 def may_teach(memes: pa.Table) -> NDArray[np.bool_]:

@@ -44,6 +44,12 @@ class StoredNumber(str):
     __slots__ = ()
 
 
+class StoredStructure(str):
+    """A cell that its file stored as a list or an object. Its text is JSON."""
+
+    __slots__ = ()
+
+
 class Embedded(str):
     """A cell that holds a whole file, such as an image. Its text is the file's path, or else the start of its hash."""
 
@@ -81,7 +87,7 @@ def cell_text(value: Any) -> str:
         path = cell_text(value["path"])
         return Embedded.of(value["bytes"], path) if isinstance(value["bytes"], bytes) else path
     if isinstance(value, list | dict):
-        return json.dumps(value, default=cell_text)
+        return StoredStructure(json.dumps(value, default=cell_text))
     return value if isinstance(value, str) else "" if value is None or value != value else str(value)
 
 

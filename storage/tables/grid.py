@@ -1,18 +1,21 @@
 """Cells in lines and columns, as a spreadsheet has them: finds the header, and gives the rows below it."""
 
 import json
+import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
-from ..errors import InputError, quoted
+from ..errors import InputError, quoted, some_of
 from .cells import Row, cell_text
 from .columns import normalize_header
 from .limits import MAX_COLUMNS, check_shape
 
 HEADER_SEARCH_ROWS = 20
 _MOST_REPEATS = 200
+_NUMBERS = re.compile(r"\d[\d ]*")
+_ONLY_A_VALUE = re.compile(r".+\.(jpe?g|png|gif|webp)|https?://.+|-?\d+[.,]\d+", re.IGNORECASE)
 
 Records = Iterable[tuple[int, Sequence[Any]]]
 """Each row's line number and cells."""
@@ -59,6 +62,24 @@ def read_grid(records: Records, known: Collection[str], file: str) -> tuple[list
                 yield Row(line, texts)
 
     return headers, rows()
+
+
+def require_header(headers: Sequence[str], rows: Sequence[Row], file: str, *, are_named: bool) -> None:
+    """Refuses a table whose first row is data. To take it for the header would lose that row.
+
+    A column may be named after one of its values, so where the user has named columns, that is no sign of data.
+    """
+    names = [header.rstrip("'") for header in headers]
+    if names == [str(number) for number in range(len(names))]:  # as pandas names the columns that have no name
+        return
+    cause = f"its first row, {some_of(names, 6)}, is like the others"
+    advice = "Add a line above it that names the columns, such as id, image, caption or label."
+    if any(map(_NUMBERS.fullmatch, names[:1])) or any(map(_ONLY_A_VALUE.fullmatch, names)):
+        raise InputError(f"{file} has no header: {cause}. {advice}")
+    recurs = any(row.cells.get(header) == name for header, name in zip(headers, names, strict=True) for row in rows)
+    is_a_sentence = len(names) == 1 and len(names[0].split()) > 2
+    if (recurs or is_a_sentence) and not are_named:
+        raise InputError(f"{file} seems to have no header: {cause}. {advice} If that is the header, use --column.")
 
 
 def _filled(records: Records) -> Iterator[tuple[int, Sequence[Any]]]:

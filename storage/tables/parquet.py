@@ -1,5 +1,6 @@
 """Parquet. It is streamed, and any range of its rows can be read alone."""
 
+import json
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -25,6 +26,7 @@ _MEASURED_BELOW = 2**25
 _FEW = 16
 _IMAGE_DISCOUNT = 32  # many memes may embed one blank, and no row keeps its copy
 _FLOAT32_EXACT_BELOW = 2**24
+_NO_CLASS = -1
 
 
 def read(content: Content) -> Sheet:
@@ -58,6 +60,7 @@ def _rows(content: Content, wanted: range) -> Iterator[Row]:
     expanded = 0
     with _open(content) as parquet:
         index = _counted_index(parquet)
+        class_names = _class_names(parquet)
         narrow = [field.name for field in parquet.schema_arrow if field.type == pa.float32()]
         for first, batch in _batches(parquet, wanted):
             if content.file.size >= _MEASURED_BELOW:
@@ -66,9 +69,30 @@ def _rows(content: Content, wanted: range) -> Iterator[Row]:
             for line, record in enumerate(batch.to_pylist(), first + 1):
                 for name in narrow:
                     record[name] = record[name] and number_text(record[name], _FLOAT32_EXACT_BELOW)
+                for name, names in class_names.items():
+                    record[name] = _named(record[name], names)
                 for name, (start, step) in index.items():
                     record[name] = start + step * (line - 1)
                 yield row_of(line, record)
+
+
+def _class_names(parquet: pq.ParquetFile) -> dict[str, list[str]]:
+    """Returns the names that Hugging Face notes for each column of class numbers. They may differ from file to file."""
+    found = {}
+    with suppress(ValueError, TypeError, LookupError, AttributeError):
+        for column, feature in json.loads(parquet.schema_arrow.metadata[b"huggingface"])["info"]["features"].items():
+            each = feature[0] if isinstance(feature, list) else feature.get("feature", feature)  # in a list of classes
+            if isinstance(each, dict) and each.get("_type") == "ClassLabel" and column in parquet.schema_arrow.names:
+                found[column] = list(map(str, each["names"]))
+    return found
+
+
+def _named(value: Any, names: list[str]) -> Any:
+    if isinstance(value, list):
+        return [_named(each, names) for each in value]
+    if value == _NO_CLASS:
+        return None
+    return names[value] if isinstance(value, int) and value in range(len(names)) else value
 
 
 def _counted_index(parquet: pq.ParquetFile) -> dict[str, tuple[int, int]]:

@@ -13,6 +13,7 @@ from . import delimited, json_, parquet, workbook
 from .cells import Embedded, Row, Sheet, cell_text
 from .columns import Fields, match_columns, normalize_header
 from .content import Content
+from .grid import require_header
 from .limits import MAX_NAME, MAX_TEXT_BYTES, read_within
 from .nested import path_into, value_at
 from .numbers import DecimalMark, settled_mark
@@ -89,6 +90,11 @@ def open_table(
     file = _table_file(file)
     chosen = chosen or {}
     sheet = read_sheet(file, chain(*fields.values(), chosen.values()), dialect.encoding, rows)
+    usual = set(map(normalize_header, chain(*fields.values())))
+    if usual.isdisjoint(map(normalize_header, sheet.headers)):
+        sample = _sample(sheet.rows)
+        require_header(sheet.headers, sample, file.url, are_named=any(chosen.values()))
+        sheet = replace(sheet, rows=chain(sample, sheet.rows))
     return table_of_sheet(file.url, sheet, fields, chosen, may_lack, dialect)
 
 

@@ -68,9 +68,11 @@ def test_results_against_scipy():
         stats.t.interval(0.95, 99, per_template.mean(), stats.sem(per_template)), abs=0.003
     )
     assert (results.majority, good.shuffled) == pytest.approx((0.6, 0.6))
-    assert (good.verdict, results.models["lazy"].verdict) == ("better than chance", "no better than chance")
+    assert good.verdict == "better than chance"
+    assert results.models["lazy"].verdict == "a constant model, no better than chance"
     [difference] = results.differences
-    assert (difference.difference, difference.verdict) == (pytest.approx(right["good"].mean() - 0.6), "good is better")
+    assert difference.difference == pytest.approx(right["good"].mean() - 0.6)
+    assert difference.verdict == "good is better; lazy is a constant model"
 
 
 def test_more_seeds_do_not_narrow_the_interval():

@@ -82,8 +82,9 @@ def test_classes_and_their_confusion(case):
     draws = [metrics.precision_recall_fscore_support(labels[some], answers[some])[:3] for some in RESAMPLES]
     for number, scores in enumerate(result.per_class.values()):
         assert scores.memes == values[3][number]
+        always = metrics.precision_recall_fscore_support(labels, np.full_like(labels, number), zero_division=0)
         for kind, ours in enumerate([scores.precision, scores.recall, scores.f1]):
-            theirs = [values[kind][number], *middle(draws)[:, kind, number], np.mean(labels == number)]
+            theirs = [values[kind][number], *middle(draws)[:, kind, number], always[kind][number]]
             assert [ours.value, *ours.interval, ours.chance] == pytest.approx(theirs)
     assert result.confusion.memes == pd.crosstab(labels, answers).to_numpy().tolist()
     matrices = [metrics.confusion_matrix(labels[some], answers[some]) for some in RESAMPLES]

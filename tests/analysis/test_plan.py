@@ -29,8 +29,10 @@ def memes(label=ROWS % 2, score=None, **columns):
             "group": pa.array(TEMPLATE.astype(str)).dictionary_encode(),
             "label": pa.array(label, pa.int16()),
             "score": pa.nulls(120, pa.float64()) if score is None else score,
-            **columns,
+            "copy": ROWS,
+            "finished_image": np.zeros(120, np.uint64),
         }
+        | columns
     )
 
 
@@ -153,14 +155,10 @@ def test_the_default_heads_follow_from_the_labels(table, finished, heads):
 
 
 def test_classes_match_by_name_whatever_their_case_and_order_and_merge_by_a_map():
-    matrix, warnings = match_classes(["Safe", "mild", "severe"], ["bad", "safe"], {"mild": "bad", "severe": "bad"})
+    matrix = match_classes(["Safe", "mild", "severe"], ["bad", "safe"], {"mild": "bad", "severe": "bad"})
     assert matrix.tolist() == [[0, 1], [1, 0], [1, 0]]
-    assert warnings == []
 
 
-def test_classes_of_other_names_pair_only_as_yes_and_no():
-    matrix, [warning] = match_classes(["not funny", "funny"], ["0", "1"], {})
-    assert matrix.tolist() == [[1, 0], [0, 1]]
-    assert "'funny' was taken for '1'" in warning
-    with pytest.raises(InputError, match="--map OLD=NEW"):
-        match_classes(["cat", "dog"], ["0", "1"], {})
+def test_classes_of_other_names_are_never_paired_by_guess():
+    with pytest.raises(InputError, match="--map 'not funny=CLASS' --map funny=CLASS"):
+        match_classes(["not funny", "funny"], ["0", "1"], {})

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from memetrics.corpus.images import decode, load_image, read_image_file, store_image
+from memetrics.corpus.image_bytes import read_image_file
+from memetrics.corpus.images import decode, load_image, store_image
 from memetrics.corpus.stored_images import image_key
 from memetrics.storage.errors import RowError
 from memetrics.storage.files import find_file

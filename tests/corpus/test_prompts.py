@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from memetrics.corpus.filters.copies import copies_of, repeats_in
+from memetrics.corpus.filters.near_copies import copies_of, repeats_in
 from memetrics.corpus.prompts import Brief
 
 

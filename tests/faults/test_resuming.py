@@ -76,7 +76,7 @@ CASES = {
     "import": Case("import images", memes, {"source": "{source}/memes.csv", "id_prefix": "again-"}),
     "scrape": Case("templates", memes, {"site": "imgflip", "base_url": "{site}", **WEB}),
     # Its tasks come back, and find their images in the archive. The count of requests shows that.
-    "fetch": Case("template images", memes, WEB, repeats_stage=True),
+    "fetch": Case("template images", memes, WEB | {"blanks": True}, repeats_stage=True),
     "filter": Case("filter", files("filters"), {"min_captions": 0, "top": 2}),
     "embed": Case("clip templates", vectors, {"encoders": "clip={clip}", "set": "humor"}),
     "cv": Case("cv fits", predictions, {"labels": "humor", "models": "words", "head": "linear", "folds": 6}),

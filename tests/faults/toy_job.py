@@ -39,7 +39,7 @@ def toy(workspace: WorkspaceOption = None, scheduler: SchedulerOption = None, as
             publish(run.workspace, embedding)
             return Worked(len(done))
 
-    cli._conclude(action, as_json, scheduler, None)
+    cli._conclude(action, workspace, as_json, scheduler, None)
 
 
 def main():

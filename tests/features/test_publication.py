@@ -90,8 +90,9 @@ def test_the_frame_and_the_overview_show_classes_and_splits(features):
     assert "classes 'cat': 8, 'dog': 8, 'a|b`<i>': 8; splits 'train': 16, 'dev_seen': 4," in repr(features)
 
 
-def test_a_data_set_has_its_splits_sources_columns_and_predictions(features, publish, caplog):
-    table, card = publish(features.select(labels="topic", split=["train", "dev", "test"], unclassified=True))
+def test_a_data_set_has_its_splits_sources_columns_and_predictions(features, publish):
+    chosen = features.select(labels="topic", split=["train", "dev", "test"], unclassified=True)
+    table, card = publish(chosen, columns="author")
     pd.testing.assert_frame_equal(table[T.columns[1:]], T[T.columns[1:]], check_dtype=False, check_names=False)
     assert table["author"].tolist() == [f"user{n}" for n in T.n]
     assert table["predicted_first_class"].dropna().to_dict() == {"001": "cat", "003": "dog"}
@@ -108,7 +109,16 @@ def test_a_data_set_has_its_splits_sources_columns_and_predictions(features, pub
     ]:
         assert claim in card
     assert "fold" not in card
-    assert "'author'" in caplog.text
+
+
+def test_no_column_of_a_source_is_published_unasked(features, publish, tmp_path):
+    chosen = features.select(labels="topic")
+    with pytest.raises(MemetricsError, match="Did you mean 'author'"):
+        chosen.publish(tmp_path / "out", columns=["autor"])
+    table, card = publish(chosen)
+    assert not {"author", "source_split", "source_finished"} & set(table)
+    assert "user1" not in table.to_csv() + card
+    assert "inferred" in table
 
 
 def test_memes_without_templates_get_no_claim_about_them(features, publish):

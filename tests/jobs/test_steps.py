@@ -23,7 +23,7 @@ from tests.support.store import new_embedding
 def test_a_step_is_in_the_file_of_its_name_and_its_help_has_every_setting(name):
     step = STEPS[name]
     function = getattr(jobs, step.load().__name__)
-    assert function.__module__.rpartition(".")[2].rstrip("_") == name.split()[-1]
+    assert function.__module__.rstrip("_").endswith(name.split()[-1])
     for word in [*inspect.signature(function).parameters, *step.settings.model_fields]:
         assert function.__doc__.count(f" {word}: ") >= 1
     assert function.__doc__.count("Args:") == 1

@@ -11,6 +11,8 @@ from tests.support.data import WORDS, picture, write_csv
 from tests.support.scenes import macro, scene
 
 TEMPLATES = ["Confession-Bear", "Drake-Hotline-Bling", "cat", *(f"t{number}" for number in range(7))]
+UNRATED = 8
+"""The last memes have no score, so that a model of the scores has not seen them."""
 SPLITS = ("train", "val", "test")
 
 
@@ -31,7 +33,7 @@ def _write_memes_on_templates(folder):
     memes = []
     for number, template in enumerate(TEMPLATES):
         (folder / f"templates/{template}.jpg").write_bytes(picture(number, format="JPEG"))
-        for _ in range(12 if template == "Confession-Bear" else 4):
+        for _ in range(12 if template in (TEMPLATES[0], TEMPLATES[-1]) else 4):
             count = len(memes)
             memes.append(
                 {
@@ -47,7 +49,7 @@ def _write_memes_on_templates(folder):
             )
     write_csv(folder / "memes.csv", memes)
     pd.DataFrame(memes).to_excel(folder / "memes.xlsx", index=False)
-    scores = [{"id": meme["id"], "score": 1 if meme["funny"] == "yes" else -1} for meme in memes]
+    scores = [{"id": meme["id"], "score": 1 if meme["funny"] == "yes" else -1} for meme in memes[:-UNRATED]]
     write_csv(folder / "scores.csv", scores)
     shutil.make_archive(folder / "blanks", "zip", folder / "templates")
     shutil.copy(folder / "templates/cat.jpg", folder)
@@ -55,7 +57,7 @@ def _write_memes_on_templates(folder):
 
 
 def _write_published_data_set(folder):
-    """Writes finished memes as HarMeme has them. They share the ids of memes on templates, so labels fit either."""
+    """Writes finished memes as HarMeme has them."""
     (folder / "images").mkdir()
     harms = ["not harmful", "somewhat harmful", "not harmful", "very harmful"]
     texts = [_words(number) for number in range(6)]  # few, since OCR reads each file
@@ -65,7 +67,7 @@ def _write_published_data_set(folder):
     for number in range(18):
         split = "train" if number < 10 else SPLITS[1 + number // 14]
         file = number % len(texts)
-        meme = {"id": f"m{number}", "image": f"{file}.png", "labels": [harms[number % 4]], "text": texts[file]}
+        meme = {"id": f"h{number}", "image": f"{file}.png", "labels": [harms[number % 4]], "text": _words(number, 4)}
         lines[split].append(json.dumps(meme))
     for split in SPLITS:
         (folder / f"{split}.jsonl").write_text("\n".join(lines[split]))
@@ -90,15 +92,17 @@ def _build_workspace(folder, memes):
     workspace = folder / "my-memes"
     jobs.import_memes(workspace, jobs.ImportSettings(source=folder / "memes.csv", images=folder / "templates"))
     jobs.import_memes(workspace, jobs.ImportSettings(source=folder / "pictures", finished=True))
+    published = [folder / f"{split}.jsonl" for split in SPLITS]
+    jobs.import_memes(workspace, jobs.ImportSettings(source=published, images=folder / "images", finished=True))
     jobs.add_labels(workspace, jobs.LabelsSettings(file=folder / "scores.csv", name="humor"))
     for name in ("harmful", "offensive"):
         rows = [
-            {"id": meme["id"], "label": number % 2, "split": ["train", "train", "dev", "test"][number // 2 % 4]}
-            for number, meme in enumerate(memes[8:24])
+            {"id": meme["id"], "label": number % 2, "split": ["train", "train", "dev", "test"][number // 4]}
+            for number, meme in enumerate([*memes[8:16], *memes[-UNRATED:]])
         ]
         jobs.add_labels(workspace, jobs.LabelsSettings(file=write_csv(folder / f"{name}.csv", rows), name=name))
     jobs.make_set(workspace, jobs.SetSettings(name="filtered", where="template = 'Confession-Bear'"))
-    jobs.identify(workspace, jobs.IdentifySettings(set="filtered"))
-    jobs.embed(workspace, jobs.EmbedSettings(encoders=["clip", "vilt"], set="humor"))
+    jobs.identify(workspace, jobs.IdentifySettings(fill=False))
+    jobs.embed(workspace, jobs.EmbedSettings(encoders=["clip", "vilt"]))
     jobs.train(workspace, jobs.TrainSettings(labels="humor", name="first", model="plain+clip"))
     shutil.copytree(workspace / "models/first", folder / "workspaces/contest/models/judge")

@@ -21,6 +21,7 @@ def store_verdicts(workspace, name, rows):
     save_verdicts(workspace, name, rows, present_of(workspace).record([Input("corpus")]))
 
 
-def store_leaks(workspace, labels, pairs):
+def store_leaks(workspace, labels, pairs, unusable=()):
     inputs = record_leakage_inputs(workspace, labels)
-    save_leaks(workspace, read_labels(workspace, labels), labels, pa.Table.from_pylist(pairs, PAIRS), inputs)
+    table = pa.Table.from_pylist(pairs, PAIRS)
+    save_leaks(workspace, read_labels(workspace, labels), labels, table, inputs, unusable)

@@ -9,6 +9,7 @@ from scipy.stats import mannwhitneyu
 from .network import Floats
 
 _LEAST_SLOPE = 1e-3  # so that calibration never reverses or erases a ranking
+_MOST_SURPRISE = 16.0  # so that a class which training lacked does not decide everything
 _LEVEL = 0.01  # strict, since the same memes chose the head's settings
 
 
@@ -25,6 +26,16 @@ def calibration(outputs: Floats, labels: NDArray[np.int64], *, shift: bool) -> t
 
     found = minimize(loss, [1.0, 0.0], bounds=[(_LEAST_SLOPE, None), (None, None) if shift else (0, 0)]).x
     return float(found[0] / size), float(found[1])
+
+
+def log_loss(logits: Floats, labels: NDArray[np.int64]) -> float:
+    """Returns the mean surprise at the right classes. Unlike accuracy, it tells two constant answers apart."""
+    surprise: Floats
+    if logits.ndim == 1:
+        surprise = -log_expit(np.where(labels, logits, -logits))
+    else:
+        surprise = -log_softmax(logits, axis=1)[np.arange(len(labels)), labels]
+    return float(np.minimum(surprise, _MOST_SURPRISE).mean(dtype=np.float64))
 
 
 def tells_classes_apart(logits: Floats, labels: NDArray[np.int64], tries: int = 1) -> bool:

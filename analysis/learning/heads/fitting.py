@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from ..folds import Examples
 from . import HEADS, HeadKind
-from .calibration import tells_classes_apart, temperature
+from .calibration import log_loss, tells_classes_apart, temperature
 from .network import Fit
 from .ridge import Sampled
 from .sums import Sums
@@ -25,6 +25,8 @@ class Head:
     batch_size: int = 64
     bfloat16: bool = False
     device: str = "cpu"
+    tunes_by_accuracy: bool = False
+    """Only the humor paper's protocol does. Accuracy ties so often that it may choose a constant answer."""
 
     @property
     def kind(self) -> HeadKind:
@@ -39,6 +41,8 @@ class Head:
             identity.append("from sums")
         if self.kind.uses_torch:
             identity += [self.epochs, self.batch_size]
+        if not (self.kind.on_scores or self.tunes_by_accuracy):
+            identity.append("tuned by loss")
         return identity
 
     def fit(
@@ -61,8 +65,13 @@ class Head:
             calibrates = is_validation
         logits = fit.network.logits(data.x[calibrates])
         labels = data.label[calibrates]
-        network = fit.network.rescaled(temperature(logits, labels)).after_standardising(mean, spread)
-        return replace(fit, network=network, has_learnt=tells_classes_apart(logits, labels))
+        slope = temperature(logits, labels)
+        return replace(
+            fit,
+            network=fit.network.rescaled(slope).after_standardising(mean, spread),
+            has_learnt=tells_classes_apart(logits, labels),
+            validation_loss=log_loss(slope * logits, labels),
+        )
 
     def fit_sums(self, inner_folds: Sequence[Sums], samples: Sequence[Sampled], widths: Sequence[int]) -> Fit:
         """Fits a head on scores, from each inner fold's sums and a sample of its memes."""

@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.linear_model import LogisticRegression
 
+from .calibration import log_loss
 from .fitting import Problem
 from .network import Fit, Floats, Network
 
@@ -12,7 +13,7 @@ _UNSEEN_LOGIT = -1000.0
 
 
 def fit_logistic(problem: Problem) -> Fit:
-    """Keeps the penalty with the best validation accuracy; of equals, the strongest."""
+    """Keeps the penalty with the least loss on the validation memes."""
     train, validation = problem.split()
     seen = np.unique(train.label)
     if len(seen) == 1:
@@ -24,7 +25,7 @@ def fit_logistic(problem: Problem) -> Fit:
         model.set_params(C=inverse_penalty).fit(train.x, train.label)
         network = _network(model.coef_, model.intercept_, seen, train.classes)
         fits.append(Fit(network, model.score(validation.x, validation.label), {"C": inverse_penalty}))
-    return max(fits, key=lambda fit: fit.validation_accuracy)
+    return min(fits, key=lambda fit: log_loss(fit.network.logits(validation.x), validation.label))
 
 
 def _network(weights: Floats, biases: Floats, seen: NDArray[np.int64], classes: int) -> Network:

@@ -1,11 +1,13 @@
 """The paper's MLP, trained on a CPU or a GPU."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from .calibration import log_loss
 from .fitting import Problem
 from .network import Fit, Network
 
@@ -22,7 +24,7 @@ def seed_torch(seed: int, device: str) -> None:
 
 
 def fit_mlp(problem: Problem) -> Fit:
-    """Keeps the epoch with the best validation accuracy; of equals, the first.
+    """Keeps the epoch with the least validation loss or, as in the paper, the first with the best accuracy.
 
     With `bfloat16`, only the products of training use it. Weights, updates and predictions stay in float32.
     """
@@ -58,9 +60,10 @@ def fit_mlp(problem: Problem) -> Fit:
         optimizer.step()
 
     step = _replayed(learn) if on_gpu else learn
-    best_accuracy = -1.0
+    best_merit = -math.inf
+    best_accuracy = 0.0
     best_epoch = 0
-    best_weights = []
+    best_weights: list[Tensor] = []
     # Weight decay drives idle weights into denormal numbers, which CPUs are many times slower on.
     torch.set_flush_denormal(True)
     try:
@@ -70,7 +73,9 @@ def fit_mlp(problem: Problem) -> Fit:
             with torch.no_grad():
                 logits = network(validation_x).cpu().numpy()
                 accuracy = float(np.mean((logits >= 0 if is_binary else logits.argmax(axis=1)) == validation.label))
-                if accuracy > best_accuracy:
+                merit = accuracy if head.tunes_by_accuracy else -log_loss(logits, validation.label)
+                if merit > best_merit or not best_weights:
+                    best_merit = merit
                     best_accuracy = accuracy
                     best_epoch = epoch
                     best_weights = [each.clone() for each in layers.parameters()]

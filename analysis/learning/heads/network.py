@@ -62,3 +62,5 @@ class Fit:
     """The settings that the head chose for itself."""
     has_learnt: bool = True
     """Whether it tells the classes of held-out memes apart better than chance would."""
+    validation_loss: float | None = None
+    """The log loss of its calibrated probabilities on those memes."""

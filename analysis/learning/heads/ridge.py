@@ -16,14 +16,15 @@ from scipy.linalg import inv, solve
 from scipy.optimize import nnls
 
 from ..phrases import listed_in, look_up, weighed
-from .calibration import calibration, tells_classes_apart, temperature
+from .calibration import calibration, log_loss, tells_classes_apart, temperature
 from .network import Fit, Floats, Network
 from .sums import Sums, template_means
 
 INNER_FOLDS = 4
 _ROUNDS = 6
 _BLENDS = 7  # of one, two or all three of the network, the words and the pairs
-_PENALTIES = (1e-2, 1e8)
+_LEAST_PENALTY = 1e-2
+_MOST_PENALTY = 1e8
 
 
 @dataclass(frozen=True)
@@ -82,14 +83,15 @@ def fit_ridge(folds: Sequence[Sums], samples: Sequence[Sampled], widths: Sequenc
         network, outputs = _with_phrases(network, outputs, whole, folds, samples)
     if outputs.ndim == 1:
         slope, shift = calibration(outputs, labels, shift=True)
-        network = network.rescaled(slope, shift)
         answers = slope * outputs + shift >= 0
     else:
-        network = network.rescaled(temperature(outputs, labels))
+        slope = temperature(outputs, labels)
+        shift = 0
         answers = outputs.argmax(axis=1)
     chosen = {f"penalty {part}": float(penalty) for part, penalty in enumerate(penalties)}
     has_learnt = tells_classes_apart(outputs, labels, tries=_BLENDS if network.phrases else 1)
-    return Fit(network, float(np.mean(answers == labels)), chosen, has_learnt)
+    loss = log_loss(slope * outputs + shift, labels)
+    return Fit(network.rescaled(slope, shift), float(np.mean(answers == labels)), chosen, has_learnt, loss)
 
 
 def _with_phrases(
@@ -118,6 +120,8 @@ def _likeliest_penalties(products: Floats, rows: float, widths: Sequence[int]) -
     gram = products[:width, :width]
     moment = products[:width, width:]
     squares = np.trace(products[width:, width:])
+    # The sums were made in float32. A penalty below their rounding errors would leave the matrix singular.
+    least = max(_LEAST_PENALTY, float(np.finfo(np.float32).eps * np.trace(gram)))
     for _ in range(_ROUNDS):
         each = np.repeat(penalties, widths)
         inverse = inv(gram + np.diag(each), assume_a="pos", overwrite_a=True)
@@ -125,5 +129,5 @@ def _likeliest_penalties(products: Floats, rows: float, widths: Sequence[int]) -
         determined = np.add.reduceat(1 - each * np.diag(inverse), starts)
         noise = (squares - np.sum(weights * (2 * moment - gram @ weights))) / max(rows - determined.sum(), 1)
         sizes = np.add.reduceat(np.square(weights).sum(axis=1), starts)
-        penalties = np.clip(noise * determined / (sizes + 1e-30), *_PENALTIES)
+        penalties = np.clip(noise * determined / (sizes + 1e-30), least, _MOST_PENALTY)
     return np.asarray(penalties)

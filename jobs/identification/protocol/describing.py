@@ -8,7 +8,8 @@ from PIL.Image import Image
 
 from ....analysis.memetics.layout import find_layout
 from ....cluster.worker import all_cores, timed
-from ....corpus.images import decode, image_id_of, load_image, read_image_file
+from ....corpus.image_bytes import image_id_of, read_image_file
+from ....corpus.images import decode, load_image
 from ....features.descriptions import ocr, working_copy
 from ....features.descriptions.store import Description, Outline, read_outlines, write_descriptions
 from ....features.encoders.catalog import EncoderSpec

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import chain
 
 from ....cluster.stage import SECONDS_PER_OBJECT
-from ....corpus.images import image_id_of, read_image_file
+from ....corpus.image_bytes import image_id_of, read_image_file
 from ....corpus.sources.names import image_names
 from ....results.verdicts import Entry
 from ....storage.errors import InputError, RowError

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from itertools import takewhile
@@ -15,7 +15,8 @@ HEADERS = ["ResponseId", "StartDate", "EndDate"]
 
 _NUMBERED = re.compile(r"(.+)_(\d+)")
 _ORDER = re.compile(r"DO[-_.]Q[-_.](?P<old>.+)|(?P<new>.+)_DO(_(?P<item>\d+))?", re.IGNORECASE)
-_PIPED = re.compile(r"\$\{\w+://|\[(Field-\d+|QID\d+-[^]]*)\]")
+_PIPED = re.compile(r"\$\{\w+://|\[(Field|QID\d+)-[^]]*\]")
+_FROM_A_FIELD = re.compile(r"\[Field-([^]]+)\]|\$\{e://Field/([^}]+)\}")
 _SEEN_AND_SKIPPED = "-99"
 _NOT_REAL = {"survey preview", "survey test", "spam", "1", "2", "8"}  # in the column Status, as text and as numbers
 _SHOWN_WHOLE = 4  # a question with more items than this may show only some
@@ -60,7 +61,7 @@ def unpack(answers: Answers) -> Answers:
         raise unclear_codes(answers, marks)
     questions = [each for each in questions if any(choices.keys() & each.marks(row).values() for row in answers.rows)]
     questions = _one_question(questions, answers)
-    _require_known_items(questions, answers.url)
+    _require_known_items(questions, answers.headers, answers.url)
 
     single = {"annotator": response, "assignment": response} | answers.single_columns()
     single = {field: single[field] for field in ("annotator", "assignment")}
@@ -120,15 +121,23 @@ def _one_question(questions: list[_Question], answers: Answers) -> list[_Questio
     return questions
 
 
-def _require_known_items(questions: list[_Question], file: str) -> None:
+def _field_of(text: str) -> str | None:
+    """Returns the column that has each response's own item, if the item's text is a field of embedded data."""
+    found = _FROM_A_FIELD.fullmatch(text)
+    return (found[1] or found[2]) if found else None
+
+
+def _require_known_items(questions: list[_Question], headers: Sequence[str], file: str) -> None:
     is_fixed_design = len({tuple(each.items.values()) for each in questions}) > 1
     for each in questions:
-        piped = list(filter(_PIPED.search, each.items.values()))
+        piped = [text for text in each.items.values() if _PIPED.search(text) and _field_of(text) not in headers]
         if piped:
             raise InputError(
-                f"{file} has placeholders for items: {some_of(piped, 2)}. Put the items in its second row."
+                f"{file} has placeholders for items: {some_of(piped, 2)}. Export the embedded data that they "
+                "name, or put the items in its second row."
             )
-        if not each.order and not is_fixed_design and len(each.items) > _SHOWN_WHOLE:
+        is_filled_in = all(map(_field_of, each.items.values()))
+        if not (each.order or is_fixed_design or is_filled_in) and len(each.items) > _SHOWN_WHOLE:
             raise InputError(
                 f"{file} does not say which items {quoted(each.name)} showed. Export it again, with the viewing "
                 "order for randomized surveys."
@@ -147,5 +156,11 @@ def _tuple(question: _Question, response: Row, own: dict[str, str], choices: dic
     problem = response.problem
     if not marks.keys() <= {*shown} <= question.items.keys():
         problem = problem or f"the display order of {quoted(question.name)} does not fit its items and answers"
-    items = [question.items.get(number, number) for number in shown]
+    items = []
+    for number in shown:
+        text = question.items.get(number, number)
+        field = _field_of(text)
+        if field and field not in response.cells:
+            problem = problem or f"its item {quoted(field)} is empty"
+        items.append(response.cells.get(field, text) if field else text)
     return marked_tuple(Row(response.line, own, problem), items, [choices.get(marks.get(each, "")) for each in shown])

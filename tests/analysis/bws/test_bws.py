@@ -256,3 +256,11 @@ def test_adaptive_rounds_find_more_of_the_true_tenths(noise, papers, wanted):
     found = recovery(7500, 1.5, noise, 0.1, seed=0)
     assert found.counting == pytest.approx(papers, abs=0.025)
     assert found.adaptive >= wanted
+
+
+def test_items_that_were_sorted_by_the_answer_are_not_called_noise():
+    tuples = np.sort(design_tuples(40, 2))
+    with pytest.raises(InputError, match="In all 80 judgments, item 4 is the best and item 1 the worst"):
+        analyze(Judgments.from_choices(tuples, tuples[:, -1], tuples[:, 0]), QUICK)
+    as_advised = np.random.default_rng(0).permuted(tuples, axis=1)
+    assert analyze(Judgments.from_choices(as_advised, tuples[:, -1], tuples[:, 0]), QUICK).better_than_chance

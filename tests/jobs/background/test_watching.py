@@ -193,7 +193,7 @@ def test_a_damaged_record_stops_nothing(workspace, damage):
 @pytest.mark.parametrize("job", ["none", "../memetrics"])
 def test_an_unknown_job_is_named(workspace, command, job):
     outcome = memetrics(command, job, "-w", workspace.url)
-    assert (outcome.status, "`memetrics jobs` lists them" in outcome.json["error"]) == (2, True)
+    assert (outcome.status, f"`memetrics jobs -w {workspace.url}` lists them" in outcome.json["error"]) == (2, True)
     assert workspace.folders("") == []
 
 

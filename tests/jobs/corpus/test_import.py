@@ -82,7 +82,7 @@ def test_bad_rows_are_kept_with_file_line_and_reason(workspace, bring, tmp_path)
         "id,caption,image,votes\n1,a,good.png,1\n2,b,good.png,lots\n3,c,none.png,1\n4,d,page.png,1\n"
         f"5,e,f,good.png,1\n6,g,../outside.png,1\n7,h,{tmp_path}/outside.png,1\n"
     )
-    assert bring(table).added == 1
+    assert bring(table, blanks=True).added == 1
     kept = rejects(workspace)
     assert (kept["line"].tolist(), set(kept["file"])) == ([3, 4, 5, 6, 7, 8], {str(table)})
     for reason, word in zip(

@@ -114,8 +114,7 @@ def test_a_typo_is_corrected(workspace, bring):
     ],
 )
 def test_published_benchmarks(workspace, bring, name, columns, expected):
-    summary = bring(INPUTS / "benchmarks" / name, images=INPUTS / "benchmarks/img")
-    assert any("--finished" in note for note in summary.notes)
+    bring(INPUTS / "benchmarks" / name, images=INPUTS / "benchmarks/img", finished=True)
     add_labels(workspace, LabelsSettings(file=INPUTS / "benchmarks" / name, name="own", columns=columns))
     assert sorted(classes(workspace, "own").values()) == expected
 

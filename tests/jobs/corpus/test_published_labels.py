@@ -72,10 +72,13 @@ def test_a_field_inside_a_list_or_an_object(workspace, label, file):
         assert stored(workspace) == dict(zip(IDS, HARM, strict=True))
 
 
-def test_classes_that_differ_only_in_punctuation_get_a_note(label):
-    assert "'not funny', 'not_funny.' look alike" in str(
-        label({"harm.csv": rows(["not funny", "not_funny.", "funny"])})
-    )
+def test_classes_that_differ_only_in_punctuation_are_merged_or_renamed_first(label):
+    table = {"harm.csv": rows(["not funny", "not funny", "not_funny.", "funny"])}
+    with pytest.raises(InputError, match="If they are one, add --map") as refusal:
+        label(table)
+    advice = re.search("--map '(.*?)'", str(refusal.value))[1]
+    assert list(label(table, map=[advice]).classes.items()) == [("not funny", 3), ("funny", 1)]
+    assert len(label({"grades.csv": rows(["B", "B+", "C"])}, map=["B+=B plus"]).classes) == 3
 
 
 def test_map_merges_and_drops_classes(workspace, label):
@@ -120,8 +123,6 @@ def test_splits_come_from_a_column_unless_it_means_something_else(label):
     )
     assert label({"harm.csv": rows([0, 1], "ab", split="train") + rows([-1, -1], "cd", split="test")}).labelled == 2
     assert label({"harm.csv": table}, columns={"split": ""}).splits == {}
-    other = label({"harm.csv": rows(HARM, "ab", split="pilot") + rows(HARM, "cd", split="test")})
-    assert (other.splits, "the column was ignored" in str(other)) == ({}, True)
     assert label({"one.csv": rows(HARM, "ab"), "two.csv": rows(HARM, "cd")}).labelled == 4
 
 
@@ -133,7 +134,13 @@ def test_splits_come_from_a_column_unless_it_means_something_else(label):
         ({"train.csv": rows(HARM, "abc"), "val.csv": rows("xx", "de")}, {}, "split 'val' has only one class, 'x'"),
         ({"train.csv": rows(HARM, "abc"), "rest.csv": rows(HARM, "de")}, {}, "what the split 'rest' is for"),
         ({"harm.csv": [{"id": "a", "score": 1}]}, {"map": ["1=x"]}, "holds scores"),
-        ({"harm.jsonl": rows([[0, 1], [1, 1]])}, {}, "lists of yes and no"),
+        ({"harm.jsonl": rows([[0, 1], [1, 0]])}, {}, "lists of yes and no"),
+        ({"harm.jsonl": rows([[0, 1, 1], [1, 1, 1]])}, {}, "several people's votes"),
+        (
+            {"harm.csv": rows(HARM, "ab", split="pilot") + rows(HARM, "cd", split="test")},
+            {},
+            "what the split 'pilot' is for .*line 2",
+        ),
     ],
 )
 def test_a_refusal_names_the_cause_and_changes_nothing(workspace, label, tmp_path, files, settings, message):

@@ -44,7 +44,7 @@ def test_a_sample_depends_on_its_seed_alone_and_favours_no_meme(workspace):
     [
         ("new --sample 121", "from 120 memes"),
         ("new --sample 2 --sample-like memes", "not both"),
-        ("new --sample-like mems", "Sets come from `memetrics set`"),
+        ("new --sample-like mems", "Sets come from the commands set"),
         ("new --sample-like nothing", "'nothing' is empty"),
         ("new --set nothing --where year>1", "'nothing' is empty"),
         ("topic", "belongs to the labels"),

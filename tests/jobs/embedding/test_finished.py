@@ -34,14 +34,21 @@ def test_every_encoder_sees_the_finished_image(workspace, cluster, tmp_path, tin
 
 
 @pytest.mark.parametrize("columns", [("id", "image", "sentence"), ("image", "sentence")])
-def test_the_hint_mends_a_forgotten_flag_and_keeps_the_vectors(workspace, cluster, tmp_path, tiny_clip, columns):
+def test_finished_memes_that_were_taken_for_blanks_are_mended_and_keep_their_vectors(
+    workspace, cluster, tmp_path, tiny_clip, columns
+):
     rows, settings = [{key: row[key] for key in columns} for row in ROWS], EmbedSettings(encoders=[f"clip={tiny_clip}"])
-    [hint] = import_rows(workspace, cluster, tmp_path, rows).notes
+    with pytest.raises(InputError, match="Nearly every row has its own image") as question:
+        import_rows(workspace, cluster, tmp_path, rows)
+    assert workspace.keys("memes") == workspace.keys("images") == []
+    command, mistaken = (
+        shlex.split(line.partition(": memetrics ")[2]) for line in str(question.value).splitlines()[1:]
+    )
+    assert memetrics(*mistaken).json["added"] == status(workspace).templates == 4
     embed(workspace, settings, cluster)
-    command = shlex.split(hint.partition("run: memetrics ")[2])
     mended = memetrics(*command, "--scheduler", cluster.client.scheduler.address).json
     assert (mended["added"], mended["revised"], mended["rejected"]) == (0, 4, 0)
-    assert import_rows(workspace, cluster, tmp_path, rows, again=True).revised == 0
+    assert import_rows(workspace, cluster, tmp_path, rows, again=True, blanks=True).revised == 0
     assert (status(workspace).templates, embed(workspace, settings, cluster).cached) == (0, 4)
 
 

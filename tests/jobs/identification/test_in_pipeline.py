@@ -12,6 +12,7 @@ from memetrics.corpus.sets import read_set, write_set
 from memetrics.features import open_features
 from memetrics.jobs import EmbedSettings, IdentifySettings, ImportSettings, LabelsSettings, identify
 from tests.support.data import import_rows, write_csv
+from tests.support.files import sha
 from tests.support.scenes import cropped, recompressed, scene
 
 
@@ -95,3 +96,26 @@ def test_text_from_a_table_replaces_ocr_and_its_slips_make_no_relative(judged, w
     for given in (corrections, None):
         identify(workspace, IdentifySettings(fill=False, corrections=given), cluster)
         assert read_set(workspace, "memes").to_pylist() == ["CM-2"]
+
+
+def test_a_true_caption_and_template_replace_guessed_ones_and_stay(judged, cached, cluster, tmp_path):
+    (tmp_path / "bare").mkdir()
+    for name in ("CM-1", "CM-2"):
+        shutil.copy(judged.folder / f"{name}.png", tmp_path / "bare")
+    jobs.import_memes(cached, ImportSettings(source=tmp_path / "bare"), cluster)
+    identify(cached, IdentifySettings(), cluster)
+    cats, dogs = Corpus(cached).read().sort_by("file").to_pylist()
+    assert cats["inferred"] == dogs["inferred"] == "template template_id boxes"
+
+    rows = [
+        {"id": cats["meme_id"], "upper": "I like cats", "lower": "they like milk"},
+        {"id": dogs["meme_id"], "template": "Pets", "image": "pets.png"},
+    ]
+    summary = import_rows(cached, cluster, tmp_path / "true", rows)
+    assert (summary.revised, summary.rejected) == (2, 0)
+    identify(cached, IdentifySettings(), cluster)
+    new_cats, new_dogs = Corpus(cached).read().sort_by("file").to_pylist()
+    assert (new_cats["boxes"], new_cats["inferred"]) == (["I like cats", "they like milk"], "template template_id")
+    assert (new_dogs["template"], new_dogs["boxes"], new_dogs["inferred"]) == ("Pets", dogs["boxes"], "boxes")
+    assert new_dogs["template_id"] == sha(tmp_path / "true/pets.png")
+    assert import_rows(cached, cluster, tmp_path / "true", [rows[0] | {"lower": "another"}, rows[1]]).rejected == 1

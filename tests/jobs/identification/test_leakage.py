@@ -132,7 +132,7 @@ def test_the_report_has_the_counts_until_the_splits_change(copied, tmp_path):
     jobs.write_report(copied, ReportSettings(export=tmp_path / "paper"))
     assert (tmp_path / "paper/tables/leakage-published.csv").read_text().splitlines()[1:] == [
         "dev,6,3,50.0,2,1,2 of 3,1.0,0",
-        "test,5,3,60.0,2,1,,,1",
+        "test,5,3,75.0,2,1,,,1",
     ]
     write_splits(copied, "published", {"viral": "train", "shrunk": "test"})
     assert read_leaks(copied, "published") is None

@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from memetrics.analysis.learning.folds import Examples
+from memetrics.analysis.learning.heads.fitting import Head
 from memetrics.analysis.learning.results import Difference
 from memetrics.corpus.memes import Corpus
 from memetrics.corpus.template_links import add_links
@@ -16,12 +18,14 @@ from memetrics.jobs import (
     InputError,
     LabelsSettings,
     ReportSettings,
+    SetSettings,
     TrainSettings,
     Workspace,
     add_labels,
     compare_experiments,
     cross_validate,
     evaluate,
+    make_set,
     status,
     train,
     write_report,
@@ -86,11 +90,12 @@ def test_workers_give_what_this_process_gives(workspace, label, cluster, head):
         experiment = cross_validate(workspace, testing, where)
         assert experiment.fitted == 15
         lose(workspace, "fits")
-        train(workspace, TrainSettings(labels="humor", name="judge", model="signal", head=head), where)
+        train(workspace, TrainSettings(labels="humor", name="judge", model="signal", head=head, set="half"), where)
         evaluation = evaluate(workspace, EvaluateSettings(model="judge", labels="humor"), where)
         return [*predictions(workspace, experiment)["probability"], evaluation.auroc]
 
     label(LABELS, SCORES)
+    make_set(workspace, SetSettings(name="half", sample=150))
     assert results(cluster) == pytest.approx(results(None), abs=1e-4)
 
 
@@ -218,8 +223,9 @@ def test_the_report_exports_every_figure_and_table_with_its_values(workspace, ru
     signal = result.models["signal"]
     assert fits["accuracy"].mean() == pytest.approx(signal.accuracy)
     latex = (tmp_path / f"paper/tables/{result.name}-accuracy.tex").read_text()
-    assert r"Recipe & Accuracy \% $\pm$ s.e. &" in latex
-    assert rf"signal & {100 * signal.accuracy:.1f} $\pm$ {100 * signal.stderr:.1f} & 4 &" in latex
+    assert r"Recipe & Accuracy \% (95\% interval) &" in latex
+    assert "signal & {:.1f} ({:.1f} to {:.1f}) &".format(*100 * np.array([signal.accuracy, *signal.interval])) in latex
+    assert "s.e." not in latex
 
 
 def test_a_constant_model_is_called_that_and_not_told_to_get_more_labels(workspace, run, label):
@@ -256,3 +262,25 @@ def test_a_dataset_lines_up_features_labels_and_templates(workspace):
     assert (
         len(set(zip(groups, (meme_id.split("-")[0] for meme_id in sorted(IDS)), strict=True))) == len(set(groups)) == 20
     )
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_tie_in_accuracy_does_not_choose_a_constant_model(seed):
+    """No answer beats the larger class on these validation memes, though the feature tells the classes apart."""
+    rng = np.random.default_rng(seed)
+    labels = (rng.random(600) < 0.35).astype(np.int64)
+    x = (labels + rng.normal(0, 0.7, 600)).astype(np.float32)[:, None]
+    is_validation = np.arange(600) < 20
+    labels[:20] = np.arange(20) < 5
+    x[:20, 0] = np.where(labels[:20], 0.3, -1)
+    fit = Head("linear").fit(Examples(x, labels, labels.astype(float), np.arange(600)), is_validation, [1])
+    assert fit.validation_accuracy == 0.75
+    assert 0.2 < np.mean(fit.network.logits(x[20:]) >= 0) < 0.4
+
+
+def test_only_the_humor_papers_protocol_gives_its_standard_error(run):
+    papers = run(head="mlp", folds=3, seeds=2, epochs=1)
+    assert f"the humor paper's standard error, over 6 fits: {100 * papers.models['signal'].stderr:.1f}" in str(papers)
+    other = str(run(folds=3, models=["signal", "plain"]))
+    assert ("standard error" in other, "±" in other + str(papers)) == (False, False)
+    assert "The best by accuracy on these same folds is signal." in other

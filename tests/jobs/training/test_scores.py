@@ -72,8 +72,9 @@ def cv(workspace, **settings):
     return jobs.cross_validate(workspace, jobs.CrossValidationSettings(**usual | settings))
 
 
-def by_scipy(probabilities):
-    pairs = [(RATINGS["mean_rating"][own], np.asarray(probabilities)[own]) for own in np.split(np.arange(360), 12)]
+def by_scipy(probabilities, templates=range(12)):
+    rows = [np.flatnonzero(template == TEMPLATE) for template in templates]
+    pairs = [(RATINGS["mean_rating"][own], np.asarray(probabilities)[own]) for own in rows]
     return (
         pytest.approx(np.mean([(1 + somersd(*each).statistic) / 2 for each in pairs])),
         pytest.approx(np.mean([spearmanr(*each).statistic for each in pairs])),
@@ -204,14 +205,15 @@ def _folders(workspace):
     return [folder for folder in Path(workspace.url_of("fits")).iterdir() if folder.name != "designs"]
 
 
-def test_evaluate_orders_them_too(workspace, label, scores_of):
+def test_evaluate_orders_those_that_the_model_has_not_seen(workspace, label, scores_of):
+    label(RATINGS[TEMPLATE < 8])
+    expected = by_scipy(scores_of(), templates=range(8, 12))
     label()
-    expected = by_scipy(scores_of())
     where = ["-w", workspace.url]
     found = memetrics("evaluate", "judge", "--labels", "rated", "--by", "template", *where).json
     assert (found["pairwise"], found["spearman"]) == expected
     assert np.mean([each["pairwise"] for each in found["by"].values()]) == expected[0]
-    assert (found["ordered"]["memes"], found["seen"]) == (360, 360)
+    assert (found["ordered"]["memes"], found["seen"]) == (120, 240)
 
 
 @pytest.mark.parametrize("head", ["ranking", "regression"])

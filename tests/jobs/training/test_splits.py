@@ -11,7 +11,7 @@ from sklearn import metrics
 from memetrics import jobs
 from memetrics.corpus.sets import read_set
 from tests.support.cli import memetrics
-from tests.support.data import import_rows, write_csv
+from tests.support.data import import_rows, real_data, write_csv
 from tests.support.report import Page
 from tests.support.store import fill, new_embedding, vectors_of
 from tests.support.stored_results import store_leaks
@@ -22,7 +22,7 @@ NOISY = vectors_of(IDS)[:, :3] + np.random.default_rng(0).normal(0, 0.4, (240, 3
 MEMES = pd.DataFrame(
     {
         "id": IDS,
-        "image": [f"{number % 3}.png" for number in range(240)],
+        "image": [f"{number}.png" for number in range(240)],
         "text": IDS,
         "topic": ["cats", "dogs"] * 120,
         "label": CLASSES[NOISY.argmax(axis=1)],
@@ -176,7 +176,7 @@ def test_a_model_that_always_answers_one_class_says_so(train, label):
 def test_inside_train_makes_folds_of_the_training_split_alone(cv):
     result, kept = cv(head="linear", inside_train=True, folds=4, learning_curve=False)
     assert (set(MEMES["split"][kept["meme_id"]]), kept["fold"].nunique()) == ({"train"}, 4)
-    assert "140 memes of 'train' in random folds: none are known to share a template" in str(result)
+    assert "140 memes of 'train' in random folds, with copies together: none are known to share" in str(result)
 
 
 @pytest.mark.parametrize("inside_train", [False, True])
@@ -199,7 +199,7 @@ def test_a_train_set_limits_what_is_learnt_and_not_what_is_scored(workspace, cv,
 def test_the_report_has_classes_leaks_and_comparisons_and_claims_no_templates(workspace, cv, label):
     label(name="harmful", map=MERGED)
     (three, kept), _, _ = cv(head="linear"), cv(labels="harmful", head="linear"), cv(labels="harmful")
-    assert (three.leaked, "The leakage command" in str(three)) == (None, True)
+    assert (three.leaked, "`memetrics leakage --labels harm`" in str(three)) == (None, True)
     pairs = pa.table({"meme_id": TEST["id"][:20].tolist(), "training_id": IDS[:20]})
     pairs = pairs.append_column("split", [["test"] * 20]).append_column("kind", [["copy"] * 20])
     store_leaks(workspace, "harm", pairs.to_pylist())
@@ -241,8 +241,8 @@ def test_evaluate_agrees_with_predict_on_a_split_and_by_a_column(workspace, trai
     check(shown, TEST)
     check(shown["by"]["dogs"], TEST.query("topic == 'dogs'"))
     assert (shown["splits"], shown["seen"], shown["verdict"]) == (["test"], 0, "better than chance")
-    check(evaluate("--labels", "harm", "--split", "validation").json, MEMES.query("split == 'dev'"))
-    assert "SEEN 140 of 140 memes" in evaluate("--labels", "harm", "--split", "train", as_json=False).stdout
+    for seen, count in [("train", 140), ("validation", 40)]:
+        assert f"has seen all {count} memes" in evaluate("--labels", "harm", "--split", seen).json["error"]
     jobs.make_set(workspace, jobs.SetSettings(name="worst", where="predictions.judge.class = 'very harmful'"))
     assert read_set(workspace, "worst").to_pylist() == list(found.index[found["class"] == "very harmful"])
 
@@ -252,12 +252,13 @@ def test_evaluate_on_other_labels_matches_classes_by_name_or_says_how(train, lab
     label(name="rude", map=dict(zip(CLASSES.tolist(), "011", strict=True)))
     train(head="linear")
     assert list(evaluate("--labels", "harm", "--by", "split").json["by"]) == ["test"]
-    assert "--map OLD=NEW" in evaluate("--labels", "harmful").json["error"]
+    assert "--map 'very harmful=CLASS'" in evaluate("--labels", "harmful").json["error"]
     merged = evaluate("--labels", "harmful", *(f"--map={old}={new}" for old, new in MERGED.items())).json
     assert (list(merged["per_class"]), merged["auroc"] > 0.85) == (["not harmful", "harmful"], True)
     train(labels="harmful", head="linear")
-    own, other = (evaluate("--labels", name).json for name in ("harmful", "rude"))
-    assert (other["auroc"], "'harmful' was taken for '1'" in other["warnings"][0]) == (own["auroc"], True)
+    assert evaluate("--labels", "rude").status == 2
+    other = evaluate("--labels", "rude", "--map=not harmful=0", "--map=harmful=1").json
+    assert other["auroc"] == evaluate("--labels", "harmful").json["auroc"]
 
 
 @pytest.mark.parametrize(
@@ -278,3 +279,16 @@ def test_a_set_that_leaves_a_split_one_class_is_refused(workspace, cv):
     jobs.make_set(workspace, jobs.SetSettings(name="odd", where="split <> 'test' OR label = 'very harmful'"))
     with pytest.raises(jobs.InputError, match="of the split 'test' are class very harmful"):
         cv(set="odd")
+
+
+def test_on_multioff_no_constant_model_is_chosen_and_taken_for_a_baseline(tmp_path):
+    folder = real_data("multioff")
+    files = sorted((folder / "Split Dataset").glob("*.csv"))
+    workspace = tmp_path / "multioff"
+    jobs.import_memes(workspace, jobs.ImportSettings(source=files, images=folder / "Labelled Images", finished=True))
+    jobs.add_labels(workspace, jobs.LabelsSettings(file=files, name="offensive"))
+    jobs.embed(workspace, jobs.EmbedSettings(encoders="minilm"))
+    settings = jobs.CrossValidationSettings(labels="offensive", head="linear", models=["minilm", "minilm+plain"])
+    result = jobs.cross_validate(workspace, settings)
+    assert not result.models["minilm"].is_constant
+    assert abs(result.differences[0].metrics["macro_f1"].value) < 0.1

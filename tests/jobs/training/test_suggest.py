@@ -206,6 +206,13 @@ def test_a_study_takes_generated_memes_only_from_a_set_and_then_draws_all_alike(
     blank = Corpus(workspace).find(["m1-0"], ["template_id"])["m1-0"]["template_id"]
     add_memes(workspace, table_of([{"meme_id": "m0-0", "rendered_id": blank}]))
     assert shown_blind(workspace, ["m0-0", "m0-1"])["m0-0"]["rendered_id"] == blank
+    add_memes(workspace, table_of([{"meme_id": "whole", "boxes": ["drawn by a person"], "rendered_id": blank}]))
+    jobs.make_set(workspace, jobs.SetSettings(name="mixed", where="sets.suggested OR meme_id IN ('whole', 'm0-1')"))
+    with pytest.raises(jobs.InputError, match=r"'whole'\. Annotators would see") as refusal:
+        jobs.design_study(workspace, jobs.DesignSettings(study="mixed", set="mixed"))
+    as_advised = jobs.SetSettings(name="blind", set="mixed", where=str(refusal.value).partition("with: ")[2])
+    jobs.make_set(workspace, as_advised)
+    assert jobs.design_study(workspace, jobs.DesignSettings(study="mixed", set="blind")).memes == 4
     mixed = shown_blind(workspace, ["m0-0", generated[0]])
     assert mixed["m0-0"] | {"meme_id": "", "boxes": ""} == mixed[generated[0]] | {"meme_id": "", "boxes": ""}
 

@@ -98,9 +98,9 @@ def test_each_cell_of_the_matrix_opens_on_its_memes_the_surest_first(explorer, f
         assert sureness[shown].round(5).is_monotonic_decreasing
 
 
-def test_a_models_matrix_warns_of_the_memes_that_it_learnt_from(explorer):
+def test_a_models_matrix_gives_no_score_on_the_memes_that_it_learnt_from(explorer):
     text = explorer.page("matrix", {"of": "first/tone", "split": "train"}).text()
-    assert ("of 32 memes of train" in text, "no test of it" in text) == (True, True)
+    assert ("seen all these 32 memes of train" in text, "right on" in text) == (True, False)
 
 
 @pytest.mark.parametrize(
@@ -134,7 +134,7 @@ def test_it_answers_only_on_loopback_and_under_a_loopback_name(explorer):
 def test_on_s3_it_says_what_to_run_and_follows_the_workspace(s3_workspace, tmp_path):
     endpoint = s3_workspace.storage_options["endpoint_url"]
     with Explorer(tmp_path, s3_workspace.url, AWS_ENDPOINT_URL=endpoint) as explorer:
-        assert explorer.page().css_first("main code").text() == "memetrics import"
+        assert explorer.page().css_first("main code").text() == f"memetrics import SOURCE -w {s3_workspace.url}"
         assert "memetrics submit" in explorer.page("jobs").text()
         add_memes(s3_workspace, table_of([{"meme_id": each, "boxes": [f"caption {each}"]} for each in "ab"]))
         wait_for(lambda: explorer.shown() == ["a", "b"])

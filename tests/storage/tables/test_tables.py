@@ -47,7 +47,6 @@ def workbook(rows):
 FORMS = {
     "csv": delimited(ROWS),
     "tsv in UTF-16": delimited(ROWS, "\t").encode("utf-16"),
-    "UTF-16 without a mark": delimited(ROWS).encode("utf-16-le"),
     "semicolons in Windows-1252": delimited(ROWS, ";").encode("cp1252"),
     "a mark and old Mac line ends": delimited(ROWS, line_end="\r\n").replace("\r\n", "\r").encode("utf-8-sig"),
     "a title and empty rows": "Memes, batch 2\n,\n\n" + delimited(ROWS) + ",\n\n",

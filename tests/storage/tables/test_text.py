@@ -36,7 +36,6 @@ def captions(folder, content, encoding=None):
         "cp1250": "když přijde pondělí",
         "cp1251": "когда наступил понедельник",
         "cp1253": "όταν έρθει η Δευτέρα",
-        "cp1254": "pazartesi geldiğinde \u0131ş\u0131k söner",
         "cp1255": "כשמגיע יום שני",
         "cp1256": "عندما يأتي يوم الاثنين",
         "cp874": "เมื่อวันจันทร์มาถึง",
@@ -44,12 +43,42 @@ def captions(folder, content, encoding=None):
         "gbk": "当星期一来临的时候",
         "big5": "當星期一來臨的時候",
         "cp949": "월요일이 왔을 때",
-        "mac_roman": "café crème brûlée",
-        "utf-32": "😀",
     }.items(),
 )
 def test_the_encodings_that_spreadsheets_save(tmp_path, encoding, caption):
     assert captions(tmp_path, f"id,caption\r\n1,{caption}\r\n".encode(encoding)) == [caption]
+
+
+@pytest.mark.parametrize(
+    ("locale", "encoding", "caption"),
+    [
+        ("cs_CZ.UTF-8", "cp1250", "když přijde pondělí"),
+        ("pl_PL.UTF-8", "cp1250", "ZNOWU PONIEDZIAŁEK JUŻ"),
+        ("tr_TR.UTF-8", "cp1254", "pazartesi geldiğinde \u0131ş\u0131k söner"),
+        ("fr_FR.UTF-8", "cp1252", "DÉJÀ LUNDI"),
+        ("en_IN.UTF-8", "cp1252", "naïve"),
+        ("ru_RU.UTF-8", "cp1252", "naïve"),
+        ("en_US.UTF-8", "cp1250", "Kiedy przyszedł poniedziałek a człowiek się nie obudził"),
+        ("C.UTF-8", "cp1252", "IT\u2019S A CAFÉ"),
+        ("cs_CZ.UTF-8", "cp1251", "КОГДА НАСТУПИЛ ПОНЕДЕЛЬНИК"),
+    ],
+)
+def test_latin_code_pages_wherever_the_user_is(tmp_path, monkeypatch, locale, encoding, caption):
+    monkeypatch.setenv("LC_ALL", locale)
+    assert captions(tmp_path, f"id,caption\r\n1,{caption}\r\n".encode(encoding)) == [caption]
+
+
+@pytest.mark.parametrize("encoding", ["utf-32", "utf-16-le", "utf-16-be"])
+def test_wide_text_that_no_spreadsheet_saves_needs_its_encoding_named(tmp_path, encoding):
+    content = "id,caption\n1,café\n".encode(encoding)
+    with pytest.raises(InputError, match="--encoding"):
+        captions(tmp_path, content)
+    assert captions(tmp_path, content, encoding) == ["café"]
+
+
+def test_a_caption_cannot_name_the_files_encoding(tmp_path):
+    caption = "<meta charset=windows-1251> café"
+    assert captions(tmp_path, f"id,caption\n1,{caption}\n") == [caption]
 
 
 def test_a_guess_is_told_and_an_encoding_settles_it(tmp_path):
