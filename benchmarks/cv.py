@@ -4,34 +4,27 @@ The memes are as many as the paper's, and their synthetic features as wide as it
 """
 
 import tempfile
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 import torch
 from dask.system import CPU_COUNT
 from torch import nn
 
 from benchmarks.measuring import timed
+from benchmarks.planted import plant
 from memetrics.analysis.learning.folds import grouped_folds
-from memetrics.corpus.changes import add_memes
-from memetrics.corpus.labels import LABELS, write_labels
-from memetrics.corpus.schema import table_of
 from memetrics.features import open_features
-from memetrics.features.encoders.catalog import EncoderSpec
-from memetrics.features.store.layout import Embedding, create_embedding
 from memetrics.jobs import Cluster, CrossValidationSettings, Workspace, cross_validate
-from tests.support.store import fill
 
-MEMES, TEMPLATES, WIDTH = 1411, 100, 1280
+MEMES, WIDTH = 1411, 1280
 SETTINGS = CrossValidationSettings(labels="planted", models=["minilm"], seeds=1, learning_curve=False)
 
 
 def run(data: Path) -> dict[str, Any]:
     with tempfile.TemporaryDirectory() as folder, Cluster() as cluster:
-        _plant(workspace := Workspace(folder))
+        plant(workspace := Workspace(folder), MEMES, WIDTH)
         cross_validate(workspace, SETTINGS.model_copy(update={"epochs": 1}), cluster)  # the workers import torch
         product, experiment = timed(lambda: cross_validate(workspace, SETTINGS, cluster))
         x, y, groups = open_features(folder).dataset("minilm", "planted")
@@ -46,18 +39,6 @@ def run(data: Path) -> dict[str, Any]:
         "stderr": round(experiment.models["minilm"].stderr, 3),
         "features": "synthetic",
     }
-
-
-def _plant(workspace: Workspace) -> None:
-    rng = np.random.default_rng(0)
-    causes = rng.standard_normal((MEMES, 64))
-    x = (causes @ rng.standard_normal((64, WIDTH)) + 4 * rng.standard_normal((MEMES, WIDTH))).astype(np.float32)
-    y, ids = (causes[:, 0] + rng.standard_normal(MEMES) > 0).astype(int), list(map(str, range(MEMES)))
-    workspace.initialize()
-    add_memes(workspace, table_of([{"meme_id": each, "template": str(int(each) % TEMPLATES)} for each in ids]))
-    write_labels(workspace, "planted", pa.table([ids, y, [None] * MEMES], schema=LABELS))
-    group = create_embedding(workspace, replace(Embedding.plan(EncoderSpec.parse("minilm")), width=WIDTH))
-    fill(workspace, group, ids, make=lambda some: x[list(map(int, some))])
 
 
 def _plain_fit(vectors: np.ndarray, classes: np.ndarray, folds: np.ndarray, fold: int) -> float:

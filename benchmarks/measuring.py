@@ -79,10 +79,10 @@ def points(shares: Any) -> Any:
 
 def peak_megabytes(cluster: Cluster) -> dict[str, int]:
     """Of this process and of the largest worker, since each started."""
-    return {"client": _own_peak(), "worker": max(cluster.client.run(_own_peak).values())}
+    return {"client": own_peak_megabytes(), "worker": max(cluster.client.run(own_peak_megabytes).values())}
 
 
-def _own_peak() -> int:
+def own_peak_megabytes() -> int:
     if sys.platform == "darwin":
         return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 10**6
     # Linux's getrusage starts a process at its parent's peak.

@@ -43,26 +43,26 @@ class Classes:
 
 def find_classes(cells: Counter[str], renaming: Mapping[str, str], *, are_classes: bool) -> Classes:
     """Settles the classes from how often each cell occurs. With `are_classes`, the user has said that they are."""
-    new_names = {_key(old): new.strip() for old, new in renaming.items()}
+    new_names = {spelling_key(old): new.strip() for old, new in renaming.items()}
     for old in renaming:
-        if _key(old) not in map(_key, cells):
+        if spelling_key(old) not in map(spelling_key, cells):
             raise InputError(f"--map names the class {quoted(old)}, which no row has. {suggest(old, cells)}")
-    renamed = {cell: new_names.get(_key(cell), cell) for cell in cells}
+    renamed = {cell: new_names.get(spelling_key(cell), cell) for cell in cells}
     counts = Counter[str]()
     for cell, name in renamed.items():
-        if not is_blank(name) or _key(name) == "none":  # beside other names, that one is a class
+        if not is_blank(name) or spelling_key(name) == "none":  # beside other names, that one is a class
             counts[name] += cells[cell]
 
-    values = _Values(counts, _parsed(parse_flag, counts), _parsed(_as_number, counts))
+    values = _Values(counts, parsed_values(parse_flag, counts), parsed_values(_as_number, counts))
     if values.are_yes_or_no() or (not renaming and values.are_yes_or_no_with_strays()):
-        flags = _parsed(parse_flag, renamed.values())
+        flags = parsed_values(parse_flag, renamed.values())
         number_of = {True: 1, False: 0, None: None}
         return Classes(
             list(YES_OR_NO), {cell: number_of[flags[name]] for cell, name in renamed.items() if name in flags}
         )
     if values.may_be_ratings(whole_numbers_are_classes=are_classes or bool(renaming)):
         raise RatingsError(values.distinct_numbers)
-    spellings = {_key(name): _tidy(name) for name, _ in reversed(counts.most_common())}  # the commonest wins
+    spellings = {spelling_key(name): _tidy(name) for name, _ in reversed(counts.most_common())}  # the commonest wins
     if len(spellings) > MAX_CLASSES or len(spellings) == counts.total() > _FEW_ROWS:
         raise InputError(
             f"The labels have {len(spellings):,} different values, such as {some_of(list(counts), 3)}, so they can "
@@ -70,7 +70,9 @@ def find_classes(cells: Counter[str], renaming: Mapping[str, str], *, are_classe
         )
     _require_distinct(sorted(spellings.values(), key=len))
     places = {key: place for place, key in enumerate(sorted(spellings, key=_order))}
-    return Classes([spellings[key] for key in places], {cell: places.get(_key(name)) for cell, name in renamed.items()})
+    return Classes(
+        [spellings[key] for key in places], {cell: places.get(spelling_key(name)) for cell, name in renamed.items()}
+    )
 
 
 def is_negated(name: str) -> bool:
@@ -132,7 +134,7 @@ class _Values:
         return sum(self.counts[text] for text in texts)
 
 
-def _parsed(parse: Callable[[str, str], Any], texts: Iterable[str]) -> dict[str, Any]:
+def parsed_values(parse: Callable[[str, str], Any], texts: Iterable[str]) -> dict[str, Any]:
     """Returns the value of each text that parses."""
     values = {}
     for text in texts:
@@ -152,7 +154,8 @@ def _tidy(name: str) -> str:
     return re.sub(r"^(-?\d+)[.,]0$", r"\1", " ".join(unicodedata.normalize("NFKC", name).split()))
 
 
-def _key(name: str) -> str:
+def spelling_key(name: str) -> str:
+    """Returns what is the same for one name in any case, spacing or Unicode form."""
     return _tidy(name).casefold()
 
 

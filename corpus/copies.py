@@ -68,7 +68,7 @@ def match_keys(keys: Keys, others: Keys) -> NDArray[np.bool_]:
 
 def read_copy_keys(corpus: Corpus, memes: pa.Table) -> tuple[Keys, Keys]:
     """Returns the `copy_keys` of memes that have a `meme_id` and a `group`, and a key for each one's finished image."""
-    groups = _encoded_groups(memes)
+    groups = encoded_groups(memes)
     group_keys = hashes_of(groups.dictionary)[np.asarray(groups.indices)]
     keys = np.zeros((len(memes), len(KEY_NAMES)), np.uint64)
     finished = np.zeros(len(memes), np.uint64)
@@ -118,7 +118,7 @@ def fold_groups(memes: pa.Table) -> pa.DictionaryArray:
     templates that have other memes too, those on all but the first get null: to join the templates instead would
     let a few stock captions chain a whole corpus into one fold.
     """
-    groups = _encoded_groups(memes)
+    groups = encoded_groups(memes)
     group = np.array(groups.indices, np.int64)
     copy = memes["copy"].to_numpy()
     finished = memes["finished_image"].to_numpy()
@@ -135,7 +135,7 @@ def fold_groups(memes: pa.Table) -> pa.DictionaryArray:
 def with_copies_grouped(memes: pa.Table) -> pa.Table:
     """Gives the memes their `fold_groups`, and leaves none out. It suits memes that are all on one side of a test."""
     groups = fold_groups(memes)
-    numbers = pc.coalesce(groups.indices, _encoded_groups(memes).indices)
+    numbers = pc.coalesce(groups.indices, encoded_groups(memes).indices)
     return with_columns(memes, {"group": pa.DictionaryArray.from_arrays(numbers, groups.dictionary)})
 
 
@@ -152,7 +152,8 @@ def _has_other_memes(group: NDArray[np.int64], copy: NDArray[np.int32]) -> NDArr
     return np.asarray(by_group.transform("min") != by_group.transform("max"))
 
 
-def _encoded_groups(memes: pa.Table) -> pa.DictionaryArray:
+def encoded_groups(memes: pa.Table) -> pa.DictionaryArray:
+    """Returns the memes' `group`, numbered in the order of the names."""
     groups = memes["group"].combine_chunks()
     if pa.types.is_dictionary(groups.type):
         return groups

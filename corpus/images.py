@@ -37,6 +37,12 @@ def decode(data: bytes) -> Image.Image:
         raise RowError(f"the image is damaged ({error})") from None
 
 
+def file_ending(data: bytes) -> str:
+    """Returns the usual ending for the file of an image that was stored."""
+    with Image.open(io.BytesIO(data), formats=_FORMATS) as image:
+        return "jpg" if image.format in ("JPEG", "MPO") else str(image.format).lower()
+
+
 def is_web_page(data: bytes) -> bool:
     return data[:1024].lstrip().startswith(b"<")
 

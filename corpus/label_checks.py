@@ -25,6 +25,7 @@ _TYPO = 0.9
 """How alike two captions must be for one to be the other, retyped."""
 _SURE_START = 15
 """So many letters tell a caption that a tool has cut short."""
+_LONGEST_SEPARATOR = 12
 _IMAGE_NAMES = (FILE, "template", "template_url", "rendered_url")
 _IMAGE_HASHES = ("template_id", "rendered_id")
 
@@ -129,6 +130,8 @@ def _of_captions(corpus: Corpus, rows: Sequence[LabelRow]) -> dict[int, Contradi
         known = whole[place].as_py()
         if known in cells[place]:  # the caption was imported from another of the row's columns
             continue
+        if _has_separators(said[place].as_py(), own["boxes"][place]):
+            continue
         if is_anothers[place].as_py() or not (was_changed[place].as_py() or _is_retyped(said[place].as_py(), known)):
             found[place] = Contradiction("caption", str(rows[place].caption), " ".join(own["boxes"][place].as_py()))
     return found
@@ -141,6 +144,18 @@ def _plain_cells(rows: Sequence[LabelRow], places: Sequence[int]) -> dict[int, s
     for place, text in zip(owners, plain_captions(texts).to_pylist(), strict=True):
         cells[place].add(text)
     return cells
+
+
+def _has_separators(said: str, boxes: pa.ListScalar) -> bool:
+    """Tells whether a caption is these boxes with something short between them, which `import` may have cut at."""
+    pattern = ""
+    gap = 0
+    for box in plain_captions(boxes.values).to_pylist():
+        if box:  # empty boxes widen one gap, since a gap for each would take exponential time to rule out
+            pattern += f".{{0,{gap}}}{re.escape(box)}"
+            gap = 0
+        gap += _LONGEST_SEPARATOR
+    return bool(re.fullmatch(pattern + "(<[^>]*>)?", said))
 
 
 def _is_retyped(one: str, other: str) -> bool:

@@ -12,6 +12,7 @@ from ..storage.tables import Dialect, Row, Table, normalize_header, open_table
 from ..storage.tables.nested import parse_nested
 from ..storage.tables.numbers import DecimalMark, parse_number
 from ..storage.tables.values import is_blank
+from .classes import spelling_key
 from .label_sources import label_source
 from .meme_fields import MEME_FIELDS
 from .rejects import Reject
@@ -21,7 +22,8 @@ from .splits import role_of, splits_of_files
 
 _USUAL = {"label": ("label", "class", "target", "is_funny"), "score": ("score", "bws_score", "rating")}
 _LIKELY = {"label": r"labels?$|class$|^target$|^is(funny|humor)", "score": r"score$|rating$"}
-_FIELDS = {**MEME_FIELDS, **_USUAL, "split": ("split",), "weight": ()}
+_OF_LABELS = ("weight", "annotator", "answers", "by")
+_FIELDS = {**MEME_FIELDS, **_USUAL, "split": ("split",), **dict.fromkeys(_OF_LABELS, ())}
 _MOST_CLASSES_SUGGESTED = 20
 _WITHOUT_SPLITS = "To do without splits"
 _ROLE_ADVICE = "A split's name must have one of the words train, val, dev and test."
@@ -51,6 +53,9 @@ class LabelRow:
     weight: float | None
     template: str | None = None
     caption: str | None = None
+    annotator: str | None = None
+    part: str | None = None
+    """Its value in the column of `--by`."""
 
     def rejected(self, reason: str) -> Reject:
         return Reject.of(self.file, self.row, reason)
@@ -65,6 +70,8 @@ class LabelRows:
     by_score: bool
     """Whether that column holds scores."""
     notes: list[str]
+    are_answers: bool = False
+    """Whether a row is one person's answer."""
 
 
 def likely_columns(headers: Sequence[str]) -> dict[str, str]:
@@ -82,13 +89,16 @@ def read_label_files(
 ) -> LabelRows:
     """Reads one table, or one for each split. A test split's may have no labels at all."""
 
+    if chosen.get("answers"):
+        chosen = {**chosen, "label": chosen["answers"]}
+
     def has_labels(file: File) -> bool:
         return bool(_value_columns(opened(file, is_test=False), chosen))
 
     def opened(source: File | Table, *, is_test: bool) -> Table:
         if isinstance(source, Table):
             return source
-        return open_table(source, _FIELDS, chosen, may_lack=[*_USUAL, "weight"] if is_test else (), dialect=dialect)
+        return open_table(source, _FIELDS, chosen, may_lack=[*_USUAL, *_OF_LABELS] if is_test else (), dialect=dialect)
 
     sources: dict[str, File | Table] = {}
     for url in urls:
@@ -105,6 +115,7 @@ def read_label_files(
 
     rows = []
     rejects = []
+    parts: dict[str, str] = {}  # the first spelling of each
     for table in tables:
         reader = RowReader(table, chosen)
         if not reader.names_memes:
@@ -114,7 +125,7 @@ def read_label_files(
             )
         if not (splits or "split" in table.columns or "split" in chosen):
             _require_no_hidden_splits(table, ignored=[*table.columns.values(), *columns[table.file].values()])
-        headers = {**columns[table.file], "split": table.columns.get("split", "")}
+        headers = columns[table.file] | {field: table.columns.get(field, "") for field in ("split", "annotator", "by")}
         mark = table.decimal_mark(map(table.sampled, [headers.get("score"), table.columns.get("weight")]))
         for row in table.rows:
             cells = {field: row.cells.get(header, "") for field, header in headers.items()}
@@ -122,6 +133,8 @@ def read_label_files(
                 meme_id, spare_id, image = reader.identify(row)
                 score = parse_number(cells.get("score", ""), "the score", mark)
                 labels = None if by_score else _values(cells.get("label", ""))
+                if headers["annotator"] and not cells["annotator"]:
+                    raise RowError("it names no annotator")
             except RowError as error:
                 rejects.append(Reject.of(table.file, row, str(error)))
             else:
@@ -141,6 +154,8 @@ def read_label_files(
                     weight=weight,
                     template=template,
                     caption=caption,
+                    annotator=spelling_key(cells["annotator"]) or None,
+                    part=parts.setdefault(spelling_key(cells["by"]), cells["by"]) or None,
                 )
                 rows.append(label_row)
     if not (rows or rejects):
@@ -149,7 +164,8 @@ def read_label_files(
         raise InputError(f"No row has a weight above 0 in {chosen['weight']!r}, so none would teach. Check --column.")
     notes = [note for table in tables for note in table.sheet.notes]
     _require_known_splits(rows, are_named_by_files=bool(splits))
-    return LabelRows(_without_placeholders(rows), rejects, first["score" if by_score else "label"], by_score, notes)
+    header = first["score" if by_score else "label"]
+    return LabelRows(_without_placeholders(rows), rejects, header, by_score, notes, bool(chosen.get("annotator")))
 
 
 def _require_no_hidden_splits(table: Table, ignored: Collection[str]) -> None:

@@ -1,5 +1,6 @@
 """Finds the meme that each row of labels is about: by its id, or else by its image's file."""
 
+import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -7,7 +8,7 @@ from dataclasses import dataclass, replace
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..storage.errors import InputError, quoted
+from ..storage.errors import InputError, quoted, suggest
 from .label_checks import Contradiction, contradictions
 from .label_columns import find_other_columns, with_other_columns
 from .label_files import ChoiceError, LabelRow
@@ -32,6 +33,9 @@ class Matched:
 
 def match_memes(corpus: Corpus, rows: Sequence[LabelRow], id_prefix: str, chosen: Mapping[str, str]) -> Matched:
     """A row gets a meme only if nothing in it contradicts that meme. If most do, the ids are not the memes'."""
+    if "{" in id_prefix:
+        rows = [_with_own_prefix(row, id_prefix) for row in rows]
+        id_prefix = ""
     memes = corpus.read([FILE, "rendered_id"])
     _require_no_meme_as_header(memes, rows, id_prefix, chosen.get("meme_id"))
     files = MemeFiles(memes.filter(pc.starts_with(memes["meme_id"], id_prefix)))
@@ -46,6 +50,21 @@ def match_memes(corpus: Corpus, rows: Sequence[LabelRow], id_prefix: str, chosen
         rows=[row for place, row in enumerate(matched.rows) if place not in wrong],
         rejects=[*matched.rejects, *(matched.rows[place].rejected(str(why)) for place, why in wrong.items())],
     )
+
+
+def _with_own_prefix(row: LabelRow, pattern: str) -> LabelRow:
+    """Fills in each `{HEADER}` of the prefix from the row, as for a table that has one id for a meme's translations."""
+
+    def cell(found: re.Match[str]) -> str:
+        if found[1] not in row.row.cells:
+            raise InputError(
+                f"{row.file}, line {row.row.line}: --id-prefix needs {found[1]!r}, which the row lacks. "
+                f"{suggest(found[1], row.row.cells)}"
+            )
+        return row.row.cells[found[1]]
+
+    prefix = re.sub(r"\{([^{}]+)}", cell, pattern)
+    return replace(row, meme_id=prefix + row.meme_id, spare_id=row.spare_id and prefix + row.spare_id)
 
 
 def _require_no_meme_as_header(memes: pa.Table, rows: Sequence[LabelRow], id_prefix: str, header: str | None) -> None:

@@ -8,9 +8,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..storage.errors import InputError, some_of
+from .label_answers import Tally
 from .label_scales import scale_advice
 from .labelling import Labelled, Labelling
-from .labels import LABELS, YES_OR_NO
+from .labels import ANSWERS, LABELS, SHARE, YES_OR_NO
 from .splits import in_splits, split_names
 
 _OPTIONAL = {"split": pa.string(), "weight": pa.float64()}
@@ -40,10 +41,11 @@ def label_tables(name: str, labelling: Labelling) -> LabelTables:
     return _one_table(name, labelling)
 
 
-def labels_table(memes: Mapping[str, Labelled], whether: int | None = None) -> pa.Table:
-    """Returns a row for each meme that has a label, a score or a split.
+def labels_table(memes: Mapping[str, Labelled], whether: int | None = None, classes: int = 0) -> pa.Table:
+    """Returns a row for each meme that has a label, a score, a split or people's answers.
 
-    The label is the meme's first class or, given the number of a class, `whether` the meme has it.
+    The label is the meme's first class or, given the number of a class, `whether` the meme has it. Where people chose
+    among so many `classes`, each class gets a column with its share.
     """
     rows = []
     for meme_id, each in memes.items():
@@ -52,8 +54,21 @@ def labels_table(memes: Mapping[str, Labelled], whether: int | None = None) -> p
             {"meme_id": meme_id, "label": label, "score": each.score, "split": each.split, "weight": each.weight}
         )
     table = pa.Table.from_pylist(rows, _SCHEMA)
-    table = table.filter(pc.field("label").is_valid() | pc.field("score").is_valid() | pc.field("split").is_valid())
+    says_something = pc.field("label").is_valid() | pc.field("score").is_valid() | pc.field("split").is_valid()
+    tallies = [each.tally for each in memes.values()]
+    if any(tallies):
+        table = _with_answers(table, tallies, classes)
+        says_something |= pc.field(ANSWERS).is_valid()
+    table = table.filter(says_something)
     return table.drop_columns([name for name in _OPTIONAL if table[name].null_count == len(table)])
+
+
+def _with_answers(labels: pa.Table, tallies: Sequence[Tally | None], classes: int) -> pa.Table:
+    labels = labels.append_column(ANSWERS, pa.array([each and len(each.answers) for each in tallies], pa.int32()))
+    for number in range(classes):
+        shares = pa.array([each and each.share(number) for each in tallies], pa.float64())
+        labels = labels.append_column(f"{SHARE}{number}", shares)
+    return labels
 
 
 def _label(classes: frozenset[int] | None, whether: int | None) -> int | None:
@@ -66,7 +81,7 @@ def _label(classes: frozenset[int] | None, whether: int | None) -> int | None:
 
 def _one_table(name: str, labelling: Labelling) -> LabelTables:
     classes = labelling.rule.names
-    labels = labels_table(labelling.memes)
+    labels = labels_table(labelling.memes, classes=0 if labelling.rule.is_of_scores else len(classes))
     advice = scale_advice(labels["score"]) if labelling.rule.is_of_scores else "Check the column and --map."
     of_one_class = _splits_of_one_class(labels)
     if of_one_class:
@@ -88,7 +103,7 @@ def _one_table(name: str, labelling: Labelling) -> LabelTables:
 
 
 def _table_for_each_class(name: str, labelling: Labelling) -> LabelTables:
-    names = _names_by_class(name, labelling.rule.names)
+    names = names_under(name, labelling.rule.names)
     tables = {each: labels_table(labelling.memes, whether=number) for number, each in enumerate(names)}
     notes = [f"A meme has several classes, so each class has yes-or-no labels of its own: {some_of(names, 30)}."]
     too_rare = [each for each, labels in tables.items() if _splits_of_one_class(labels)]
@@ -107,14 +122,12 @@ def _splits_of_one_class(labels: pa.Table) -> dict[str, int]:
     return found
 
 
-def _names_by_class(name: str, classes: Sequence[str]) -> list[str]:
-    """Returns a name for the yes-or-no labels of each class, such as `techniques.loaded-language`."""
+def names_under(name: str, values: Sequence[str]) -> list[str]:
+    """Returns a name for the labels of each class or each value of `--by`, such as `techniques.loaded-language`."""
     names = []
-    for number, each in enumerate(classes):
+    for number, each in enumerate(values):
         words = "-".join(re.findall("[a-z0-9]+", each.lower()))[:_LONGEST_CLASS_IN_NAME]
         names.append(f"{name}.{words or number}")
     if len(set(names)) < len(names):
-        raise InputError(
-            f"Some of the classes {some_of(classes)} differ only in marks. Rename or merge them with --map."
-        )
+        raise InputError(f"Some of {some_of(values)} differ only in marks. Rename them, in the file or with --map.")
     return names

@@ -8,18 +8,15 @@ from functools import partial
 
 from ..storage.errors import InputError, RowError, quoted, some_of
 from .classes import Classes, RatingsError, find_classes
+from .label_answers import SHARE_OF_SLIPS, Tally, by_meme, mean_ratings, require_one_answer_each
 from .label_files import ChoiceError, LabelRow, LabelRows
 from .label_matching import Matched
 from .label_scales import Scale, Tails
 from .labels import YES_OR_NO
 from .rejects import Reject
 
-_SHARE_OF_SLIPS = 0.01
-"""Up to this share of the memes may be repeated or disputed by mistake."""
-_SEPARATOR = re.compile(r"\s*[,;|]\s*(?!\d$)")
-"""Between the values of a list that is written as text. `1,1` may be a number."""
 _MOST = 0.75
-_ONE_LABEL_EACH = "Give each meme one label, such as its majority's."
+_PEOPLE = re.compile(r"annotat|rater|worker|coder|user|participant|judge|person|labell?er", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -41,7 +38,6 @@ class ClassRule:
     def of_classes(cls, file: LabelRows, renaming: Mapping[str, str], *, are_classes: bool) -> "ClassRule":
         """Finds the classes in the label column. With `are_classes`, numbers are never taken for ratings."""
         cells = [row.labels for row in file.rows if row.labels]
-        _require_no_votes(file.header, cells)
         counts = Counter(value for cell in cells for value in cell)
         try:
             classes = find_classes(counts, renaming, are_classes=are_classes)
@@ -62,6 +58,8 @@ class Labelled:
     score: float | None
     split: str | None
     weight: float | None
+    tally: Tally | None = None
+    """The answers, if several people gave some."""
 
 
 @dataclass(frozen=True)
@@ -93,11 +91,15 @@ class Labelling:
         """The number of memes that have a score and no class."""
         return sum(not each.classes and each.score is not None for each in self.memes.values())
 
+    @property
+    def tallies(self) -> list[Tally]:
+        return [each.tally for each in self.memes.values() if each.tally]
+
 
 def label_memes(file: LabelRows, matched: Matched, rule: ClassRule, only: Collection[str] | None = None) -> Labelling:
     """Applies the rule to the matched rows. With `only`, it keeps just the memes with these ids."""
     _require_one_split_each(matched.rows)
-    memes, rejects = _by_meme(matched.rows, rule)
+    memes, rejects = (_by_majority if file.are_answers else _by_meme)(matched.rows, rule)
     kept = {meme_id: each for meme_id, each in memes.items() if only is None or meme_id in only}
     return Labelling(
         rule=rule,
@@ -106,19 +108,6 @@ def label_memes(file: LabelRows, matched: Matched, rule: ClassRule, only: Collec
         rejects=sorted([*file.rejects, *matched.rejects, *rejects], key=lambda each: (each.file, each.line or 0)),
         outside_set=len(memes) - len(kept),
     )
-
-
-def _require_no_votes(header: str, cells: Sequence[Sequence[str]]) -> None:
-    """A list of a meme's classes names none twice. A list of people's votes does, and one vote is no label."""
-    lists = (_SEPARATOR.split(cell[0]) if len(cell) == 1 else cell for cell in cells)
-    repeating = [each for each in lists if len(set(each)) < len(each)]
-    if len(repeating) > _SHARE_OF_SLIPS * len(cells):
-        cause = (
-            f"{header!r} holds lists that repeat a value, such as [{some_of(repeating[0])}], so they may be several "
-            f"people's votes. {_ONE_LABEL_EACH}"
-        )
-        first = {"If the first of each list is the label": {"columns": {"label": f"{header}.0"}}}
-        raise ChoiceError(cause, first if any(len(cell) > 1 for cell in cells) else {})
 
 
 def _require_one_naming(rows: Sequence[LabelRow], classes: Classes) -> None:
@@ -181,17 +170,52 @@ def _by_meme(rows: Sequence[LabelRow], rule: ClassRule) -> tuple[dict[str, Label
     return memes, rejects
 
 
+def _by_majority(rows: Sequence[LabelRow], rule: ClassRule) -> tuple[dict[str, Labelled], list[Reject]]:
+    """Returns each meme's commonest class, or the class of its mean rating."""
+    require_one_answer_each(rows)
+    memes = {}
+    rejects = []
+    for meme_id, own in by_meme(rows).items():
+        answers: list[float] = []
+        for row in own:
+            try:
+                answers += _answers_in(row, rule)
+            except RowError as error:
+                rejects.append(row.rejected(str(error)))
+        tally = Tally(tuple(answers)) if answers else None
+        [mean] = mean_ratings(own)
+        if rule.is_of_scores:
+            classes = rule.classify(mean)
+        else:
+            classes = None if tally is None or tally.majority is None else frozenset([tally.majority])
+        split = next((row.split for row in own if row.split), None)
+        memes[meme_id] = Labelled(classes, mean.score, split, mean.weight, tally)
+    return memes, rejects
+
+
+def _answers_in(row: LabelRow, rule: ClassRule) -> list[float]:
+    """Returns the row's one answer, or none if it is blank."""
+    if rule.is_of_scores:
+        return [] if row.score is None else [row.score]
+    classes = rule.classify(row) or ()
+    if len(classes) > 1:
+        raise RowError("one person gives several classes; --column label=HEADER.0 takes the first")
+    return list(classes)
+
+
 def _require_no_annotations(repeated: Sequence[Sequence[tuple[LabelRow, Labelled]]], memes: int) -> None:
     """To reject the rows that disagree would keep only the memes that everyone agreed on, which are the easy ones."""
     disputed = [found for found in repeated if len({labelled for _, labelled in found}) > 1]
     are_most_repeated = len(repeated) > max(1, _MOST * memes)
-    if len(disputed) > max(1, _SHARE_OF_SLIPS * memes) or (disputed and are_most_repeated):
+    if len(disputed) > max(1, SHARE_OF_SLIPS * memes) or (disputed and are_most_repeated):
         rows = [row for row, _ in disputed[0]]
         lines = ", ".join(str(row.row.line) for row in rows[:5])
-        raise InputError(
+        headers = [header for header in rows[0].row.cells if _PEOPLE.search(header)]
+        raise ChoiceError(
             f"{len(repeated):,} memes have several rows, and those of {len(disputed):,} disagree, such as "
-            f"{quoted(rows[0].meme_id)} ({rows[0].file}, lines {lines}). So these may be several people's answers. "
-            f"{_ONE_LABEL_EACH}"
+            f"{quoted(rows[0].meme_id)} ({rows[0].file}, lines {lines}). If these are several people's answers, "
+            "say who gave each with --column annotator=HEADER.",
+            {f"If {header!r} says that": {"columns": {"annotator": header}} for header in headers},
         )
 
 

@@ -17,6 +17,10 @@ from .template_links import grouped_memes
 
 LABELS = pa.schema({"meme_id": pa.string(), "label": pa.int16(), "score": pa.float64()})
 YES_OR_NO = ("0", "1")
+ANSWERS = "answers"
+"""The column with the number of people who answered, in labels that several gave."""
+SHARE = "share_"
+"""Starts the name of the column with a class's share of those answers. The class's number follows."""
 
 
 class LabelTables(Kind):
@@ -42,7 +46,7 @@ def write_labels(
 ) -> None:
     """Stores the labels, and a set of the same name with the memes that have a class.
 
-    A `label` is a place in `classes`. The table may also have a `weight` and a `split`, and rows with only that.
+    A `label` is a place in `classes`. The table may also have a `weight`, a `split`, `ANSWERS` and shares.
     """
     write_set(workspace, name, labels.filter(pc.is_valid(labels["label"]))["meme_id"])
     workspace.write(LABEL_TABLES.key(name), parquet_bytes(labels, {"simulated": simulated, "classes": classes}))
@@ -58,6 +62,10 @@ def delete_labels(workspace: Workspace, name: str) -> None:
 def class_names(workspace: Workspace, name: str) -> list[str]:
     """Returns the name of each class, in the order of their numbers."""
     return list((read_note(workspace, LABEL_TABLES.key(name)) or {}).get("classes", YES_OR_NO))
+
+
+def share_columns(names: Sequence[str]) -> list[str]:
+    return [name for name in names if name.startswith(SHARE)]
 
 
 def are_simulated(workspace: Workspace, name: str) -> bool:

@@ -21,7 +21,7 @@ SET_MAKERS = ("filters", "labels", "identifications")
 class Sets(Kind):
     name = "set"
     patterns = ("sets/{name}.parquet",)
-    remedy = "run the filter, set, labels, suggest or identify command that made it"
+    remedy = "run the filter, set, labels, suggest, diagnose or identify command that made it"
     is_dispensable = True
     removed_with = ("set", "labels")
 
@@ -43,7 +43,7 @@ SETS = Sets()
 
 
 def require_free_name(workspace: Workspace, name: str, own: str) -> None:
-    """Refuses a name that another kind of set has taken. `own` is one of `SET_MAKERS`, `set` or `suggest`."""
+    """Refuses a name that another kind of set has taken. `own` is one of `SET_MAKERS`, or the command's name."""
     for rivals in SET_MAKERS:
         if rivals != own and workspace.exists(f"{rivals}/{name}.parquet"):
             raise InputError(f"The set {name!r} belongs to the {rivals} of that name. Choose another name.")

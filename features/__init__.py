@@ -7,6 +7,7 @@ from ..storage.errors import MemetricsError, MissingVectorsError
 
 if TYPE_CHECKING:
     from ..analysis.learning.folds import TemplateFolds
+    from ..analysis.learning.heads.classifier import HeadClassifier
     from .encoders.custom import CustomEncoder
     from .reader import Features, open_features
     from .selection import Selection
@@ -14,13 +15,18 @@ if TYPE_CHECKING:
 __all__ = [
     "CustomEncoder",
     "Features",
+    "HeadClassifier",
     "MemetricsError",
     "MissingVectorsError",
     "Selection",
     "TemplateFolds",
     "open_features",
 ]
-_MODULES = {"CustomEncoder": ".encoders.custom", "TemplateFolds": "..analysis.learning.folds"}
+_MODULES = {
+    "CustomEncoder": ".encoders.custom",
+    "HeadClassifier": "..analysis.learning.heads.classifier",
+    "TemplateFolds": "..analysis.learning.folds",
+}
 
 
 def __getattr__(name: str) -> Any:

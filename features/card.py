@@ -7,7 +7,7 @@ from importlib.metadata import version
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..corpus.labels import are_simulated, class_names
+from ..corpus.labels import ANSWERS, are_simulated, class_names
 from ..corpus.schema import GENERATED, INFERRED, count_generated, is_inferred
 from ..corpus.splits import split_names
 from ..storage.workspace import Workspace
@@ -17,12 +17,15 @@ COLUMNS = {
     "meme_id": "The meme's id",
     "template": "The template's name",
     "template_id": "The SHA-256 of the blank image",
+    "template_image": "The path of the blank image",
+    "rendered_image": "The path of the finished image",
     "caption": "The boxes, joined by spaces",
     "boxes": "The captions, in order",
     "finished": "Whether the meme is known only as a finished image",
     "label": "The class's number, where there is one",
     "class_name": "The class's name, where there is one",
     "score": "The real-valued score, where there is one",
+    ANSWERS: "How many people gave a label, of which `label` is the commonest",
     "anchors": "The words that annotators found funny, each with its count",
     "split": "The split that came with the labels",
     "fold": "The fold, from 0. A meme has none if that would part it from a copy",
@@ -34,6 +37,7 @@ _FOR_HUGGING_FACE = "---\nconfigs:\n- config_name: default\n  data_files: memes.
 _OF_INFERRED = "The fields that memetrics inferred from the image. `boxes` marks captions that were read by OCR"
 _OF_GENERATED = "The language model that wrote the caption. It is empty where a person did"
 _OF_SOURCE = "The source's own column, as text, unchecked"
+_OF_IMAGES = "The images are as they were collected, with any metadata. Their rights stay with their owners."
 _OF_PREDICTIONS = "Predictions are guesses, not labels. A model may have been trained on these memes, and so look good."
 
 
@@ -72,6 +76,7 @@ def card_text(
         _fold_advice(memes) if "fold" in published else "",
         _OF_PREDICTIONS if predicted.keys() & published else "",
         "Captions may be offensive.",
+        _OF_IMAGES if {"template_image", "rendered_image"} & {*published} else "",
         "## For the publisher to fill in",
         "- Where and when the memes were collected:\n- Who labelled them, on what instructions and for what pay:\n"
         + ("- What the source's own columns hold, and whether they name people:\n" if further else "")

@@ -15,7 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..corpus.kind import Input, Scope
-from ..corpus.labels import LABEL_TABLES, read_labels
+from ..corpus.labels import ANSWERS, LABEL_TABLES, read_labels, share_columns
 from ..corpus.memes import Corpus, without
 from ..corpus.schema import FINISHED, GENERATED, as_shown, is_finished
 from ..corpus.sets import SETS, read_set
@@ -33,7 +33,7 @@ CONTENT = "_content"
 """The column of stored predictions with a hash of each meme as it was."""
 
 _CONTENT_COLUMNS = ("boxes", "template_id", "rendered_id", FINISHED, GENERATED)
-_LABEL_COLUMNS = ("meme_id", "label", "score", "split", "weight")
+_LABEL_COLUMNS = ("meme_id", "label", "score", "split", "weight", ANSWERS)
 _HASHED_AT_ONCE = 2**16
 
 
@@ -251,7 +251,9 @@ def _scope_of(needed: Input) -> Scope:
 def _labels(present: Present, needed: Input) -> str:
     scope = _scope_of(needed)
     rows = present.listed(scope)
-    rows = rows.select([name for name in _LABEL_COLUMNS if name in rows.column_names])
+    rows = rows.select(
+        [name for name in _LABEL_COLUMNS if name in rows.column_names] + share_columns(rows.column_names)
+    )
     return digest(_digest_of(_row_hashes(rows)), read_note(present.workspace, scope.table))
 
 

@@ -1,7 +1,8 @@
-"""Labelled memes as a data set for others. It holds no image, and none of a study's annotators or answers."""
+"""Labelled memes as a data set for others. It holds none of a study's annotators or answers."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -12,7 +13,8 @@ from ..corpus.copies import fold_groups, with_copies
 from ..corpus.memes import Corpus
 from ..corpus.schema import GENERATED, INFERRED, captions
 from ..corpus.splits import split_names
-from ..storage.errors import InputError, suggest
+from ..corpus.stored_images import image_key
+from ..storage.errors import InputError, LostError, naming_extras, suggest
 from ..storage.parquet import parquet_bytes, read_parquet
 from ..storage.workspace import Workspace
 from .cache import Cache
@@ -23,6 +25,7 @@ from .predictions import PREDICTIONS, read_model_predictions
 
 _DATA = "memes.parquet"
 _CARD = "README.md"
+_IMAGES = {"template_image": "template_id", "rendered_image": "rendered_id"}
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,7 @@ class ColumnChoice:
     added: Sequence[str]
     """Of the sources' further columns."""
     left_out: Sequence[str]
+    images: bool = False
 
 
 def publish_dataset(
@@ -39,8 +43,10 @@ def publish_dataset(
     if not split_names(memes) and "fold" not in choice.left_out:
         memes = memes.append_column("fold", _folds_of(Corpus(workspace), memes, folds))
     predicted, meanings = _predictions(workspace, memes["meme_id"])
-    own, further = stored_columns(workspace, memes, [*predicted, "fold"])
+    own, further = stored_columns(workspace, memes, [*predicted, "fold", *_IMAGES])
     known = dict(zip(memes.column_names, memes.columns, strict=True)) | own
+    files = _image_files(workspace, known) if choice.images else {}
+    known |= _image_columns(known, files)
     empty = []
     if not count_templates(memes):
         empty += ["template", "template_id"]
@@ -55,8 +61,44 @@ def publish_dataset(
     theirs = [name for name in added if name not in (*choice.left_out, INFERRED, GENERATED)]
     card = card_text(workspace, labels, pa.table(known | added | marks), table.column_names, theirs, meanings)
     _require_no_other(table, target)
+    _copy_images(workspace, files, table, target)
     target.write(_DATA, parquet_bytes(table))
     target.create(_CARD, card.encode())  # one that is there may have been filled in
+
+
+def _image_files(workspace: Workspace, memes: Columns) -> dict[str, str]:
+    """Returns the path that each of the memes' images gets, by its id."""
+    ids = sorted({each for name in _IMAGES.values() if name in memes for each in memes[name].drop_null().to_pylist()})
+    if not ids:
+        raise InputError("These memes have no images. Publish them without `images`.")
+    paths = workspace.concurrently(partial(_path_of, workspace), ids)
+    return dict(zip(ids, paths, strict=True))
+
+
+@naming_extras()
+def _path_of(workspace: Workspace, image_id: str) -> str:
+    from ..corpus.images import file_ending  # which needs Pillow
+
+    return f"images/{image_id}.{file_ending(_read_image(workspace, image_id))}"
+
+
+def _read_image(workspace: Workspace, image_id: str) -> bytes:
+    try:
+        return workspace.read(image_key(image_id))
+    except FileNotFoundError:
+        raise LostError.at(workspace.url_of(image_key(image_id))) from None
+
+
+def _image_columns(memes: Columns, files: Mapping[str, str]) -> Columns:
+    paths = {name: list(map(files.get, memes[ids].to_pylist())) for name, ids in _IMAGES.items() if ids in memes}
+    return {name: pa.chunked_array([own], pa.string()) for name, own in paths.items() if any(own)}
+
+
+def _copy_images(workspace: Workspace, files: Mapping[str, str], published: pa.Table, target: Workspace) -> None:
+    """Copies only those that a published column names."""
+    named = {path for name in _IMAGES if name in published.column_names for path in published[name].to_pylist()}
+    ids = [image_id for image_id, path in files.items() if path in named]
+    workspace.concurrently(lambda image_id: target.write(files[image_id], _read_image(workspace, image_id)), ids)
 
 
 def _folds_of(corpus: Corpus, memes: pa.Table, folds: int) -> pa.Array:

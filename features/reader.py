@@ -11,7 +11,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from ..analysis.humor.context import unit
 from ..corpus.labels import class_names, read_labels
 from ..corpus.memes import Corpus
 from ..corpus.sets import select_memes, within
@@ -20,6 +19,7 @@ from ..storage.errors import InputError, RowError, naming_extras, suggest
 from ..storage.workspace import Workspace
 from .cache import Cache, Sample, unknown_ids
 from .held_back import ids_copied_from_training, ids_of_test_split
+from .likeness import as_directions, nearest_memes, with_distances
 from .overview import overview_html, overview_text
 from .recipes import Recipe
 from .selection import Selection, arrays_of, describe
@@ -27,8 +27,6 @@ from .store.layout import ROOT, Vectors
 
 if TYPE_CHECKING:
     from PIL.Image import Image
-
-_SEARCHED_AT_ONCE = 100_000
 
 
 def open_features(
@@ -122,6 +120,7 @@ class Features:
         self,
         set: str | None = None,
         *,
+        where: str | None = None,
         ids: Iterable[str] | None = None,
         template: str | Iterable[str] | None = None,
         labels: str | None = None,
@@ -133,6 +132,7 @@ class Features:
 
         Args:
             set: The name of a set.
+            where: An SQL condition, as `memetrics set --where` takes.
             ids: The memes' ids. An unknown one raises.
             template: One or more templates, by name or hash.
             labels: The name of labels in which a meme must have a class.
@@ -142,12 +142,18 @@ class Features:
 
         >>> features.select(template=["t0", "t1"])
         Selection of 8 memes on 2 templates
+        >>> features.select(where="template = 't0' AND labels.humor.label = '1'")
+        Selection of 2 memes on 1 templates
         """
         if labels is None and (label is not None or split is not None or unclassified):
             raise InputError("`label`, `split` and `unclassified` need the labels' name: select(labels=NAME, ...).")
         workspace = self._cache.workspace
         memes = self._cache.memes if labels is None else self._labelled(labels, label, split, unclassified)
         memes = within(workspace, set, memes).sort_by("meme_id")
+        if where is not None:
+            from ..results.expressions.evaluation import matching_memes
+
+            memes = memes.filter(pc.is_in(memes["meme_id"], matching_memes(workspace, where, set).ids))
         if ids is not None:
             memes = memes.filter(pc.is_in(memes["meme_id"], self._cache.memes_of(_as_array(ids))["meme_id"]))
         if template is not None:
@@ -195,27 +201,16 @@ class Features:
         """
         if (meme is None) == (text is None):
             raise InputError("Give either meme=ID or text=TEXT.")
-        if count < 1:
-            raise InputError(f"`count` is 1 or more, not {count}.")
-        parsed = Recipe.parse(recipe, self._cache.embeddings)
-        if parsed.phrases_part is not None:
-            raise InputError("`phrases` lists a caption's phrases, and has no distances. Search by `words` instead.")
+        parsed = with_distances(recipe, self._cache)
         if meme is not None:
             query = parsed.parts(Sample(self._cache, _as_array([meme])))
         else:
             from .typed import TypedSample
 
             query = parsed.parts(TypedSample(self._cache, parsed.embeddings, [str(text)], None))
-        ids = within(self._cache.workspace, set, self._cache.memes).sort_by("group")["meme_id"].combine_chunks()
-        ids = ids.filter(parsed.covers(self._cache, ids) & np.asarray(pc.not_equal(ids, meme or "")))
-        cosines = np.empty(len(ids), np.float32)
-        for start in range(0, len(ids), _SEARCHED_AT_ONCE):
-            rows = slice(start, start + _SEARCHED_AT_ONCE)
-            parts = zip(parsed.parts(Sample(self._cache, ids[rows])), query, strict=True)
-            cosines[rows] = np.mean([unit(theirs) @ unit(ours[0]) for theirs, ours in parts], axis=0)
-        best = np.argsort(-cosines, kind="stable")[:count]
-        found = describe(self._cache.memes_of(ids.take(best)))
-        found = found[["template", "caption"]].assign(cosine=cosines[best])
+        nearest = nearest_memes(self._cache, parsed, as_directions(query), [meme or ""], count, set)
+        found = describe(self._cache.memes_of(_as_array(nearest["neighbour"])))
+        found = found[["template", "caption"]].assign(cosine=nearest["cosine"].to_numpy())
         authors = self._cache.authors
         return found.join(authors) if len(authors) else found
 

@@ -18,6 +18,7 @@ from ..storage.errors import InputError, naming_extras, some_of
 from ..storage.workspace import Workspace
 from .cache import Cache, Sample
 from .columns import count_templates, stored_columns
+from .likeness import near_duplicates, nearest_memes, read_directions, with_distances
 from .publication import ColumnChoice, publish_dataset
 from .recipes import Recipe
 from .store.layout import Vectors
@@ -153,6 +154,35 @@ class Selection:
         labels = [torch.tensor(self._memes["label"].fill_null(NO_CLASS).to_pylist())] if self._labels else []
         return torch.utils.data.TensorDataset(torch.from_numpy(self.to_numpy(recipe)), *labels)
 
+    def neighbours(self, recipe: str, count: int = 10, *, set: str | None = None) -> pd.DataFrame:
+        """Returns each meme's nearest in the workspace, the nearest first: a `meme_id`, `neighbour` and `cosine`.
+
+        Args:
+            recipe: Blocks joined by `+`. Over several parts, `cosine` is the mean, so each has the same say.
+            count: How many to give each meme. It is never its own neighbour.
+            set: The name of a set to search. Only memes that have the recipe's vectors are searched.
+
+        >>> features.select(template="t0").neighbours("minilm", count=3).shape
+        (12, 3)
+        """
+        parsed = with_distances(recipe, self._cache)
+        queries = read_directions(self._cache, parsed, self._memes["meme_id"].combine_chunks())
+        return nearest_memes(self._cache, parsed, queries, self.ids, count, set)
+
+    def near_duplicates(self, recipe: str, min_cosine: float = 0.95) -> pd.DataFrame:
+        """Returns the pairs among these memes that are alike, the likest first: a `first`, `second` and `cosine`.
+
+        Up to 20,000 memes it finds every pair. Beyond that it misses a few, and more as `min_cosine` falls.
+
+        Args:
+            recipe: Blocks joined by `+`. Over several parts, `cosine` is the mean.
+            min_cosine: How alike two memes must be.
+
+        >>> list(features.select().near_duplicates("minilm").columns)
+        ['first', 'second', 'cosine']
+        """
+        return near_duplicates(self._cache, with_distances(recipe, self._cache), self._memes, min_cosine)
+
     def publish(
         self,
         folder: str | Path,
@@ -160,6 +190,7 @@ class Selection:
         *,
         columns: str | Iterable[str] = (),
         without: str | Iterable[str] = (),
+        images: bool = False,
     ) -> None:
         """Writes `memes.parquet` and a data card, with the memes' captions, labels and predictions.
 
@@ -168,12 +199,13 @@ class Selection:
             folds: How many folds to make. No template or copy is in two. Memes that have splits get no folds.
             columns: The sources' further columns to add. None goes out unasked, since they may name people.
             without: Columns to leave out, by their published names.
+            images: Also copy the memes' images into `images/`, byte for byte. Check that you may share them.
 
         >>> features.select(labels="humor").publish("published", folds=3)
         """
         if not self._labels:
             raise InputError("A data set needs labels. Select them: features.select(labels=NAME).publish(...).")
-        choice = ColumnChoice(added=_listed(columns), left_out=_listed(without))
+        choice = ColumnChoice(added=_listed(columns), left_out=_listed(without), images=images)
         publish_dataset(self._cache.workspace, self._labels, self._memes, folds, choice, Workspace(folder))
 
     @cached_property

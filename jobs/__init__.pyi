@@ -32,6 +32,7 @@ from .studies.score import score_judgments as score_judgments
 from .studies.settings import *  # noqa: F403
 from .studies.simulate import simulate_study as simulate_study
 from .training.cv import cross_validate as cross_validate
+from .training.diagnose import diagnose as diagnose
 from .training.evaluate import evaluate as evaluate
 from .training.experiments import compare_experiments as compare_experiments
 from .training.predict import predict as predict

@@ -41,7 +41,7 @@ def command_line(command: str, settings: Settings, workspace: str) -> str:
             words.append(str(flag) if value else f"--no-{str(flag)[2:]}")
             continue
         if isinstance(value, dict):
-            value = tuple(map("=".join, value.items()))
+            value = tuple(f"{key}={each}" for key, each in value.items())
         for each in value if isinstance(value, tuple) else [value]:
             words += [*filter(None, [flag]), str(each)]
     return shlex.join([*words, "-w", workspace])
@@ -67,6 +67,8 @@ def _plain_type(annotation: Any) -> Any:
     """Returns the type that Typer should parse. The settings check the rest."""
     if get_origin(annotation) in (tuple, dict):
         return list[str]
+    if annotation is Any:
+        return str
     if get_origin(annotation) in (None, Literal):
         return annotation
     return _plain_type(get_args(annotation)[0])

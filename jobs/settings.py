@@ -50,7 +50,7 @@ class Makes:
     kind: NameKind
 
 
-def _base(info: ValidationInfo) -> str:
+def base_of(info: ValidationInfo) -> str:
     return str((info.context or {}).get("base", "."))
 
 
@@ -60,18 +60,18 @@ def _location(value: Any, info: ValidationInfo) -> str:
         raise ValueError("the path is empty")
     if re.search(r"[\0-\x1f]", text):
         raise ValueError(f"{text!r} holds a control character. In a job file, put Windows paths in 'single quotes'")
-    return absolute(text.replace("\\", "/"), _base(info))
+    return absolute(text.replace("\\", "/"), base_of(info))
 
 
 def _encoder(value: str, info: ValidationInfo) -> str:
-    return str(EncoderSpec.parse(value, _base(info)))
+    return str(EncoderSpec.parse(value, base_of(info)))
 
 
 def _checkpoint(value: Any, info: ValidationInfo) -> str:
     text = str(value).strip()
     if not text:
         raise ValueError("give a hub name or a folder")
-    return folder_or_hub_name(text, _base(info))
+    return folder_or_hub_name(text, base_of(info))
 
 
 def _model(value: str, info: ValidationInfo) -> str:
@@ -210,12 +210,13 @@ def parse_settings(
         for problem in sorted(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden"):
             field = str((problem["loc"] or [""])[0])
             message = problem["msg"].removeprefix("Value error, ")
+            message += "" if message.endswith((".", "?")) else "."
             if not field:
-                problems.append(f"{message}.")
+                problems.append(message)
             elif problem["type"] == "extra_forbidden":
                 problems.append(f"There is no setting {field!r}. {suggest(field, kind.model_fields)}")
             elif problem["type"] == "missing":
                 problems.append(f"{spell(field)} is required.")
             else:
-                problems.append(f"{spell(field)}: {message}.")
+                problems.append(f"{spell(field)}: {message}")
         raise InputError(" ".join(problems)) from None

@@ -62,6 +62,7 @@ STEPS = {
     "train": Step(training.TrainSettings, "training.train:train"),
     "predict": Step(training.PredictSettings, "training.predict:predict"),
     "evaluate": Step(training.EvaluateSettings, "training.evaluate:evaluate"),
+    "diagnose": Step(training.DiagnoseSettings, "training.diagnose:diagnose"),
     "suggest": Step(training.SuggestSettings, "training.suggest:suggest_captions"),
     "experiments": Step(training.ExperimentsSettings, "training.experiments:compare_experiments", uses_cluster=False),
     "bws design": Step(studies.DesignSettings, "studies.design:design_study", uses_cluster=False),

@@ -11,12 +11,14 @@ from ..storage.workspace import Workspace
 from .options import command_line
 from .run import WorkspaceLike, open_workspace
 from .steps import STEPS
+from .training.head_settings import ONLY_TO_SHOW
 from .upkeep.settings import StatusSettings
 
 Record = dict[str, Any]
 
 _RUNS_SEARCHED = 500
-_NAMED_BY = {"train": "model", "predict": "model", "leakage": "labels"}
+_ALSO_MADE_BY = {"experiment": ["evaluate"]}
+_NAMED_BY = {"train": "model", "predict": "model", "leakage": "labels", "diagnose": "labels"}
 """The field that has the name of a step's result, where that is not `name`."""
 
 
@@ -36,13 +38,15 @@ def status(workspace: WorkspaceLike, settings: StatusSettings | None = None) -> 
 
 def _with_whole_command(workspace: Workspace, stale: Stale, records: list[Record]) -> Stale:
     """Gives the command the settings of the latest run that made the result, if its record is still there."""
-    step = stale.command.removeprefix("memetrics ")
+    renewed_by = stale.command.removeprefix("memetrics ")
+    steps = {step.replace(" ", "-"): step for step in [renewed_by, *_ALSO_MADE_BY.get(stale.kind, ())]}
     for record in records:
-        if record["step"] == step.replace(" ", "-") and _name_made_by(record) == stale.name:
+        if record["step"] in steps and _name_made_by(record) == stale.name:
+            step = steps[record["step"]]
             # An experiment is named by its inputs, so without its name the new one would stand beside the stale one.
             own_name = {"name": stale.name} if step == "cv" else {}
             with suppress(ValueError):  # another release had other settings
-                settings = STEPS[step].settings.model_validate(record["settings"] | own_name)
+                settings = STEPS[step].settings.model_validate(record["settings"] | own_name, context=ONLY_TO_SHOW)
                 return replace(stale, command=command_line(step, settings, workspace.url))
     return stale
 

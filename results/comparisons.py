@@ -7,7 +7,8 @@ import pandas as pd
 from ..analysis.learning.results import Difference, compare
 from ..storage.errors import InputError
 from ..storage.workspace import Workspace
-from .experiments import Experiment, has_copy, read_predictions
+from .experiment_summary import Experiment
+from .experiments import has_copy, read_predictions
 from .training.overlap import OFFICIAL, WITHOUT_COPIES
 
 
@@ -44,7 +45,7 @@ def difference_of(workspace: Workspace, first: Experiment, second: Experiment) -
     if shared.empty or (first.labels, first.classes) != (second.labels, second.classes):
         raise InputError(f"{first.name} and {second.name} share no labels. Compare experiments on the same ones.")
     ours, theirs = (each.drop(columns="group").join(shared, on="meme_id", how="inner") for each in (ours, theirs))
-    names = f"{first.best} in {first.name}", f"{second.best} in {second.name}"
+    names = _name_of_best(first), _name_of_best(second)
     copied = {*ours["meme_id"][has_copy(ours)], *theirs["meme_id"][has_copy(theirs)]}
     without_copies = None
     if 0 < len(copied) < len(shared):
@@ -56,6 +57,10 @@ def difference_of(workspace: Workspace, first: Experiment, second: Experiment) -
         copies=len(copied),
         without_copies=without_copies,
     )
+
+
+def _name_of_best(experiment: Experiment) -> str:
+    return experiment.name if experiment.answers else f"{experiment.best} in {experiment.name}"
 
 
 def _of_best(workspace: Workspace, experiment: Experiment) -> pd.DataFrame:

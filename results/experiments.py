@@ -1,235 +1,27 @@
-"""Finished cross-validations as they are stored: a result, and every test prediction."""
+"""Finished experiments as they are stored: a result, and every test prediction."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import pandas as pd
 import pyarrow as pa
 
-from ..analysis.learning.by_class import class_lines
-from ..analysis.learning.metrics import title_of
-from ..analysis.learning.ordering import Ordered
-from ..analysis.learning.results import LearningCurve, Results
-from ..analysis.learning.scores import CONSTANT, Scores, real_and_shuffled, score
+from ..analysis.learning.results import score_recipes
+from ..analysis.learning.scores import real_and_shuffled, score
 from ..corpus.erasure import Eraser
 from ..corpus.kind import Input, Kind
-from ..corpus.labels import YES_OR_NO
-from ..corpus.splits import Division, role_of
 from ..features.inputs import inputs_of_labelled_memes
 from ..features.recipes import available_blocks
 from ..features.store.layout import read_embeddings
 from ..storage.checks import Check
 from ..storage.parquet import parquet_bytes, read_parquet
 from ..storage.workspace import Workspace, json_bytes
-from .leakage import cleared_by_leakage, without_which
-from .summary import Summary
-from .training.defaults import is_paper_protocol
-from .training.overlap import OFFICIAL, WITHOUT_COPIES, Overlap, figure_name, verdict_of
+from .experiment_summary import Experiment
+from .leakage import cleared_by_leakage
+from .training.person import person_on
 
 HAS_COPY = "has_copy"
 """The column of predictions on a split that flags the memes with a copy in training."""
-_UNGROUPED_SHARE = 0.9
-
-
-@dataclass(frozen=True)
-class Experiment(Results, Summary):
-    name: str
-    labels: str
-    head: str
-    memes: int
-    templates: int
-    left_out: dict[str, int]
-    untrained: list[str]
-    """The encoders in these recipes whose weights are untrained."""
-    fitted: int
-    """The fits that this run made. The others were finished before."""
-    run: str
-    simulated: bool = False
-    """Whether the labels come from simulated annotators."""
-    unclassified: int = 0
-    """Memes with a score and no class. Fits learn from them, and are not tested on them."""
-    curve: LearningCurve | None = None
-    """The best recipe's accuracy against the number of memes that it learnt from."""
-    classes: list[str] = field(default_factory=lambda: list(YES_OR_NO))
-    splits: Division | None = None
-    """The labels' splits that it followed. Without any, it made folds."""
-    folds_of: list[str] = field(default_factory=list)
-    """The training splits that it made its folds of."""
-    train_set: str | None = None
-    learnt_from: int | None = None
-    """The memes that fits could learn from, a part of which may have tuned them."""
-    overlap: Overlap | None = None
-    """What the scored split has in common with training."""
-    without_copies: Results | None = None
-    """If some of that split has a copy in training, the results on the rest. `models` has the official ones."""
-    leaked: int | None = None
-    """The tested memes with a copy or a relative in training. None until `leakage` has looked."""
-    uncompared: int = 0
-    """Those that it could not compare."""
-    without_leaks: dict[str, Scores] = field(default_factory=dict)
-    """By recipe: its scores on the tested memes that are neither."""
-    weighted: bool = False
-    """Whether the head weighed the memes as the labels say."""
-    ordered: Ordered | None = None
-    fits_in: dict[str, str] = field(default_factory=dict)
-    """By recipe: the folder of its fits, which also have the predictions for memes without a class."""
-    made_from: list[Input] = field(default_factory=list)
-    """Empty if that was not recorded."""
-
-    @property
-    def is_grouped(self) -> bool:
-        """Whether enough of its memes are known to share templates for that to count."""
-        return self.templates <= _UNGROUPED_SHARE * self.memes
-
-    @property
-    def is_paper_protocol(self) -> bool:
-        return is_paper_protocol(self.head, len(self.classes), follows_splits=self.splits is not None)
-
-    @property
-    def figures(self) -> dict[str, Results]:
-        """The results by name, the one to trust first. Without copies there is one, and it needs no name."""
-        if self.without_copies:
-            return {WITHOUT_COPIES: self.without_copies, OFFICIAL: self}
-        return {OFFICIAL if self.overlap and self.overlap.copies else "": self}
-
-    @property
-    def leading(self) -> Results:
-        return self.without_copies or self
-
-    @property
-    def without_leaks_name(self) -> str:
-        return without_which(self.leaked, self.uncompared)
-
-    def as_dict(self) -> dict[str, Any]:
-        return figure_name(self.overlap) | super().as_dict()
-
-    def verdict_on(self, recipe: str) -> str:
-        return verdict_of(self.leading.models[recipe].verdict, self.overlap)
-
-    @property
-    def method(self) -> str:
-        """What the figures were measured on, in a sentence or two."""
-        method = self._split_method(self.splits) if self.splits else self._fold_method()
-        if self.train_set:
-            method += f" Only the {self.learnt_from:,} in the set {self.train_set!r} were learnt from."
-        return method
-
-    @property
-    def finding(self) -> str:
-        """What the best recipe shows, in a sentence or two."""
-        best = self.leading.models[self.best]
-        name = self.best
-        if len(self.models) > 1:
-            name += f", the best of {len(self.models)} recipes by {self.best_by},"
-        caveats = []
-        if self.simulated:
-            caveats.append("simulated labels")
-        if self.untrained:
-            caveats.append("untrained weights")
-        on = f" (on {' and '.join(caveats)})" if caveats else ""
-        if self.overlap and self.overlap.is_all_copies:
-            return f"{name} is not tested on {self.labels}{on}. {self.overlap}"
-        if best.is_constant:
-            return f"{name} gives every meme the same answer for {self.labels}{on}: it is {best.verdict}."
-        low, high = best.interval
-        memes = f"{best.memes:,} memes {WITHOUT_COPIES}" if self.without_copies else f"{self.memes:,} memes"
-        finding = (
-            f"{name} predicts {self.labels} {best.verdict}{on}: it is right on {best.accuracy:.1%} of {memes} "
-            f"({100 * low:.1f} to {100 * high:.1f}), against {self.leading.majority:.1%} for the largest class."
-        )
-        if self.without_copies:
-            finding += f" On the {OFFICIAL}, it is right on {self.models[self.best].accuracy:.1%}."
-        return finding
-
-    @property
-    def advice_on_labels(self) -> str | None:
-        """What the learning curve says. Rising to the level of chance is no sign of learning."""
-        if self.curve is None:
-            return None
-        best = self.models[self.best]
-        if best.better_than_chance:
-            return self.curve.verdict
-        if best.is_constant:
-            return (
-                "The curve cannot tell: the model gives every meme the same answer, however many it learns from. Try "
-                "another --model, or --head fusion, which weighs a rare class more."
-            )
-        return "Nothing shows that more labels would help: with all of them, accuracy is no better than chance."
-
-    @property
-    def notes(self) -> list[str]:
-        notes = []
-        if self.weighted:
-            notes.append("Memes with more weight taught more.")
-        if self.ordered:
-            notes.append(str(self.ordered))
-        return notes
-
-    def _split_method(self, splits: Division) -> str:
-        tuned = _listed(splits.tuned) if splits.tuned else "a part of that"
-        method = (
-            f"Fitted on {_listed(splits.learnt)}, tuned on {tuned}, and scored on the {self.memes:,} memes of "
-            f"{_listed(splits.tested)}."
-        )
-        if role_of(splits.tested[0]) != "test":
-            method += " There is no labelled test split, so these are VALIDATION figures."
-        return f"{method} {self.overlap}" if self.overlap else method
-
-    def _fold_method(self) -> str:
-        memes = f"{self.memes:,} memes"
-        if self.folds_of:
-            memes += f" of {_listed(self.folds_of)}"
-        if self.is_grouped:
-            return f"{memes} on {self.templates:,} templates, each tested by a model that never saw its template."
-        how_many = "none" if self.templates == self.memes else "few"
-        return (
-            f"{memes} in random folds, with copies together: {how_many} are known to share a template, so look-alikes "
-            "may be on both sides. The identify command groups them."
-        )
-
-    def _table_of_scores(self, results: Results) -> list[str]:
-        width = max(map(len, [*self.models, "recipe"]))
-        has_verdicts = results is self.leading
-        lines = [f"{'recipe':<{width}}  accuracy %  95% interval  shuffled"]
-        for recipe, scores in results.models.items():
-            low, high = scores.interval
-            shuffled = "" if scores.shuffled is None else f"{100 * scores.shuffled:.1f}"
-            verdict = self.verdict_on(recipe) if has_verdicts else CONSTANT * scores.is_constant
-            row = f"{recipe:<{width}}  {100 * scores.accuracy:10.1f}  {100 * low:4.1f} to {100 * high:4.1f}"
-            lines.append(f"{row}  {shuffled:>8}  {verdict}".rstrip())
-            lines += [f"  {title_of(metric)} {estimate}" for metric, estimate in scores.other_metrics.items()]
-            if self.is_paper_protocol and scores.stderr is not None:
-                lines.append(f"  the humor paper's standard error, over {scores.fits} fits: {100 * scores.stderr:.1f}")
-        lines.append(f"The largest class is {results.majority:.1%}.")
-        return [*lines, *map(str, results.differences)]
-
-    def __str__(self) -> str:
-        lines = [f"{self.name}: {self.labels}, {self.head} head. {self.method}"]
-        if self.unclassified:
-            lines.append(f"Another {self.unclassified:,} memes with a score and no class helped to train.")
-        lines += self.notes
-        lines += [f"Left out {count:,} memes {reason}." for reason, count in self.left_out.items()]
-        for name, results in self.figures.items():
-            if name:
-                lines.append(f"{name.capitalize()}, on {results.models[self.best].memes:,} memes:")
-            lines += self._table_of_scores(results)
-        lines += [f"{recipe}, {self.without_leaks_name}: {scores}" for recipe, scores in self.without_leaks.items()]
-        if len(self.models) > 1:
-            lines.append(f"The best by {self.best_by} is {self.best}.")
-        if self.splits or len(self.classes) > 2:
-            best = self.leading.models[self.best]
-            lines.append(f"By class, for {', '.join(filter(None, [self.best, next(iter(self.figures))]))}:")
-            lines += [f"  {line}" for line in class_lines(best.per_class, best.confusion)]
-        if self.splits and self.leaked is None:
-            lines.append(f"`memetrics leakage --labels {self.labels}` finds the look-alikes that are no exact copies.")
-        if self.advice_on_labels:
-            lines.append(self.advice_on_labels)
-        if self.simulated:
-            lines.append("The labels come from SIMULATED annotators.")
-        if self.untrained:
-            lines.append(f"UNTRAINED weights in {' and '.join(self.untrained)}: this says nothing of the real models.")
-        return "\n".join(lines)
 
 
 class Experiments(Kind):
@@ -266,10 +58,6 @@ def _inputs_by_name(workspace: Workspace, experiment: Experiment) -> list[Input]
     ]
 
 
-def _listed(splits: list[str]) -> str:
-    return " and ".join(map(repr, splits))
-
-
 def with_leaks(workspace: Workspace, experiment: Experiment, predictions: pd.DataFrame) -> Experiment:
     """Adds each recipe's scores without the leaked memes, if `leakage` has looked at these splits."""
     real, _ = real_and_shuffled(predictions)
@@ -290,7 +78,20 @@ def has_copy(predictions: pd.DataFrame) -> "pd.Series[bool]":
     return predictions[HAS_COPY] if HAS_COPY in predictions else pd.Series(False, predictions.index)
 
 
-def save_experiment(workspace: Workspace, experiment: Experiment, predictions: pd.DataFrame) -> None:
+def store_experiment(workspace: Workspace, experiment: Experiment, predictions: pd.DataFrame) -> Experiment:
+    """Adds the figures that every experiment gets, however its predictions were made. Stores it, and returns it."""
+    is_copy = has_copy(predictions)
+    if is_copy.any() and not is_copy.all():
+        without_copies = score_recipes(predictions[~is_copy], experiment.classes)
+        experiment = replace(experiment, without_copies=without_copies)
+    leading = predictions[~is_copy] if experiment.without_copies else predictions
+    experiment = replace(experiment, person=person_on(workspace, experiment.labels, leading))
+    experiment = with_leaks(workspace, experiment, predictions)
+    _save(workspace, experiment, predictions)
+    return experiment
+
+
+def _save(workspace: Workspace, experiment: Experiment, predictions: pd.DataFrame) -> None:
     table = pa.Table.from_pandas(predictions, preserve_index=False)
     result = EXPERIMENTS.key(experiment.name)
     workspace.delete(result)  # so that an earlier one of this name is never read with these predictions

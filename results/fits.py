@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..analysis.learning.folds import NO_CLASS, Fold
-from ..analysis.learning.heads.network import Fit, Floats
+from ..analysis.learning.heads.network import Fit, Floats, Predictor
 from ..analysis.learning.ordering import order_by_template
 from ..analysis.learning.predictions import as_columns
 from ..corpus import template_links
@@ -21,7 +21,9 @@ from ..corpus.memes import Corpus
 from ..features.recipes import Recipe
 from ..storage.parquet import parquet_bytes, read_note, read_parquet, read_parquets, table_digest
 from ..storage.workspace import Workspace, digest
-from .models import network_bytes
+from .models import weights_bytes
+from .saved_estimators import require_same_answers
+from .training.defaults import templates_in
 
 if TYPE_CHECKING:  # it takes half a second to import, and `status` needs this module
     from ..analysis.learning.heads.fitting import Head
@@ -29,6 +31,7 @@ if TYPE_CHECKING:  # it takes half a second to import, and `status` needs this m
 # Part of every fit's name. Raise it when a block, a head or the split changes, so that old fits are not reused.
 _PROTOCOL = 3
 _ROWS_AT_ONCE = 500_000
+_CHECKED_ROWS = 16
 
 
 class Fits(Kind):
@@ -56,6 +59,8 @@ class PlannedFit:
     """Whether it learns and is tested on shuffled labels, as a baseline."""
     share: float = 1
     """The share of its training memes that it uses. It is below 1 for a learning curve."""
+    features: str = ""
+    """A digest of its `features_version`. Fits that have the same one can share work."""
 
     @property
     def key(self) -> str:
@@ -99,32 +104,35 @@ def features_version(workspace: Workspace, text: str, recipe: Recipe) -> list[An
     return version
 
 
-def tested_fit_bytes(fit: Fit, ids: pa.ChunkedArray, labels: np.ndarray, probabilities: np.ndarray) -> bytes:
+def tested_fit_bytes(fit: Fit[Predictor], ids: pa.ChunkedArray, labels: np.ndarray, probabilities: np.ndarray) -> bytes:
     """Returns a fit's test predictions, with a note of what it chose. Memes with `NO_CLASS` are only ordered."""
     predictions = {"meme_id": ids, "label": labels.astype(np.int64), **as_columns(probabilities)}
-    note = {
-        "validation_accuracy": fit.validation_accuracy,
-        "validation_loss": fit.validation_loss,
-        "chosen": fit.chosen,
-    }
-    return parquet_bytes(pa.table(predictions), note)
+    return parquet_bytes(pa.table(predictions), _note_on(fit))
 
 
-def final_fit_bytes(fit: Fit, x: Floats) -> bytes:
+def _note_on(fit: Fit[Predictor]) -> dict[str, Any]:
+    return {name: value for name, value in vars(fit).items() if name != "network"}
+
+
+def final_fit_bytes(fit: Fit[Predictor], x: Floats) -> bytes:
     """Returns a fit's weights, with a note of how it went. `x` has the features of memes that it learnt from."""
-    answers = np.unique(fit.network.probabilities(x).argmax(axis=1))
-    outcome = {
-        "validation_accuracy": fit.validation_accuracy,
-        "chosen": fit.chosen,
-        "has_learnt": fit.has_learnt,
-        "answers_alike": len(answers) == 1,
-    }
-    return parquet_bytes(pa.table({"weights": [network_bytes(fit.network)]}), outcome)
+    probabilities = fit.network.probabilities(x)
+    answers_alike = len(np.unique(probabilities.argmax(axis=1))) == 1
+    sample = {"x": [x[:_CHECKED_ROWS].tolist()], "probabilities": [probabilities[:_CHECKED_ROWS].tolist()]}
+    table = pa.table({"weights": pa.array([weights_bytes(fit.network)], pa.large_binary()), **sample})
+    return parquet_bytes(table, _note_on(fit) | {"answers_alike": answers_alike})
 
 
 def read_final_fit(workspace: Workspace, fit: PlannedFit) -> tuple[bytes, dict[str, Any]]:
     """Returns the weights of a fit with no test fold, and the fields of a `ModelCard` that say how it went."""
-    return read_parquet(workspace, fit.key)["weights"][0].as_py(), read_note(workspace, fit.key)
+    [stored] = read_parquet(workspace, fit.key).to_pylist()
+    if fit.head.own:  # the worker may lack the files of the user's code, and this process has them
+        require_same_answers(
+            fit.head.name, stored["weights"], np.array(stored["x"], np.float32), stored["probabilities"]
+        )
+    note = read_note(workspace, fit.key)
+    outcome = {name: note[name] for name in ("validation_accuracy", "chosen", "has_learnt", "answers_alike")}
+    return stored["weights"], outcome
 
 
 def mean_on_validation(workspace: Workspace, fits: Sequence[PlannedFit], measure: str) -> float | None:
@@ -145,7 +153,7 @@ def read_fits(workspace: Workspace, fits: Sequence[PlannedFit], memes: pa.Table)
             "shuffled": fit.shuffled,
             "share": fit.share,
         }
-        classified = template_links.spelt_out(table.filter(pc.field("label") != NO_CLASS))
+        classified = template_links.spelt_out(table.filter(pc.field("label") != NO_CLASS).drop_columns("template"))
         predictions[fit] = classified.to_pandas().assign(**names)
         orders[fit] = _order_of(fit, table, scores).assign(**names)
     return (
@@ -157,27 +165,32 @@ def read_fits(workspace: Workspace, fits: Sequence[PlannedFit], memes: pa.Table)
 def _tested_memes(
     workspace: Workspace, fits: Sequence[PlannedFit], memes: pa.Table
 ) -> Iterator[tuple[PlannedFit, pa.Table, pa.ChunkedArray]]:
-    """Yields each fit, its predictions with their `group` and `score`, and the scores that it should put in order.
+    """Yields each fit, its predictions with their `group`, `template` and `score`, and the scores to put in order.
 
     It reads a few fits at a time, since one may have predicted millions of memes.
     """
     for fold in {fit.fold.test for fit in fits}:
         tested = memes.filter(pc.field("fold") == fold)
+        if "scored" in tested.column_names:
+            tested = tested.filter(tested["scored"])
         shuffled_scores = memes["score"].take(tested["stand_in"])
         own = [fit for fit in fits if fit.fold.test == fold]
-        at_once = max(1, _ROWS_AT_ONCE // len(tested))
+        at_once = max(1, _ROWS_AT_ONCE // max(1, len(tested)))
         for start in range(0, len(own), at_once):
             some = own[start : start + at_once]
             for fit, table in zip(some, read_parquets(workspace, [fit.key for fit in some]), strict=True):
                 rows = pc.index_in(table["meme_id"], tested["meme_id"])
+                table = table.filter(rows.is_valid())
+                rows = rows.drop_null()
                 table = table.append_column("group", tested["group"].take(rows))
+                table = table.append_column("template", templates_in(tested).take(rows))
                 table = table.append_column("score", tested["score"].take(rows))
                 yield fit, table, shuffled_scores.take(rows) if fit.shuffled else table["score"]
 
 
 def _order_of(fit: PlannedFit, predictions: pa.Table, scores: pa.ChunkedArray) -> pd.DataFrame:
     """Returns `order_by_template`, which has no row where there are more than two classes, or for a learning curve."""
-    memes = pa.table({"group": predictions["group"], "score": scores, "probability": predictions.column(2)})
+    memes = pa.table({"group": predictions["template"], "score": scores, "probability": predictions.column(2)})
     if "probability" not in predictions.column_names or fit.share != 1:
         memes = memes.slice(0, 0)
     return order_by_template(memes.to_pandas()).astype({"group": str})

@@ -30,6 +30,7 @@ _DECLARED = [
     "features.encoders.commits:HUB_COMMITS",
     "results.fits:FITS",
     "results.experiments:EXPERIMENTS",
+    "results.diagnosis.findings:DIAGNOSES",
     "results.models:MODELS",
     "features.predictions:PREDICTIONS",
     "results.suggestions:DRAFTS",

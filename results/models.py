@@ -1,15 +1,21 @@
-"""Trained models as they are stored: `model.json`, and weights in safetensors."""
+"""Trained models as they are stored: `model.json`, and weights in safetensors or skops's format."""
 
 import hashlib
+import re
+import shlex
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
+from pathlib import PurePosixPath
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from pydantic import TypeAdapter
 from safetensors import numpy as safetensors
 
-from ..analysis.learning.heads.network import Network
+from ..analysis.learning.heads.network import Network, Predictor
+from ..analysis.learning.heads.own import FittedEstimator
 from ..corpus.erasure import Eraser
 from ..corpus.kind import Input, Kind
 from ..corpus.labels import YES_OR_NO
@@ -19,9 +25,10 @@ from ..features.inputs import inputs_of_labelled_memes
 from ..features.predictions import drop_other_predictions
 from ..features.store.layout import Embedding
 from ..storage.checks import Check, parses
-from ..storage.errors import InputError, suggest
+from ..storage.errors import InputError, some_of, suggest
 from ..storage.parquet import parquet_bytes
 from ..storage.workspace import Workspace, check_name, json_bytes
+from .saved_estimators import estimator_bytes, read_estimator, types_to_trust
 
 _CARD = "model.json"
 _PROJECTIONS = "projections"  # in place of layer 0, in a network that fuses
@@ -38,7 +45,7 @@ class ModelCard:
     """Those that it learnt from."""
     templates: int
     validation_accuracy: float
-    chosen: dict[str, float]
+    chosen: dict[str, Any]
     encoders: dict[str, Embedding]
     simulated: bool
     """Whether the labels came from simulated annotators."""
@@ -86,7 +93,7 @@ class ModelCard:
 @dataclass(frozen=True)
 class Model:
     card: ModelCard
-    network: Network
+    network: Predictor
 
 
 class Models(Kind):
@@ -94,6 +101,7 @@ class Models(Kind):
     patterns = (
         "models/{name}/model.json",
         "models/{name}/{digest}.safetensors",
+        "models/{name}/{digest}.skops",
         "models/{name}/{digest}-seen.parquet",
     )
     remedy = "run memetrics train again, or `memetrics remove --model {name}`"
@@ -107,7 +115,7 @@ class Models(Kind):
         checks = []
         for name in self.names(workspace):
             for key in self._needed(workspace, name):
-                is_sound = _has_its_hash if key.endswith(".safetensors") else parses
+                is_sound = _has_its_hash if key.endswith((".safetensors", ".skops")) else parses
                 checks.append(Check(key, self.remedy.format(name=name), is_sound=is_sound))
         return checks
 
@@ -145,7 +153,10 @@ def _has_its_hash(workspace: Workspace, key: str) -> bool:
     return key.endswith(weights_name(workspace.read(key)))
 
 
-def network_bytes(network: Network) -> bytes:
+def weights_bytes(network: Predictor) -> bytes:
+    if isinstance(network, FittedEstimator):
+        return estimator_bytes(network)
+    assert isinstance(network, Network)
     tensors = {
         f"{_PROJECTIONS if network.fuses and not place else place}.{name}": np.ascontiguousarray(values)
         for place, layer in enumerate(network.layers)
@@ -200,23 +211,54 @@ def _damaged(folder: Workspace) -> InputError:
     return InputError(f"The model in {folder.url} is damaged or incomplete. Copy it again, or train it again.")
 
 
-def read_model(folder: Workspace) -> Model:
+def read_model(folder: Workspace, trusted: Collection[str] = ()) -> Model:
+    """Returns the model, unless opening it would run a class or a function that is not among the `trusted`."""
     card = read_card(folder)
     data = b"" if "/" in card.weights else folder.read_if_present(card.weights) or b""
     if weights_name(data) != card.weights:
         raise _damaged(folder)
+    return Model(card, _estimator_in(folder, data, trusted) if card.weights.endswith(".skops") else _network_in(data))
+
+
+def trust_options(weights: bytes) -> str:
+    """Returns the options that let a model with these weights open. Most need none."""
+    names = types_to_trust(weights) if weights_name(weights).endswith(".skops") else []
+    return shlex.join(word for name in names for word in ("--trust", name))
+
+
+def _estimator_in(folder: Workspace, data: bytes, trusted: Collection[str]) -> FittedEstimator:
+    try:
+        untrusted = [name for name in types_to_trust(data) if name not in trusted]
+    except Exception:  # skops has no one error for a file that it cannot read
+        raise _damaged(folder) from None
+    if not all(re.fullmatch(r"[\w.<>]+", name) for name in untrusted):
+        raise _damaged(folder)
+    if untrusted:
+        raise InputError(
+            f"Opening the model in {folder.url} would run code that it names: {some_of(untrusted, 12)}. "
+            f"If you made it, or trust whoever did, add: {trust_options(data)}"
+        )
+    try:
+        return read_estimator(data, trusted)
+    except Exception as error:  # any from the user's code
+        raise InputError(
+            f"The model in {folder.url} does not open. {type(error).__name__}: {error}. It needs the packages that it "
+            "was trained with, and its own file in the current folder or beside the job file."
+        ) from error
+
+
+def _network_in(data: bytes) -> Network:
     tensors = safetensors.load(data)
     phrases = (int(tensors.pop(_PHRASES_AT)[0]), tensors.pop(_PHRASES)) if _PHRASES in tensors else None
     fuses = f"{_PROJECTIONS}.weight" in tensors
     names = [_PROJECTIONS if fuses else 0, *range(1, len(tensors) // 2)]
-    return Model(
-        card, Network([(tensors[f"{name}.weight"], tensors[f"{name}.bias"]) for name in names], fuses, phrases)
-    )
+    return Network([(tensors[f"{name}.weight"], tensors[f"{name}.bias"]) for name in names], fuses, phrases)
 
 
 def seen_key(card: ModelCard) -> str:
-    return card.weights.replace(".safetensors", "-seen.parquet")
+    return f"{PurePosixPath(card.weights).stem}-seen.parquet"
 
 
 def weights_name(weights: bytes) -> str:
-    return f"{hashlib.sha256(weights).hexdigest()[:16]}.safetensors"
+    is_archive = weights.startswith(b"PK\x03\x04")  # safetensors would need a header of 64 MB to start so
+    return f"{hashlib.sha256(weights).hexdigest()[:16]}.{'skops' if is_archive else 'safetensors'}"

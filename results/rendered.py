@@ -14,7 +14,7 @@ _OWN_PAGE = b"default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 
 class Pages(Kind):
     name = "page"
-    patterns = (REPORT, "suggestions/{name}.html")
+    patterns = (REPORT, "suggestions/{name}.html", "diagnoses/{name}.html")
     remedy = None
 
     def erase(self, eraser: Eraser) -> None:
@@ -57,6 +57,10 @@ STUDY_EXPORTS = StudyExports()
 
 def sheet_key(name: str) -> str:
     return f"suggestions/{name}.html"
+
+
+def diagnosis_key(labels: str) -> str:
+    return f"diagnoses/{labels}.html"
 
 
 def store_page(workspace: Workspace, key: str, page: bytes) -> None:

@@ -16,7 +16,10 @@ _IMAGE_COLUMNS = ("image_id", *IMAGE_COLUMNS)
 class Staging(Kind):
     name = "unfinished work"
     patterns = (
-        *(f"staging/{step}-{{word}}/{{source}}/{{path}}" for step in ("import", "filter", "cv", "train")),
+        *(
+            f"staging/{step}-{{word}}/{{source}}/{{path}}"
+            for step in ("import", "filter", "cv", "train", "predict", "diagnose")
+        ),
         "staging/scrape-{digest}/{digest}.parquet",  # which another version of the source can go on with
     )
     remedy = "run the command that stopped again"

@@ -14,6 +14,7 @@ from ..storage.errors import DamagedError, InputError
 from ..storage.workspace import Workspace
 from .kinds import KINDS
 from .studies.analyses import ANSWERS
+from .training.by_value import COLUMN
 
 Thing = tuple[Kind, str]
 """A kind, and the name of one."""
@@ -34,7 +35,7 @@ class Stale:
 
 def present_of(workspace: Workspace) -> Present:
     """Returns the workspace's inputs of every kind, as they stand."""
-    return Present(Cache(workspace), {"answers": ANSWERS})
+    return Present(Cache(workspace), {"answers": ANSWERS, "column": COLUMN})
 
 
 def find_stale(workspace: Workspace) -> list[Stale]:

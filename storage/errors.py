@@ -84,7 +84,7 @@ def naming_extras() -> Iterator[None]:
 
 def suggest(name: str, known: Iterable[str]) -> str:
     """Returns a sentence that names the likeliest intended word, or else the choices."""
-    choices = sorted(known)
+    choices = sorted(set(known))
     folded = {choice.casefold(): choice for choice in choices}
     close = difflib.get_close_matches(str(name).casefold(), folded, n=1)
     if close:

@@ -6,7 +6,7 @@ import runpy
 import pytest
 
 from memetrics.jobs import EmbedSettings, LabelsSettings, RemoveSettings, add_labels, embed, remove, run_job
-from tests.support.data import ROOT, import_rows, meme_rows
+from tests.support.data import ROOT, import_rows, meme_rows, write_csv
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 STORE = ROOT / "docs/store.md"
@@ -22,6 +22,9 @@ def project(tmp_path_factory, cluster, tiny_clip, tiny_vilt):
     folder = tmp_path_factory.mktemp("project")
     import_rows(folder / "my-memes", cluster, folder, [row | {"label": row["votes"] % 2} for row in meme_rows()])
     add_labels(folder / "my-memes", LabelsSettings(file=folder / "memes.csv", name="humor"))
+    splits = ["train"] * 11 + ["test"] * 4
+    rows = [{"id": row["meme_id"], "label": n % 2, "split": splits[n]} for n, row in enumerate(meme_rows())]
+    add_labels(folder / "my-memes", LabelsSettings(file=write_csv(folder / "offensive.csv", rows), name="offensive"))
     embed(folder / "my-memes", EmbedSettings(encoders=[f"clip={tiny_clip}", f"vilt={tiny_vilt}"]), cluster)
     return folder
 

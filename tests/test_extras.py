@@ -11,9 +11,10 @@ from tests.support.data import ROOT
 
 IDENTIFY = ["cv2", "faiss", "onnxruntime", "rapidfuzz", "rapidocr"]
 MODELS = ["huggingface_hub", "open_clip", "tokenizers", "torch", "torchvision", "transformers"]
-JOBS = ["PIL", "dask", "distributed", "duckdb", "fastapi", "jinja2", "matplotlib", "selectolax", "typst"]
+JOBS = ["PIL", "dask", "distributed", "skops", "fastapi", "jinja2", "matplotlib", "selectolax", "typst"]
 
 IN_BASE = [STEPS[name].path for name in ("status", "labels", "bws score", "bws analyze")]
+IN_A_NOTEBOOK = ["features:HeadClassifier", "features:Selection", "results.expressions.evaluation:matching_memes"]
 IN_JOBS = [
     *(step.path for step in STEPS.values() if not step.path.startswith("identification.")),
     *("upkeep.explore:explore", "studies.serve:serve_study", "demo.demo:run_demo"),
@@ -35,6 +36,8 @@ class Absent:
 sys.meta_path.insert(0, Absent)
 for function in {functions}:
     pkgutil.resolve_name("memetrics.jobs." + function)
+for name in {IN_A_NOTEBOOK}:
+    pkgutil.resolve_name("memetrics." + name)
 """
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr

@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from .metrics import METRICS
-from .predictions import answers_in, probabilities_in
+from .predictions import answers_in, likeliest, probabilities_in
 from .resampling import Interval, Statistic, interval_of, redrawn
 
 
@@ -55,6 +55,15 @@ def value_of(predictions: pd.DataFrame, metric: str) -> float | None:
     parts = predictions.groupby(_parts(predictions, metric)).indices.values()
     values = pd.Series([function(labels[rows], outputs[rows], np.ones(len(rows))) for rows in parts]).dropna()
     return float(values.mean()) if len(values) else None
+
+
+def values_of(probabilities: np.ndarray, labels: np.ndarray) -> dict[str, float]:
+    """Returns every metric that one fit's predictions define, with no interval."""
+    values = {}
+    for name, metric in METRICS.items():
+        outputs = probabilities if metric.on_probabilities else likeliest(probabilities)
+        values[name] = float(_function(metric.path)(labels, outputs, np.ones(len(labels))))
+    return {name: value for name, value in values.items() if not np.isnan(value)}
 
 
 def gain_of(first: pd.DataFrame, second: pd.DataFrame, metric: str) -> Estimate | None:

@@ -44,7 +44,9 @@ def tuning_folds(groups: NDArray[Any], has_class: NDArray[np.bool_]) -> NDArray[
     """Returns each row's fold, where one of ten is to stand in for a validation split. Few groups get fewer."""
     count = len(np.unique(groups[has_class]))
     if count < 2:
-        raise InputError("A model needs labels on two templates at least, to check itself. Label more.")
+        raise InputError(
+            "A model needs labels on two templates or groups, to check itself. Label more, or check --group-by."
+        )
     return grouped_folds(groups, min(_TUNING_FOLDS, count), has_class)
 
 
@@ -74,8 +76,8 @@ def _balanced(groups: NDArray[Any], folds: int) -> NDArray[np.int64]:
     _, group_of_row, sizes = np.unique(groups, return_inverse=True, return_counts=True)
     if len(sizes) < folds:
         raise InputError(
-            f"{folds} folds need {folds} templates, or memes that are no copies, and these have {len(sizes)}. "
-            "Label more templates, or use fewer folds (--folds, 3 at least)."
+            f"{folds} folds need {folds} templates, groups or memes that are no copies, and these have {len(sizes)}. "
+            "Use fewer folds (--folds, 3 at least), label more, or check --group-by."
         )
     shuffled = np.random.default_rng(0).permutation(len(sizes))
     fold_of_group = np.empty(len(sizes), np.int64)

@@ -25,7 +25,10 @@ def probabilities_in(predictions: pd.DataFrame) -> Probabilities:
 
 def answers_in(predictions: pd.DataFrame) -> NDArray[np.intp]:
     """Returns each prediction's likeliest class; of equals, the last."""
-    probabilities = probabilities_in(predictions)
+    return likeliest(probabilities_in(predictions))
+
+
+def likeliest(probabilities: Probabilities) -> NDArray[np.intp]:
     return np.asarray(probabilities.shape[1] - 1 - probabilities[:, ::-1].argmax(axis=1))
 
 

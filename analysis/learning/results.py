@@ -11,7 +11,7 @@ from .metrics import METRICS, title_of
 from .ordering import order_gains
 from .predictions import is_right, probabilities_in, right_by_meme
 from .resampling import Interval, template_interval
-from .scores import CONSTANT, Scores, is_constant, real_and_shuffled, score
+from .scores import CONSTANT, Scores, is_constant, real_and_shuffled, score, with_groups_to_draw
 
 
 @dataclass(frozen=True)
@@ -127,6 +127,8 @@ def _of_recipe(table: pd.DataFrame, recipe: str) -> pd.DataFrame:
 
 def compare(first: str, second: str, ours: pd.DataFrame, theirs: pd.DataFrame) -> Difference:
     """Returns the first's gain over the second, from their predictions for the same memes and groups."""
+    ours = with_groups_to_draw(ours)
+    theirs = with_groups_to_draw(theirs)
     memes = right_by_meme(ours)
     accuracy = _paired_difference(first, second, memes["right"] - right_by_meme(theirs)["right"], memes["group"])
     gains = {metric: gain_of(ours, theirs, metric) for metric in METRICS if metric != "accuracy"}

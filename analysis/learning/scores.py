@@ -6,6 +6,7 @@ Predictions are a table with a `meme_id`, a `group`, a `label` and probabilities
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import pandas as pd
 
@@ -18,6 +19,7 @@ from .resampling import Interval, template_interval
 
 CONSTANT = "a constant model"
 """What one is called that gives every meme the same answer."""
+_MOST_UNEQUAL = 1.5
 _LEAST_IN_A_CLASS = 5  # with fewer, a bootstrap is sure of what may be luck
 
 
@@ -27,7 +29,7 @@ class Scores:
 
     memes: int
     accuracy: float
-    """The mean over fits, as in the humor paper's Table 2."""
+    """The mean over fits, as in the humor paper's Table 2. Folds of very unequal size are pooled."""
     interval: Interval
     """The 95% interval of the accuracy."""
     stderr: float | None = None
@@ -53,6 +55,8 @@ class Scores:
     """Where there are splits, the fits' accuracy on the memes that tuned them."""
     validation_loss: float | None = None
     """Their log loss there. It decides which recipe is best."""
+    chosen: dict[str, Any] = field(default_factory=dict)
+    """Of the head's settings that the user tried, those that did best on the tuning memes."""
 
     @property
     def other_metrics(self) -> dict[str, Estimate]:
@@ -88,7 +92,7 @@ def score(predictions: pd.DataFrame, classes: Sequence[str] = (), orders: pd.Dat
     Given the names of the `classes`, it also scores each class and tests against chance, which takes as long again.
     Given `orders`, from `order_by_template`, it adds the metrics within templates.
     """
-    real, shuffled = real_and_shuffled(predictions)
+    real, shuffled = real_and_shuffled(with_groups_to_draw(predictions))
     metrics = _class_metrics(real, shuffled)
     ordered = None
     if orders is not None:
@@ -130,6 +134,11 @@ def score_answers(answers: pd.DataFrame, classes: Sequence[str] = ()) -> Scores:
     return score(classified, classes, order_by_template(answers).astype({"group": str}))
 
 
+def with_groups_to_draw(predictions: pd.DataFrame) -> pd.DataFrame:
+    """To redraw a lone template would give an interval of no width, so its memes are drawn in its place."""
+    return predictions.assign(group=predictions["meme_id"]) if predictions["group"].nunique() == 1 else predictions
+
+
 def real_and_shuffled(table: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Returns the rows of fits on the real labels, and those of fits on shuffled labels."""
     if "shuffled" not in table:
@@ -163,7 +172,11 @@ def _class_metrics(real: pd.DataFrame, shuffled: pd.DataFrame) -> dict[str, Esti
             on_shuffled = value_of(shuffled, metric)
             estimate = replace(estimate, shuffled=estimate.chance if on_shuffled is None else on_shuffled)
         metrics[metric] = estimate
-    # The humor paper averages accuracy over fits, where the other metrics pool the folds.
+    # The humor paper averages accuracy over fits, where the other metrics pool the folds. That suits only folds of
+    # about one size: else a fold of three memes would count as much as one of three hundred.
+    sizes = real.groupby(_fit_keys(real)).size()
+    if sizes.max() > _MOST_UNEQUAL * sizes.min():
+        return metrics
     metrics["accuracy"] = replace(
         metrics["accuracy"],
         value=float(fit_accuracies(real).mean()),

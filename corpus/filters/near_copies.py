@@ -32,9 +32,10 @@ def repeats_in(captions: Sequence[str]) -> NDArray[np.bool_]:
 def _are_alike(ours: Sequence[str], theirs: Sequence[str]) -> NDArray[np.bool_]:
     if not ours:
         return np.zeros((0, len(theirs)), bool)
-    return np.asarray((_runs(ours) @ _runs(theirs).T >= LIKENESS).toarray())
+    return np.asarray((letter_runs(ours) @ letter_runs(theirs).T >= LIKENESS).toarray())
 
 
-def _runs(captions: Sequence[str]) -> Any:
+def letter_runs(captions: Sequence[str]) -> Any:
+    """Returns a sparse row of unit length for each caption, which marks its runs of three letters."""
     words = (" ".join(re.findall(r"[^\W_]+", re.sub(r"['\u2019]", "", each.casefold()))) for each in captions)
     return HashingVectorizer(analyzer="char_wb", ngram_range=(3, 3), binary=True, alternate_sign=False).transform(words)

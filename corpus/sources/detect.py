@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 from ...storage.errors import InputError
 from ...storage.files import find_file
@@ -9,6 +10,7 @@ from .entries import Folder, ReadOptions, Source
 from .folders import open_folder
 from .image_files import open_image_files, open_shards
 from .imgflip_dump import open_dump
+from .reshaping import read_reshaped
 from .table_files import open_table_files, tables_source
 
 # Each gives None for a folder of another layout. The first that fits is taken.
@@ -21,6 +23,11 @@ _LAYOUTS: list[Callable[[Folder, ReadOptions], Source | None]] = [
 
 
 def open_source(url: str, options: ReadOptions) -> Source:
+    source = _by_layout(url, options)
+    return replace(source, readers=[partial(read_reshaped, reader, options) for reader in source.readers])
+
+
+def _by_layout(url: str, options: ReadOptions) -> Source:
     folder = open_folder(url)
     if not folder:
         return tables_source(list(filter(None, [find_file(url)])), options)

@@ -42,6 +42,10 @@ class ReadOptions:
     corrects: bool = False
     """The rows correct known memes, and so need only their ids."""
     dialect: Dialect = UNSAID
+    separator: str | None = None
+    """What stands between the boxes of a caption."""
+    folders: str | None = None
+    """Names of columns for the folders that an image lies in, such as `language/template`."""
 
 
 @dataclass(frozen=True)

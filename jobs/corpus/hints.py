@@ -43,8 +43,9 @@ def label_hints(workspace: str, settings: ImportSettings, further: Mapping[str, 
     for header, field in likely_columns(list(further)).items():
         listed = parse_nested(further[header])
         if isinstance(listed, list) and len(set(map(str, listed))) < len(listed):
-            continue  # these are people's votes, and the first is no label
-        column = f"{header}.0" if isinstance(listed, list) else header
+            column = header  # these are people's answers, and the first is no label
+        else:
+            column = f"{header}.0" if isinstance(listed, list) else header
         hints.append(f"To use {column!r} as {field}s: {_labels(workspace, settings, f'{field}s', {field: column})}")
     return hints
 

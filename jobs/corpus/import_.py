@@ -5,6 +5,7 @@ from dataclasses import astuple, dataclass, replace
 from functools import partial
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from ...corpus.memes import Corpus
 from ...corpus.own_images import have_own_images
@@ -19,6 +20,7 @@ from ...results.import_marks import finished_before, mark_finished
 from ...results.losses import require_whole_corpus
 from ...results.staging import STAGING
 from ...results.summary import Summary
+from ...storage.errors import InputError, quoted
 from ...storage.tables import Dialect
 from ...storage.workspace import Workspace, digest
 from ..run import ClusterLike, Run, WorkspaceLike, create_workspace, enter_cluster
@@ -82,7 +84,9 @@ def import_memes(
 
 def read_options(settings: ImportSettings) -> ReadOptions:
     dialect = Dialect(settings.encoding, settings.decimal)
-    return ReadOptions(settings.columns, settings.finished, settings.replace, dialect)
+    return ReadOptions(
+        settings.columns, settings.finished, settings.replace, dialect, settings.separator, settings.folders
+    )
 
 
 def _for_one(settings: ImportSettings, url: str) -> ImportSettings:
@@ -109,6 +113,8 @@ def _import(
         removed = removed_ids(Corpus(run.workspace), settings.id_prefix)
         staged = read_source(run, settings, source, removed, staging)
         batches = Batches(run.workspace, settings, staged, removed)
+        if settings.separator:
+            _require_several_boxes(batches, settings.separator, url)
         located = locate_images(batches, finder)
         if _is_unclear_what_images_are(run.workspace, settings, batches, located):
             raise finished_or_blanks(run.workspace.url, asked)
@@ -135,6 +141,12 @@ def _import(
         if not (located.missing or summary.rejected or settings.replace):
             mark_finished(run.workspace, name, summary)
         return run.finish(summary)
+
+
+def _require_several_boxes(batches: Batches, separator: str, url: str) -> None:
+    """A misspelt separator would stay in every caption, and only --replace could mend that."""
+    if not any(pc.any(pc.greater(pc.list_value_length(each["boxes"]), 1)).as_py() for each in batches):
+        raise InputError(f"No caption in {url} has {quoted(separator)}. Check --separator, or leave it out.")
 
 
 def _is_unclear_what_images_are(

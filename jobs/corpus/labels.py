@@ -1,72 +1,31 @@
 """labels: users' tables of classes or scores, with any splits, matched to the workspace's memes."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import replace
 from typing import Any
 
 from ...cluster.stage import nearly_all
+from ...corpus.label_answers import mean_ratings, with_a_row_for_each_answer
 from ...corpus.label_files import ChoiceError, LabelRows, read_label_files
 from ...corpus.label_matching import Matched, match_memes
 from ...corpus.label_scales import choose_scale, scale_advice
-from ...corpus.label_tables import LabelTables, label_tables, labels_table
+from ...corpus.label_tables import LabelTables, label_tables, labels_table, names_under
 from ...corpus.labelling import ClassRule, Labelling, label_memes
-from ...corpus.labels import YES_OR_NO, delete_labels, write_labels
+from ...corpus.labels import delete_labels, write_labels
 from ...corpus.memes import Corpus
-from ...corpus.rejects import Naming, count_causes, keep_rejects
+from ...corpus.rejects import Naming, keep_rejects
 from ...corpus.sets import read_set, require_free_name
-from ...corpus.splits import in_splits, split_names
 from ...corpus.template_links import grouped_memes
-from ...results.summary import Summary
 from ...storage.errors import InputError, some_of
 from ...storage.tables import Dialect
 from ...storage.workspace import Workspace
 from ..options import command_line
 from ..run import Run, WorkspaceLike
 from ..settings import one_or_many
+from .labels_summary import LabelsSummary, Part, summary_of
 from .settings import LabelsSettings
 
-
-@dataclass(frozen=True)
-class LabelsSummary(Summary):
-    name: str
-    stored_as: list[str]
-    """That name or, where a meme has several classes, one name for each class."""
-    labelled: int
-    classes: dict[str, int]
-    splits: dict[str, int]
-    """The memes in each split, with a label or not."""
-    unknown: int
-    """Ids that no meme in the workspace has."""
-    outside_set: int
-    unclassified: int
-    """Memes whose score lies between the thresholds."""
-    empty: int
-    """Memes whose row has no class, score or split."""
-    rejected: int
-    causes: dict[str, int]
-    """The rejected rows, by their cause."""
-    notes: list[str]
-
-    def __str__(self) -> str:
-        left_out = {
-            "unknown ids": self.unknown,
-            "outside the set": self.outside_set,
-            "without a label": self.empty,
-            "rejected rows": self.rejected,
-        }
-        if tuple(self.classes) == YES_OR_NO:
-            classes = f"{self.classes['1']:,} of them class 1"
-        else:
-            classes = ", ".join(f"{count:,} {name!r}" for name, count in self.classes.items())
-        lines = [f"Labelled {self.labelled:,} memes as {some_of(self.stored_as, 2)}, {classes}."]
-        if self.splits:
-            lines.append(f"Splits: {', '.join(f'{count:,} in {name!r}' for name, count in self.splits.items())}.")
-        if self.unclassified:
-            lines.append(f"Another {self.unclassified:,} have a score and no class. They teach the heads on scores.")
-        reasons = [f"{count:,} {reason}" for reason, count in left_out.items() if count]
-        if reasons:
-            lines.append(f"Left out: {', '.join(reasons)}.")
-        return "\n".join([*lines, *self.notes])
+_MOST_PARTS = 100
 
 
 def add_labels(workspace: WorkspaceLike, settings: LabelsSettings) -> LabelsSummary:
@@ -96,6 +55,8 @@ def _add_labels(workspace: Workspace, settings: LabelsSettings) -> LabelsSummary
     try:
         _require_usable(labelling, notes)
         tables = label_tables(settings.name, labelling)
+        parts = _label_parts(workspace, settings, file, matched, rule, only)
+        tables_of_parts = [label_tables(name, own) for name, own in parts.values()]
     except InputError as error:
         if not labelling.rejects:
             raise
@@ -104,20 +65,47 @@ def _add_labels(workspace: Workspace, settings: LabelsSettings) -> LabelsSummary
         lines = [f"{len(labelling.rejects):,} of {labelling.rows:,} rows are unusable.", *rejected]
         raise InputError("\n".join([*lines, f"Mend them, or check --column. Without them: {error}"])) from None
 
-    _store(workspace, settings.name, tables)
+    _store(workspace, settings.name, [tables, *tables_of_parts])
     rejected = _store_rejects(workspace, settings, labelling)
 
     notes += tables.notes
     if labelling.is_multi_label:
         notes.append(_how_to_take_one_class(workspace, settings, file.header))
-    return _summary(settings.name, matched, labelling, tables, [*rejected, *notes])
+    by = {value: Part.of(name, own) for value, (name, own) in parts.items()}
+    return summary_of(settings.name, matched, labelling, tables, by, [*rejected, *notes])
+
+
+def _label_parts(
+    workspace: Workspace,
+    settings: LabelsSettings,
+    file: LabelRows,
+    matched: Matched,
+    rule: ClassRule,
+    only: Collection[str] | None,
+) -> dict[str, tuple[str, Labelling]]:
+    """Returns, for each value of `--by`, a name and the labels that its answers give."""
+    values = sorted({row.part for row in matched.rows if row.part})
+    if len(values) > _MOST_PARTS:
+        raise InputError(
+            f"{settings.by!r} has {len(values):,} values, and --by takes {_MOST_PARTS}. Choose another column."
+        )
+    parts = {}
+    for value, name in zip(values, names_under(settings.name, values), strict=True):
+        own = replace(matched, rows=[row for row in matched.rows if row.part == value])
+        own_rule = _class_rule(workspace, settings, file, own, only) if settings.tails else rule
+        parts[value] = name, label_memes(file, own, own_rule, only)
+    return parts
 
 
 def _read_files(settings: LabelsSettings) -> LabelRows:
     """Reads the tables, and refuses options that do not suit what they hold."""
     prefer_score = bool(settings.has_scale or settings.tails or settings.columns.get("score"))
     dialect = Dialect(settings.encoding, settings.decimal)
-    file = read_label_files(one_or_many(settings.file), settings.columns, dialect, prefer_score=prefer_score)
+    columns = settings.columns | ({"by": settings.by} if settings.by else {})
+    file = read_label_files(one_or_many(settings.file), columns, dialect, prefer_score=prefer_score)
+    file = with_a_row_for_each_answer(file, columns)
+    if settings.by and not file.are_answers:
+        raise InputError("--by divides several people's answers. Say who gave each, with --column annotator=HEADER.")
     if file.by_score and settings.map:
         raise InputError(f"--map renames classes, and {file.header!r} holds scores. Use --midpoint and --threshold.")
     if settings.tails and not file.by_score:
@@ -129,9 +117,11 @@ def _class_rule(
     workspace: Workspace, settings: LabelsSettings, file: LabelRows, matched: Matched, only: Collection[str] | None
 ) -> ClassRule:
     if not file.by_score:
-        return ClassRule.of_classes(file, settings.map, are_classes="label" in settings.columns)
+        return ClassRule.of_classes(
+            file, settings.map, are_classes=bool(settings.columns.keys() & {"label", "answers"})
+        )
     scale = choose_scale(
-        matched.rows,
+        mean_ratings(matched.rows) if file.are_answers else matched.rows,
         lambda: grouped_memes(Corpus(workspace)),
         midpoint=settings.midpoint,
         threshold=settings.threshold,
@@ -160,43 +150,19 @@ def _require_usable(labelling: Labelling, notes: list[str]) -> None:
         raise InputError("\n".join([f"{cause} {advice or 'Check the ids, --id-prefix and --set.'}", *notes]))
 
 
-def _store(workspace: Workspace, name: str, tables: LabelTables) -> None:
-    for each in tables.tables:
+def _store(workspace: Workspace, name: str, stored: list[LabelTables]) -> None:
+    tables = {each: labels for some in stored for each, labels in some.tables.items()}
+    for each in tables:
         require_free_name(workspace, each, "labels")
-    for each, labels in tables.tables.items():
-        write_labels(workspace, each, labels, classes=tables.classes)
-    if name not in tables.tables:  # the labels for each class replace any earlier ones of the plain name
+    for each, labels in tables.items():
+        write_labels(workspace, each, labels, classes=stored[0].classes)
+    if name not in tables:  # the labels for each class replace any earlier ones of the plain name
         delete_labels(workspace, name)
 
 
 def _store_rejects(workspace: Workspace, settings: LabelsSettings, labelling: Labelling) -> list[str]:
     naming = Naming(settings.id_prefix, settings.columns)
     return keep_rejects(workspace, f"labels-{settings.name}", labelling.rejects, naming)
-
-
-def _summary(name: str, matched: Matched, labelling: Labelling, tables: LabelTables, notes: list[str]) -> LabelsSummary:
-    labels = tables.first
-    origin = labelling.rule.origin
-    if matched.by_file:
-        origin += ", matched by image file"
-    notes = [f"The classes come from {origin}.", *notes]
-    splits = split_names(labels)
-    if splits and labels["split"].null_count:
-        notes.append(f"{labels['split'].null_count:,} memes are in no split, so cv and train leave them out.")
-    return LabelsSummary(
-        name=name,
-        stored_as=list(tables.tables),
-        labelled=len(labels) - labels["label"].null_count,
-        classes=labelling.class_counts(),
-        splits={split: int(in_splits(labels, [split]).sum()) for split in splits},
-        unknown=len(matched.unknown),
-        outside_set=labelling.outside_set,
-        unclassified=labelling.unclassified,
-        empty=len(labelling.memes) - len(labels),
-        rejected=len(labelling.rejects),
-        causes=count_causes(labelling.rejects),
-        notes=notes,
-    )
 
 
 def _how_to_take_one_class(workspace: Workspace, settings: LabelsSettings, header: str) -> str:

@@ -40,6 +40,10 @@ class ImportSettings(Settings):
     read_captions: bool = False
     """Have OCR read the captions that finished images lack. They are marked as read by machine."""
     columns: Columns = {}
+    separator: Annotated[Annotated[str, Field(min_length=1)] | None, Flag("--separator", "TEXT")] = None
+    """What stands between the boxes of a caption, such as <sep>."""
+    folders: Annotated[str | None, Flag("--folders", "NAME/NAME")] = None
+    """Make columns of the folders that each image lies in, such as language/template. * passes over one."""
     encoding: Encoding = None
     decimal: DecimalMark = None
     id_prefix: IdPrefix = ""
@@ -54,6 +58,8 @@ class ImportSettings(Settings):
     def _images_are_one_thing(self) -> Self:
         if self.finished and self.blanks:
             raise ValueError("Give --finished or --blanks, not both")
+        if "," in (self.folders or ""):
+            raise ValueError("Part the names of --folders with /, as in language/template")
         return self
 
 
@@ -201,8 +207,11 @@ class LabelsSettings(Settings):
     """The score that is neither funny nor unfunny, such as 3 for ratings from 1 to 5. The default is 0."""
     tails: Annotated[float, Field(gt=0, le=0.5)] | None = None
     """Make classes of this share at each end of each template's scores. It is 0.1 if the midpoint 0 gives no two."""
+    by: Annotated[str | None, Flag("--by", "COLUMN")] = None
+    """With several people's answers, also give labels and agreement for each value of this column, as NAME.VALUE."""
     set: SetName = None
-    id_prefix: IdPrefix = ""
+    id_prefix: str = ""
+    """Put this before every id, as import did. {HEADER} in it stands for the row's value in that column."""
 
     @model_validator(mode="after")
     def _has_one_scale(self) -> Self:

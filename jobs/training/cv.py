@@ -2,23 +2,28 @@
 
 import logging
 from dataclasses import replace
+from itertools import groupby
+from operator import attrgetter
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...analysis.learning.folds import CURVE_SHARES
+from ...analysis.learning.heads.fitting import Head
 from ...analysis.learning.results import LearningCurve, Results, learning_curve, score_recipes
 from ...corpus.memes import Corpus
 from ...corpus.splits import split_names
 from ...features.cache import Cache
-from ...results.experiments import HAS_COPY, Experiment, has_copy, save_experiment, with_leaks
-from ...results.fits import PlannedFit, features_version, fits_folder, mean_on_validation, plan_key, read_fits
+from ...results.experiment_summary import Experiment
+from ...results.experiments import HAS_COPY, has_copy, store_experiment
+from ...results.fits import PlannedFit, mean_on_validation, plan_key, read_fits
+from ...results.training.by_value import read_values, recipes_by_value, too_many_values
 from ...results.training.plan import plan_folds
 from ...storage.errors import MissingVectorsError
 from ...storage.workspace import Workspace, digest
 from ..run import ClusterLike, Run, WorkspaceLike
-from .fitting.stage import FitStage
+from .fitting.stage import FitStage, Searched
 from .inputs import load_for_cv
 from .settings import CrossValidationSettings
 
@@ -43,12 +48,16 @@ def cross_validate(
 
         key = plan_key(Corpus(run.workspace), plan.memes)
         stage = FitStage(run, inputs, plan, key, run.staging(f"cv-{settings.labels}"))
-        fits = _list_fits(stage, settings.seeds)
+        candidates = stage.candidate_fits()
+        if len(inputs.candidates) > 1:  # a search makes its fits first
+            _require_vectors(stage, candidates)
+        searched = stage.search(candidates)
+        fits = _with_seeds_and_baselines(searched.winners, _count_seeds(inputs.head, settings))
         _require_vectors(stage, fits)
-        fitted = stage.make("cv fits", fits)
+        fitted = searched.fitted + stage.make("cv fits", fits)
 
         predictions, orders = read_fits(run.workspace, fits, plan.memes)
-        results = score_recipes(predictions, inputs.labels.classes, orders)
+        results = _with_chosen(score_recipes(predictions, inputs.labels.classes, orders), searched)
         curve = None
         if plan.splits:
             results = _with_validation(run.workspace, results, fits)
@@ -57,25 +66,30 @@ def cross_validate(
             curve, curve_fits = _fit_learning_curve(stage, fits, results.best)
             fitted += curve_fits
 
-        return run.finish(_store_experiment(stage, settings, fits, fitted, results, curve, predictions))
+        experiment = _describe(stage, settings, fits, results, predictions)
+        experiment = replace(experiment, fitted=fitted, curve=curve, searches=searched.searches)
+        return run.finish(store_experiment(run.workspace, experiment, predictions.drop(columns="share")))
 
 
-def _list_fits(stage: FitStage, seeds: int) -> list[PlannedFit]:
-    """Returns a fit for each recipe, seed and fold, and one more for each recipe and fold on shuffled labels."""
-    head = stage.inputs.head
-    if not head.kind.uses_torch:  # the other heads have no randomness
-        seeds = 1
-    identity = head.identity(len(stage.inputs.labels.classes))
-    if stage.plan.splits:  # a stored fit may lack the loss that chooses the best recipe
-        identity.append("with its validation loss")
+def _count_seeds(head: Head, settings: CrossValidationSettings) -> int:
+    """Only the heads on torch are known to have randomness. A user's own gets seeds if they are asked for."""
+    is_asked = head.own is not None and "seeds" in settings.model_fields_set
+    return settings.seeds if head.kind.uses_torch or is_asked else 1
+
+
+def _with_seeds_and_baselines(winners: list[PlannedFit], seeds: int) -> list[PlannedFit]:
+    """Repeats each fold's fit with every seed, and once on shuffled labels. All keep that fold's settings."""
     fits = []
-    for text, recipe in stage.inputs.recipes.items():
-        features = features_version(stage.run.workspace, text, recipe)
-        folder = fits_folder(stage.plan_key, features, identity)
-        for seed in range(seeds):
-            fits += [PlannedFit(folder, text, replace(head, seed=seed), fold) for fold in stage.plan.folds]
-        fits += [PlannedFit(folder, text, head, fold, shuffled=True) for fold in stage.plan.folds]
+    for _, of_recipe in groupby(winners, attrgetter("recipe")):
+        own = list(of_recipe)
+        fits += [replace(fit, head=replace(fit.head, seed=seed)) for seed in range(seeds) for fit in own]
+        fits += [replace(fit, shuffled=True) for fit in own]
     return fits
+
+
+def _with_chosen(results: Results, searched: Searched) -> Results:
+    models = {recipe: replace(scores, chosen=searched.chosen(recipe)) for recipe, scores in results.models.items()}
+    return replace(results, models=models)
 
 
 def _require_vectors(stage: FitStage, fits: list[PlannedFit]) -> None:
@@ -113,22 +127,23 @@ def _fit_learning_curve(stage: FitStage, fits: list[PlannedFit], recipe: str) ->
     return learning_curve(predictions, memes_per_fit), fitted
 
 
-def _store_experiment(
+def _describe(
     stage: FitStage,
     settings: CrossValidationSettings,
     fits: list[PlannedFit],
-    fitted: int,
     results: Results,
-    curve: LearningCurve | None,
     predictions: pd.DataFrame,
 ) -> Experiment:
     inputs = stage.inputs
     plan = stage.plan
     embeddings = {name: each for recipe in inputs.recipes.values() for name, each in recipe.embeddings.items()}
     fits_digest = digest([(fit.recipe, fit.key) for fit in fits])
-    experiment = Experiment(
+    values = read_values(stage.run.workspace, settings.by, settings.labels) if settings.by else None
+    for warning in too_many_values(predictions, values):
+        log.warning("%s", warning)
+    return Experiment(
         **vars(results),
-        name=settings.name or f"{settings.labels}-{inputs.head.name}-{fits_digest[:8]}",
+        name=settings.name or f"{settings.labels}-{inputs.head.short_name}-{fits_digest[:8]}",
         labels=settings.labels,
         head=inputs.head.name,
         memes=predictions["meme_id"].nunique(),
@@ -136,33 +151,42 @@ def _store_experiment(
         unclassified=plan.unclassified,
         left_out=inputs.left_out | plan.left_out,
         untrained=[name for name, embedding in embeddings.items() if embedding.untrained],
-        fitted=fitted,
+        fitted=0,
         run=stage.run.id,
         simulated=inputs.simulated,
-        curve=curve,
         classes=inputs.labels.classes,
         splits=plan.splits,
         folds_of=[] if plan.splits else split_names(inputs.memes),
         train_set=settings.train_set,
+        test_set=settings.test_set,
+        group_by=settings.group_by,
+        divided_templates=_count_divided_templates(plan.memes),
+        by_column=settings.by,
+        by=recipes_by_value(predictions[~has_copy(predictions)], values),
         learnt_from=plan.learnt_from,
         overlap=plan.overlap,
-        without_copies=_score_without_copies(predictions, inputs.labels.classes),
         made_from=inputs.made_from,
         weighted=inputs.head.kind.on_scores and "weight" in plan.memes.column_names,
-        fits_in={fit.recipe: fit.folder for fit in fits},
+        fits_in=_folders_of(fits),
         ordered=results.models[results.best].ordered,
     )
-    experiment = with_leaks(stage.run.workspace, experiment, predictions)
-    save_experiment(stage.run.workspace, experiment, predictions.drop(columns="share"))
-    return experiment
+
+
+def _folders_of(fits: list[PlannedFit]) -> dict[str, str]:
+    """After a search, each fold's fits may lie elsewhere."""
+    if len({fit.folder for fit in fits}) == len({fit.recipe for fit in fits}):
+        return {fit.recipe: fit.folder for fit in fits}
+    return {f"{fit.recipe}, fold {fit.fold.test}": fit.folder for fit in fits}
+
+
+def _count_divided_templates(memes: pa.Table) -> int:
+    if "template" not in memes.column_names:  # the folds keep templates together
+        return 0
+    folds = memes.select(["template", "fold"]).to_pandas().groupby("template", observed=True)["fold"].nunique()
+    return int((folds > 1).sum())
 
 
 def _count_templates(memes: pa.Table, predictions: pd.DataFrame) -> int:
     """Counts the tested memes' own groups. In the predictions, copies have joined each other's."""
     tested = pa.array(predictions["meme_id"].unique(), pa.string())
     return len(pc.unique(memes["group"].filter(pc.is_in(memes["meme_id"], tested))))
-
-
-def _score_without_copies(predictions: pd.DataFrame, classes: list[str]) -> Results | None:
-    is_copy = has_copy(predictions)
-    return score_recipes(predictions[~is_copy], classes) if is_copy.any() and not is_copy.all() else None

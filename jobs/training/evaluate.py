@@ -1,13 +1,14 @@
-"""evaluate: score a saved model against labels, on a split, and for each value of a column."""
+"""evaluate: score a saved model or a file of predictions against labels, on a split, and for each value of a column."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ...analysis.learning.annotators import Person
 from ...analysis.learning.by_class import class_lines
 from ...analysis.learning.predictions import as_columns, probabilities_in
 from ...analysis.learning.scores import Scores, score_answers
@@ -15,25 +16,24 @@ from ...corpus.copies import with_copies, with_copies_grouped
 from ...corpus.labels import read_labels
 from ...corpus.memes import Corpus
 from ...corpus.schema import GENERATED
-from ...corpus.splits import splits_meant
+from ...corpus.splits import split_names, splits_meant, with_role
 from ...results.experiments import HAS_COPY
-from ...results.expressions.names import values_by_id
 from ...results.leakage import Cleared, cleared_by_leakage, without_which
-from ...results.models import ModelCard, model_folder, read_model
-from ...results.seen_memes import exposure_of
+from ...results.seen_memes import Exposure, exposure_of
 from ...results.summary import Summary
+from ...results.training.by_value import read_values, rows_by_value, too_many_values
 from ...results.training.class_matching import match_classes
 from ...results.training.held_out import HeldOut, hold_out
 from ...results.training.overlap import OFFICIAL, WITHOUT_COPIES, Overlap, figure_name, overlap_of, verdict_of
+from ...results.training.person import person_on
 from ...storage.errors import InputError, quoted, some_of
 from ...storage.workspace import Workspace
 from ..embedding.embed import EmbedSummary
 from ..run import ClusterLike, Run, WorkspaceLike
-from .inference import apply_model, model_warnings
+from .inference import apply_model, model_warnings, open_model
 from .inputs import Inputs, load_for_evaluate
+from .outside_answers import assumed_exposure, keep_as_experiment, read_answers
 from .settings import EvaluateSettings
-
-_MOST_VALUES = 100
 
 
 @dataclass(frozen=True)
@@ -55,6 +55,8 @@ class Evaluation(Scores, Summary):
     uncompared: int
     """Those that it could not compare."""
     without_leaks: Scores | None
+    person: Person | None
+    """How well one person agrees with the others on the scored memes, if the labels are several people's."""
     seen: int
     """The memes that were left out because the model learnt from them or was tuned on them."""
     skipped: int
@@ -90,6 +92,8 @@ class Evaluation(Scores, Summary):
         lines += _lines_of(self, self.by)
         if self.without_leaks:
             lines.append(f"And {without_which(self.leaked, self.uncompared)}: {self.without_leaks}")
+        if self.person:
+            lines.append(str(self.person))
         if self.skipped:
             lines.append(f"Skipped {self.skipped:,} memes without a vector. rejected/ in the workspace says why.")
         return "\n".join([*lines, *self.warnings])
@@ -107,30 +111,31 @@ def _lines_of(scores: Scores, by: dict[str, Scores]) -> list[str]:
 def evaluate(workspace: WorkspaceLike, settings: EvaluateSettings, cluster: ClusterLike = None) -> Evaluation:
     """Scores a saved model on the labelled memes that it has not seen, embedding what is missing.
 
+    With `answers`, it scores predictions that were made elsewhere, and keeps them as an experiment.
+
     >>> settings = EvaluateSettings(model="held-out", labels="humor", by="template")
     >>> evaluate("my-memes", settings, cluster).by["t0"].memes
     4
     """
     with Run("evaluate", workspace, settings, cluster) as run:
         inputs = load_for_evaluate(run.workspace, settings)
+        values = read_values(run.workspace, settings.by, settings.labels) if settings.by else None
+        if settings.model:
+            predicted = _by_model(run, settings, settings.model, inputs)
+        else:
+            predicted = _from_file(run.workspace, settings, inputs)
+        held_out = predicted.held_out
+        scored = _memes_with_predictions(held_out.memes.append_column(HAS_COPY, [held_out.has_copy]), predicted.table)
+        answers = _answers(scored, predicted.table)
+
         classes = inputs.labels.classes
-        model = read_model(model_folder(run.workspace, settings.model))
-        class_matrix = match_classes(model.card.classes, classes, settings.map)
-        values = values_by_id(run.workspace, settings.by, settings.labels) if settings.by else None
-        held_out = _hold_out(run.workspace, settings, model.card, inputs.memes)
-
-        predictions, embedded = apply_model(run, settings.model, model, held_out.memes.select(["meme_id", "group"]))
-        scored = _memes_with_predictions(held_out.memes.append_column(HAS_COPY, [held_out.has_copy]), predictions)
-        answers = _answers(scored, predictions, class_matrix)
-
         overlap = overlap_of(scored, scored[HAS_COPY].to_numpy(), held_out.training) if held_out.splits else None
         has_both_figures = overlap is not None and 0 < overlap.copies < overlap.memes
         not_copied = answers[~answers[HAS_COPY]]
         cleared = cleared_by_leakage(run.workspace, settings.labels, answers["meme_id"][answers["label"].notna()])
-        warnings = _data_warnings(inputs, scored, answers, values)
         evaluation = Evaluation(
             **vars(score_answers(answers, classes)),
-            model=settings.model,
+            model=settings.model or str(settings.name),
             labels=settings.labels,
             splits=held_out.splits,
             overlap=overlap,
@@ -140,18 +145,57 @@ def evaluate(workspace: WorkspaceLike, settings: EvaluateSettings, cluster: Clus
             leaked=cleared.leaked if cleared else None,
             uncompared=cleared.unknown if cleared else 0,
             without_leaks=_score_without_leaks(answers, cleared),
+            person=person_on(run.workspace, settings.labels, not_copied if has_both_figures else answers),
             seen=held_out.seen,
-            skipped=len(held_out.memes) - len(scored),
-            embedding=embedded,
-            warnings=warnings + model_warnings(run.workspace, settings.model, model),
+            skipped=len(held_out.memes) - len(scored) if settings.model else 0,
+            embedding=predicted.embedded,
+            warnings=_data_warnings(inputs, scored) + too_many_values(answers, values) + predicted.notes,
         )
+        if settings.answers:
+            keep_as_experiment(run, settings, inputs, answers, held_out.splits, overlap, values)
         return run.finish(evaluation)
 
 
-def _hold_out(workspace: Workspace, settings: EvaluateSettings, card: ModelCard, memes: pa.Table) -> HeldOut:
+@dataclass(frozen=True)
+class _Predicted:
+    held_out: HeldOut
+    table: pd.DataFrame
+    """A `meme_id` and the probabilities of the labels' classes, sorted by id."""
+    embedded: EmbedSummary
+    notes: list[str]
+
+
+def _by_model(run: Run, settings: EvaluateSettings, name: str, inputs: Inputs) -> _Predicted:
+    model = open_model(run.workspace, name, settings.trust)
+    class_matrix = match_classes(model.card.classes, inputs.labels.classes, settings.map)
+    held_out = _hold_out(
+        run.workspace, settings, inputs.memes, lambda memes, _: exposure_of(run.workspace, name, model.card, memes)
+    )
+    predictions, embedded = apply_model(run, name, model, held_out.memes.select(["meme_id", "group"]))
+    table = predictions[["meme_id"]].assign(**as_columns(probabilities_in(predictions) @ class_matrix))
+    return _Predicted(held_out, table, embedded, model_warnings(run.workspace, name, model))
+
+
+def _from_file(workspace: Workspace, settings: EvaluateSettings, inputs: Inputs) -> _Predicted:
+    held_out = _hold_out(workspace, settings, inputs.memes, assumed_exposure)
+    file = read_answers(workspace, settings, inputs.labels.classes, held_out)
+    notes = [
+        file.note,
+        f"They are kept as the experiment {settings.name!r}. What their model learnt from cannot be checked.",
+    ]
+    return _Predicted(held_out, file.predictions, EmbedSummary.of({}), notes)
+
+
+def _hold_out(
+    workspace: Workspace,
+    settings: EvaluateSettings,
+    memes: pa.Table,
+    exposure: Callable[[pa.Table, list[str]], Exposure],
+) -> HeldOut:
     splits = splits_meant(read_labels(workspace, settings.labels), settings.split) if settings.split else []
+    splits = splits or with_role(memes, "test") or with_role(memes, "validation") or split_names(memes)
     memes = with_copies(Corpus(workspace), memes)
-    held_out = hold_out(memes, exposure_of(workspace, settings.model, card, memes), settings.labels, splits)
+    held_out = hold_out(memes, exposure(memes, splits), settings.labels, splits)
     # Copies of each other are not independent, so intervals must draw them together.
     return replace(held_out, memes=with_copies_grouped(held_out.memes))
 
@@ -163,33 +207,26 @@ def _memes_with_predictions(memes: pa.Table, predictions: pd.DataFrame) -> pa.Ta
     return scored
 
 
-def _answers(memes: pa.Table, predictions: pd.DataFrame, class_matrix: np.ndarray) -> pd.DataFrame:
-    """Returns each meme's label beside its probability of each of the labels' classes. Both tables are sorted by id."""
+def _answers(memes: pa.Table, predictions: pd.DataFrame) -> pd.DataFrame:
+    """Returns each meme's label beside its probabilities."""
     labels: pd.DataFrame = memes.select(["meme_id", "group", "label", "score", HAS_COPY]).to_pandas()
-    return labels.assign(**as_columns(probabilities_in(predictions) @ class_matrix))
+    return labels.merge(predictions, on="meme_id")
 
 
-def _data_warnings(
-    inputs: Inputs, scored: pa.Table, answers: pd.DataFrame, values: "pd.Series[str] | None"
-) -> list[str]:
+def _data_warnings(inputs: Inputs, scored: pa.Table) -> list[str]:
     warnings = []
     generated = len(scored) - scored[GENERATED].null_count
     if generated:
         warnings.append(f"{generated:,} of these memes were GENERATED by a language model.")
     if inputs.simulated:
         warnings.append("These labels come from SIMULATED annotators.")
-    count = 0 if values is None else answers["meme_id"][answers["label"].notna()].map(values).nunique()
-    if count > _MOST_VALUES:
-        warnings.append(f"Of the column's {count:,} values, only the {_MOST_VALUES} commonest are scored apart.")
     return warnings
 
 
 def _score_by_value(answers: pd.DataFrame, values: "pd.Series[str] | None") -> dict[str, Scores]:
     if values is None:
         return {}
-    value_of_row = answers["meme_id"].map(values)
-    commonest = value_of_row[answers["label"].notna()].value_counts().index
-    return {value: score_answers(answers[value_of_row == value]) for value in commonest[:_MOST_VALUES]}
+    return {value: score_answers(rows) for value, rows in rows_by_value(answers, values).items()}
 
 
 def _score_without_leaks(answers: pd.DataFrame, cleared: Cleared | None) -> Scores | None:

@@ -1,18 +1,20 @@
 """experiments: list the finished cross-validations, and compare their recipes on the memes that they share."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 
 from ...analysis.learning.resampling import Interval
 from ...analysis.learning.scores import Scores
 from ...results.comparisons import ExperimentDifference, difference_of
-from ...results.experiments import EXPERIMENTS, Experiment, read_experiments, read_predictions, with_leaks
+from ...results.experiment_summary import Experiment
+from ...results.experiments import EXPERIMENTS, read_experiments, read_predictions, with_leaks
+from ...results.results_table import TableRow, as_csv, as_latex, table_rows
 from ...results.staleness import present_of
 from ...results.summary import Summary
 from ...results.training.overlap import OFFICIAL, WITHOUT_COPIES
 from ...storage.errors import InputError, suggest
-from ...storage.workspace import Workspace
+from ...storage.workspace import write_file
 from ..run import WorkspaceLike, open_workspace
 from .settings import ExperimentsSettings
 
@@ -65,16 +67,17 @@ class Comparison(Summary):
 
     results: list[RecipeRow]
     differences: list[ExperimentDifference]
+    tables: list[str]
+    """The files that the table was written to."""
 
     def __str__(self) -> str:
         lines = []
         for name in dict.fromkeys(entry.experiment for entry in self.results):
             own = [entry for entry in self.results if entry.experiment == name]
             lines += [f"{name}: {own[0].method}", *map(str, own)]
-        return (
-            "\n".join([*lines, *map(str, self.differences)])
-            or "There are no experiments yet. Run `memetrics cv --labels NAME`."
-        )
+        lines += map(str, self.differences)
+        lines += [f"The table is in {file}" for file in self.tables]
+        return "\n".join(lines) or "There are no experiments yet. Run `memetrics cv --labels NAME`."
 
 
 def compare_experiments(workspace: WorkspaceLike, settings: ExperimentsSettings | None = None) -> Comparison:
@@ -84,7 +87,8 @@ def compare_experiments(workspace: WorkspaceLike, settings: ExperimentsSettings 
     'humor'
     """
     workspace = open_workspace(workspace)
-    names = dict.fromkeys(settings.names if settings else ())  # in order, and without repeats
+    settings = settings or ExperimentsSettings()
+    names = dict.fromkeys(settings.names)  # in order, and without repeats
     found = {experiment.name: experiment for experiment in read_experiments(workspace)}
     for name in names:
         if name not in found:
@@ -92,15 +96,27 @@ def compare_experiments(workspace: WorkspaceLike, settings: ExperimentsSettings 
     chosen = [found[name] for name in names or found]
     present = present_of(workspace)
     results: list[RecipeRow] = []
+    table: list[TableRow] = []
     for each in chosen:
-        results += _rows(workspace, each, present.why_stale(EXPERIMENTS.inputs(workspace, each.name)))
+        why_stale = present.why_stale(EXPERIMENTS.inputs(workspace, each.name))
+        if each.splits and not why_stale:
+            each = with_leaks(workspace, each, read_predictions(workspace, each))
+        results += _rows(each, _marks(each, why_stale))
+        table += table_rows(each, _marks(each, why_stale))
     pairs = combinations(chosen, 2) if names else ()
-    return Comparison(results, [difference_of(workspace, later, earlier) for earlier, later in pairs])
+    differences = [difference_of(workspace, later, earlier) for earlier, later in pairs]
+    _write_table(table, settings.out)
+    return Comparison(results, differences, list(settings.out))
 
 
-def _rows(workspace: Workspace, experiment: Experiment, why_stale: str | None) -> Iterator[RecipeRow]:
-    if experiment.splits and not why_stale:
-        experiment = with_leaks(workspace, experiment, read_predictions(workspace, experiment))
+def _write_table(rows: list[TableRow], files: Sequence[str]) -> None:
+    if files and not rows:
+        raise InputError("There are no experiments to put in a table. Run `memetrics cv --labels NAME`.")
+    for file in files:
+        write_file(file, (as_latex if file.lower().endswith(".tex") else as_csv)(rows).encode())
+
+
+def _marks(experiment: Experiment, why_stale: str | None) -> list[str]:
     marks = []
     if why_stale:
         marks.append(f"STALE, {why_stale}")
@@ -108,6 +124,10 @@ def _rows(workspace: Workspace, experiment: Experiment, why_stale: str | None) -
         marks.append("SIMULATED labels")
     if experiment.untrained:
         marks.append("UNTRAINED weights")
+    return marks
+
+
+def _rows(experiment: Experiment, marks: list[str]) -> Iterator[RecipeRow]:
     for recipe, result in experiment.models.items():
         yield RecipeRow(
             experiment=experiment.name,

@@ -20,18 +20,24 @@ from ...features.inputs import Present
 from ...features.predictions import keep_predictions
 from ...features.recipes import Recipe
 from ...features.store.layout import Embedding, read_embeddings
-from ...results.models import MODELS, Model
+from ...results.models import MODELS, Model, model_folder, read_model
 from ...storage.errors import InputError, StorageError
 from ...storage.workspace import Workspace, digest
 from ..embedding.embed import EmbedSummary, embed_for
 from ..embedding.tasks import identify_weights
 from ..run import Run
 from .fitting.costs import SECONDS_PER_MEME
+from .head_settings import importable
 from .worker_cache import WorkerCache
 
 log = logging.getLogger(__name__)
 
 _MEMES_PER_UNIT = 20_000
+
+
+def open_model(workspace: Workspace, name: str, trust: Sequence[str]) -> Model:
+    """Returns the model of this name or address. `trust` is the setting, whose names may start with a folder."""
+    return read_model(model_folder(workspace, name), [importable(each).replace(":", ".") for each in trust])
 
 
 def recipe_of(run: Run, model: Model, *, will_embed: bool = False) -> Recipe:
@@ -63,10 +69,10 @@ def _same_encoders(run: Run, model: Model, will_embed: bool) -> dict[str, Embedd
     return embeddings
 
 
-def apply_model(run: Run, name: str, model: Model, memes: pa.Table) -> tuple[pd.DataFrame, EmbedSummary]:
+def apply_model(run: Run, name: str | None, model: Model, memes: pa.Table) -> tuple[pd.DataFrame, EmbedSummary]:
     """Returns a `meme_id` and probabilities, sorted by id, for those of the memes that can be embedded.
 
-    The predictions of a model that is in this workspace are also kept, for `set` and `publish`.
+    The predictions of a model that has a `name` in this workspace are also kept, for `set` and `publish`.
     """
     recipe = recipe_of(run, model)
     embedded = embed_for(run, recipe, memes)
@@ -80,8 +86,7 @@ def apply_model(run: Run, name: str, model: Model, memes: pa.Table) -> tuple[pd.
     scored = run.stage("predict", task, units, size=len, runner=run.runner(seconds=SECONDS_PER_MEME * len(ids)))
     probabilities = np.concatenate([np.empty((0, len(model.card.classes)), np.float32), *scored])
     predictions: pd.DataFrame = pa.table({"meme_id": ids, **as_columns(probabilities)}).sort_by("meme_id").to_pandas()
-    is_in_this_workspace = "/" not in name
-    if is_in_this_workspace and len(predictions):
+    if name and "/" not in name and len(predictions):
         _store_predictions(run, cache, name, model, recipe, predictions)
     return predictions, embedded
 

@@ -8,7 +8,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...analysis.learning.heads import HEADS
 from ...analysis.learning.heads.fitting import Head
 from ...corpus.copies import with_copies
 from ...corpus.filters.rules import Captions, lacks_upper_or_lower
@@ -22,12 +21,15 @@ from ...features.cache import Cache
 from ...features.inputs import Present, inputs_of_labelled_memes, inputs_of_recipes, scope_of_memes
 from ...features.recipes import Recipe, default_embeddings
 from ...features.store.layout import Embedding
+from ...results.searches import candidates_of
 from ...results.training import defaults
+from ...results.training.by_value import COLUMN, read_values, regrouped
 from ...results.training.plan import Labels
 from ...results.training.splits import LeftOut, memes_to_test, memes_to_train
 from ...storage.errors import InputError, some_of
 from ...storage.workspace import Workspace
-from .settings import AUTO, CrossValidationSettings, EvaluateSettings, FitSettings, TrainSettings
+from .head_settings import AUTO
+from .settings import CrossValidationSettings, EvaluateSettings, FitSettings, TrainSettings
 
 log = logging.getLogger(__name__)
 
@@ -39,22 +41,27 @@ class Inputs:
     """Whether the labels come from simulated annotators."""
     memes: pa.Table
     """Sorted by id, with their labels and `group`."""
+    made_from: list[Input]
+    """With the digests that they had before they were read."""
 
 
 @dataclass(frozen=True)
 class FitInputs(Inputs):
     head: Head
+    candidates: list[Head]
+    """The head with each combination of the settings to try."""
+    tune_by: str
     recipes: dict[str, Recipe]
     """By their text."""
     left_out: LeftOut
     """How many labelled memes are not among `memes`, by reason."""
-    made_from: list[Input]
-    """With the digests that they had before they were read."""
 
 
-def _load(workspace: Workspace, labels: str, set_name: str | None) -> Inputs:
+def _load(cache: Cache, labels: str, set_name: str | None, needed: list[Input]) -> Inputs:
     """Returns the memes of the set that have a class or a score. All three commands start from this."""
+    workspace = cache.workspace
     return Inputs(
+        made_from=Present(cache, {"column": COLUMN}).record(needed),
         labels=Labels(labels, class_names(workspace, labels)),
         simulated=are_simulated(workspace, labels),
         memes=labelled_memes(workspace, labels, set_name, unclassified=True),
@@ -64,29 +71,44 @@ def _load(workspace: Workspace, labels: str, set_name: str | None) -> Inputs:
 def load_for_cv(workspace: Workspace, settings: CrossValidationSettings) -> FitInputs:
     cache = Cache(workspace)
     needed = inputs_of_labelled_memes(settings.labels, settings.set)
-    if settings.train_set:
-        needed.append(Input("set", settings.train_set, Scope(LABEL_TABLES.key(settings.labels), settings.train_set)))
+    for name in filter(None, [settings.train_set, settings.test_set]):
+        needed.append(Input("set", name, Scope(LABEL_TABLES.key(settings.labels), name)))
+    for column in filter(None, [settings.group_by, settings.by]):
+        read_values(workspace, column, settings.labels)  # which refuses an unknown one
+        needed.append(Input("column", column, Scope(LABEL_TABLES.key(settings.labels), settings.set)))
     inputs = _load_for_fitting(cache, settings, needed, defaults.head_to_test)
     memes, left_out = memes_to_test(
         inputs.memes, settings.labels, split=settings.split, inside_train=settings.inside_train
     )
+    memes = _with_sides(workspace, memes, settings)
     texts = settings.models
     if "models" not in settings.model_fields_set and defaults.are_finished(cache, memes):
         texts = (defaults.recipe_for_finished(cache, memes),)
-    if settings.train_set:
-        memes = memes.append_column("teaches", pc.is_in(memes["meme_id"], read_set(workspace, settings.train_set)))
+    memes = with_copies(cache.corpus, memes)
+    if settings.group_by:
+        memes = regrouped(memes, read_values(workspace, settings.group_by, settings.labels), settings.group_by)
     follows_splits = Division.for_testing(memes) is not None
     is_papers = defaults.is_paper_protocol(inputs.head.name, len(inputs.labels.classes), follows_splits=follows_splits)
     inputs = replace(
         inputs,
-        memes=with_copies(cache.corpus, memes),
-        head=replace(inputs.head, tunes_by_accuracy=is_papers),
+        memes=memes,
+        candidates=[replace(head, tunes_by_accuracy=is_papers) for head in inputs.candidates],
         recipes=_parse_recipes(texts, cache.embeddings, inputs),
         left_out=inputs.left_out | left_out,
     )
     if settings.drop_missing:
         return keep_embedded(workspace, inputs)
     return _with_recipes_recorded(cache, inputs, lack_vectors=False)
+
+
+def _with_sides(workspace: Workspace, memes: pa.Table, settings: CrossValidationSettings) -> pa.Table:
+    """Flags the memes that a fit may learn from, and those to score. One that can do neither needs no vector."""
+    for column, name in [("teaches", settings.train_set), ("scored", settings.test_set)]:
+        if name:
+            memes = memes.append_column(column, pc.is_in(memes["meme_id"], read_set(workspace, name)))
+    if settings.train_set and settings.test_set and len(split_names(memes)) < 2:
+        return memes.filter(pc.field("teaches") | pc.field("scored"))
+    return memes
 
 
 def load_for_train(workspace: Workspace, settings: TrainSettings) -> FitInputs:
@@ -106,7 +128,8 @@ def load_for_train(workspace: Workspace, settings: TrainSettings) -> FitInputs:
 
 def load_for_evaluate(workspace: Workspace, settings: EvaluateSettings) -> Inputs:
     """Returns the memes of every split."""
-    inputs = _load(workspace, settings.labels, settings.set)
+    needed = inputs_of_labelled_memes(settings.labels, settings.set) if settings.answers else []
+    inputs = _load(Cache(workspace), settings.labels, settings.set, needed)
     memes = inputs.memes
     if memes["score"].null_count or len(inputs.labels.classes) > 2:  # there is no order to test
         memes = memes.filter(pc.is_valid(memes["label"]))
@@ -142,8 +165,7 @@ def _load_for_fitting(
     cache: Cache, settings: FitSettings, needed: list[Input], default_head: Callable[[Cache, pa.Table, int], str]
 ) -> FitInputs:
     """Returns the head and the memes that it can use, with no recipes yet."""
-    made_from = Present(cache).record(needed)
-    loaded = _load(cache.workspace, settings.labels, settings.set)
+    loaded = _load(cache, settings.labels, settings.set, needed)
     memes = loaded.memes
     left_out = {}
     generated = len(memes) - memes[GENERATED].null_count
@@ -151,25 +173,30 @@ def _load_for_fitting(
         memes = memes.filter(pc.is_null(memes[GENERATED]))
         left_out["that a language model wrote (--with-generated takes them)"] = generated
 
-    name = settings.head
-    if name == AUTO:
+    named = settings.head
+    if named == AUTO:
         training = with_role(memes, "train")  # held-out labels must not sway the choice
         seen = memes.filter(in_splits(memes, training)) if training else memes
-        name = default_head(cache, seen, len(loaded.labels.classes))
-    if not HEADS[name].on_scores or memes["score"].null_count:  # it learns from classes, so a meme needs one
+        named = default_head(cache, seen, len(loaded.labels.classes))
+    head = settings.as_head(named)
+    if not head.kind.on_scores or memes["score"].null_count:  # it learns from classes, so a meme needs one
         memes = memes.filter(pc.is_valid(memes["label"]))
-    if not HEADS[name].on_scores and "weight" in memes.column_names:
+    if not head.kind.on_scores and "weight" in memes.column_names:
         log.warning(
-            "The %s head takes no notice of the labels' weights. The heads on scores, such as ranking, do.", name
+            "The %s head takes no notice of the labels' weights. The heads on scores, such as ranking, do.", head.name
         )
 
     if settings.require_both:
         lacking = _lacking_a_caption(cache.corpus, memes["meme_id"])
         memes = without(memes, lacking)
         left_out["without both captions"] = len(lacking)
-    head = Head(name, epochs=settings.epochs, batch_size=settings.batch_size)
     return FitInputs(
-        **vars(replace(loaded, memes=memes)), head=head, recipes={}, left_out=left_out, made_from=made_from
+        **vars(replace(loaded, memes=memes)),
+        head=head,
+        candidates=candidates_of(head, settings.tries),
+        tune_by=settings.tune_by,
+        recipes={},
+        left_out=left_out,
     )
 
 

@@ -1,10 +1,10 @@
-"""predict: score a workspace's memes on the workers, or rank a few typed captions."""
+"""predict: score a workspace's memes or a folder of images on the workers, or rank a few typed captions."""
 
-from contextlib import nullcontext
+from contextlib import ExitStack, nullcontext
 from dataclasses import astuple, dataclass, replace
 from functools import partial
 
-import pyarrow as pa
+import pandas as pd
 
 from ...cluster.worker import all_cores
 from ...corpus.image_bytes import read_image_file
@@ -16,15 +16,16 @@ from ...features.cache import Cache
 from ...features.recipes import Recipe
 from ...features.store.layout import Vectors
 from ...features.typed import TypedSample, typed_memes
-from ...results.models import Model, model_folder, read_model
+from ...results.models import Model
 from ...results.summary import Summary
-from ...storage.errors import InputError, RowError
+from ...storage.errors import InputError, RowError, some_of
 from ...storage.files import find_file
 from ...storage.tables import csv_text
 from ...storage.workspace import Workspace, write_file
 from ..embedding.embed import EmbedSummary, embed_for
-from ..run import ClusterLike, Run, WorkspaceLike
-from .inference import apply_model, by_class_name, model_warnings, recipe_of
+from ..run import ClusterLike, Run, WorkspaceLike, enter_cluster
+from .inference import apply_model, by_class_name, model_warnings, open_model, recipe_of
+from .loose_images import import_images, scratch_workspace, with_weights_of
 from .settings import PredictSettings
 
 
@@ -63,14 +64,16 @@ class PredictSummary(Summary):
         return "\n".join([*lines, *self.warnings])
 
 
-def predict(workspace: WorkspaceLike, settings: PredictSettings, cluster: ClusterLike = None) -> PredictSummary:
+def predict(workspace: WorkspaceLike | None, settings: PredictSettings, cluster: ClusterLike = None) -> PredictSummary:
     """Gives each meme its probability of class 1, or of each of more than two, embedding what is missing.
 
     >>> predict("my-memes", PredictSettings(model="first", out="scores.csv"), cluster).scored
     24
     """
+    if settings.images:
+        return _score_images(workspace, settings, settings.images, cluster)
     with Run("predict", workspace, settings, cluster) as run:
-        model = read_model(model_folder(run.workspace, settings.model))
+        model = open_model(run.workspace, settings.model, settings.trust)
         summary = _rank_captions(run, settings, model) if settings.captions else _score_memes(run, settings, model)
         return run.finish(replace(summary, warnings=model_warnings(run.workspace, settings.model, model)))
 
@@ -79,17 +82,56 @@ def _score_memes(run: Run, settings: PredictSettings, model: Model) -> PredictSu
     cache = Cache(run.workspace)
     memes = within(run.workspace, settings.set, cache.memes.select(["meme_id", "group"]))
     predictions, embedded = apply_model(run, settings.model, model, memes)
-    table = by_class_name(predictions, model.card.classes)
-    table = table.drop_columns("class") if tuple(model.card.classes) == YES_OR_NO else table
+    table = _as_shown(predictions, model)
     authors = cache.authors
     if len(authors):
-        table = table.append_column(GENERATED, pa.array(predictions["meme_id"].map(authors).fillna(""), pa.string()))
-    columns = [
-        map("{:.6f}".format, each.to_numpy()) if each.type != pa.string() else each.to_pylist()
-        for each in table.columns
-    ]
-    write_file(str(settings.out), csv_text(table.column_names, zip(*columns, strict=True)).encode())
+        table[GENERATED] = table["meme_id"].map(authors)
+    _write(str(settings.out), table)
     return PredictSummary(len(table), len(memes) - len(table), embedded, settings.out, [], [])
+
+
+def _score_images(
+    workspace: WorkspaceLike | None, settings: PredictSettings, images: str, cluster: ClusterLike
+) -> PredictSummary:
+    """A model that is given by its path needs no workspace."""
+    with ExitStack() as stack:
+        cluster = enter_cluster(cluster, stack)
+        needs_workspace = workspace is not None or "/" not in settings.model
+        run = stack.enter_context(Run("predict", workspace, settings, cluster)) if needs_workspace else None
+        scratch = stack.enter_context(scratch_workspace(run, cluster, images))
+        home = run.workspace if run else scratch
+        model = with_weights_of(home, open_model(home, settings.model, settings.trust))
+        files = import_images(scratch, images, model, cluster)
+        with Run("predict", scratch, settings, cluster) as inner:
+            memes = Cache(scratch).memes.select(["meme_id", "group"])
+            predictions, embedded = apply_model(inner, None, model, memes)
+
+        table = files.merge(_as_shown(predictions, model), "left", on="meme_id")
+        unscored = table["file"][~table["meme_id"].isin(predictions["meme_id"])].tolist()
+        warnings = model_warnings(home, settings.model, model)
+        if unscored:
+            warnings.append(
+                f"{len(unscored):,} images cannot be read or show no text, and have empty rows: {some_of(unscored)}."
+            )
+        last = ["caption"] if table["caption"].notna().any() else []
+        _write(str(settings.out), table[[*table.columns.drop(["meme_id", "caption"]), *last]])
+        summary = PredictSummary(len(table) - len(unscored), 0, embedded, settings.out, [], warnings)
+        return run.finish(summary) if run else summary
+
+
+def _as_shown(predictions: pd.DataFrame, model: Model) -> pd.DataFrame:
+    table: pd.DataFrame = by_class_name(predictions, model.card.classes).to_pandas()
+    return table.drop(columns="class") if tuple(model.card.classes) == YES_OR_NO else table
+
+
+def _write(file: str, table: pd.DataFrame) -> None:
+    numbers = {
+        name: table[name].map("{:.6f}".format, na_action="ignore")
+        for name in table.columns
+        if name.startswith("probability")
+    }
+    cells = table.assign(**numbers).astype(object).fillna("")
+    write_file(file, csv_text(list(cells.columns), cells.itertuples(index=False)).encode())
 
 
 def _rank_captions(run: Run, settings: PredictSettings, model: Model) -> PredictSummary:

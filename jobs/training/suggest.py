@@ -15,7 +15,7 @@ from ...corpus.sets import require_free_name, write_set
 from ...features.recipes import Recipe
 from ...features.views import VIEWS
 from ...pages.suggestions.page import render_sheet
-from ...results.models import Model, model_folder, read_model
+from ...results.models import Model
 from ...results.rendered import sheet_key, store_page
 from ...results.suggestions import Suggestion, Suggestions
 from ...storage.errors import InputError, some_of
@@ -23,7 +23,7 @@ from ...storage.tables import csv_text
 from ...storage.workspace import digest, write_file
 from ..embedding.embed import embed_for, require_not_removed
 from ..run import ClusterLike, Run, WorkspaceLike
-from .inference import apply_model, model_warnings, recipe_of
+from .inference import apply_model, model_warnings, open_model, recipe_of
 from .settings import SuggestSettings
 from .suggest_candidates import Candidates, find_writer, write_candidates
 from .suggest_templates import Template, chosen_templates
@@ -41,7 +41,7 @@ def suggest_captions(workspace: WorkspaceLike, settings: SuggestSettings, cluste
     """
     with Run("suggest", workspace, settings, cluster) as run:
         require_free_name(run.workspace, settings.name, "suggest")
-        ranker = read_model(model_folder(run.workspace, settings.ranker))
+        ranker = open_model(run.workspace, settings.ranker, settings.trust)
         wanted = _wanted_class(ranker.card.classes, settings.wanted)
         templates = chosen_templates(run.workspace, settings, ranker.card.labels, wanted)
         recipe = _usable_recipe(run, ranker, templates)

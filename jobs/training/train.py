@@ -1,6 +1,7 @@
 """train: embed what a recipe lacks, fit one head on all but a test split, and keep it under a name."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import pyarrow.compute as pc
 
@@ -8,15 +9,16 @@ from ...corpus.memes import Corpus
 from ...corpus.schema import GENERATED
 from ...features.encoders.commits import pinned
 from ...results.fits import PlannedFit, features_version, read_final_fit
-from ...results.models import ModelCard, save_model, weights_name
+from ...results.models import ModelCard, save_model, trust_options, weights_name
+from ...results.searches import Search
 from ...results.seen_memes import record_of
 from ...results.summary import Summary
 from ...results.training.plan import FoldPlan, plan_folds
 from ...storage.parquet import table_digest
-from ...storage.workspace import Workspace
+from ...storage.workspace import Workspace, digest
 from ..embedding.embed import EmbedSummary, embed_for
 from ..run import ClusterLike, Run, WorkspaceLike
-from .fitting.stage import FitStage
+from .fitting.stage import FitStage, Searched
 from .inputs import FitInputs, keep_embedded, load_for_train
 from .settings import TrainSettings
 
@@ -38,6 +40,11 @@ class TrainSummary(Summary):
     embedding: EmbedSummary
     left_out: dict[str, int]
     warnings: list[str]
+    chosen: dict[str, Any]
+    """The settings that were tried and did best, and those that the head chose for itself."""
+    search: Search | None
+    trust: str
+    """The options that the commands which use the model need, since opening it runs that code."""
 
     @property
     def complete(self) -> bool:
@@ -52,8 +59,10 @@ class TrainSummary(Summary):
                 f"{tuning}, its validation accuracy is {self.validation_accuracy:.1%}, and the largest class is "
                 f"{self.majority:.1%}. That is no test; the cv command makes one.",
                 *(f"Left out {count:,} memes {reason}." for reason, count in self.left_out.items() if count),
+                *([str(self.search)] if self.search else []),
                 *self.warnings,
                 f"It is in {self.folder}",
+                *([f"To use it, allow the code that it names: {self.trust}"] if self.trust else []),
             ]
         )
 
@@ -73,8 +82,11 @@ def train(workspace: WorkspaceLike, settings: TrainSettings, cluster: ClusterLik
         inputs = keep_embedded(run.workspace, inputs)
 
         plan = plan_folds(inputs.memes, inputs.labels, inputs.head.kind, folds=None)
-        fit = _fit(run, settings.name, inputs, plan)
-        card, folder = _store_model(run.workspace, settings.name, inputs, plan, fit)
+        searched = _fit(run, settings.name, inputs, plan)
+        [fit] = searched.winners
+        weights, outcome = read_final_fit(run.workspace, fit)
+        outcome["chosen"] |= searched.chosen(fit.recipe)
+        card, folder = _store_model(run.workspace, settings.name, inputs, plan, fit, weights, outcome)
         summary = TrainSummary(
             model=settings.name,
             folder=folder,
@@ -87,28 +99,40 @@ def train(workspace: WorkspaceLike, settings: TrainSettings, cluster: ClusterLik
             embedding=embedded,
             left_out=inputs.left_out | plan.left_out,
             warnings=card.warnings,
+            chosen=card.chosen,
+            search=searched.searches.get(fit.recipe),
+            trust=trust_options(weights),
         )
         return run.finish(summary)
 
 
-def _fit(run: Run, name: str, inputs: FitInputs, plan: FoldPlan) -> PlannedFit:
-    """Has a worker make the plan's one fit, unless one did for a run that was cut short."""
+def _fit(run: Run, name: str, inputs: FitInputs, plan: FoldPlan) -> Searched:
+    """Has the workers make the plan's one fit with each candidate, unless they did for a run that was cut short."""
     [(text, recipe)] = inputs.recipes.items()
     [fold] = plan.folds
-    head = inputs.head.identity(len(inputs.labels.classes))
     features = features_version(run.workspace, text, recipe)
     staging = run.staging(f"train-{name}")
-    folder = f"{staging}/{table_digest(plan.memes, fold.tuning, head, features, Corpus(run.workspace).stamp)}"
-    fit = PlannedFit(folder, text, inputs.head, fold)
-    FitStage(run, inputs, plan, f"{folder}/memes.parquet", staging).make("train", [fit])
-    return fit
+    memes = f"{staging}/{table_digest(plan.memes, fold.tuning, Corpus(run.workspace).stamp)}"
+    fits = []
+    for head in inputs.candidates:
+        folder = f"{memes}-{digest(head.identity(len(inputs.labels.classes)), features)}"
+        fits.append(PlannedFit(folder, text, head, fold, features=digest(features)))
+    stage = FitStage(run, inputs, plan, f"{memes}/memes.parquet", staging)
+    searched = stage.search(fits)
+    stage.make("train", searched.winners)
+    return searched
 
 
 def _store_model(
-    workspace: Workspace, name: str, inputs: FitInputs, plan: FoldPlan, fit: PlannedFit
+    workspace: Workspace,
+    name: str,
+    inputs: FitInputs,
+    plan: FoldPlan,
+    fit: PlannedFit,
+    weights: bytes,
+    outcome: dict[str, Any],
 ) -> tuple[ModelCard, str]:
     """Returns the model's card, and the address of its folder."""
-    weights, outcome = read_final_fit(workspace, fit)
     encoders = inputs.recipes[fit.recipe].embeddings
     commits = {encoder: pinned(workspace, embedding.spec).commit for encoder, embedding in encoders.items()}
     corpus = Corpus(workspace)

@@ -9,7 +9,7 @@ from ...results.browsing.catalog import Catalog
 from ...results.browsing.finder import Finder, Found
 from ...results.browsing.likeness import spaces_of
 from ...results.browsing.searches import Search
-from ...results.experiments import Experiment
+from ...results.experiment_summary import Experiment
 from .cards import Card, cards_of, short_name
 from .site import Site
 

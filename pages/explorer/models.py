@@ -9,7 +9,7 @@ from ...corpus.splits import role_of
 from ...results.browsing.answers import WRONG, Answers
 from ...results.browsing.catalog import Catalog
 from ...results.browsing.searches import Search
-from ...results.experiments import Experiment
+from ...results.experiment_summary import Experiment
 from ...results.models import ModelCard, model_names
 from ...storage.errors import InputError, quoted, suggest
 from .site import Site

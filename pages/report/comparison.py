@@ -7,7 +7,7 @@ from typing import Any
 
 from ...analysis.learning.results import Difference
 from ...results.comparisons import difference_of
-from ...results.experiments import Experiment
+from ...results.experiment_summary import Experiment
 from ...results.training.overlap import OFFICIAL, WITHOUT_COPIES
 from ...storage.errors import InputError
 from ...storage.workspace import Workspace

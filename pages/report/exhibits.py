@@ -7,17 +7,12 @@ from typing import NamedTuple
 import pandas as pd
 from matplotlib import rc_context
 from matplotlib.figure import Figure
-from selectolax.lexbor import LexborHTMLParser, LexborNode
+from selectolax.lexbor import LexborHTMLParser
 
 from ...analysis.plots import narrowed
 from ...storage.tables import csv_text
+from ...storage.tables.latex import latex_text
 from ..templates import data_url
-
-_LATEX = str.maketrans(
-    {character: f"\\{character}" for character in "&%$#_{}"}
-    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "±": r"$\pm$"}
-    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "*": "{*}"}
-)
 
 
 class Plot(NamedTuple):
@@ -45,7 +40,8 @@ class Exhibits:
         for table in LexborHTMLParser(page).css("table"):
             head, *rows = ([" ".join(cell.text().split()) for cell in row.css("th, td")] for row in table.css("tr"))
             yield f"tables/{table.attributes['id']}.csv", csv_text(head, rows).encode()
-            yield f"tables/{table.attributes['id']}.tex", _latex(table.css("th"), head, rows).encode()
+            alignment = "".join("r" if each.attributes.get("class") == "number" else "l" for each in table.css("th"))
+            yield f"tables/{table.attributes['id']}.tex", latex_text(head, rows, alignment).encode()
 
 
 def _drawn(figure: Figure, kind: str) -> bytes:
@@ -53,19 +49,3 @@ def _drawn(figure: Figure, kind: str) -> bytes:
     with rc_context({"pdf.fonttype": 42}):  # publishers refuse the default, Type 3
         figure.savefig(file, format=kind, metadata={"Date" if kind == "svg" else "CreationDate": None})
     return file.getvalue()
-
-
-def _latex(headers: list[LexborNode], head: list[str], rows: list[list[str]]) -> str:
-    """Returns a table for the booktabs package."""
-    columns = "".join("r" if header.attributes.get("class") == "number" else "l" for header in headers)
-    first, *rest = (" & ".join(cell.translate(_LATEX) for cell in row) + r" \\" for row in (head, *rows))
-    lines = [
-        rf"\begin{{tabular}}{{{columns}}}",
-        r"\toprule",
-        first,
-        r"\midrule",
-        *rest,
-        r"\bottomrule",
-        r"\end{tabular}",
-    ]
-    return "\n".join(lines) + "\n"

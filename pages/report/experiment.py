@@ -18,7 +18,8 @@ from ...features.blocks import Stored
 from ...features.cache import Cache
 from ...features.inputs import NOT_RECORDED
 from ...features.recipes import Recipe
-from ...results.experiments import Experiment, has_copy, read_predictions, with_leaks
+from ...results.experiment_summary import Experiment
+from ...results.experiments import has_copy, read_predictions, with_leaks
 from ...storage.errors import InputError, MissingVectorsError
 from . import cards
 from .exhibits import Exhibits

@@ -11,7 +11,8 @@ from ...analysis.bws import plots as bws_plots
 from ...corpus.filters import limits
 from ...corpus.filters.rules import survivors_of
 from ...features.cache import Cache
-from ...results.experiments import Experiment, read_experiments
+from ...results.experiment_summary import Experiment
+from ...results.experiments import read_experiments
 from ...results.filters import FilterSummary, read_filters
 from ...results.inventory import take_inventory
 from ...results.runs import latest_runs

@@ -17,7 +17,8 @@ from ...analysis.learning.predictions import answers_in, probabilities_in
 from ...corpus.labels import class_names, labelled_memes
 from ...storage.errors import InputError, suggest
 from ...storage.workspace import Workspace
-from ..experiments import EXPERIMENTS, Experiment, has_copy, read_experiments, read_predictions
+from ..experiment_summary import Experiment
+from ..experiments import EXPERIMENTS, has_copy, read_experiments, read_predictions
 from ..expressions.names import Column, Names
 from ..models import MODELS, ModelCard, model_folder, read_card
 from ..seen_memes import exposure_of

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...analysis.memetics.verdicts import VERDICTS
-from ...corpus.labels import LABEL_TABLES, class_names, read_labels
+from ...corpus.labels import ANSWERS, LABEL_TABLES, SHARE, class_names, read_labels, share_columns
 from ...corpus.schema import FINISHED, GENERATED, MEME, captions, lowers, making_way, uppers
 from ...corpus.sets import SETS, read_set, within
 from ...corpus.splits import split_names
@@ -27,7 +27,7 @@ from .parsing import owner_and_field
 _OF_BOXES = {"caption": captions, "upper": uppers, "lower": lowers}
 _KINDS = {"labels": LABEL_TABLES, "verdicts": VERDICT_TABLES, "predictions": PREDICTIONS, "sets": SETS}
 _FIELDS = {
-    "labels": ["label", "score", "weight", "split", "leaked"],
+    "labels": ["label", "score", "weight", "split", "leaked", ANSWERS, "share"],
     "verdicts": ["verdict", "family", "confidence"],
     "predictions": ["class", "probability"],
 }
@@ -166,8 +166,9 @@ class Names:
         fields = {"meme_id": labels["meme_id"], "label": pc.take(classes, labels["label"])}
         if labels["score"].null_count < len(labels):
             fields["score"] = labels["score"]
-        if "weight" in labels.column_names:
-            fields["weight"] = labels["weight"]
+        fields |= {name: labels[name] for name in ("weight", ANSWERS) if name in labels.column_names}
+        for name, column in zip(classes.to_pylist(), share_columns(labels.column_names), strict=False):
+            fields[SHARE + name] = labels[column]
         if split_names(labels):
             fields |= {"split": labels["split"], "leaked": pa.nulls(len(labels))}  # `_leaked` reads it on demand
         return pa.table(fields)

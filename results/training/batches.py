@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from ...analysis.learning.folds import CURVE_SHARES, NO_CLASS, subsample
 from ...analysis.learning.heads import HeadKind
 from ...analysis.learning.heads.ridge import towards_the_top
-from ...corpus.template_links import group_numbers
+from .defaults import templates_in
 from .plan import FoldPlan, may_teach, targets_in
 
 _BATCH_ROWS = 8192
@@ -24,7 +24,7 @@ def cut_into_batches(plan: FoldPlan, head: HeadKind) -> tuple[pa.Table, dict[int
     label, score = targets_in(memes)
     shuffled_score = score[stand_in]
     has_class = label != NO_CLASS
-    template = _templates_in_pieces(group_numbers(memes), fold)
+    template = _templates_in_pieces(templates_in(memes).combine_chunks().indices.to_numpy(), fold)
     weight = _weights(memes)
     teaches = may_teach(memes)
     counts_in_fits = teaches & (weight > 0)

@@ -54,7 +54,13 @@ def recipe_for_finished(cache: Cache, memes: pa.Table) -> str:
 def rankable_share(memes: pa.Table) -> float:
     """Returns the share of memes on templates whose memes differ in what a head would learn."""
     target = "label" if memes["score"].null_count else "score"
-    groups = memes.group_by("group").aggregate([(target, "min"), (target, "max"), (target, "count")]).to_pandas()
+    memes = pa.table({"template": templates_in(memes), target: memes[target]})
+    groups = memes.group_by("template").aggregate([(target, "min"), (target, "max"), (target, "count")]).to_pandas()
     counts = groups[f"{target}_count"]
     differ = groups[f"{target}_min"] < groups[f"{target}_max"]
     return float(counts[differ].sum() / max(1, counts.sum()))
+
+
+def templates_in(memes: pa.Table) -> pa.ChunkedArray:
+    """Returns each meme's template. That is its `group`, unless the memes were grouped by a column."""
+    return memes["template" if "template" in memes.column_names else "group"]

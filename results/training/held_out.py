@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from ...corpus.splits import in_splits, split_names, with_role
+from ...corpus.splits import in_splits, with_role
 from ...storage.errors import InputError, some_of
 from ..seen_memes import Exposure
 
@@ -26,11 +26,10 @@ class HeldOut:
 
 
 def hold_out(memes: pa.Table, exposure: Exposure, labels: str, splits: list[str]) -> HeldOut:
-    """Returns the memes of these splits, or else of the default ones, less those that the model saw.
+    """Returns the memes of these splits, or all if there are none, less those that the model saw.
 
     A split keeps its copies of those, since its official figure counts them. Without splits, they go too.
     """
-    splits = splits or with_role(memes, "test") or with_role(memes, "validation") or split_names(memes)
     has_class = np.asarray(pc.is_valid(memes["label"]))
     is_asked = in_splits(memes, splits) if splits else np.ones(len(memes), bool)
     where = f", in {some_of(splits)}" if splits else ""

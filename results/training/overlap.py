@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from ...corpus.copies import NO_KEY
 from ...corpus.schema import is_template
+from .defaults import templates_in
 
 WITHOUT_COPIES = "without copies"
 OFFICIAL = "official split, with copies"
@@ -70,4 +71,4 @@ def verdict_of(verdict: str, overlap: Overlap | None) -> str:
 
 
 def _templates_of(memes: pa.Table) -> set[str]:
-    return set(filter(is_template, pc.unique(memes["group"]).to_pylist()))
+    return set(filter(is_template, pc.unique(templates_in(memes)).to_pylist()))

@@ -62,7 +62,8 @@ def plan_folds(memes: pa.Table, labels: Labels, head: HeadKind, folds: int | Non
     """Follows the labels' splits if they have any, and else makes that many `folds`, with no template or copy in two.
 
     The memes come from `with_copies`. With `folds` None nothing is tested: the plan is for one fit, of a model to save.
-    Where the memes have a column `teaches`, fits learn only from those that it flags.
+    Where the memes have a column `teaches`, fits learn only from those that it flags. Likewise, only those flagged as
+    `scored` count in the results. With a `template` column, their `group` is that of `--group-by`.
     """
     _require_two_classes(memes, labels)
     for name in split_names(memes):
@@ -76,6 +77,7 @@ def plan_folds(memes: pa.Table, labels: Labels, head: HeadKind, folds: int | Non
     teaches = may_teach(grouped)
     training = grouped if teaches.all() else grouped.filter(teaches)
     _require_something_to_learn(training, labels, head)
+    _require_something_to_score(grouped["label"].filter(_flags(grouped, "scored")))
     if folds is None:
         fold = tuning_folds(group_numbers(grouped), _has_class(grouped))
         fits = [Fold(test=None, tuning=0)]
@@ -88,9 +90,14 @@ def plan_folds(memes: pa.Table, labels: Labels, head: HeadKind, folds: int | Non
 
 def _plan_by_splits(memes: pa.Table, labels: Labels, head: HeadKind, splits: Division) -> FoldPlan:
     """The tested split stays whole, so that its figure is the official one. The plan names the copies in it."""
-    teaches = in_splits(memes, splits.learnt) & may_teach(memes)
-    is_tested = in_splits(memes, splits.tested)
-    is_validation = in_splits(memes, splits.tuned)
+    is_tested = in_splits(memes, splits.tested) & _flags(memes, "scored")
+    if splits.tested:
+        _require_something_to_score(memes["label"].filter(is_tested))
+    shares_a_group = _shares_a_chosen_group(memes, is_tested)
+    teaches = in_splits(memes, splits.learnt) & may_teach(memes) & ~shares_a_group
+    is_validation = in_splits(memes, splits.tuned) & ~shares_a_group
+    if "scored" in memes.column_names:  # in a test of transfer, the other side must not choose settings either
+        is_validation &= may_teach(memes)
     # Copies of training memes would choose the settings that remember best.
     tunes = is_validation & ~has_copy_in(memes, teaches)
     if not tunes.any():
@@ -101,8 +108,10 @@ def _plan_by_splits(memes: pa.Table, labels: Labels, head: HeadKind, splits: Div
     held_out = with_copies_grouped(memes.filter(tunes | is_tested))
     planned = _by_splits(pa.concat_tables([training, held_out]).sort_by("meme_id"), splits, head)
 
+    left_for_a_group = shares_a_group & ~in_splits(memes, splits.tested)
     left_out = {
         _ON_ANOTHER_TEMPLATE: int(teaches.sum()) - len(training),
+        "that share their --group-by value with a scored meme": int(left_for_a_group.sum()),
         "of validation that copy a training meme": int((is_validation & ~tunes).sum()),
     }
     fit = Fold(test=TEST_SPLIT if splits.tested else None, tuning=TUNING_SPLIT)
@@ -113,6 +122,15 @@ def _plan_by_splits(memes: pa.Table, labels: Labels, head: HeadKind, splits: Div
     has_copy = has_copy_in(memes, teaches | tunes)[is_tested]
     overlap = overlap_of(tested, has_copy, memes.filter(teaches | tunes))
     return replace(plan, overlap=overlap, copied=tested["meme_id"].filter(has_copy).to_pylist())
+
+
+def _shares_a_chosen_group(memes: pa.Table, is_tested: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """Splits may share templates, as their publishers made them. They may not share a group that the user named."""
+    if "template" not in memes.column_names:
+        return np.zeros(len(memes), bool)
+    group = group_numbers(memes)
+    has_value = np.asarray(pc.not_equal(memes["group"].cast(pa.string()), memes["template"].cast(pa.string())))
+    return np.asarray(has_value & np.isin(group, group[is_tested]))
 
 
 def _grouped_for_folds(memes: pa.Table) -> pa.Table:
@@ -128,7 +146,11 @@ def _without_zeros(counts: LeftOut) -> LeftOut:
 
 def may_teach(memes: pa.Table) -> NDArray[np.bool_]:
     """Flags the memes that fits may learn from: all, unless a training set was named."""
-    return memes["teaches"].to_numpy() if "teaches" in memes.column_names else np.ones(len(memes), bool)
+    return _flags(memes, "teaches")
+
+
+def _flags(memes: pa.Table, column: str) -> NDArray[np.bool_]:
+    return memes[column].to_numpy() if column in memes.column_names else np.ones(len(memes), bool)
 
 
 def targets_in(memes: pa.Table) -> tuple[NDArray[np.int64], NDArray[Any]]:
@@ -181,8 +203,7 @@ def _in_folds(memes: pa.Table, fold: NDArray[np.int64]) -> pa.Table:
 def _with_folds(memes: pa.Table, fold: NDArray[np.int64], stand_in: NDArray[np.int64]) -> pa.Table:
     # Stored fits are named by a digest of this table, so another column would have them all made again.
     columns = ["meme_id", "group", "label", "score"]
-    if "weight" in memes.column_names:
-        columns.append("weight")
+    columns += [name for name in ("weight", "template", "scored") if name in memes.column_names]
     return memes.select(columns).append_column("stand_in", [stand_in]).append_column("fold", [fold])
 
 
@@ -202,6 +223,11 @@ def _require_two_classes(memes: pa.Table, labels: Labels, where: str = "") -> No
         f"{cause} in {labels.name!r}, and a classifier needs two classes. "
         "Check the labels' --map, --midpoint and --threshold, and whether a filter or set dropped the others."
     )
+
+
+def _require_something_to_score(labels: pa.ChunkedArray) -> None:
+    if labels.null_count == len(labels):
+        raise InputError("The --test-set has none of the labelled memes that would be scored. Check it, and --split.")
 
 
 def _require_something_to_learn(training: pa.Table, labels: Labels, head: HeadKind) -> None:

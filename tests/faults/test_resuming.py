@@ -84,6 +84,7 @@ CASES = {
     # These two keep their vectors, and score again, so that they can run where nothing can be written.
     "predict": Case("predict", files("out"), {"model": "seeing", "set": "humor", "out": "{out}/scores.csv"}, **SCORING),
     "evaluate": Case("predict", files("predictions"), {"model": "seeing", "labels": "humor"}, **SCORING),
+    "diagnose": Case("fits", files("sets"), {"labels": "humor", "model": "words"}),
     "suggest": Case("writing captions", memes, SUGGESTING),
     "compact": Case("merging memes", compacted, repeats_stage=True, earlier_stage="merging clip rows"),
     "bws export": Case("draw", files("out"), {"study": "pilot", "out": "{out}"}),

@@ -24,6 +24,7 @@ COMMANDS = {
     "train": "--labels humor --name first",
     "predict": "first --out scores.csv",
     "evaluate": "first --labels humor",
+    "diagnose": "--labels humor",
     "suggest": "--template cat --ranker first",
     "experiments": "",
     "bws design": "--study pilot",

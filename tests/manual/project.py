@@ -7,7 +7,7 @@ import shutil
 import pandas as pd
 
 from memetrics import jobs
-from tests.support.data import WORDS, picture, write_csv
+from tests.support.data import ROOT, WORDS, picture, write_csv
 from tests.support.scenes import macro, scene
 
 TEMPLATES = ["Confession-Bear", "Drake-Hotline-Bling", "cat", *(f"t{number}" for number in range(7))]
@@ -84,6 +84,11 @@ def _write_other_files(folder, clip):
     (folder / "models/my-clip").symlink_to(clip)
     (folder / "boxes.csv").write_text("template,x,y,width,height\ncat,0,0,1,0.25\ncat,0,0.75,1,0.25\n")
     (folder / "fixed.csv").write_text("id,caption\nm1,the typo | is gone\n")
+    shutil.copy(ROOT / "examples/my_method.py", folder)
+    write_csv(folder / "answers.csv", [{"id": f"m{number}", "probability": number / 100} for number in range(56)])
+    votes = [(meme, worker) for meme in range(8) for worker in range(6)]
+    rows = [{"id": f"m{n}", "worker": w, "answer": int(n > w), "country": ["US", "DE"][w % 2]} for n, w in votes]
+    write_csv(folder / "votes.csv", rows)
     (folder / "consent.txt").write_text("I agree to take part.")
     (folder / "job.toml").write_text('[[steps]]\nrun = "status"\n')
 

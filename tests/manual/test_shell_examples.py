@@ -95,7 +95,8 @@ def project(tmp_path_factory, tiny_clip, tiny_siglip, tiny_vilt):
 
 
 @pytest.mark.parametrize("page", PAGES)
-def test_a_pages_commands_are_understood(page):
+def test_a_pages_commands_are_understood(page, monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "examples")  # which has the heads that the manual names
     for example in map(filled_in, PAGES[page]):
         outcome = parse(example)
         assert outcome.status == 0, f"{example}\n{outcome.stderr}"

@@ -38,6 +38,12 @@ def log_loss(logits: Floats, labels: NDArray[np.int64]) -> float:
     return float(np.minimum(surprise, _MOST_SURPRISE).mean(dtype=np.float64))
 
 
+def logits_of(probabilities: Floats) -> Floats:
+    """Returns finite logits, as a network gives them, also for probabilities of 0 and 1."""
+    logs = np.log(np.maximum(probabilities, np.exp(-_MOST_SURPRISE), dtype=np.float64))
+    return np.asarray(logs[:, 1] - logs[:, 0] if logs.shape[1] == 2 else logs)
+
+
 def tells_classes_apart(logits: Floats, labels: NDArray[np.int64], tries: int = 1) -> bool:
     """Tests whether a class's memes are rated likelier to be of it than others are, after so many `tries`.
 

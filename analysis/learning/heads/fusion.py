@@ -12,30 +12,28 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from .fitting import Problem
-from .mlp import seed_torch
+from .mlp import dropout, seed_torch
 from .network import Fit, Network
 
-PROJECTED_WIDTH = 128
-INPUT_DROPOUT = 0.6
-DROPOUT = 0.3
-WEIGHT_DECAY = 0.1
 RATE_TIMES_WIDTH = 0.1
-"""Adam moves every weight about as far, so a layer learns at a rate that is this, over the width of its input."""
+"""Adam moves every weight about as far, so by default a layer learns at this rate, over the width of its input."""
 _LEAST_STEPS_AN_EPOCH = 20
 
 
-def fit_fusion(problem: Problem) -> Fit:
+def fit_fusion(problem: Problem) -> Fit[Network]:
     """Keeps the epoch with the least loss on the validation memes."""
     head = problem.head
     device = head.device
     train, validation = problem.split()
     seed_torch(head.seed, head.device)
     sides = _sides(problem)
-    projections = nn.ModuleList([nn.Linear(int(side.sum()), PROJECTED_WIDTH) for side in sides]).to(device)
-    output = nn.Linear(3 * PROJECTED_WIDTH, train.classes).to(device)
+    width = head.setting("width")
+    projections = nn.ModuleList([nn.Linear(int(side.sum()), width) for side in sides]).to(device)
+    output = nn.Linear(3 * width, train.classes).to(device)
     layers = [*projections, output]
-    rates = [{"params": layer.parameters(), "lr": RATE_TIMES_WIDTH / layer.in_features} for layer in layers]
-    optimizer = torch.optim.AdamW(rates, weight_decay=WEIGHT_DECAY, fused=True)
+    rate = head.setting("learning_rate")
+    rates = [{"params": layer.parameters(), "lr": rate or RATE_TIMES_WIDTH / layer.in_features} for layer in layers]
+    optimizer = torch.optim.AdamW(rates, weight_decay=head.setting("weight_decay"), fused=True)
     passes = math.ceil(_LEAST_STEPS_AN_EPOCH * head.batch_size / len(train.x))  # a small set needs as many steps
     schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0, head.epochs)
 
@@ -46,11 +44,11 @@ def fit_fusion(problem: Problem) -> Fit:
     class_weights = torch.bincount(y, minlength=train.classes).clamp(min=1).rsqrt()
 
     def network(inputs: list[Tensor], training: bool) -> Tensor:
-        input_dropout = INPUT_DROPOUT if training else 0
-        picture = projections[0](_dropout(inputs[0], input_dropout))
-        text = projections[1](_dropout(inputs[1], input_dropout))
+        input_dropout = head.setting("input_dropout") if training else 0
+        picture = projections[0](dropout(inputs[0], input_dropout))
+        text = projections[1](dropout(inputs[1], input_dropout))
         fused = torch.cat([picture, text, picture * text], 1)
-        return torch.as_tensor(output(_dropout(fused, DROPOUT if training else 0)))
+        return torch.as_tensor(output(dropout(fused, head.setting("dropout") if training else 0)))
 
     least_loss = math.inf
     best = None
@@ -77,16 +75,11 @@ def _sides(problem: Problem) -> list[np.ndarray]:
     return [is_picture, ~is_picture] if 0 < is_picture.sum() < len(is_picture) else [np.ones_like(is_picture)] * 2
 
 
-def _dropout(x: Tensor, share: float) -> Tensor:
-    """Drops this share of the values. On a CPU, `F.dropout` draws its mask more slowly."""
-    return x * (torch.rand_like(x) >= share) / (1 - share) if share else x
-
-
 def _as_arrays(layers: list[nn.Linear], sides: list[np.ndarray]) -> Network:
     arrays = [[each.numpy(force=True).T.copy() for each in layer.parameters()] for layer in layers]
     projections = arrays[:-1]
     weight, bias = arrays[-1]
-    both = np.zeros((len(sides[0]), 2, PROJECTED_WIDTH), np.float32)
+    both = np.zeros((len(sides[0]), 2, layers[0].out_features), np.float32)
     for place, (side, (own, _)) in enumerate(zip(sides, projections, strict=True)):
         both[side, place] = own
     if len(bias) == 2:  # two classes have one logit

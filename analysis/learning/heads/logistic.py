@@ -12,8 +12,8 @@ INVERSE_PENALTIES = (1e-4, 1e-3, 1e-2, 1e-1, 1.0)
 _UNSEEN_LOGIT = -1000.0
 
 
-def fit_logistic(problem: Problem) -> Fit:
-    """Keeps the penalty with the least loss on the validation memes."""
+def fit_logistic(problem: Problem) -> Fit[Network]:
+    """Unless `C` is set, keeps the penalty with the least loss on the validation memes."""
     train, validation = problem.split()
     seen = np.unique(train.label)
     if len(seen) == 1:
@@ -21,7 +21,8 @@ def fit_logistic(problem: Problem) -> Fit:
         return Fit(constant, float(np.mean(validation.label == seen[0])), {})
     model = LogisticRegression(max_iter=1000, warm_start=True)
     fits = []
-    for inverse_penalty in INVERSE_PENALTIES:
+    given = problem.head.setting("C")
+    for inverse_penalty in [given] if given else INVERSE_PENALTIES:
         model.set_params(C=inverse_penalty).fit(train.x, train.label)
         network = _network(model.coef_, model.intercept_, seen, train.classes)
         fits.append(Fit(network, model.score(validation.x, validation.label), {"C": inverse_penalty}))

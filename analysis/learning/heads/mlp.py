@@ -11,10 +11,6 @@ from .calibration import log_loss
 from .fitting import Problem
 from .network import Fit, Network
 
-HIDDEN_WIDTH = 768
-LEARNING_RATE = 1e-4
-WEIGHT_DECAY = 0.01
-
 
 def seed_torch(seed: int, device: str) -> None:
     """Seeds only what a fit on this device draws from. `torch.manual_seed` would also reseed a notebook's GPUs."""
@@ -23,7 +19,14 @@ def seed_torch(seed: int, device: str) -> None:
         torch.cuda.manual_seed(seed)
 
 
-def fit_mlp(problem: Problem) -> Fit:
+def dropout(x: Tensor, share: float) -> Tensor:
+    """Drops this share of the values. On a CPU, `F.dropout` draws its mask more slowly: for a half, four times."""
+    if share == 0.5:
+        return x * (2 * torch.randint(2, x.shape, dtype=torch.uint8, device=x.device))
+    return x * (torch.rand_like(x, dtype=torch.float32) >= share) / (1 - share) if share else x
+
+
+def fit_mlp(problem: Problem) -> Fit[Network]:
     """Keeps the epoch with the least validation loss or, as in the paper, the first with the best accuracy.
 
     With `bfloat16`, only the products of training use it. Weights, updates and predictions stay in float32.
@@ -33,11 +36,16 @@ def fit_mlp(problem: Problem) -> Fit:
     train, validation = problem.split()
     is_binary = train.classes == 2
     seed_torch(head.seed, device)
-    hidden = [nn.Linear(width, HIDDEN_WIDTH) for width in (train.x.shape[1], HIDDEN_WIDTH)]
-    layers = nn.ModuleList([*hidden, nn.Linear(HIDDEN_WIDTH, 1 if is_binary else train.classes)]).to(device)
+    width = head.setting("width")
+    hidden = [nn.Linear(inputs, width) for inputs in (train.x.shape[1], width)]
+    layers = nn.ModuleList([*hidden, nn.Linear(width, 1 if is_binary else train.classes)]).to(device)
     on_gpu = device == "cuda"
     optimizer = torch.optim.Adam(
-        layers.parameters(), LEARNING_RATE, weight_decay=WEIGHT_DECAY, fused=True, capturable=on_gpu
+        layers.parameters(),
+        head.setting("learning_rate"),
+        weight_decay=head.setting("weight_decay"),
+        fused=True,
+        capturable=on_gpu,
     )
     targets = train.label if is_binary else np.eye(train.classes)[train.label]
     loss = nn.functional.binary_cross_entropy_with_logits if is_binary else nn.functional.cross_entropy
@@ -48,8 +56,8 @@ def fit_mlp(problem: Problem) -> Fit:
     def network(x: Tensor, training: bool = False) -> Tensor:
         for layer in hidden:
             x = layer(x).relu()
-            if training:  # dropout of one half, which nn.Dropout draws four times as slowly
-                x = x * (2 * torch.randint(2, x.shape, dtype=torch.uint8, device=device))
+            if training:
+                x = dropout(x, head.setting("dropout"))
         return torch.squeeze(layers[-1](x), 1)
 
     def learn(batch: Tensor) -> None:

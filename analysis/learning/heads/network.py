@@ -1,6 +1,7 @@
-"""Any trained head, as plain arrays."""
+"""What fitting gives. Every built-in head becomes a network of plain arrays."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import Generic, Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +11,21 @@ from ..phrases import listed_in, look_up
 from ..predictions import two_columns
 
 Floats = NDArray[np.floating]
+
+
+def probabilities_of(logits: Floats) -> NDArray[np.float32]:
+    """Returns a column for each class, from a logit for each or, with two classes, from that of class 1."""
+    return np.asarray(two_columns(expit(logits)) if logits.ndim == 1 else softmax(logits, axis=1), np.float32)
+
+
+class Predictor(Protocol):
+    """A trained head: a `Network`, or a user's own estimator."""
+
+    def probabilities(self, x: Floats) -> NDArray[np.float32]:
+        """Returns a column for each class."""
+
+
+Trained = TypeVar("Trained", bound=Predictor, covariant=True)
 
 
 @dataclass(frozen=True)
@@ -39,8 +55,7 @@ class Network:
 
     def probabilities(self, x: Floats) -> NDArray[np.float32]:
         """Returns a column for each class."""
-        logits = self.logits(x)
-        return np.asarray(two_columns(expit(logits)) if logits.ndim == 1 else softmax(logits, axis=1), np.float32)
+        return probabilities_of(self.logits(x))
 
     def after_standardising(self, mean: Floats, spread: Floats) -> "Network":
         """Returns the same function, of features that have not been standardised."""
@@ -55,8 +70,8 @@ class Network:
 
 
 @dataclass(frozen=True)
-class Fit:
-    network: Network
+class Fit(Generic[Trained]):
+    network: Trained
     validation_accuracy: float
     chosen: dict[str, float]
     """The settings that the head chose for itself."""
@@ -64,3 +79,5 @@ class Fit:
     """Whether it tells the classes of held-out memes apart better than chance would."""
     validation_loss: float | None = None
     """The log loss of its calibrated probabilities on those memes."""
+    validation_metrics: dict[str, float] = field(default_factory=dict)
+    """Every metric on those memes, by which a search can choose."""

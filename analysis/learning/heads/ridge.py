@@ -15,9 +15,10 @@ from numpy.typing import NDArray
 from scipy.linalg import inv, solve
 from scipy.optimize import nnls
 
+from ..estimates import values_of
 from ..phrases import listed_in, look_up, weighed
 from .calibration import calibration, log_loss, tells_classes_apart, temperature
-from .network import Fit, Floats, Network
+from .network import Fit, Floats, Network, probabilities_of
 from .sums import Sums, template_means
 
 INNER_FOLDS = 4
@@ -50,8 +51,13 @@ def towards_the_top(score: Floats, templates: NDArray[np.integer]) -> Floats:
     return -np.log(pd.Series(score).groupby(templates).rank(ascending=False).to_numpy())
 
 
-def fit_ridge(folds: Sequence[Sums], samples: Sequence[Sampled], widths: Sequence[int]) -> Fit:
-    """Fits the sums of some inner folds. Each one's sample calibrates it, through a fit that has not seen that fold."""
+def fit_ridge(
+    folds: Sequence[Sums], samples: Sequence[Sampled], widths: Sequence[int], penalty: float | None = None
+) -> Fit[Network]:
+    """Fits the sums of some inner folds. Each one's sample calibrates it, through a fit that has not seen that fold.
+
+    A `penalty` holds for every part. It is scikit-learn's `alpha`, on standardised features.
+    """
     whole = reduce(operator.add, folds)
     width = sum(widths)
     spread = np.sqrt(whole.squares[:width] / (whole.weight or 1))
@@ -61,7 +67,10 @@ def fit_ridge(folds: Sequence[Sums], samples: Sequence[Sampled], widths: Sequenc
         whole.effective_rows / (whole.weight or 1)
     )
     products = whole.products * scale * scale[:, None]
-    penalties = _likeliest_penalties(products, whole.effective_rows, widths)
+    if penalty:
+        penalties = np.full(len(widths), max(penalty, _least_penalty(products[:width, :width])))
+    else:
+        penalties = _likeliest_penalties(products, whole.effective_rows, widths)
 
     def network_of(products: Floats) -> Network:
         gram = products[:width, :width] + np.diag(np.repeat(penalties, widths))
@@ -83,15 +92,19 @@ def fit_ridge(folds: Sequence[Sums], samples: Sequence[Sampled], widths: Sequenc
         network, outputs = _with_phrases(network, outputs, whole, folds, samples)
     if outputs.ndim == 1:
         slope, shift = calibration(outputs, labels, shift=True)
-        answers = slope * outputs + shift >= 0
     else:
         slope = temperature(outputs, labels)
         shift = 0
-        answers = outputs.argmax(axis=1)
-    chosen = {f"penalty {part}": float(penalty) for part, penalty in enumerate(penalties)}
-    has_learnt = tells_classes_apart(outputs, labels, tries=_BLENDS if network.phrases else 1)
-    loss = log_loss(slope * outputs + shift, labels)
-    return Fit(network.rescaled(slope, shift), float(np.mean(answers == labels)), chosen, has_learnt, loss)
+    logits = slope * outputs + shift
+    metrics = values_of(probabilities_of(logits), labels)
+    return Fit(
+        network.rescaled(slope, shift),
+        validation_accuracy=metrics["accuracy"],
+        chosen={f"penalty {part}": float(each) for part, each in enumerate(penalties)},
+        has_learnt=tells_classes_apart(outputs, labels, tries=_BLENDS if network.phrases else 1),
+        validation_loss=log_loss(logits, labels),
+        validation_metrics=metrics,
+    )
 
 
 def _with_phrases(
@@ -120,8 +133,7 @@ def _likeliest_penalties(products: Floats, rows: float, widths: Sequence[int]) -
     gram = products[:width, :width]
     moment = products[:width, width:]
     squares = np.trace(products[width:, width:])
-    # The sums were made in float32. A penalty below their rounding errors would leave the matrix singular.
-    least = max(_LEAST_PENALTY, float(np.finfo(np.float32).eps * np.trace(gram)))
+    least = _least_penalty(gram)
     for _ in range(_ROUNDS):
         each = np.repeat(penalties, widths)
         inverse = inv(gram + np.diag(each), assume_a="pos", overwrite_a=True)
@@ -131,3 +143,8 @@ def _likeliest_penalties(products: Floats, rows: float, widths: Sequence[int]) -
         sizes = np.add.reduceat(np.square(weights).sum(axis=1), starts)
         penalties = np.clip(noise * determined / (sizes + 1e-30), least, _MOST_PENALTY)
     return np.asarray(penalties)
+
+
+def _least_penalty(gram: Floats) -> float:
+    """The sums were made in float32. A penalty below their rounding errors would leave the matrix singular."""
+    return max(_LEAST_PENALTY, float(np.finfo(np.float32).eps * np.trace(gram)))

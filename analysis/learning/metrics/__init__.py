@@ -23,9 +23,11 @@ METRICS = {
     "auroc": Metric("auroc:auroc", on_probabilities=True, for_many="aurocs", title="AUROC"),
 }
 
+LOSS = "loss"
+"""The log loss. It only chooses settings and recipes, and less is better."""
 
-_WITHIN_TEMPLATES = {"pairwise": "pairwise within templates", "spearman": "Spearman within templates"}
+_OTHER_TITLES = {LOSS: "log loss", "pairwise": "pairwise within templates", "spearman": "Spearman within templates"}
 
 
 def title_of(metric: str) -> str:
-    return (METRICS[metric].title if metric in METRICS else _WITHIN_TEMPLATES.get(metric)) or metric
+    return (METRICS[metric].title if metric in METRICS else _OTHER_TITLES.get(metric)) or metric

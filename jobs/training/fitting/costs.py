@@ -11,6 +11,7 @@ _STEPS_TO_START_A_GPU = 500
 SECONDS_PER_MEME = 5e-4
 """To build a meme's features, and to score them or add them to a fit."""
 _SECONDS_PER_FIT = 0.2
+_SECONDS_FOR_AN_OWN_HEAD = 0.5  # a guess, as it can be anything
 _SECONDS_PER_TRAINING_STEP = 0.01
 
 
@@ -25,6 +26,8 @@ def gpu_worth(head: Head, memes: int, fits: int) -> float:
 def fit_seconds(head: Head, memes: int, fits: int) -> float:
     """Returns roughly how long one core takes to make these fits."""
     seconds = _SECONDS_PER_FIT + SECONDS_PER_MEME * memes
+    if head.own:
+        seconds += _SECONDS_FOR_AN_OWN_HEAD
     if head.kind.uses_torch:
         seconds += _SECONDS_PER_TRAINING_STEP * head.epochs * math.ceil(memes / head.batch_size)
     return fits * seconds

@@ -5,7 +5,7 @@ from typing import Protocol
 
 import pyarrow as pa
 
-from ....analysis.learning.heads.network import Fit, Floats
+from ....analysis.learning.heads.network import Fit, Floats, Predictor
 from ....cluster.runner import Runner
 from ....results.fits import PlannedFit
 from ...run import Run
@@ -17,7 +17,7 @@ class Fitter(Protocol):
     def prepare(self, run: Run, runner: Runner, fits: list[PlannedFit]) -> list[list[PlannedFit]]:
         """Does the work that these fits share, and returns them as tasks. A task's fits have one recipe and fold."""
 
-    def fit(self, planned: PlannedFit, may_use_gpu: bool) -> Fit: ...
+    def fit(self, planned: PlannedFit, may_use_gpu: bool) -> Fit[Predictor]: ...
 
     def test_batches(self, planned: PlannedFit) -> Iterator[tuple[pa.Table, Floats]]:
         """Yields the test fold's memes, each with a `meme_id`, `label` and `shuffled_label`, and their features."""

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from ....analysis.learning.folds import Examples, subsample
-from ....analysis.learning.heads.network import Fit, Floats
+from ....analysis.learning.heads.network import Fit, Floats, Predictor
 from ....cluster.devices import worker_device
 from ....cluster.runner import Runner
 from ....cluster.worker import all_cores, blaming_device, timed
@@ -56,28 +56,27 @@ class ResidentFitter:
         """Gives each fit a task of its own, since training takes much longer than testing."""
         return [[fit] for fit in fits]
 
-    def fit(self, planned: PlannedFit, may_use_gpu: bool) -> Fit:
+    def fit(self, planned: PlannedFit, may_use_gpu: bool) -> Fit[Predictor]:
         memes, features = _load(self, planned.recipe)
         data = features.data
         if planned.shuffled:
-            data = replace(data, label=data.label[memes["stand_in"].to_numpy()])
+            stand_in = memes["stand_in"].to_numpy()
+            data = replace(data, label=data.label[stand_in], score=data.score[stand_in])
         fold = memes["fold"].to_numpy()
         teaches = may_teach(memes)
         is_seen = teaches & (fold != planned.fold.test)
         is_seen[teaches] &= subsample(fold[teaches], data.has_class[teaches], planned.share)
-        if not is_seen.all():  # selecting rows copies the features
-            data = data[is_seen]
-        is_tuning = fold[is_seen] == planned.fold.tuning
+        is_tuning = fold == planned.fold.tuning
 
-        if not planned.head.kind.uses_torch:
+        if not planned.head.uses_torch:
             with timed("computing"):
-                return planned.head.fit(data, is_tuning, features.widths, features.pictures)
+                return planned.head.fit(data, is_tuning, features.widths, features.pictures, is_seen)
         from ....features.encoders.kernels import cpu_has_bfloat16  # which imports torch
 
         device = worker_device().kind if may_use_gpu else "cpu"
         head = replace(planned.head, device=device, bfloat16=device == "cpu" and cpu_has_bfloat16())
         with timed("computing"), all_cores(), blaming_device():
-            return head.fit(data, is_tuning, features.widths, features.pictures)
+            return head.fit(data, is_tuning, features.widths, features.pictures, is_seen)
 
     def test_batches(self, planned: PlannedFit) -> Iterator[tuple[pa.Table, Floats]]:
         memes, features = _load(self, planned.recipe)

@@ -3,14 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ....analysis.learning.heads.network import Fit
+from ....analysis.learning.heads.network import Fit, Predictor
 from ....cluster.worker import timed
-from ....results.fits import PlannedFit, final_fit_bytes, tested_fit_bytes
+from ....results.fits import PlannedFit, features_version, final_fit_bytes, fits_folder, tested_fit_bytes
+from ....results.searches import Search, choose, plain_settings
 from ....results.training.plan import FoldPlan
 from ....storage.workspace import Workspace, digest
 from ...run import Run
@@ -23,6 +25,20 @@ from .streaming import StreamingFitter
 
 
 @dataclass(frozen=True)
+class Searched:
+    winners: list[PlannedFit]
+    """One for each recipe and fold."""
+    searches: dict[str, Search]
+    """By recipe, if there was a choice."""
+    fitted: int
+
+    def chosen(self, recipe: str) -> dict[str, Any]:
+        if recipe in self.searches:
+            return self.searches[recipe].trials[0].settings
+        return plain_settings(self.winners[0].head.settings)
+
+
+@dataclass(frozen=True)
 class FitStage:
     run: Run
     inputs: FitInputs
@@ -31,6 +47,19 @@ class FitStage:
     """A key for the plan's memes, which changes when they do."""
     staging: str
     """A folder for what a run that is cut short can go on from."""
+
+    def candidate_fits(self) -> list[PlannedFit]:
+        """Returns a fit to keep in `fits/` for each recipe, combination of settings and fold."""
+        fits = []
+        for text, recipe in self.inputs.recipes.items():
+            features = features_version(self.run.workspace, text, recipe)
+            for head in self.inputs.candidates:
+                identity = head.identity(len(self.inputs.labels.classes))
+                if self.plan.splits:  # a stored fit may lack the loss that chooses the best recipe
+                    identity.append("with its validation loss")
+                folder = fits_folder(self.plan_key, features, identity)
+                fits += [PlannedFit(folder, text, head, fold, features=digest(features)) for fold in self.plan.folds]
+        return fits
 
     def missing(self, fits: list[PlannedFit]) -> list[PlannedFit]:
         stored = set(self.run.stored([fit.key for fit in fits]))
@@ -42,13 +71,26 @@ class FitStage:
         if not missing:
             return 0
         # Stored fits count too, so that a resumed run chooses the same device.
-        seconds = fit_seconds(self.inputs.head, len(self.plan.memes), len(fits))
-        worth = gpu_worth(self.inputs.head, len(self.plan.memes), len(fits))
+        seconds = fit_seconds(fits[0].head, len(self.plan.memes), len(fits))
+        worth = gpu_worth(fits[0].head, len(self.plan.memes), len(fits))
         runner = self.run.runner(seconds=seconds, gpu_worth=worth)
         tasks = self._fitter.prepare(self.run, runner, missing)
         task = partial(fit_fold, self.run.workspace, self._fitter, may_use_gpu=worth > 0)
         self.run.stage(name, task, tasks, size=len, runner=runner)
         return len(missing)
+
+    def search(self, fits: list[PlannedFit]) -> Searched:
+        """Takes a fit for each recipe, candidate and fold. Where there is a choice, it makes them and chooses."""
+        if len(self.inputs.candidates) == 1:
+            return Searched(fits, {}, 0)
+        fitted = self.make("search", fits)
+        winners = []
+        searches = {}
+        for recipe in self.inputs.recipes:
+            own = [fit for fit in fits if fit.recipe == recipe]
+            best, searches[recipe] = choose(self.run.workspace, own, self.inputs.tune_by)
+            winners += best
+        return Searched(winners, searches, fitted)
 
     @cached_property
     def _fitter(self) -> Fitter:
@@ -74,7 +116,7 @@ def fit_fold(workspace: Workspace, fitter: Fitter, units: Sequence[list[PlannedF
             workspace.create(planned.key, output)
 
 
-def _test(fitter: Fitter, fits: dict[PlannedFit, Fit]) -> list[bytes]:
+def _test(fitter: Fitter, fits: dict[PlannedFit, Fit[Predictor]]) -> list[bytes]:
     """Returns each fit's predictions, sorted by id. The fits share a test fold, which is read once."""
     tables = []
     batches_of: dict[PlannedFit, list[np.ndarray]] = {planned: [] for planned in fits}

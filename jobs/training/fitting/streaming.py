@@ -19,7 +19,7 @@ from safetensors import numpy as safetensors
 
 from ....analysis.learning.folds import NO_CLASS
 from ....analysis.learning.heads import HeadKind
-from ....analysis.learning.heads.network import Fit, Floats
+from ....analysis.learning.heads.network import Fit, Floats, Network
 from ....analysis.learning.heads.ridge import INNER_FOLDS, Sampled, targets_of
 from ....analysis.learning.heads.sums import Sums
 from ....cluster.runner import Runner
@@ -78,7 +78,7 @@ class StreamingFitter:
         run.stored_stage("summing features", self._sum, units, size=lambda unit: len(unit[1]), runner=runner)
         return list(tasks.values())
 
-    def fit(self, planned: PlannedFit, may_use_gpu: bool) -> Fit:
+    def fit(self, planned: PlannedFit, may_use_gpu: bool) -> Fit[Network]:
         """Deals the folds that the fit may see out to its inner folds."""
         folds = self._training_folds(planned)
         inner = [self._read_sums(planned, folds[start::INNER_FOLDS]) for start in range(min(INNER_FOLDS, len(folds)))]
@@ -108,7 +108,7 @@ class StreamingFitter:
         keys = {}
         for fold in folds:
             for batches in in_batches(self.batches_of_fold[fold], _BATCHES_PER_TASK):
-                keys[f"{self.folder}/{digest(planned.folder, float(planned.share), batches[0])}.parquet"] = batches
+                keys[f"{self.folder}/{digest(planned.features, float(planned.share), batches[0])}.parquet"] = batches
         return keys
 
     @timed("reading")

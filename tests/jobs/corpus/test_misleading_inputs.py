@@ -85,12 +85,13 @@ def test_raw_annotations_are_refused_rather_than_cut_to_the_unanimous_memes(meme
     assert memes.keys("labels") == []
 
 
-def test_lists_of_votes_are_not_read_as_several_classes(workspace, run, refusal):
+def test_lists_of_votes_are_not_read_as_several_classes(run):
     assert not any(
         "labels_str.0" in note for note in run("import annotator_votes.json --column caption=tweet_text")["notes"]
     )
-    assert "several people's votes" in refusal("labels annotator_votes.json --name z --column label=labels_str")
-    assert workspace.keys("labels") == []
+    summary = run("labels annotator_votes.json --name z --column label=labels_str")
+    assert (summary["stored_as"], summary["answers"]) == (["z"], 15)
+    assert summary["classes"] == {"NotHate": 3, "Racist": 1, "Sexist": 1}
 
 
 def test_items_that_qualtrics_piped_in_come_from_each_response():
@@ -234,7 +235,7 @@ def test_folders_that_are_no_classes(run, refusal, tmp_path):
     [
         ({"a.csv": "m0-0,odd\nm0-1,dull\nm0-2,funny"}, "--column meme_id=m0-0 --column label=odd", "has no header"),
         ({"a.txt": "1 1\n2 0\n3 1"}, "", "has no header"),
-        ({"a.csv": 'id,label\nm0-0,"hate,hate,none"\nm0-1,none|none|none'}, "", "several people's votes"),
+        ({"a.csv": 'id,label\nm0-0,"1,1,0"\nm0-1,0|0|0'}, "", "--column answers=label"),
         ({"a.csv": "id,label,set\nm0-0,1,train\nm0-1,0,test"}, "", "--column split=set"),
         ({"a.csv": "id,label\nm0-0,mean\nm0-1,kind", "b.csv": "id,label\nm0-2,0\nm0-3,1"}, "", "--map NUMBER=NAME"),
     ],

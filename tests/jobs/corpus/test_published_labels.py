@@ -135,7 +135,7 @@ def test_splits_come_from_a_column_unless_it_means_something_else(label):
         ({"train.csv": rows(HARM, "abc"), "rest.csv": rows(HARM, "de")}, {}, "what the split 'rest' is for"),
         ({"harm.csv": [{"id": "a", "score": 1}]}, {"map": ["1=x"]}, "holds scores"),
         ({"harm.jsonl": rows([[0, 1], [1, 0]])}, {}, "lists of yes and no"),
-        ({"harm.jsonl": rows([[0, 1, 1], [1, 1, 1]])}, {}, "several people's votes"),
+        ({"harm.jsonl": rows([[0, 1, 1], [1, 1, 1]])}, {}, "several people's answers"),
         (
             {"harm.csv": rows(HARM, "ab", split="pilot") + rows(HARM, "cd", split="test")},
             {},

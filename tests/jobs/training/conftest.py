@@ -3,6 +3,7 @@ import math
 import pytest
 
 from memetrics.analysis.learning import phrases, resampling
+from memetrics.analysis.learning.heads import HEADS
 from memetrics.cluster import connection
 
 
@@ -12,7 +13,7 @@ def small_and_in_this_process():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(connection, "SMALL_WORK_SECONDS", math.inf)
         patch.setattr(resampling, "RESAMPLES", 200)
-        patch.setattr("memetrics.analysis.learning.heads.mlp.HIDDEN_WIDTH", 32)
+        patch.setitem(HEADS["mlp"].settings, "width", 32)
         patch.setattr(phrases, "_WORDS", 2**12)
         patch.setattr(phrases, "_PAIRS", 2**14)
         patch.setattr(phrases, "BUCKETS", 1 + 2**12 + 2**14)
