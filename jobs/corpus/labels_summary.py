@@ -28,11 +28,9 @@ class Part:
     @classmethod
     def of(cls, name: str, labelling: Labelling) -> "Part":
         are_ratings = labelling.rule.is_of_scores
-        alpha, interval = alpha_of([each.answers for each in labelling.tallies], are_ratings=are_ratings) or (
-            None,
-            None,
-        )
-        ties = 0 if are_ratings else sum(each.majority is None for each in labelling.tallies)
+        tallies = labelling.tallies
+        alpha, interval = alpha_of([each.answers for each in tallies], are_ratings=are_ratings) or (None, None)
+        ties = 0 if are_ratings else sum(each.majority is None for each in tallies)
         return cls(name, labelling.class_counts(), ties, alpha, interval)
 
 

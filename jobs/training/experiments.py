@@ -101,8 +101,9 @@ def compare_experiments(workspace: WorkspaceLike, settings: ExperimentsSettings 
         why_stale = present.why_stale(EXPERIMENTS.inputs(workspace, each.name))
         if each.splits and not why_stale:
             each = with_leaks(workspace, each, read_predictions(workspace, each))
-        results += _rows(each, _marks(each, why_stale))
-        table += table_rows(each, _marks(each, why_stale))
+        marks = _marks(each, why_stale)
+        results += _rows(each, marks)
+        table += table_rows(each, marks)
     pairs = combinations(chosen, 2) if names else ()
     differences = [difference_of(workspace, later, earlier) for earlier, later in pairs]
     _write_table(table, settings.out)

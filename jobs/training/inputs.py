@@ -73,8 +73,9 @@ def load_for_cv(workspace: Workspace, settings: CrossValidationSettings) -> FitI
     needed = inputs_of_labelled_memes(settings.labels, settings.set)
     for name in filter(None, [settings.train_set, settings.test_set]):
         needed.append(Input("set", name, Scope(LABEL_TABLES.key(settings.labels), name)))
+    values = {}
     for column in filter(None, [settings.group_by, settings.by]):
-        read_values(workspace, column, settings.labels)  # which refuses an unknown one
+        values[column] = read_values(workspace, column, settings.labels)  # an unknown column is refused before any fit
         needed.append(Input("column", column, Scope(LABEL_TABLES.key(settings.labels), settings.set)))
     inputs = _load_for_fitting(cache, settings, needed, defaults.head_to_test)
     memes, left_out = memes_to_test(
@@ -86,7 +87,7 @@ def load_for_cv(workspace: Workspace, settings: CrossValidationSettings) -> FitI
         texts = (defaults.recipe_for_finished(cache, memes),)
     memes = with_copies(cache.corpus, memes)
     if settings.group_by:
-        memes = regrouped(memes, read_values(workspace, settings.group_by, settings.labels), settings.group_by)
+        memes = regrouped(memes, values[settings.group_by], settings.group_by)
     follows_splits = Division.for_testing(memes) is not None
     is_papers = defaults.is_paper_protocol(inputs.head.name, len(inputs.labels.classes), follows_splits=follows_splits)
     inputs = replace(

@@ -23,12 +23,10 @@ def render_diagnosis(
     conflicts = as_pairs(varied(pairs[pairs["conflict"]]))
     others = as_pairs(varied(pairs[~pairs["conflict"]].sort_values("cross", ascending=False, kind="stable")))
     paired = {meme_id: "" for pair in conflicts + others for meme_id in (pair.first, pair.second)}
-    notes = {
-        row[
-            "meme_id"
-        ]: f"Labelled {classes[row['label']]}, which gets {row['of_label']:.0%}. Likeliest: {classes[row['answer']]}."
-        for row in suspects.head(_SUSPECTS_SHOWN).to_dict("records")
-    }
+    notes = {}
+    for row in suspects.head(_SUSPECTS_SHOWN).to_dict("records"):
+        labelled = f"Labelled {classes[row['label']]}, which gets {row['of_label']:.0%}."
+        notes[row["meme_id"]] = f"{labelled} Likeliest: {classes[row['answer']]}."
     return render(
         "report/diagnosis.html",
         diagnosis=diagnosis,

@@ -162,7 +162,3 @@ class Problem:
     validation: Examples
     widths: Sequence[int]
     pictures: Sequence[bool] = ()
-
-    def split(self) -> tuple[Examples, Examples]:
-        """Returns the training rows and the validation rows."""
-        return self.train, self.validation

@@ -24,7 +24,8 @@ def fit_fusion(problem: Problem) -> Fit[Network]:
     """Keeps the epoch with the least loss on the validation memes."""
     head = problem.head
     device = head.device
-    train, validation = problem.split()
+    train = problem.train
+    validation = problem.validation
     seed_torch(head.seed, head.device)
     sides = _sides(problem)
     width = head.setting("width")

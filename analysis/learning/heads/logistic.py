@@ -14,7 +14,8 @@ _UNSEEN_LOGIT = -1000.0
 
 def fit_logistic(problem: Problem) -> Fit[Network]:
     """Unless `C` is set, keeps the penalty with the least loss on the validation memes."""
-    train, validation = problem.split()
+    train = problem.train
+    validation = problem.validation
     seen = np.unique(train.label)
     if len(seen) == 1:
         constant = _network(np.zeros((1, train.x.shape[1])), np.ones(1), seen, train.classes)

@@ -33,7 +33,8 @@ def fit_mlp(problem: Problem) -> Fit[Network]:
     """
     head = problem.head
     device = head.device
-    train, validation = problem.split()
+    train = problem.train
+    validation = problem.validation
     is_binary = train.classes == 2
     seed_torch(head.seed, device)
     width = head.setting("width")
