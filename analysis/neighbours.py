@@ -55,7 +55,8 @@ def near_pairs(vectors: Vectors, min_cosine: float) -> tuple[Rows, Rows, Vectors
     """
     found = [(np.empty(0, np.int64), np.empty(0, np.float32))]
     total = 0
-    for members, visitors in _cells(vectors):
+    cell_count = len(vectors) // _ROWS_A_CELL if len(vectors) > _EXACT_UP_TO else 1
+    for members, visitors in cells_of(vectors, cell_count, _CELLS_SEARCHED):
         own = vectors[members]
         for some in _slices(len(visitors), len(members)):
             cosines = vectors[visitors[some]] @ own.T
@@ -77,13 +78,13 @@ def near_pairs(vectors: Vectors, min_cosine: float) -> tuple[Rows, Rows, Vectors
     return earlier, later, cosines[first].clip(max=1)
 
 
-def _cells(vectors: Vectors) -> Iterator[tuple[Rows, Rows]]:
-    """Yields the rows that are in each cell, and all those that look into it."""
-    if len(vectors) <= _EXACT_UP_TO:
+def cells_of(vectors: Vectors, count: int, searched: int) -> Iterator[tuple[Rows, Rows]]:
+    """Sorts like vectors into cells. Yields each cell's rows, and all the rows that look into it."""
+    if count <= 1:
         yield np.arange(len(vectors)), np.arange(len(vectors))
         return
-    centres = _centres(vectors, len(vectors) // _ROWS_A_CELL)
-    nearest, _ = nearest_rows(vectors, [centres], _CELLS_SEARCHED)
+    centres = _centres(vectors, count)
+    nearest, _ = nearest_rows(vectors, [centres], searched)
     members = _rows_by_cell(nearest[:, :1], len(centres))
     yield from zip(members, _rows_by_cell(nearest, len(centres)), strict=True)
 

@@ -47,9 +47,9 @@ def is_web_page(data: bytes) -> bool:
     return data[:1024].lstrip().startswith(b"<")
 
 
-def jpeg_bytes(image: Image.Image) -> bytes:
+def jpeg_bytes(image: Image.Image, quality: int = 85) -> bytes:
     jpeg = io.BytesIO()
-    image.save(jpeg, "JPEG", quality=85)
+    image.save(jpeg, "JPEG", quality=quality)
     return jpeg.getvalue()
 
 
@@ -91,7 +91,11 @@ def store_image(workspace: Workspace, data: bytes) -> str:
 
 
 def load_image(workspace: Workspace, image_id: str) -> Image.Image:
+    return decode(read_stored_image(workspace, image_id))
+
+
+def read_stored_image(workspace: Workspace, image_id: str) -> bytes:
     data = workspace.read_if_present(image_key(image_id)) or b""
     if image_id_of(data) != image_id:
         raise RowError(f"{image_key(image_id)} is missing or damaged; run `memetrics verify`")
-    return decode(data)
+    return data

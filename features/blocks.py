@@ -45,7 +45,8 @@ class Stored:
             raise InputError(
                 f"{self.embedding}-{'incongruity' if self.subtract else 'template'} needs each meme's blank template, "
                 f"and {len(finished):,} are finished images, such as {some_of(finished.to_pylist(), 2)}. Use "
-                f"{self.embedding}-picture for the image, or {self.embedding} for the image and the caption."
+                f"{self.embedding}-picture for the image, or {self.embedding} for the image and the caption. "
+                "`memetrics templates` recovers the blanks of those that share one."
             )
         parts = [sample.vectors(self.embedding, view) for view in self.views]
         return [parts[0] - parts[1]] if self.subtract else parts

@@ -23,6 +23,7 @@ from .identification.audit import audit as audit
 from .identification.identify import identify as identify
 from .identification.leakage import find_leakage as find_leakage
 from .identification.settings import *  # noqa: F403
+from .identification.templates import recover_templates as recover_templates
 from .job_files.run import run_job as run_job
 from .studies.analyze import analyze_judgments as analyze_judgments
 from .studies.design import design_study as design_study

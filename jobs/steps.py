@@ -73,6 +73,7 @@ STEPS = {
     "bws analyze": Step(studies.AnalyzeSettings, "studies.analyze:analyze_judgments"),
     "identify": Step(identification.IdentifySettings, "identification.identify:identify"),
     "audit": Step(identification.AuditSettings, "identification.audit:audit"),
+    "templates": Step(identification.TemplatesSettings, "identification.templates:recover_templates"),
     "leakage": Step(identification.LeakageSettings, "identification.leakage:find_leakage"),
     "report": Step(upkeep.ReportSettings, "upkeep.report:write_report", uses_cluster=False),
     "status": Step(upkeep.StatusSettings, "workspace_status:status", uses_cluster=False),

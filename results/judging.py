@@ -1,12 +1,14 @@
 """Gives each candidate its verdict, from the descriptions and comparisons that have been collected so far."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..analysis.memetics.kinship import Kinship, Matches, is_pictorial
+from ..analysis.memetics.layout import Form, usual_form
 from ..analysis.memetics.protocol import Evidence, apply_protocol
 from ..analysis.memetics.text import letters
 from ..analysis.memetics.trends import same_texts, unlike
@@ -46,14 +48,14 @@ class Judge:
             self._matches[image] = self._matches.get(image, new) | new
         self._kinship = Kinship(self.entries, self.outlines, self._matches)
 
-    def pictures(self) -> dict[str, Stored]:
-        """Returns where the description is of each image that is more than text."""
-        return {image: outline.stored for image, outline in self.outlines.items() if is_pictorial(outline)}
+    def pictures(self) -> dict[str, Outline]:
+        """Returns the outline of each image that is more than text."""
+        return {image: outline for image, outline in self.outlines.items() if is_pictorial(outline)}
 
     def candidate_pictures(self) -> list[Stored]:
         pictures = self.pictures()
         images = {self.entries[number].image for number in self._candidates}
-        return [pictures[image] for image in images if image in pictures]
+        return [pictures[image].stored for image in images if image in pictures]
 
     def unusable_candidates(self) -> list[Entry]:
         return self._unusable(self.entries[number] for number in self._candidates)
@@ -68,7 +70,7 @@ class Judge:
 
         @cache
         def vector(image: str) -> NDArray[np.float32]:
-            return read_vector(pictures[image])
+            return read_vector(pictures[image].stored)
 
         def are_alike(first: int, second: int) -> bool:
             one = self.entries[first].image
@@ -80,7 +82,8 @@ class Judge:
             self._trends[number] = unlike(number, others, are_alike, _TREND_RELATIVES)
 
     def verdicts(self) -> list[Verdict]:
-        return [self._verdict(number) for number in self._candidates]
+        forms = self._usual_forms()
+        return [self._verdict(number, forms) for number in self._candidates]
 
     def without_relatives(self) -> dict[str, Outline]:
         """Returns the candidates' images that have both picture and text, but no relative so far."""
@@ -103,20 +106,37 @@ class Judge:
             outlines=self.outlines,
             families=first_of_linked(self._kinship.family_links(borrowings)),
             same_pictures=list(self._kinship.same_pictures()),
+            copies=first_of_linked(self._kinship.copy_links()),
             references=sum(entry.image in self.outlines for entry in self.entries),
             described=described,
             notes=notes,
             retryable=retryable,
         )
 
-    def _verdict(self, number: int) -> Verdict:
+    def _usual_forms(self) -> dict[str, Form]:
+        """Returns, for each image that shares its picture, how the memes on that picture are mostly captioned.
+
+        A template is of one type. One meme's layout is easily misjudged, and most of a family's seldom are.
+        """
+        families = first_of_linked(self._kinship.same_pictures())
+        forms: dict[str, list[Form]] = {family: [] for family in families.values()}
+        for entry in self.entries:
+            if entry.image in families:
+                layout = self._kinship.layout(entry)
+                if layout.text >= 1:
+                    forms[families[entry.image]].append(layout.form)
+        usual = {family: usual_form(own) for family, own in forms.items() if own}
+        return {image: usual[family] for image, family in families.items() if family in usual}
+
+    def _verdict(self, number: int, forms: Mapping[str, Form]) -> Verdict:
         entry = self.entries[number]
         if entry.image not in self.outlines:
             return Verdict(entry, problem=self.problem(entry))
         kin = self._kinship.of(entry)
         matches = self._matches.get(entry.image)
+        layout = self._kinship.layout(entry)
         evidence = Evidence(
-            layout=self._kinship.layout(entry),
+            layout=replace(layout, form=forms.get(entry.image, layout.form)),
             relatives=kin.relatives,
             same_text=self._trends.get(number, []),
             nearest=matches.nearest if matches else 0,

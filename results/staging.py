@@ -18,7 +18,7 @@ class Staging(Kind):
     patterns = (
         *(
             f"staging/{step}-{{word}}/{{source}}/{{path}}"
-            for step in ("import", "filter", "cv", "train", "predict", "diagnose")
+            for step in ("import", "filter", "cv", "train", "predict", "diagnose", "templates")
         ),
         "staging/scrape-{digest}/{digest}.parquet",  # which another version of the source can go on with
     )

@@ -8,8 +8,12 @@ from typing import Any
 from ..analysis.memetics.comparison import Comparison
 from ..analysis.memetics.protocol import Finding
 from ..analysis.memetics.verdicts import VERDICTS
+from ..corpus.image_bytes import image_id_of, read_image_file
+from ..corpus.images import read_stored_image
 from ..features.descriptions.store import Outline
+from ..storage.errors import RowError
 from ..storage.files import File
+from ..storage.workspace import Workspace
 
 WORKSPACE = "workspace"
 WEB = "web"
@@ -55,6 +59,15 @@ class Entry:
     def image(self) -> str:
         """The name that its description is kept under."""
         return self.image_id if self.needs_reading else self.image_id + _UNREAD
+
+    def read(self, workspace: Workspace) -> bytes:
+        """Returns its image's file."""
+        if self.file is None:
+            return read_stored_image(workspace, self.image_id)
+        data = read_image_file(self.file)
+        if image_id_of(data) != self.image_id:
+            raise RowError("it changed while the job ran")
+        return data
 
     def __str__(self) -> str:
         return self.name if self.source in (WORKSPACE, WEB) else f"{self.source}/{self.name}"
@@ -150,6 +163,8 @@ class Judged:
     families: dict[str, str]
     """By image: the first image of its family. One that shares nothing has none."""
     same_pictures: list[tuple[str, str]]
+    copies: dict[str, str]
+    """By image: the first of those that are copies of each other."""
     references: int
     described: int
     notes: list[str]

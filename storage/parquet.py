@@ -66,11 +66,11 @@ def _json_pieces(value: Any) -> Iterator[str]:
 
 
 def read_parquet(
-    workspace: Workspace, key: str, columns: Sequence[str] | None = None, row_group: int | None = None
+    workspace: Workspace, key: str, columns: Sequence[str] | None = None, row_groups: Sequence[int] | None = None
 ) -> pa.Table:
-    """Returns some or all columns of a stored table, or of its row group number `row_group`."""
+    """Returns some or all columns of a stored table, or of some of its row groups, given by number."""
     with _open(workspace, key) as parquet:
-        return parquet.read(columns) if row_group is None else parquet.read_row_group(row_group, columns)
+        return parquet.read(columns) if row_groups is None else parquet.read_row_groups(row_groups, columns)
 
 
 def read_matching(

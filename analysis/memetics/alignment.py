@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from .picture import Box, Keypoints, Mask, Picture, Pixels, grown
+from .picture import Box, Keypoints, Mask, Picture, Pixels, grown, opened
 
 Transform = NDArray[np.float64]
 """An affine map, two by three."""
@@ -20,6 +20,8 @@ _TOLERANCE = 4.0
 _GRID_SIDE = 224
 _WINDOW = (9, 9)
 _TEXTURE = 4.0
+_VIVID = 10
+_RECOLOURED = 0.015
 
 
 def placements(ours: Keypoints, theirs: Keypoints) -> Iterator[tuple[Transform, NDArray[np.float32]]]:
@@ -61,6 +63,12 @@ def _is_plausible(transform: Transform) -> bool:
         return False
     most, least = np.linalg.svd(transform[:, :2], compute_uv=False)
     return bool(np.linalg.det(transform[:, :2]) > 0 and least > 0.1 and most < min(10, 2 * least))
+
+
+def stretching(source: Box, target: Box) -> Transform:
+    """Returns the map from one whole frame to another."""
+    scales = np.array([[target.width / source.width], [target.height / source.height]])
+    return np.hstack([np.eye(2) * scales, (scales - 1) / 2])  # a pixel's place is its middle
 
 
 def inverse(transform: Transform) -> Transform:
@@ -145,6 +153,21 @@ class Overlay:
     def differing(self) -> Mask:
         ours, theirs, _ = self._moments
         return self.visible & (np.maximum(ours, theirs) > 2.5 * _TEXTURE) & (self.correlation < 0.4)
+
+    @cached_property
+    def is_recoloured(self) -> bool:
+        """Whether a patch is strongly coloured in both, in unlike hues. A grey or faded repost is not."""
+        ours = _chroma(self.of_ours(self.ours.pixels))
+        theirs = _chroma(self.of_theirs(self.theirs.pixels))
+        is_vivid = np.minimum(np.abs(ours), np.abs(theirs)) > _VIVID
+        is_unlike = (ours * theirs.conj()).real < 0
+        return bool(opened(is_vivid & is_unlike & self.visible, 5).sum() > _RECOLOURED * self.visible.sum())
+
+
+def _chroma(pixels: Pixels) -> NDArray[np.complex64]:
+    """Returns each pixel's colour as a complex number: its angle is the hue, and its size the strength."""
+    redness_and_blueness = cv2.cvtColor(pixels, cv2.COLOR_RGB2YCrCb)[..., 1:] - np.float32(128)
+    return np.asarray(redness_and_blueness.view(np.complex64)[..., 0])
 
 
 def _grey(picture: Picture, blur: float) -> Pixels:

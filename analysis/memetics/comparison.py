@@ -41,6 +41,8 @@ class Comparison:
     novelty: Novelty
     mirrored: bool = False
     """Whether theirs shows it with left and right swapped. Each region is still in its own image as that is."""
+    recoloured: bool = False
+    """Whether a part has another colour in each, by which two templates can differ, such as a good and a bad duck."""
 
     @classmethod
     def with_itself(cls, layout: Layout) -> "Comparison":
@@ -49,7 +51,7 @@ class Comparison:
 
     @property
     def is_same_picture(self) -> bool:
-        return min(self.share, self.their_share) >= _MOST_OF_BOTH
+        return min(self.share, self.their_share) >= _MOST_OF_BOTH and not self.recoloured
 
 
 def compare(ours: Picture, our_layout: Layout, theirs: Picture, their_layout: Layout) -> Comparison | None:
@@ -97,6 +99,7 @@ def _compare(ours: Picture, our_layout: Layout, theirs: Picture, their_layout: L
         in_one_piece=bool(first.agreeing.sum() > 0.8 * shared.sum()),
         strength=float(1 - np.exp(-inliers / 15)),
         novelty=find_novelty(first, backwards[0], our_layout, their_layout, max(share, their_share)),
+        recoloured=first.is_recoloured,
     )
 
 

@@ -138,6 +138,11 @@ class Kinship:
                 if comparison.is_same_picture or not comparison.novelty:
                     yield image, other
 
+    def copy_links(self) -> Iterator[tuple[str, str]]:
+        """Yields the pairs of images of which neither adds anything to the other."""
+        for image, matches in self._matches.items():
+            yield from ((image, other) for other, comparison in matches.comparisons.items() if not comparison.novelty)
+
     def family_links(self, borrowings: Iterable[tuple[str, str]]) -> list[tuple[str, str]]:
         """Returns the pairs of images that belong to one family.
 

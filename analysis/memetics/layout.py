@@ -1,29 +1,36 @@
 """How an image is put together: its picture, that picture's panels, and where the caption stands."""
 
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from itertools import combinations
 from typing import Literal
 
 import cv2
 import numpy as np
 
 from .picture import Box, Line, Mask, Picture, Pixels, closed, grown, opened
-from .text import caption_lines, letters
+from .text import caption_lines, letter_count
 
 Form = Literal["character", "panels", "white space", "labels"]
 
+_FORMATS: tuple[Form, ...] = ("panels", "labels")
 _SMALLEST_PANEL = 0.14
 _CUTS_DEEP = 3
+_SAMPLES_A_ROW = 64
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Layout:
     content: Box
     """The box that is left without borders and white space."""
     panels: list[Box]
-    form: Form
-    text: float
-    """How much text there is, where 1 is just enough to count. `imagery` is on the same scale."""
+    is_divided: bool
+    """Whether seams cross it. What they cut off may be an empty field for text, which is no panel."""
     imagery: float
+    """How much picture there is, where 1 is just enough to count. `text` is on the same scale."""
+    text: float = 0
+    form: Form = "character"
 
 
 def find_layout(picture: Picture) -> Layout:
@@ -31,22 +38,46 @@ def find_layout(picture: Picture) -> Layout:
     content = _trimmed(picture, picture.frame)
     cells = _cut(picture, content, _CUTS_DEEP)
     panels = [cell for cell in cells if detail[cell.slices].mean() > 0.02] or [content]
+    return with_caption_of(picture, Layout(content, panels, len(cells) > 1, _imagery(picture, detail)))
+
+
+def with_caption_of(picture: Picture, layout: Layout) -> Layout:
+    """Returns the layout with what follows from the picture's lines of text."""
     lines = caption_lines(picture)
-    form = _form(content, panels, len(cells), lines)
-    return Layout(content, panels, form, _text(picture, lines), _imagery(picture, detail))
+    return replace(layout, text=_text(picture, lines), form=_form(layout, [line.box for line in lines]))
 
 
-def _form(content: Box, panels: list[Box], cells: int, lines: list[Line]) -> Form:
-    top = min(panel.top for panel in panels)
-    bottom = max(panel.bottom for panel in panels)
-    over = [line.box for line in lines if top <= (line.box.top + line.box.bottom) / 2 <= bottom]
-    weight = sum(line.box.area for line in lines)
-    if sum(box.area for box in over) < 0.2 * weight:
-        return "white space"
-    if cells > 1:
+def usual_form(forms: Iterable[Form]) -> Form:
+    """Returns how most memes on one picture are captioned. Of forms that tie, the more particular one wins."""
+    counts = Counter(forms)
+    format_form = max(_FORMATS, key=counts.__getitem__)
+    counts[format_form] = sum(counts[form] for form in _FORMATS)
+    candidates: list[Form] = [format_form, "white space", "character"]
+    return max(candidates, key=counts.__getitem__)
+
+
+def _form(layout: Layout, lines: list[Box]) -> Form:
+    top = min(panel.top for panel in layout.panels)
+    bottom = max(panel.bottom for panel in layout.panels)
+    over = [box for box in lines if top <= (box.top + box.bottom) / 2 <= bottom]
+    if sum(box.area for box in over) < 0.2 * sum(box.area for box in lines):
+        return "panels" if layout.is_divided and _stand_in_columns(lines, layout.content) else "white space"
+    if layout.is_divided:
         return "panels"
-    usual = sum(box.area for box in over if _is_top_or_bottom_text(box, content))
-    return "character" if usual >= 0.8 * sum(box.area for box in over) else "labels"
+    usual = sum(box.area for box in over if _is_top_or_bottom_text(box, layout.content))
+    is_usual = usual >= 0.8 * sum(box.area for box in over) and not _stand_in_columns(over, layout.content)
+    return "character" if is_usual else "labels"
+
+
+def _stand_in_columns(lines: list[Box], content: Box) -> bool:
+    """Tells whether most of the text is in captions that stand side by side."""
+    beside = set()
+    for one, other in combinations(lines, 2):
+        shared_height = min(one.bottom, other.bottom) - max(one.top, other.top)
+        gap = max(one.left, other.left) - min(one.right, other.right)
+        if shared_height > 0.3 * min(one.height, other.height) and gap > 0.03 * content.width:
+            beside |= {one, other}
+    return sum(box.area for box in beside) > 0.5 * sum(box.area for box in lines)
 
 
 def _is_top_or_bottom_text(box: Box, content: Box) -> bool:
@@ -57,7 +88,7 @@ def _is_top_or_bottom_text(box: Box, content: Box) -> bool:
 
 def _text(picture: Picture, lines: list[Line]) -> float:
     """Measures the text, so that 1 is more than a sign in the background of a photograph."""
-    count = sum(10 if line.text is None else len(letters(line.text)) for line in lines)
+    count = sum(map(letter_count, lines))
     share = sum(line.box.area for line in lines) / picture.frame.area
     return min(count / 2, max(share / 0.015, count / 20))
 
@@ -65,10 +96,14 @@ def _text(picture: Picture, lines: list[Line]) -> float:
 def _imagery(picture: Picture, detail: Mask) -> float:
     """Measures the largest patch of drawing, or of shades that a flat page lacks. Rules and avatars stay below 1."""
     drawing = closed(detail, 15)
-    colours = (picture.pixels // 16).astype(np.int32) @ [256, 16, 1]
-    page = np.argsort(np.bincount(colours[~picture.lettering], minlength=4096))[-3:]
-    shaded = ~np.isin(colours, page) & ~picture.lettering
-    return max(_largest_patch(drawing, 3) / 0.018, _largest_patch(shaded, 7) / 0.05) / picture.frame.area
+    # Every other pixel is enough for shades.
+    red, green, blue = (plane[::2, ::2].astype(np.int16) // 16 for plane in np.moveaxis(picture.pixels, 2, 0))
+    colours = 256 * red + 16 * green + blue
+    visible = ~picture.lettering[::2, ::2]
+    is_shade = np.ones(4096, bool)
+    is_shade[np.argsort(np.bincount(colours[visible], minlength=4096))[-3:]] = False
+    shades = 4 * _largest_patch(is_shade[colours] & visible, 4)
+    return max(_largest_patch(drawing, 3) / 0.018, shades / 0.05) / picture.frame.area
 
 
 def _largest_patch(mask: Pixels, thinnest: int) -> int:
@@ -104,9 +139,9 @@ def _between_bands(pixels: Pixels, lettering: Mask) -> tuple[int, int]:
 
 def _band(pixels: Pixels, lettering: Mask) -> int:
     """Counts the first rows of one colour, text aside. Unless they are white, a straight edge must end them."""
-    pixels = pixels[:, ::4].astype(np.int16)
-    visible = ~lettering[:, ::4]
-    first = pixels[visible][: 3 * visible.shape[1]]
+    pixels, visible = _sampled(pixels, lettering)
+    first_rows = np.searchsorted(visible.sum(axis=1).cumsum(), 3 * visible.shape[1]) + 1
+    first = pixels[:first_rows][visible[:first_rows]]
     if not len(first):
         return 0
     colour = np.median(first, axis=0).astype(np.int16)
@@ -119,6 +154,12 @@ def _band(pixels: Pixels, lettering: Mask) -> int:
     after = min(len(filled) - 1, end + 3)
     jumps = (_distance(pixels[before], pixels[after]) > 18) & visible[before] & visible[after]
     return end if jumps.mean() > 0.4 else 0
+
+
+def _sampled(pixels: Pixels, lettering: Mask) -> tuple[Pixels, Mask]:
+    """Returns evenly spread columns of the pixels, as signed numbers, and the mask of those that are not text."""
+    step = max(1, pixels.shape[1] // _SAMPLES_A_ROW)
+    return pixels[:, ::step].astype(np.int16), ~lettering[:, ::step]
 
 
 def _distance(first: Pixels, second: Pixels) -> Pixels:
@@ -145,9 +186,9 @@ def _cut(picture: Picture, box: Box, depth: int) -> list[Box]:
 
 def _seam(pixels: Pixels, lettering: Mask) -> tuple[float, int]:
     """Finds the row along which the colour jumps for longest. Returns its lead over nearby rows, and the row."""
-    values = pixels[:, ::2].astype(np.int16)
+    values, visible = _sampled(pixels, lettering)
     jumps = _distance(values[2:], values[:-2]) > 18
-    visible = ~lettering[1:-1, ::2]
+    visible = visible[1:-1]
     shares = (jumps & visible).sum(axis=1) / np.maximum(visible.sum(axis=1), 0.4 * visible.shape[1])
     nearby = np.median(np.lib.stride_tricks.sliding_window_view(np.pad(shares, 12, "edge"), 25), axis=1)
     margin = int(_SMALLEST_PANEL * len(shares)) + 1

@@ -22,7 +22,7 @@ def mirrored_picture(picture: Picture) -> Picture:
     """Swaps left and right. Lines keep their text, since a mirrored picture is often captioned afresh."""
     width = picture.frame.width
     places = picture.keypoints.places.copy()
-    places[:, 0] = width - 0.5 - places[:, 0]  # OpenCV puts each point a quarter of a pixel too far right
+    places[:, 0] = width - 1 - places[:, 0]
     return Picture(
         cv2.flip(picture.pixels, 1),
         [Line(_mirrored_box(line.box, width), line.text) for line in picture.lines],

@@ -8,7 +8,7 @@ import numpy as np
 from .alignment import Overlay, moved
 from .layout import Layout
 from .picture import Box, Mask, closed, opened
-from .text import caption_lines, found_in, letters
+from .text import caption_lines, found_in, letter_count, letters
 
 _A_WORD = 3
 _A_PHRASE = 14
@@ -56,6 +56,16 @@ def find_novelty(
     return Novelty(_is_other_text(ours, theirs), other_imagery, ours.words)
 
 
+def new_letters(overlay: Overlay) -> int:
+    """Counts the letters of our caption's lines that look different in their image, which is in the same frame."""
+    in_frame = overlay.within(overlay.ours.frame, overlay.theirs.frame)
+    return sum(
+        letter_count(line)
+        for line in caption_lines(overlay.ours)
+        if not _looks_the_same(overlay, moved(line.box, np.eye(2, 3) * overlay.scale), in_frame)
+    )
+
+
 def _is_other_text(ours: _Changes, theirs: _Changes) -> bool:
     kept = min(ours.kept, theirs.kept)
     our_new, their_new = (each.replacing + each.added + each.beyond for each in (ours, theirs))
@@ -77,7 +87,7 @@ def _changes(overlay: Overlay, our_layout: Layout, their_layout: Layout) -> _Cha
     for line in caption_lines(overlay.ours):
         box = moved(line.box, np.eye(2, 3) * overlay.scale)
         own = letters(line.text or "")
-        length = len(own) if line.text else round(1.5 * line.box.width / line.box.height)
+        length = letter_count(line)
         if not length or not in_frame[box.slices].size:
             continue
         found = found_in(own, their_letters)

@@ -1,5 +1,6 @@
 """What is known of one image. All coordinates are pixels of its working copy."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -27,6 +28,11 @@ class Box(NamedTuple):
             return cls(0, 0, 0, 0)
         return cls(int(columns[0]), int(rows[0]), int(columns[-1]) + 1, int(rows[-1]) + 1)
 
+    @classmethod
+    def enclosing(cls, boxes: Iterable["Box"]) -> "Box":
+        lefts, tops, rights, bottoms = zip(*boxes, strict=True)
+        return cls(min(lefts), min(tops), max(rights), max(bottoms))
+
     @property
     def width(self) -> int:
         return self.right - self.left
@@ -49,12 +55,45 @@ class Line:
     box: Box
     text: str | None
     """None where the line was found but not read."""
+    corners: tuple[tuple[int, int], ...] = ()
+    """Clockwise from the top left of its text. Without them, the line fills its box."""
+    outlined: bool = False
+    """Whether it was read as white letters with a dark edge."""
+
+    @classmethod
+    def at(cls, corners: NDArray[np.int32]) -> "Line":
+        """Returns an unread line with these corners."""
+        box = Box(*map(int, corners.min(axis=0)), *map(int, corners.max(axis=0)))
+        return cls(box, None, tuple((int(x), int(y)) for x, y in corners))
+
+    @property
+    def outline(self) -> NDArray[np.float32]:
+        left, top, right, bottom = self.box
+        return np.array(self.corners or [(left, top), (right, top), (right, bottom), (left, bottom)], np.float32)
+
+    @property
+    def length(self) -> float:
+        return math.dist(self.outline[0], self.outline[1])
+
+    @property
+    def angle(self) -> float:
+        """Degrees, clockwise."""
+        across, down = self.outline[1] - self.outline[0]
+        return math.degrees(math.atan2(down, across))
+
+    @property
+    def thickness(self) -> float:
+        return max(1, math.dist(self.outline[0], self.outline[3]))
 
 
 @dataclass(frozen=True)
 class Keypoints:
     places: NDArray[np.float32]
     descriptors: NDArray[np.uint8]
+
+    @classmethod
+    def none(cls) -> "Keypoints":
+        return cls(np.empty((0, 2), np.float32), np.empty((0, 128), np.uint8))
 
 
 @dataclass(frozen=True)
@@ -67,6 +106,10 @@ class Picture:
     @property
     def frame(self) -> Box:
         return Box(0, 0, self.pixels.shape[1], self.pixels.shape[0])
+
+    @property
+    def is_read(self) -> bool:
+        return all(line.text is not None for line in self.lines)
 
     @cached_property
     def lettering(self) -> Mask:

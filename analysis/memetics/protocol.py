@@ -12,6 +12,7 @@ TREND_IMAGES = 3
 _WHOLE = 0.7
 _MOST = 0.5
 _SOME = 0.35
+_A_TRACE = 0.01
 
 
 @dataclass(frozen=True)
@@ -81,12 +82,10 @@ def without_text(evidence: Evidence) -> Finding | None:
 
 
 def each_panel(evidence: Evidence) -> Finding | None:
-    """Step 4: a reused panel is a transferred symbol. Where most are reused together, they are a format."""
-    areas = [panel.area for panel in evidence.layout.panels]
+    """Step 4: a reused panel is a transferred symbol. Where several are reused together, they are a format."""
 
     def is_format(each: Comparison) -> bool:
-        reused = [area for area, share in zip(areas, each.panel_shares, strict=True) if share >= _SOME]
-        return len(reused) >= 3 or (sum(reused) >= 0.6 * sum(areas) and len(reused) >= min(2, len(areas)))
+        return each.share >= _MOST or sum(share >= _SOME for share in each.panel_shares) >= 2
 
     format_macro = _finding("FM", 4, evidence, is_format)
     return format_macro or _finding("TS", 4, evidence, lambda each: max(each.panel_shares) >= _SOME)
@@ -99,7 +98,7 @@ def without_white_space(evidence: Evidence) -> Finding | None:
 
 def superimposed_elements(evidence: Evidence) -> Finding | None:
     """Step 6: a piece of the picture is in another image, and the rest is not."""
-    return _finding("TS", 6, evidence, lambda each: each.share < _MOST)
+    return _finding("TS", 6, evidence, lambda each: _A_TRACE < each.share < _MOST)
 
 
 def reused_text(evidence: Evidence) -> Finding | None:

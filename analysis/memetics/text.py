@@ -15,11 +15,17 @@ _CREDIT = re.compile(
     re.IGNORECASE,
 )
 _LONGEST_CREDIT = 45
+_MOSTLY_OUTLINED = 0.8
 
 
 def letters(text: str) -> str:
     """Returns the text's letters and digits only, since OCR drops spaces, with one sign for those that it confuses."""
     return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", text).casefold()).translate(_LOOK_ALIKES)
+
+
+def letter_count(line: Line) -> int:
+    """Counts a line's letters, or guesses them from its shape if it is unread."""
+    return round(1.5 * line.length / line.thickness) if line.text is None else len(letters(line.text))
 
 
 def caption_lines(picture: Picture) -> list[Line]:
@@ -30,9 +36,18 @@ def read_boxes(picture: Picture) -> list[str]:
     """Returns the caption as two boxes: the text above the image's middle, and the text below."""
     upper: list[str] = []
     lower: list[str] = []
-    for line in caption_lines(picture):
+    for line in _without_signs(caption_lines(picture)):
         (upper if line.box.top + line.box.bottom < picture.frame.height else lower).append(line.text or "")
     return [" ".join(upper).strip(), " ".join(lower).strip()]
+
+
+def _without_signs(lines: list[Line]) -> list[Line]:
+    """Leaves out the small plain lines beside an outlined caption. They are part of the picture."""
+    outlined = [line for line in lines if line.outlined]
+    if sum(line.box.area for line in outlined) <= _MOSTLY_OUTLINED * sum(line.box.area for line in lines):
+        return lines
+    smallest = min(line.thickness for line in outlined)
+    return [line for line in lines if line.outlined or line.thickness > 0.8 * smallest]
 
 
 def is_watermark(line: Line, frame: Box) -> bool:

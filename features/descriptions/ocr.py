@@ -1,62 +1,153 @@
-"""Finds and reads an image's text, with the weights in RapidOCR's wheel."""
+"""Finds and reads an image's text, with the two networks in RapidOCR's wheel."""
 
 import hashlib
-import threading
 from functools import cache
+from importlib.resources import files
+from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+import cv2
 import numpy as np
+from numpy.typing import NDArray
 
-from ...analysis.memetics.picture import Box, Line, Pixels
+from ...analysis.memetics.blocks import blocks_of
+from ...analysis.memetics.lettering import STRIP_HEIGHT, are_bold, count_strokes, outlined_letters, strip_of
+from ...analysis.memetics.picture import Line, Pixels, grown
 
-_SETTINGS = {
-    "Global.use_cls": False,
-    "Global.log_level": "critical",
-    "Det.limit_side_len": 320,
-    # A batch is padded to its longest line, and by default to 320 pixels. That takes nearly twice as long.
-    "Rec.rec_batch_num": 1,
-    "Rec.rec_img_shape": [3, 48, 64],
-    "EngineConfig.onnxruntime.intra_op_num_threads": 1,
-}
+_FINDER = "PP-OCRv6_det_small.onnx"
+_READER = "PP-OCRv6_rec_small.onnx"
+
+_GLANCE_SIDE = 256
+_CLOSER_SIDE = 416
+_FINDER_STEP = 32
+_FAINT = 0.03
+# Both are in pixels as the finder saw them.
+_THINNEST_CLEAR_LINE = 10
+_MOST_DOUBTED = 250
+
+_READER_HEIGHT = 48
+_PIXELS_A_STROKE = 9
+_PIXELS_AN_OUTLINED_STROKE = 12
+_SPACE = 0.03
 _SURE = 0.8
-_MAX_ASPECT = 4
-_of_thread = threading.local()
+_LEGIBLE = 0.5
+_LIKE_CAPITALS = set("clopsuvwxz")
 
 
-def find_lines(pixels: Pixels, *, read: bool = True) -> list[Line]:
-    """Finds text lines, top to bottom. A lone character is left out unless sure, since eyes and wheels read as O."""
-    height, width = pixels.shape[:2]
-    # The detector scales the short side up, which would make a thin image enormous.
-    padding = [(0, max(0, width // _MAX_ASPECT - height)), (0, max(0, height // _MAX_ASPECT - width)), (0, 0)]
-    found = _engine()(np.pad(pixels[..., ::-1], padding), use_rec=read)
-    if getattr(found, "boxes", None) is None:
-        return []
-    lines = []
-    for corners, text, score in zip(
-        found.boxes, found.txts if read else [None] * len(found), found.scores, strict=True
-    ):
-        low, high = (np.clip(end, 0, (width, height)).astype(int).tolist() for end in (corners.min(0), corners.max(0)))
-        box = Box(*low, *high)
-        if box.area and (text is None or len(text.strip()) > 1 or (score > _SURE and box.area < height * width / 20)):
-            lines.append(Line(box, text))
-    return lines
+class _Reading(NamedTuple):
+    text: str
+    chances: NDArray[np.float32]
+    """The network's belief in each character, spaces aside."""
+
+
+def find_lines(pixels: Pixels) -> list[Line]:
+    """Finds lines of text in reading order, unread. Only small print needs a second, closer look."""
+    side = (pixels.shape[0] * pixels.shape[1]) ** 0.5
+    lines, is_clear = _find_at(pixels, _GLANCE_SIDE / side)
+    if not is_clear:
+        lines, _ = _find_at(pixels, _CLOSER_SIDE / side)
+    return [line for block in blocks_of(lines) for line in block]
+
+
+def read_lines(pixels: Pixels, lines: list[Line]) -> list[Line]:
+    """Returns the lines with their text. A lone character is left out unless sure, since eyes and wheels read as O."""
+    read = []
+    for line in lines:
+        strip = strip_of(pixels, line)
+        letters = outlined_letters(strip)
+        text, chances = _read(strip) if letters is None else _read_outlined(strip, letters)
+        is_small = line.box.area < pixels.shape[0] * pixels.shape[1] / 20
+        if text and chances.mean() > _LEGIBLE and (len(text) > 1 or (chances.mean() > _SURE and is_small)):
+            read.append(Line(line.box, _in_one_case(text), line.corners, outlined=letters is not None))
+    return read
 
 
 @cache
 def fingerprint() -> str:
-    import rapidocr
-
     hashed = hashlib.sha256()
-    for weights in sorted(Path(rapidocr.__file__).parent.glob("models/*.onnx")):
-        hashed.update(weights.read_bytes())
+    for name in (_FINDER, _READER):
+        hashed.update(_weights(name).read_bytes())
     return hashed.hexdigest()
 
 
-def _engine() -> Any:
-    """Returns this thread's own engine, since a call changes an engine's settings."""
-    from rapidocr import RapidOCR
+def _find_at(pixels: Pixels, scale: float) -> tuple[list[Line], bool]:
+    """Returns the lines, and whether the network was clear about them: none is very thin, and it doubted little."""
+    from rapidocr.ch_ppocr_det.utils import DBPostProcess
 
-    if not hasattr(_of_thread, "engine"):
-        _of_thread.engine = RapidOCR(params=_SETTINGS)
-    return _of_thread.engine
+    height, width = pixels.shape[:2]
+    size = [max(1, round(side * scale / _FINDER_STEP)) * _FINDER_STEP for side in (width, height)]
+    chances = _run(_FINDER, cv2.resize(pixels, size, interpolation=cv2.INTER_AREA))
+    found, _ = DBPostProcess(box_thresh=0.5, unclip_ratio=1.6, use_dilation=True)(chances, (height, width))
+    lines = list(map(_line_at, found))
+    thin = sum(line.thickness * scale < _THINNEST_CLEAR_LINE for line in lines)
+    doubted = (chances[0, 0] > _FAINT) & ~grown(chances[0, 0] > _SURE, 7)
+    return lines, thin <= 1 and doubted.sum() < _MOST_DOUBTED
+
+
+def _line_at(corners: NDArray[np.int32]) -> Line:
+    line = Line.at(corners)
+    runs_downwards = line.thickness >= 1.5 * line.length
+    return Line.at(np.roll(corners, -1, axis=0)) if runs_downwards else line
+
+
+def _read_outlined(strip: Pixels, letters: Pixels) -> _Reading:
+    """Reads bold letters as black on white, since their edges run together and hide the spaces."""
+    if not are_bold(letters):  # they would only lose by being cut out
+        return _read(strip)
+    alone = _read(np.repeat(255 - letters[..., None], 3, axis=2), _PIXELS_AN_OUTLINED_STROKE)
+    if alone.text and alone.chances.min() > _SURE:
+        return alone
+    return max(alone, _read(strip, _PIXELS_AN_OUTLINED_STROKE), key=lambda each: (each.chances - _SURE).sum())
+
+
+def _in_one_case(text: str) -> str:
+    """Mends a line of capitals. A capital I and a small l have one shape in many fonts, as have C and c, and others."""
+    if set(filter(str.islower, text)) <= _LIKE_CAPITALS and sum(map(str.isupper, text)) > 3 * sum(
+        map(str.islower, text)
+    ):
+        return text.replace("l", "I").upper()
+    return text
+
+
+def _read(strip: Pixels, pixels_a_stroke: int = _PIXELS_A_STROKE) -> _Reading:
+    """Reading costs by the pixel, so wide letters are squeezed. Narrow ones are stretched, or they would merge."""
+    natural = strip.shape[1] * _READER_HEIGHT / STRIP_HEIGHT
+    width = np.clip(pixels_a_stroke * count_strokes(strip) + _READER_HEIGHT / 2, 0.7 * natural, 1.3 * natural)
+    steps = _run(_READER, cv2.resize(strip, (max(16, int(width)), _READER_HEIGHT), interpolation=cv2.INTER_AREA))[0]
+    likeliest = steps.argmax(axis=1)
+    starts = np.flatnonzero((likeliest != 0) & (np.diff(likeliest, prepend=0) != 0))
+    if not len(starts):
+        return _Reading("", np.empty(0, np.float32))
+    text = _characters()[likeliest[starts[0]]]
+    for last, start in pairwise(starts):
+        # The network is shy of spaces, so a small chance of one is enough.
+        if steps[last + 1 : start, -1].max(initial=0) > _SPACE:
+            text += " "
+        text += _characters()[likeliest[start]]
+    is_space = likeliest[starts] == steps.shape[1] - 1
+    return _Reading(" ".join(text.split()), steps[starts[~is_space]].max(axis=1))
+
+
+@cache
+def _characters() -> list[str]:
+    """Returns what each of the reader's outputs stands for. The first is no character, and the last a space."""
+    return ["", *_network(_READER).get_modelmeta().custom_metadata_map["character"].splitlines(), " "]
+
+
+def _run(name: str, pixels: Pixels) -> NDArray[np.float32]:
+    batch = cv2.dnn.blobFromImage(pixels, 1 / 127.5, mean=(127.5,) * 3, swapRB=True)
+    return np.asarray(_network(name).run(None, {"x": batch})[0])
+
+
+@cache
+def _network(name: str) -> Any:
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    return onnxruntime.InferenceSession(_weights(name), options, ["CPUExecutionProvider"])
+
+
+def _weights(name: str) -> Path:
+    return Path(str(files("rapidocr") / "models" / name))

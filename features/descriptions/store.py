@@ -2,8 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
-from itertools import groupby
+from itertools import chain, groupby
 from typing import Any
 
 import numpy as np
@@ -29,7 +28,9 @@ _SCHEMA = pa.schema(
         "layout": pa.string(),
         "places": pa.binary(),
         "descriptors": pa.binary(),
-        "parts": pa.list_(pa.list_(pa.float32())),
+        "vector": pa.list_(pa.float32()),
+        "thumbnail": pa.binary(),
+        "lead": pa.string(),
     }
 )
 _LINES = TypeAdapter(list[Line])
@@ -40,15 +41,14 @@ _LAYOUT = TypeAdapter(Layout)
 class Description:
     picture: Picture
     layout: Layout
-    crops: NDArray[np.float32]
-    """A unit vector for each crop: the whole picture, then its panels."""
+    vector: NDArray[np.float32]
+    """Of its picture, at unit length."""
+    thumbnail: bytes
+    lead: str | None = None
+    """The image, on the same template in the same frame, whose keypoints and vector this one borrowed."""
 
-    @property
-    def signature(self) -> Signature:
-        return Signature(self.crops, self.picture.keypoints.descriptors)
 
-
-@dataclass(frozen=True, order=True)
+@dataclass(frozen=True, order=True, slots=True)
 class Stored:
     """Where an image's description is."""
 
@@ -57,7 +57,7 @@ class Stored:
     image: str
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Outline:
     """The summary of a description, which is small enough for a client to hold for every image."""
 
@@ -65,9 +65,15 @@ class Outline:
     layout: Layout
     boxes: list[str]
     """The caption as OCR read it: above the middle, and below."""
+    is_read: bool
+    thumbnail: bytes
+    lead: str | None
 
 
-def write_descriptions(workspace: Workspace, fingerprint: str, descriptions: Mapping[str, Description]) -> None:
+def write_descriptions(
+    workspace: Workspace, fingerprint: str, descriptions: Mapping[str, Description]
+) -> dict[str, Outline]:
+    """Stores the descriptions, and returns their outlines."""
     rows = [
         {
             "image": image,
@@ -76,42 +82,62 @@ def write_descriptions(workspace: Workspace, fingerprint: str, descriptions: Map
             "layout": _LAYOUT.dump_json(each.layout).decode(),
             "places": each.picture.keypoints.places.astype("<f4").tobytes(),
             "descriptors": each.picture.keypoints.descriptors.tobytes(),
-            "parts": each.crops.tolist(),
+            "vector": each.vector.tolist(),
+            "thumbnail": each.thumbnail,
+            "lead": each.lead,
         }
         for image, each in descriptions.items()
     ]
     note = [
-        [row["image"], row["layout"], read_boxes(each.picture)]
+        [row["image"], row["layout"], read_boxes(each.picture), each.picture.is_read, each.thumbnail.hex(), each.lead]
         for row, each in zip(rows, descriptions.values(), strict=True)
     ]
-    data = parquet_bytes(pa.Table.from_pylist(rows, _SCHEMA), note, row_groups=[1] * len(rows))
-    workspace.create(f"{ROOT}/{fingerprint}/{digest(list(descriptions))}.parquet", data)
+    key = f"{ROOT}/{fingerprint}/{digest(note)}.parquet"
+    workspace.create(key, parquet_bytes(pa.Table.from_pylist(rows, _SCHEMA), note, row_groups=[1] * len(rows)))
+    return {outline.stored.image: outline for outline in _outlines_in(key, note)}
 
 
 def read_outlines(workspace: Workspace, fingerprint: str) -> dict[str, Outline]:
     """Returns the outline of every described image, by image. Only the files' footers are read."""
     keys = workspace.keys(f"{ROOT}/{fingerprint}")
-    return {
-        image: Outline(Stored(key, row, image), _LAYOUT.validate_json(layout), boxes)
-        for key, note in zip(keys, workspace.concurrently(partial(read_note, workspace), keys), strict=True)
-        for row, (image, layout, boxes) in enumerate(note)
-    }
+    by_file = workspace.concurrently(lambda key: _outlines_in(key, read_note(workspace, key)), keys)
+    # An image is described again when its text turns out to be needed. That description comes last, and wins.
+    return {each.stored.image: each for each in sorted(chain(*by_file), key=lambda each: each.is_read)}
 
 
 def read_description(workspace: Workspace, stored: Stored) -> Description:
-    [row] = read_parquet(workspace, stored.key, row_group=stored.row).to_pylist()
-    signature = _signature(row)
-    keypoints = Keypoints(np.frombuffer(row["places"], "<f4").reshape(-1, 2), signature.descriptors)
+    [row] = read_parquet(workspace, stored.key, row_groups=[stored.row]).to_pylist()
+    keypoints = Keypoints(np.frombuffer(row["places"], "<f4").reshape(-1, 2), _descriptors(row))
     picture = Picture(np.asarray(decode(row["jpeg"])), _LINES.validate_json(row["lines"]), keypoints)
-    return Description(picture, _LAYOUT.validate_json(row["layout"]), signature.crops)
+    return Description(picture, _LAYOUT.validate_json(row["layout"]), _vector(row), row["thumbnail"], row["lead"])
 
 
 def read_signatures(workspace: Workspace, images: Sequence[Stored]) -> Iterator[Signature]:
     """Yields each image's signature. Files are read one at a time, so the images should be sorted."""
+    for row in _read_rows(workspace, images, ["descriptors", "vector"]):
+        yield Signature(_vector(row), _descriptors(row))
+
+
+def read_vectors(workspace: Workspace, images: Sequence[Stored]) -> NDArray[np.float32]:
+    """Returns the vector of each image's picture. The images should be sorted."""
+    return np.stack([_vector(row) for row in _read_rows(workspace, images, ["vector"])])
+
+
+def _outlines_in(key: str, note: list[Any]) -> list[Outline]:
+    return [
+        Outline(Stored(key, row, image), _LAYOUT.validate_json(layout), boxes, is_read, bytes.fromhex(thumbnail), lead)
+        for row, (image, layout, boxes, is_read, thumbnail, lead) in enumerate(note)
+    ]
+
+
+def _read_rows(workspace: Workspace, images: Sequence[Stored], columns: list[str]) -> Iterator[dict[str, Any]]:
     for key, in_file in groupby(images, lambda stored: stored.key):
-        rows = read_parquet(workspace, key, ["descriptors", "parts"]).take([stored.row for stored in in_file])
-        yield from map(_signature, rows.to_pylist())
+        yield from read_parquet(workspace, key, columns, [stored.row for stored in in_file]).to_pylist()
 
 
-def _signature(row: Mapping[str, Any]) -> Signature:
-    return Signature(np.array(row["parts"], np.float32), np.frombuffer(row["descriptors"], np.uint8).reshape(-1, 128))
+def _descriptors(row: Mapping[str, Any]) -> NDArray[np.uint8]:
+    return np.frombuffer(row["descriptors"], np.uint8).reshape(-1, 128)
+
+
+def _vector(row: Mapping[str, Any]) -> NDArray[np.float32]:
+    return np.array(row["vector"], np.float32)

@@ -17,7 +17,7 @@ from ...storage.workspace import Workspace, digest
 from ..run import Run
 
 _IMAGES_PER_UNIT = 16
-_SECONDS_PER_IMAGE = 0.5
+_SECONDS_PER_IMAGE = 0.2
 _READ = pa.schema({"image": pa.string(), "boxes": pa.list_(pa.string())})
 
 
@@ -46,8 +46,14 @@ def read_captions(run: Run, ids: pa.ChunkedArray, staging: str) -> tuple[int, in
 
 @timed("reading captions")
 def _read(workspace: Workspace, images: Sequence[str]) -> bytes:
+    from ...analysis.memetics.picture import Keypoints, Picture
     from ...analysis.memetics.text import read_boxes
-    from ...features.descriptions.working_copy import examine
+    from ...features.descriptions.ocr import find_lines, read_lines
+    from ...features.descriptions.working_copy import working_copy
 
-    boxes = [tidy_boxes(read_boxes(examine(load_image(workspace, image), read=True))) for image in images]
+    boxes = []
+    for image in images:
+        pixels = working_copy(load_image(workspace, image))
+        lines = read_lines(pixels, find_lines(pixels))
+        boxes.append(tidy_boxes(read_boxes(Picture(pixels, lines, Keypoints.none()))))
     return parquet_bytes(pa.table([images, boxes], schema=_READ))

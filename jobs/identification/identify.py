@@ -28,6 +28,7 @@ from ...storage.workspace import Workspace, write_file
 from ..run import ClusterLike, Run, WorkspaceLike, open_workspace
 from .protocol.entries import folder_entries, list_images
 from .protocol.judging import apply_corrections, judge_entries, open_run
+from .recovering import store_blanks
 from .settings import IdentifySettings
 
 
@@ -84,7 +85,7 @@ def identify(
 
         notes = list(judged.notes)
         if not settings.folder:
-            notes += _commit(run.workspace, settings, judged, rows, inputs)
+            notes += _commit(run, settings, judged, rows, inputs)
         elif not (settings.out or settings.report):
             notes.append("For each image's verdict and evidence, use --out CSV or --report FILE.")
         _write_outputs(run.workspace, settings, judged, rows)
@@ -126,11 +127,12 @@ def _beside_outputs(settings: IdentifySettings) -> list[Workspace]:
 
 
 def _commit(
-    workspace: Workspace, settings: IdentifySettings, judged: Judged, rows: list[dict[str, Any]], inputs: list[Input]
+    run: Run, settings: IdentifySettings, judged: Judged, rows: list[dict[str, Any]], inputs: list[Input]
 ) -> list[str]:
     """Stores the verdicts on the workspace's memes and what follows from them, and returns notes on that."""
+    workspace = run.workspace
     is_current = _record_inputs(workspace, settings) == inputs
-    filled = _fill_bare_memes(workspace, judged) if settings.fill else 0
+    filled = _fill_bare_memes(run, judged) if settings.fill else 0
     if filled and is_current:  # what they fill in themselves does not make them stale
         inputs = _record_inputs(workspace, settings)
     key = save_verdicts(workspace, settings.name, rows, inputs)
@@ -146,14 +148,14 @@ def _commit(
     return notes
 
 
-def _fill_bare_memes(workspace: Workspace, judged: Judged) -> int:
+def _fill_bare_memes(run: Run, judged: Judged) -> int:
     """Stores the templates and captions that the judged memes lack, and counts those memes."""
-    require_whole_corpus(workspace)
-    memes = Corpus(workspace).read(inferred_fields.COLUMNS)
-    rows = inferred_fields.inferred_rows(judged, memes, partial(inferred_fields.store_blank, workspace))
+    require_whole_corpus(run.workspace)
+    memes = Corpus(run.workspace).read(inferred_fields.COLUMNS)
+    rows = inferred_fields.inferred_rows(judged, memes, partial(store_blanks, run))
     if not rows:
         return 0
-    return add_memes(workspace, table_of(rows)).revised
+    return add_memes(run.workspace, table_of(rows)).revised
 
 
 def _write_outputs(

@@ -61,7 +61,7 @@ def find_leakage(workspace: WorkspaceLike, settings: LeakageSettings, cluster: C
         inputs = record_leakage_inputs(run.workspace, settings.labels)
         training, held_out = _sides(run.workspace, labels, settings.labels)
 
-        describer = Describer(run, settings.encoder)
+        describer = Describer(run, settings.encoder, read_all=True)
         describer.describe([*training, *held_out])
         problems = _problems(describer, [*held_out, *training])
         training = _usable(training, problems, "training")

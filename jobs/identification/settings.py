@@ -33,6 +33,8 @@ class ProtocolSettings(Settings):
     """Also look for relatives in this folder. Repeat for more."""
     with_workspace: bool = False
     """Also look among all the workspace's memes."""
+    read_all: bool = False
+    """Also read the text of memes that plainly share a template, and of images that are only text."""
     web: NonNegativeInt = 0
     """Send up to this many images without a relative to Google Cloud Vision. Needs GOOGLE_VISION_API_KEY."""
     web_url: Annotated[SiteUrl, Flag("--web-url", "URL")] = "https://vision.googleapis.com"
@@ -43,6 +45,9 @@ class ProtocolSettings(Settings):
     """A table of file and verdict, which wins over the automatic verdicts from now on."""
     encoder: ImageEncoder = "dinov2"
     """Other weights for retrieval."""
+
+    def needs_all_text(self) -> bool:
+        return self.read_all
 
 
 class IdentifySettings(ProtocolSettings):
@@ -71,6 +76,9 @@ class IdentifySettings(ProtocolSettings):
     def makes(self) -> list[tuple[NameKind, Any]]:
         return [] if self.folder else [("set", self.name)]
 
+    def needs_all_text(self) -> bool:
+        return self.read_all or not self.folder  # the workspace's memes get their captions, and keep their verdicts
+
 
 class AuditSettings(ProtocolSettings):
     """Estimate each data set's share of memes, by type, from a sample."""
@@ -83,6 +91,25 @@ class AuditSettings(ProtocolSettings):
     """Settles the sample."""
     out: Annotated[Location | None, Flag("--out", "DIR")] = None
     """Where the table, the verdicts and the gallery go. The default is memetrics-audit."""
+
+
+class TemplatesSettings(Settings):
+    """Take finished memes apart, into blank templates, the positions of their boxes, and captions."""
+
+    folder: Annotated[OptionalFile, Flag(None)] = None
+    """The memes. Without it, the workspace's finished memes gain their blanks and captions."""
+    out: Annotated[Location | None, Flag("--out", "DIR")] = None
+    """Write blanks/, positions.csv and memes.csv here."""
+    references: Annotated[Several[Location], Flag("--references", "DIR"), Uses("file")] = ()
+    """A folder of known blanks. One that matches is used as it is, and gives its name. Repeat for more."""
+    encoder: ImageEncoder = "dinov2"
+    """Other weights for retrieval."""
+
+    @model_validator(mode="after")
+    def _somewhere_to_write(self) -> Self:
+        if self.folder and not self.out:
+            raise ValueError("Give --out DIR, for the blanks and the tables")
+        return self
 
 
 class LeakageSettings(Settings):

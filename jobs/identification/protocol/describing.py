@@ -1,106 +1,82 @@
 """Has the workers describe each image that the cache lacks."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import partial
 
-from PIL.Image import Image
-
-from ....analysis.memetics.layout import find_layout
-from ....cluster.worker import all_cores, timed
-from ....corpus.image_bytes import image_id_of, read_image_file
-from ....corpus.images import decode, load_image
-from ....features.descriptions import ocr, working_copy
-from ....features.descriptions.store import Description, Outline, read_outlines, write_descriptions
+from ....analysis.memetics.kinship import is_pictorial
+from ....analysis.memetics.thumbnails import propose_leads
+from ....cluster.stage import SECONDS_PER_OBJECT
+from ....features.descriptions.store import Outline, read_outlines
 from ....features.encoders.catalog import EncoderSpec
 from ....features.encoders.commits import pin, pinned
-from ....features.encoders.weights import locate
 from ....results.verdicts import Entry
-from ....storage.errors import InputError, RowError
 from ....storage.lease import lease
-from ....storage.workspace import Workspace, digest
 from ...embedding.tasks import identify_weights
 from ...run import Run
+from .describing_tasks import Order, describe_images, fingerprint_of, make_thumbnails
 
 _IMAGES_PER_TASK = 16
+_THUMBNAILS_PER_TASK = 200
 
 
 class Describer:
-    def __init__(self, run: Run, encoder: str) -> None:
+    def __init__(self, run: Run, encoder: str, *, read_all: bool) -> None:
+        """Unless it is to `read_all`, it leaves the text of plain template memes unread."""
         self._run = run
+        self._read_all = read_all
         spec = pinned(run.workspace, EncoderSpec.parse(encoder))
         lookup = run.runner(seconds=0, memory=spec.kind.memory)
         self._spec = replace(spec, commit=lookup.call(identify_weights, spec)[1])
         pin(run.workspace, self._spec)
-        self.fingerprint = lookup.call(_fingerprint, self._spec)
+        self.fingerprint = lookup.call(fingerprint_of, self._spec)
         self.outlines: dict[str, Outline] = {}
         self.problems: dict[str, str] = {}
         """Why an image could not be described. The next run tries it again."""
         self.described = 0
 
     def describe(self, entries: Iterable[Entry]) -> None:
-        workspace = self._run.workspace
+        """Describes the images. Leads come first, so that the memes that look like them can borrow from them."""
         wanted = {entry.image: entry for entry in entries if not entry.problem}
-        with lease(workspace, "describe"):
-            self.outlines = read_outlines(workspace, self.fingerprint)
-            outcomes = self._run.stage(
-                "describe images",
-                partial(_describe, workspace, self._spec, self.fingerprint),
-                wanted.values(),
-                per_task=_IMAGES_PER_TASK,
-                done=lambda entry: entry.image in self.outlines,
-                runner=self._run.runner(memory=self._spec.kind.memory),
-            )
-            for described, problems in outcomes:
-                self.described += described
-                self.problems |= problems
-            if outcomes:
-                self.outlines = read_outlines(workspace, self.fingerprint)
+        with lease(self._run.workspace, "describe"):
+            self.outlines = read_outlines(self._run.workspace, self.fingerprint)
+            new = [image for image in wanted if not self._is_described(image, wanted)]
+            if not new:
+                return
+            thumbnails = self._thumbnails(wanted)
+            leads = propose_leads(thumbnails)
+            orders = {image: Order(wanted[image], thumbnails[image]) for image in new if image in thumbnails}
+            self._describe("describe images", [order for image, order in orders.items() if image not in leads])
+            following = sorted(orders.keys() & leads.keys(), key=lambda image: (leads[image], image))
+            self._describe("describe like images", [self._with_lead(orders[each], leads[each]) for each in following])
 
+    def _is_described(self, image: str, wanted: Mapping[str, Entry]) -> bool:
+        outline = self.outlines.get(image)
+        if outline is None:
+            return False
+        # Without its lead, an image may have no relative, and then its verdict depends on its text.
+        is_settled = outline.lead in wanted or not is_pictorial(outline)
+        return outline.is_read or not wanted[image].needs_reading or (is_settled and not self._read_all)
 
-def _fingerprint(spec: EncoderSpec) -> str:
-    return digest(working_copy.METHOD, ocr.fingerprint(), locate(spec).fingerprint)
+    def _thumbnails(self, wanted: Mapping[str, Entry]) -> dict[str, bytes]:
+        thumbnails = {image: self.outlines[image].thumbnail for image in wanted if image in self.outlines}
+        unseen = [entry for image, entry in wanted.items() if image not in thumbnails]
+        task = partial(make_thumbnails, self._run.workspace)
+        runner = self._run.runner(seconds=SECONDS_PER_OBJECT * len(unseen))
+        for made, problems in self._run.stage(
+            "glance at images", task, unseen, per_task=_THUMBNAILS_PER_TASK, runner=runner
+        ):
+            thumbnails |= made
+            self.problems |= problems
+        return thumbnails
 
+    def _with_lead(self, order: Order, lead: str) -> Order:
+        return replace(order, lead=self.outlines[lead].stored) if lead in self.outlines else order
 
-def _describe(
-    workspace: Workspace, spec: EncoderSpec, fingerprint: str, entries: Sequence[Entry]
-) -> tuple[int, dict[str, str]]:
-    """Stores the images' descriptions. Returns how many there are, and why each other image has none."""
-    import cv2
-
-    from ....features.descriptions.crops import crops_of, embed_crops
-    from ....features.encoders.loading import load_encoder
-
-    if _fingerprint(spec) != fingerprint:
-        raise InputError(f"The workers differ in their copy of {spec.source} or of RapidOCR. Give all the same.")
-    cv2.setNumThreads(1)
-    descriptions = {}
-    problems = {}
-    for entry in entries:
-        try:
-            with timed("decoding"):
-                image = _image(workspace, entry)
-        except RowError as error:
-            problems[entry.image] = str(error)
-            continue
-        with timed("text and keypoints"):
-            picture = working_copy.examine(image, read=entry.needs_reading)
-        with timed("layout"):
-            layout = find_layout(picture)
-            crops = crops_of(picture, layout)
-        with all_cores(), timed("embedding"):
-            vectors = embed_crops(load_encoder(locate(spec), "cpu"), crops)
-        descriptions[entry.image] = Description(picture, layout, vectors)
-    if descriptions:
-        with timed("writing"):
-            write_descriptions(workspace, fingerprint, descriptions)
-    return len(descriptions), problems
-
-
-def _image(workspace: Workspace, entry: Entry) -> Image:
-    if entry.file is None:
-        return load_image(workspace, entry.image_id)
-    data = read_image_file(entry.file)
-    if image_id_of(data) != entry.image_id:
-        raise RowError("it changed while the job ran")
-    return decode(data)
+    def _describe(self, stage: str, orders: list[Order]) -> None:
+        task = partial(describe_images, self._run.workspace, self._spec, self.fingerprint, self._read_all)
+        runner = self._run.runner(memory=self._spec.kind.memory)
+        for outlines, problems in self._run.stage(stage, task, orders, per_task=_IMAGES_PER_TASK, runner=runner):
+            self.outlines |= outlines
+            self.problems |= problems
+            self.described += len(outlines)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from tempfile import TemporaryDirectory
 
 from ....cluster.stage import nearly_all
-from ....features.descriptions.store import read_description
+from ....features.descriptions.store import read_vectors
 from ....results.corrections import Corrections
 from ....results.judging import Judge
 from ....results.peoples_verdicts import with_peoples_verdicts
@@ -17,7 +17,7 @@ from ...run import ClusterLike, Run, WorkspaceLike, create_workspace
 from ..settings import ProtocolSettings
 from .describing import Describer
 from .matching import match
-from .search import LocalSearch
+from .search import LeadSearch
 from .web import require_key, search_web
 
 
@@ -25,26 +25,33 @@ from .web import require_key, search_web
 def open_run(
     step: str, workspace: WorkspaceLike | None, settings: ProtocolSettings, cluster: ClusterLike
 ) -> Iterator[Run]:
-    """Opens a `Run`. Without a workspace it has a temporary one, so its cache lasts only as long as it does."""
+    """Opens a `Run` of the protocol."""
     if settings.web:
         require_key()
     with ExitStack() as stack:
         if not settings.with_workspace:
-            workspace = create_workspace(workspace or stack.enter_context(TemporaryDirectory(prefix="memetrics-")))
+            workspace = stack.enter_context(cache_workspace(workspace))
         yield stack.enter_context(Run(step, workspace, settings, cluster))
+
+
+@contextmanager
+def cache_workspace(workspace: WorkspaceLike | None) -> Iterator[Workspace]:
+    """Yields the workspace, which it makes if need be. Without one, it yields a temporary one."""
+    with ExitStack() as stack:
+        yield create_workspace(workspace or stack.enter_context(TemporaryDirectory(prefix="memetrics-")))
 
 
 def judge_entries(run: Run, settings: ProtocolSettings, entries: list[Entry], candidates: Sequence[int]) -> Judged:
     """Applies the protocol to the candidates, given by their numbers among the entries. All are references."""
     judge = Judge(candidates)
-    describer = Describer(run, settings.encoder)
+    describer = Describer(run, settings.encoder, read_all=settings.needs_all_text())
     describer.describe(entries)
     judge.add_entries(entries, describer.outlines, describer.problems)
     _require_usable(judge, len(candidates))
 
-    search = LocalSearch.among(run.workspace, judge.pictures().values())
+    search = LeadSearch(judge.pictures())
     judge.add_matches(match(run, search, judge.candidate_pictures()))
-    judge.find_trends(lambda stored: read_description(run.workspace, stored).crops[0])
+    judge.find_trends(lambda stored: read_vectors(run.workspace, [stored])[0])
     notes = judge.notes()
     retryable = 0
 

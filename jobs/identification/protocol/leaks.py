@@ -8,7 +8,7 @@ from ....features.descriptions.store import Outline, Stored
 from ....results.verdicts import Entry
 from ...run import Run
 from .matching import match
-from .search import ListedSearch, LocalSearch
+from .search import IndexSearch, ListedSearch
 
 
 def match_with_training(
@@ -19,7 +19,7 @@ def match_with_training(
     asked = _pictures(held_out, outlines)
     if not known:
         return {}
-    matches = match(run, LocalSearch.among(run.workspace, known.values()), asked.values())
+    matches = match(run, IndexSearch(list(known.values())), asked.values())
 
     proposed = {}
     for image, others in finder.proposed_by_caption(matches).items():

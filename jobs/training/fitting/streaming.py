@@ -116,7 +116,7 @@ class StreamingFitter:
         self, planned: PlannedFit, batch: int, share: float = math.inf
     ) -> tuple[pa.Table, Floats, list[int]]:
         """Returns the memes of a batch, or that share of its training memes, their features and the parts' widths."""
-        memes = read_parquet(self.cache.workspace, f"{self.folder}/memes.parquet", row_group=batch)
+        memes = read_parquet(self.cache.workspace, f"{self.folder}/memes.parquet", row_groups=[batch])
         memes = memes.filter(pc.field("least_share") <= share)
         parts = self._recipe(planned).parts(Sample(self.cache.open(), memes["meme_id"].combine_chunks()))
         return memes, np.hstack(parts), [part.shape[1] for part in parts]

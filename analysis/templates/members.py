@@ -1,0 +1,66 @@
+"""A family's memes, laid over one of them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import cv2
+import numpy as np
+
+from ..memetics.alignment import Overlay, Transform, placements, stretching
+from ..memetics.lettering import strip_of
+from ..memetics.picture import Line, Picture, Pixels
+
+_AGREEING = 0.5
+_SAME_FRAME = 2  # pixels
+_SAME_SHAPE = 0.03
+_SAME_PIXELS = 0.8
+
+
+@dataclass(frozen=True)
+class Member:
+    picture: Picture
+    transform: Transform
+    """From its pixels to the base's."""
+    is_aligned: bool
+    """If not, the transform only stretches its frame to the base's."""
+
+    @classmethod
+    def on(cls, base: Picture, picture: Picture) -> "Member":
+        stretch = stretching(picture.frame, base.frame)
+        corners = np.array([[x, y, 1] for x in picture.frame[::2] for y in picture.frame[1::2]])
+        for transform, _ in placements(base.keypoints, picture.keypoints):
+            overlay = Overlay(base, picture, transform)
+            if overlay.agreeing.sum() > _AGREEING * (overlay.visible & overlay.our_texture).sum():
+                # Keypoints are a little off, which would blur the blank.
+                is_same_frame = np.abs(corners @ (transform - stretch).T).max() < _SAME_FRAME
+                return cls(picture, stretch if is_same_frame else transform, is_aligned=True)
+        return cls(picture, stretch, is_aligned=False)
+
+    @classmethod
+    def itself(cls, base: Picture) -> "Member":
+        return cls(base, np.eye(2, 3), is_aligned=True)
+
+    def on_base(self, line: Line) -> Line:
+        corners = cv2.transform(line.outline[None], self.transform)[0].round().astype(np.int32)
+        return replace(Line.at(corners), text=line.text, outlined=line.outlined)
+
+    def warped(self, base: Picture) -> Pixels:
+        """Returns its pixels in the base's frame."""
+        size = base.frame.width, base.frame.height
+        return cv2.warpAffine(self.picture.pixels, self.transform, size, borderMode=cv2.BORDER_REPLICATE)
+
+    def has_in_common(self, line: Line, other: Pixels) -> bool:
+        """Tells whether an image in the base's frame shows this line of the member's too."""
+        if not self.is_aligned:
+            return False
+        ours = strip_of(self.picture.pixels, line)
+        theirs = cv2.resize(strip_of(other, self.on_base(line)), ours.shape[1::-1])
+        ours, theirs = (cv2.GaussianBlur(cv2.cvtColor(each, cv2.COLOR_RGB2GRAY), (0, 0), 3) for each in (ours, theirs))
+        return bool(theirs.std() > 1 and cv2.matchTemplate(ours, theirs, cv2.TM_CCOEFF_NORMED)[0, 0] > _SAME_PIXELS)
+
+
+def choose_base(pictures: Sequence[Picture]) -> Picture:
+    """Returns the largest of those that have the family's usual shape, since the others are cropped or framed."""
+    shapes = np.log([picture.frame.width / picture.frame.height for picture in pictures])
+    alike = (np.abs(shapes[:, None] - shapes) < _SAME_SHAPE).sum(axis=1)
+    return max(zip(alike, pictures, strict=True), key=lambda pair: (pair[0], pair[1].frame.area))[1]

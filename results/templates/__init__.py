@@ -1,0 +1,1 @@
+"""The templates that finished memes are taken apart into."""

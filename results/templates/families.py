@@ -1,0 +1,68 @@
+"""Sorts judged memes into the families that have a template, and names those."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from ...analysis.templates.names import common_name, folder_of, free_name
+from ...corpus.template_links import first_of_linked
+from ...features.descriptions.store import Stored
+from ..verdicts import Entry, Judged
+
+_MOST_SAMPLES = 24
+
+
+@dataclass(frozen=True)
+class Family:
+    """The memes on one picture."""
+
+    members: list[Stored]
+    samples: list[Stored]
+    """A few of them, no two of which are copies. The blank and the positions are learnt from these."""
+    reference: Entry | None = None
+    """A known blank of that picture."""
+    reference_stored: Stored | None = None
+
+    @classmethod
+    def of(cls, images: Iterable[str], judged: Judged, reference: Entry | None = None) -> "Family":
+        members = [judged.outlines[image].stored for image in sorted(images)]
+        originals = {judged.copies.get(stored.image, stored.image): stored for stored in members}
+        stored = judged.outlines[reference.image].stored if reference else None
+        return cls(sorted(members), list(originals.values())[:_MOST_SAMPLES], reference, stored)
+
+
+def template_families(judged: Judged) -> list[Family]:
+    """Returns the families that have a known blank or more than one caption, the largest first."""
+    first_of = first_of_linked(judged.same_pictures)
+    images = defaultdict(set)
+    for verdict in judged.verdicts:
+        if verdict.entry.image in first_of:
+            images[first_of[verdict.entry.image]].add(verdict.entry.image)
+
+    # Of several blanks that are nearly alike, the one that most memes matched comes last, and wins.
+    matched = Counter(other for _, other in judged.same_pictures)
+    blanks = [entry for entry in judged.entries if entry.template and entry.image in first_of]
+    references = {first_of[each.image]: each for each in sorted(blanks, key=lambda each: matched[each.image])}
+
+    families = [Family.of(images[first], judged, references.get(first)) for first in sorted(images)]
+    families = [family for family in families if family.reference or len(family.samples) > 1]
+    return sorted(families, key=lambda family: -len(family.members))
+
+
+def name_families(
+    families: Sequence[Family], judged: Judged, paths: Mapping[str, str], taken: Collection[str]
+) -> list[str]:
+    """Returns each family's name. `paths` gives each image's file, and no new name is among the `taken`."""
+    folders = Counter(map(folder_of, paths.values()))
+    used = {name.casefold() for name in taken}
+    names = []
+    for family in families:
+        if family.reference and family.reference.template:
+            name = family.reference.template
+        else:
+            own_paths = [paths[stored.image] for stored in family.members]
+            captions = [" ".join(judged.outlines[stored.image].boxes) for stored in family.samples]
+            name = free_name(common_name(own_paths, captions, folders), used)
+        used.add(name.casefold())
+        names.append(name)
+    return names

@@ -1,0 +1,104 @@
+"""Memes that were taken apart, and the files that they are written to."""
+
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ...analysis.templates.names import free_name
+from ...corpus.images import file_ending
+from ...corpus.positions import Position
+from ...corpus.schema import INFERRED, tidy_boxes
+from ...storage.tables import csv_text
+from ...storage.workspace import write_file
+from ..verdicts import Judged
+from .families import Family
+from .taking_apart import Parts
+
+ALONE = "no blank: no other meme has its picture"
+_NOT_IN_A_FILE_NAME = re.compile(r"[^\w\-. ]|^[. ]")
+_LONGEST_FILE_NAME = 60
+
+
+@dataclass(frozen=True, eq=False)
+class Template:
+    name: str
+    blank: bytes
+    positions: Sequence[Position]
+
+
+@dataclass(frozen=True)
+class MemeParts:
+    id: str
+    file: str
+    template: Template | None = None
+    boxes: list[str] | None = None
+    inferred: str = ""
+    """The fields that a machine filled in."""
+    problem: str | None = None
+    """Why its image could not be used."""
+
+
+def memes_of(
+    judged: Judged, families: Sequence[Family], parts: Sequence[Parts], templates: Sequence[Template]
+) -> list[MemeParts]:
+    """Returns what each judged meme is made of. One without a family has only the caption that was read on it."""
+    in_family = {
+        stored.image: (template, own.boxes[stored.image])
+        for family, own, template in zip(families, parts, templates, strict=True)
+        for stored in family.members
+    }
+    memes = []
+    for verdict in judged.verdicts:
+        name = verdict.entry.name
+        image = verdict.entry.image
+        if verdict.problem:
+            memes.append(MemeParts(name, name, problem=verdict.problem))
+            continue
+        template, boxes = in_family.get(image, (None, tidy_boxes(judged.outlines[image].boxes)))
+        fields = ["template", "template_id"] * bool(template) + ["boxes"] * bool(boxes)
+        memes.append(MemeParts(name, name, template, boxes, " ".join(fields)))
+    return memes
+
+
+def templates_of(memes: Sequence[MemeParts]) -> list[Template]:
+    return list(dict.fromkeys(meme.template for meme in memes if meme.template))
+
+
+def write_folder(out: str, memes: Sequence[MemeParts]) -> None:
+    """Writes blanks/, positions.csv and memes.csv, as `import` and `positions` read them."""
+    paths = _write_blanks(out, templates_of(memes))
+    positions = [
+        (template.name, number, *position)
+        for template in paths
+        for number, position in enumerate(template.positions, 1)
+    ]
+    _write_table(f"{out}/positions.csv", ["template", "box", *Position._fields], positions)
+    rows = [
+        (
+            meme.file,
+            meme.template and meme.template.name,
+            json.dumps(meme.boxes or [], ensure_ascii=False),
+            meme.template and paths[meme.template],
+            meme.id,
+            meme.inferred,
+            meme.problem or (None if meme.template else ALONE),
+        )
+        for meme in memes
+    ]
+    _write_table(f"{out}/memes.csv", ["file", "template", "boxes", "template_image", "id", INFERRED, "note"], rows)
+
+
+def _write_blanks(out: str, templates: Sequence[Template]) -> dict[Template, str]:
+    paths = {}
+    taken: set[str] = set()
+    for template in templates:
+        stem = free_name(_NOT_IN_A_FILE_NAME.sub("_", template.name)[:_LONGEST_FILE_NAME], taken)
+        taken.add(stem.casefold())
+        paths[template] = f"blanks/{stem}.{file_ending(template.blank)}"
+        write_file(f"{out}/{paths[template]}", template.blank)
+    return paths
+
+
+def _write_table(url: str, headers: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+    write_file(url, csv_text(headers, rows).encode(errors="backslashreplace"))
