@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from ..analysis.memetics.kinship import Kinship, Matches, is_pictorial
 from ..analysis.memetics.layout import Form, usual_form
-from ..analysis.memetics.protocol import Evidence, apply_protocol
+from ..analysis.memetics.protocol import TREND_IMAGES, Evidence, apply_protocol
 from ..analysis.memetics.text import letters
 from ..analysis.memetics.trends import same_texts, unlike
 from ..corpus.template_links import first_of_linked
@@ -145,3 +145,15 @@ class Judge:
 
     def _unusable(self, entries: Iterable[Entry]) -> list[Entry]:
         return [entry for entry in entries if entry.image not in self.outlines]
+
+
+def with_like_beginnings(entries: Sequence[Entry], outlines: Mapping[str, Outline]) -> list[Entry]:
+    """Returns the partly read pictures whose text might be a trend. Only all of it can tell."""
+    pictures = {
+        entry.image: entry for entry in entries if entry.image in outlines and is_pictorial(outlines[entry.image])
+    }
+    partly_read = [not outlines[image].is_read for image in pictures]
+    texts = [letters("".join(outlines[image].boxes)) for image in pictures]
+    alike = same_texts(texts, np.flatnonzero(partly_read).tolist())
+    numbers = {number for own, others in alike.items() if len(others) >= TREND_IMAGES - 1 for number in (own, *others)}
+    return [entry for number, entry in enumerate(pictures.values()) if number in numbers and partly_read[number]]

@@ -15,7 +15,7 @@ Transform = NDArray[np.float64]
 
 MIN_INLIERS = 7
 _PLACEMENTS = 4
-_NEAR = 0.9
+_NEAR = 0.9 * 512**2  # a descriptor is 512 long
 _TOLERANCE = 4.0
 _GRID_SIDE = 224
 _WINDOW = (9, 9)
@@ -28,11 +28,11 @@ def placements(ours: Keypoints, theirs: Keypoints) -> Iterator[tuple[Transform, 
     """Yields ways to map their image onto ours, each with our supporting points. Rearranged panels give several."""
     if min(len(ours.places), len(theirs.places)) < MIN_INLIERS:
         return
-    likeness = ours.descriptors.astype(np.float32) @ theirs.descriptors.astype(np.float32).T / 512**2
+    likeness = ours.descriptors.astype(np.float32) @ theirs.descriptors.astype(np.float32).T
     nearest = likeness.argmax(axis=1)
-    rows = np.arange(len(likeness))
+    best = likeness[np.arange(len(likeness)), nearest]
     # Mutual neighbours, without Lowe's ratio test: comics repeat their panels.
-    mutual = (likeness.argmax(axis=0)[nearest] == rows) & (likeness[rows, nearest] > _NEAR)
+    mutual = (best == likeness.max(axis=0)[nearest]) & (best > _NEAR)
     target, first = np.unique(ours.places[mutual], axis=0, return_index=True)  # a point can have two orientations
     source = theirs.places[nearest[mutual]][first]
     for _ in range(_PLACEMENTS):
@@ -123,7 +123,9 @@ class Overlay:
     def greys(self) -> tuple[Pixels, Pixels]:
         """Both images in grey, blurred to the sharpness of the coarser."""
         blur = 0.7 * max(1 / self.scale, self._zoom)
-        return self.of_ours(_grey(self.ours, blur)), self.of_theirs(_grey(self.theirs, blur / self._zoom))
+        ours = self.of_ours(_grey(self.ours, blur))
+        theirs = self.of_theirs(_grey(self.theirs, blur / self._zoom))
+        return ours.astype(np.float32), theirs.astype(np.float32)
 
     @cached_property
     def _moments(self) -> tuple[Pixels, Pixels, Pixels]:
@@ -156,12 +158,13 @@ class Overlay:
 
     @cached_property
     def is_recoloured(self) -> bool:
-        """Whether a patch is strongly coloured in both, in unlike hues. A grey or faded repost is not."""
+        """Whether a thing is strongly coloured in both, in unlike hues. A grey or faded repost is not."""
         ours = _chroma(self.of_ours(self.ours.pixels))
         theirs = _chroma(self.of_theirs(self.theirs.pixels))
         is_vivid = np.minimum(np.abs(ours), np.abs(theirs)) > _VIVID
         is_unlike = (ours * theirs.conj()).real < 0
-        return bool(opened(is_vivid & is_unlike & self.visible, 5).sum() > _RECOLOURED * self.visible.sum())
+        same_shapes = self.visible & ~grown(self.differing, 15)
+        return bool(opened(is_vivid & is_unlike & same_shapes, 5).sum() > _RECOLOURED * self.visible.sum())
 
 
 def _chroma(pixels: Pixels) -> NDArray[np.complex64]:
@@ -171,7 +174,7 @@ def _chroma(pixels: Pixels) -> NDArray[np.complex64]:
 
 
 def _grey(picture: Picture, blur: float) -> Pixels:
-    return cv2.GaussianBlur(cv2.cvtColor(picture.pixels, cv2.COLOR_RGB2GRAY), (0, 0), blur).astype(np.float32)
+    return cv2.GaussianBlur(picture.grey, (2 * round(2 * blur) + 1,) * 2, blur)
 
 
 def _filled(frame: Box, box: Box) -> Pixels:

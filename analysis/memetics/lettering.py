@@ -51,6 +51,13 @@ def are_bold(letters: Pixels) -> bool:
     return bool(opened(ink, 5).sum() > 0.6 * ink.sum())
 
 
+def may_lack_letters(strip: Pixels, letters: Pixels) -> bool:
+    """Tells whether a light patch in the line's middle was left out. It may be a letter whose edge has a gap."""
+    middle = np.s_[STRIP_HEIGHT // 3 : -STRIP_HEIGHT // 3]
+    left_out = (strip[middle].min(axis=2) > _LIGHT) & (letters[middle] == 0)
+    return bool(opened(left_out, 5).any())
+
+
 def ink_mask(pixels: Pixels, lines: Iterable[Line]) -> Mask:
     """Returns the mask of the lines' letters with their edges, which leaves the picture between them."""
     mask = np.zeros(pixels.shape[:2], bool)

@@ -8,7 +8,7 @@ import numpy as np
 from .alignment import Overlay, moved
 from .layout import Layout
 from .picture import Box, Mask, closed, opened
-from .text import caption_lines, found_in, letter_count, letters
+from .text import caption_lines, found_in, letter_count, letters, text_of
 
 _A_WORD = 3
 _A_PHRASE = 14
@@ -83,7 +83,7 @@ def _changes(overlay: Overlay, our_layout: Layout, their_layout: Layout) -> _Cha
     in_frame = overlay.within(overlay.ours.frame, overlay.theirs.frame)
     on_picture = overlay.within(overlay.ours.frame, their_layout.content)
     counts = dict.fromkeys(["kept", "replacing", "added", "beyond"], 0)
-    words = []
+    new_lines = []
     for line in caption_lines(overlay.ours):
         box = moved(line.box, np.eye(2, 3) * overlay.scale)
         own = letters(line.text or "")
@@ -104,9 +104,9 @@ def _changes(overlay: Overlay, our_layout: Layout, their_layout: Layout) -> _Cha
         counts[fate] += new
         counts["kept"] += length - new
         if fate != "kept":
-            words.append(line.text or "")
+            new_lines.append(line)
     appended = counts["beyond"] if our_layout.form == "white space" else 0
-    return _Changes(**counts, appended=appended, words=" ".join(words).strip())
+    return _Changes(**counts, appended=appended, words=text_of(new_lines))
 
 
 def _looks_the_same(overlay: Overlay, box: Box, in_frame: Mask) -> bool:

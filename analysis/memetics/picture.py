@@ -107,9 +107,9 @@ class Picture:
     def frame(self) -> Box:
         return Box(0, 0, self.pixels.shape[1], self.pixels.shape[0])
 
-    @property
-    def is_read(self) -> bool:
-        return all(line.text is not None for line in self.lines)
+    @cached_property
+    def grey(self) -> Pixels:
+        return cv2.cvtColor(self.pixels, cv2.COLOR_RGB2GRAY)
 
     @cached_property
     def lettering(self) -> Mask:

@@ -12,7 +12,7 @@ from .mirroring import mirrored_descriptors
 
 _WIDTH = 128
 _FEATURES_INDEXED = 400
-_FEATURES_ASKED = 250
+_FEATURES_ASKED = 200
 _VECTORS_AT_ONCE = 50_000
 _CELLS_PER_HALF = 128
 _EXACT_BELOW = 20_000
@@ -65,7 +65,7 @@ class ImageIndex:
         elif self._features is None:
             # An inverted multi-index: 16,384 cells for the price of 256, and a cap on the work of one search.
             self._features = faiss.index_factory(_WIDTH, f"IMI2x{_CELLS_PER_HALF.bit_length() - 1},SQ4")
-            self._features.train(vectors[:: len(vectors) // 12_000])
+            self._features.train(vectors[:: len(vectors) // 6000])
             self._features.nprobe = 8
             self._features.max_codes = _CODES_PER_SEARCH
         self._features.add(vectors)

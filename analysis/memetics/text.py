@@ -3,9 +3,13 @@
 import math
 import re
 import unicodedata
+from collections.abc import Iterable
+from itertools import chain
+from statistics import median
 
 from rapidfuzz import fuzz
 
+from .blocks import blocks_of
 from .picture import Box, Line, Picture
 
 _LOOK_ALIKES = str.maketrans("l10", "iio")
@@ -15,6 +19,8 @@ _CREDIT = re.compile(
     re.IGNORECASE,
 )
 _LONGEST_CREDIT = 45
+_MAIN_LETTERS = 16
+_UNREAD = "…"
 _MOSTLY_OUTLINED = 0.8
 
 
@@ -28,17 +34,35 @@ def letter_count(line: Line) -> int:
     return round(1.5 * line.length / line.thickness) if line.text is None else len(letters(line.text))
 
 
+def main_lines(picture: Picture) -> list[Line]:
+    """Returns the beginning of the largest text, which is enough to tell whether other images have the same."""
+    blocks = sorted(blocks_of(caption_lines(picture)), key=lambda block: -median(line.thickness for line in block))
+    chosen = []
+    count = 0
+    for line in chain(*blocks):
+        if count < _MAIN_LETTERS:
+            chosen.append(line)
+            count += letter_count(line)
+    return chosen
+
+
 def caption_lines(picture: Picture) -> list[Line]:
     return [line for line in picture.lines if not is_watermark(line, picture.frame)]
 
 
 def read_boxes(picture: Picture) -> list[str]:
     """Returns the caption as two boxes: the text above the image's middle, and the text below."""
-    upper: list[str] = []
-    lower: list[str] = []
+    upper: list[Line] = []
+    lower: list[Line] = []
     for line in _without_signs(caption_lines(picture)):
-        (upper if line.box.top + line.box.bottom < picture.frame.height else lower).append(line.text or "")
-    return [" ".join(upper).strip(), " ".join(lower).strip()]
+        (upper if line.box.top + line.box.bottom < picture.frame.height else lower).append(line)
+    return [text_of(upper), text_of(lower)]
+
+
+def text_of(lines: Iterable[Line]) -> str:
+    """Joins lines. An ellipsis stands for those that are unread."""
+    text = " ".join(_UNREAD if line.text is None else line.text for line in lines)
+    return re.sub(f"{_UNREAD}( {_UNREAD})+", _UNREAD, text)
 
 
 def _without_signs(lines: list[Line]) -> list[Line]:

@@ -1,6 +1,7 @@
 """Recovers a template's blank. Each pixel comes from the memes that have no text there."""
 
 from collections.abc import Sequence
+from itertools import repeat
 
 import cv2
 import numpy as np
@@ -14,6 +15,8 @@ _MOST_OTHERS = 0.6
 _SMALL_PRINT = 0.6
 _ENOUGH_FOR_A_MEDIAN = 3
 _UNSEEN = 256
+_SURROUNDINGS = (61, 61)
+_ANOTHER_PICTURE = 30  # of 255
 
 
 def recover_blank(base: Picture, members: Sequence[Member]) -> Pixels:
@@ -28,10 +31,36 @@ def recover_blank(base: Picture, members: Sequence[Member]) -> Pixels:
         beside_lines.append(_clear_of(text_mask(picture.pixels, added), member, base))
         between_letters.append(_clear_of(ink_mask(picture.pixels, added), member, base))
 
+    return _blend(np.stack(layers), np.stack(beside_lines), np.stack(between_letters))
+
+
+def _blend(layers: Pixels, beside_lines: Mask, between_letters: Mask) -> Pixels:
+    # Memes differ in exposure, and some have other things pasted on. So each is first held against what most show.
+    has_majority = beside_lines.sum(axis=0) >= _ENOUGH_FOR_A_MEDIAN
+    usual = np.where(has_majority[..., None], _median(layers, beside_lines), layers[0])
+    comparable = between_letters & (has_majority | between_letters[0])
+    matched, fitting = map(np.stack, zip(*map(_matched, layers, repeat(usual), comparable), strict=True))
+
     # Pixels between letters are stained by compression, so they count only where no meme has better ones.
-    usable = np.where(np.any(beside_lines, axis=0), beside_lines, between_letters)
+    best = beside_lines & fitting
+    usable = np.where(best.any(axis=0), best, between_letters & fitting)
     covered = ~usable.any(axis=0)
-    return cv2.inpaint(_median(np.stack(layers), usable), covered.view(np.uint8), 3, cv2.INPAINT_TELEA)
+    return cv2.inpaint(_median(matched, usable), covered.view(np.uint8), 3, cv2.INPAINT_TELEA)
+
+
+def _matched(layer: Pixels, usual: Pixels, comparable: Mask) -> tuple[Pixels, Mask]:
+    """Returns the layer in the usual tones, and the mask of where its surroundings are the usual ones."""
+    difference = usual.astype(np.float32) - layer
+    shift = _local_mean(difference, comparable)
+    is_usual = _local_mean(np.abs(difference), comparable).sum(axis=2) / 3 < _ANOTHER_PICTURE
+    return np.clip(layer + shift, 0, 255).round().astype(np.uint8), is_usual
+
+
+def _local_mean(values: Pixels, known: Mask) -> Pixels:
+    """Returns, at each pixel, the mean of the known values around it. Far from any, it falls to 0."""
+    weights = known.astype(np.float32)
+    sums = cv2.blur(values * weights[..., None], _SURROUNDINGS)
+    return np.asarray(sums / (cv2.blur(weights, _SURROUNDINGS)[..., None] + 0.005))
 
 
 def _is_the_templates_own(line: Line, member: Member, others: Sequence[Pixels]) -> bool:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from ..memetics.blocks import blocks_of, in_reading_order
 from ..memetics.picture import Box, Line
+from ..memetics.text import text_of
 
 _SAME_PLACE = 0.4
 _USED_BY = 0.25
@@ -48,7 +49,9 @@ def learn_boxes(captions: Sequence[Sequence[Line]]) -> list[TextBox]:
     places: list[list[list[Line]]] = []
     for blocks in memes:
         _add_to_places(places, blocks)
-    used = [place for place in places if len(place) >= _USED_BY * len(memes)] or [max(places, key=len)]
+    places.sort(key=len, reverse=True)
+    common = sum(len(place) >= max(2, _USED_BY * len(memes)) for place in places)
+    used = places[: max(common, usual)]
     return [_box_around(place) for place in in_reading_order(used, _usual_extent)]
 
 
@@ -58,7 +61,7 @@ def fill_boxes(boxes: Sequence[TextBox], lines: Sequence[Line]) -> list[str]:
     for line in lines:
         distances = [box.distance_to(line) for box in boxes]
         filled[distances.index(min(distances))].append(line)
-    return [" ".join(line.text or "" for block in blocks_of(own) for line in block) for own in filled]
+    return [text_of(line for block in blocks_of(own) for line in block) for own in filled]
 
 
 def _add_to_places(places: list[list[list[Line]]], blocks: Sequence[list[Line]]) -> None:

@@ -9,6 +9,7 @@ import numpy as np
 from ..memetics.alignment import Overlay, Transform, placements, stretching
 from ..memetics.lettering import strip_of
 from ..memetics.picture import Line, Picture, Pixels
+from ..memetics.text import caption_lines
 
 _AGREEING = 0.5
 _SAME_FRAME = 2  # pixels
@@ -60,7 +61,9 @@ class Member:
 
 
 def choose_base(pictures: Sequence[Picture]) -> Picture:
-    """Returns the largest of those that have the family's usual shape, since the others are cropped or framed."""
+    """Returns the largest of those that have the usual shape, since the others are cropped or framed."""
     shapes = np.log([picture.frame.width / picture.frame.height for picture in pictures])
     alike = (np.abs(shapes[:, None] - shapes) < _SAME_SHAPE).sum(axis=1)
-    return max(zip(alike, pictures, strict=True), key=lambda pair: (pair[0], pair[1].frame.area))[1]
+    usual = [picture for picture, count in zip(pictures, alike, strict=True) if count == alike.max()]
+    # One without a caption has pictures pasted in its place, as often as not.
+    return max(usual, key=lambda picture: (bool(caption_lines(picture)), picture.frame.area))

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 from itertools import count
 from pathlib import PurePosixPath
 
-_WORDS_IN_A_PHRASE = (4, 3, 2)
+_WORDS_IN_A_PHRASE = (5, 4, 3)
 _FEWEST_MEMES = 3
 _LONGEST = 60
 

@@ -6,7 +6,7 @@ import numpy as np
 from ...analysis.memetics.picture import Keypoints, Mask, Pixels
 
 _MOST = 500
-_SIDE = 300  # SIFT doubles it. Finer features cost most of the time, and few outlast recompression.
+_SIDE = 272  # SIFT doubles it. Finer features cost most of the time, and few outlast recompression.
 
 
 def find_keypoints(pixels: Pixels, lettering: Mask) -> Keypoints:

@@ -1,6 +1,8 @@
 """Finds and reads an image's text, with the two networks in RapidOCR's wheel."""
 
 import hashlib
+from collections.abc import Collection
+from dataclasses import replace
 from functools import cache
 from importlib.resources import files
 from itertools import pairwise
@@ -12,8 +14,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...analysis.memetics.blocks import blocks_of
-from ...analysis.memetics.lettering import STRIP_HEIGHT, are_bold, count_strokes, outlined_letters, strip_of
-from ...analysis.memetics.picture import Line, Pixels, grown
+from ...analysis.memetics.lettering import (
+    STRIP_HEIGHT,
+    are_bold,
+    count_strokes,
+    may_lack_letters,
+    outlined_letters,
+    strip_of,
+)
+from ...analysis.memetics.picture import Line, Picture, Pixels, grown
+from ...analysis.memetics.text import letter_count
 
 _FINDER = "PP-OCRv6_det_small.onnx"
 _READER = "PP-OCRv6_rec_small.onnx"
@@ -22,6 +32,7 @@ _GLANCE_SIDE = 256
 _CLOSER_SIDE = 416
 _FINDER_STEP = 32
 _FAINT = 0.03
+_PLAINLY_TEXT = 20  # letters
 # Both are in pixels as the finder saw them.
 _THINNEST_CLEAR_LINE = 10
 _MOST_DOUBTED = 250
@@ -32,6 +43,7 @@ _PIXELS_AN_OUTLINED_STROKE = 12
 _SPACE = 0.03
 _SURE = 0.8
 _LEGIBLE = 0.5
+_CLEARLY_MORE = 0.12  # about half a sure character
 _LIKE_CAPITALS = set("clopsuvwxz")
 
 
@@ -40,27 +52,29 @@ class _Reading(NamedTuple):
     chances: NDArray[np.float32]
     """The network's belief in each character, spaces aside."""
 
+    @property
+    def evidence(self) -> float:
+        """Grows with each sure character, and falls with each doubtful one."""
+        return float((self.chances - _SURE).sum())
 
-def find_lines(pixels: Pixels) -> list[Line]:
-    """Finds lines of text in reading order, unread. Only small print needs a second, closer look."""
+
+def find_lines(pixels: Pixels, *, small_print: bool = True) -> list[Line]:
+    """Finds lines of text in reading order, unread. Small print needs a closer look, which takes thrice as long.
+
+    Without `small_print`, it looks closer only if it might otherwise take the image for one without text.
+    """
     side = (pixels.shape[0] * pixels.shape[1]) ** 0.5
     lines, is_clear = _find_at(pixels, _GLANCE_SIDE / side)
-    if not is_clear:
+    is_enough = not small_print and sum(map(letter_count, lines)) >= _PLAINLY_TEXT
+    if not (is_clear or is_enough):
         lines, _ = _find_at(pixels, _CLOSER_SIDE / side)
     return [line for block in blocks_of(lines) for line in block]
 
 
-def read_lines(pixels: Pixels, lines: list[Line]) -> list[Line]:
-    """Returns the lines with their text. A lone character is left out unless sure, since eyes and wheels read as O."""
-    read = []
-    for line in lines:
-        strip = strip_of(pixels, line)
-        letters = outlined_letters(strip)
-        text, chances = _read(strip) if letters is None else _read_outlined(strip, letters)
-        is_small = line.box.area < pixels.shape[0] * pixels.shape[1] / 20
-        if text and chances.mean() > _LEGIBLE and (len(text) > 1 or (chances.mean() > _SURE and is_small)):
-            read.append(Line(line.box, _in_one_case(text), line.corners, outlined=letters is not None))
-    return read
+def read_lines(picture: Picture, wanted: Collection[Line]) -> Picture:
+    """Returns the picture with the wanted lines read. Those that turn out to be no text are left out."""
+    lines = (_read_line(picture, line) if line in wanted else line for line in picture.lines)
+    return replace(picture, lines=list(filter(None, lines)))
 
 
 @cache
@@ -91,14 +105,27 @@ def _line_at(corners: NDArray[np.int32]) -> Line:
     return Line.at(np.roll(corners, -1, axis=0)) if runs_downwards else line
 
 
+def _read_line(picture: Picture, line: Line) -> Line | None:
+    strip = strip_of(picture.pixels, line)
+    letters = outlined_letters(strip)
+    text, chances = _read(strip) if letters is None else _read_outlined(strip, letters)
+    if not text or chances.mean() < _LEGIBLE:
+        return None
+    is_large = line.box.area > picture.frame.area / 20
+    if len(text) == 1 and (is_large or chances.mean() < _SURE):  # eyes and wheels read as O
+        return None
+    return replace(line, text=_in_one_case(text), outlined=letters is not None)
+
+
 def _read_outlined(strip: Pixels, letters: Pixels) -> _Reading:
     """Reads bold letters as black on white, since their edges run together and hide the spaces."""
     if not are_bold(letters):  # they would only lose by being cut out
         return _read(strip)
     alone = _read(np.repeat(255 - letters[..., None], 3, axis=2), _PIXELS_AN_OUTLINED_STROKE)
-    if alone.text and alone.chances.min() > _SURE:
+    if alone.text and alone.chances.min() > _SURE and not may_lack_letters(strip, letters):
         return alone
-    return max(alone, _read(strip, _PIXELS_AN_OUTLINED_STROKE), key=lambda each: (each.chances - _SURE).sum())
+    whole = _read(strip, _PIXELS_AN_OUTLINED_STROKE)
+    return whole if whole.evidence > alone.evidence + _CLEARLY_MORE else alone
 
 
 def _in_one_case(text: str) -> str:

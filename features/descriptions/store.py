@@ -30,6 +30,7 @@ _SCHEMA = pa.schema(
         "descriptors": pa.binary(),
         "vector": pa.list_(pa.float32()),
         "thumbnail": pa.binary(),
+        "is_read": pa.bool_(),
         "lead": pa.string(),
     }
 )
@@ -44,6 +45,8 @@ class Description:
     vector: NDArray[np.float32]
     """Of its picture, at unit length."""
     thumbnail: bytes
+    is_read: bool
+    """Whether all its text was looked for and read."""
     lead: str | None = None
     """The image, on the same template in the same frame, whose keypoints and vector this one borrowed."""
 
@@ -84,12 +87,13 @@ def write_descriptions(
             "descriptors": each.picture.keypoints.descriptors.tobytes(),
             "vector": each.vector.tolist(),
             "thumbnail": each.thumbnail,
+            "is_read": each.is_read,
             "lead": each.lead,
         }
         for image, each in descriptions.items()
     ]
     note = [
-        [row["image"], row["layout"], read_boxes(each.picture), each.picture.is_read, each.thumbnail.hex(), each.lead]
+        [row["image"], row["layout"], read_boxes(each.picture), each.is_read, each.thumbnail.hex(), each.lead]
         for row, each in zip(rows, descriptions.values(), strict=True)
     ]
     key = f"{ROOT}/{fingerprint}/{digest(note)}.parquet"
@@ -102,14 +106,15 @@ def read_outlines(workspace: Workspace, fingerprint: str) -> dict[str, Outline]:
     keys = workspace.keys(f"{ROOT}/{fingerprint}")
     by_file = workspace.concurrently(lambda key: _outlines_in(key, read_note(workspace, key)), keys)
     # An image is described again when its text turns out to be needed. That description comes last, and wins.
-    return {each.stored.image: each for each in sorted(chain(*by_file), key=lambda each: each.is_read)}
+    return {each.stored.image: each for each in sorted(chain(*by_file), key=_how_much_is_read)}
 
 
 def read_description(workspace: Workspace, stored: Stored) -> Description:
     [row] = read_parquet(workspace, stored.key, row_groups=[stored.row]).to_pylist()
     keypoints = Keypoints(np.frombuffer(row["places"], "<f4").reshape(-1, 2), _descriptors(row))
     picture = Picture(np.asarray(decode(row["jpeg"])), _LINES.validate_json(row["lines"]), keypoints)
-    return Description(picture, _LAYOUT.validate_json(row["layout"]), _vector(row), row["thumbnail"], row["lead"])
+    layout = _LAYOUT.validate_json(row["layout"])
+    return Description(picture, layout, _vector(row), row["thumbnail"], row["is_read"], row["lead"])
 
 
 def read_signatures(workspace: Workspace, images: Sequence[Stored]) -> Iterator[Signature]:
@@ -121,6 +126,10 @@ def read_signatures(workspace: Workspace, images: Sequence[Stored]) -> Iterator[
 def read_vectors(workspace: Workspace, images: Sequence[Stored]) -> NDArray[np.float32]:
     """Returns the vector of each image's picture. The images should be sorted."""
     return np.stack([_vector(row) for row in _read_rows(workspace, images, ["vector"])])
+
+
+def _how_much_is_read(outline: Outline) -> tuple[bool, bool]:
+    return outline.is_read, outline.lead is None
 
 
 def _outlines_in(key: str, note: list[Any]) -> list[Outline]:

@@ -12,16 +12,17 @@ from ...analysis.memetics.layout import Layout
 from ...analysis.memetics.picture import Picture
 from ...analysis.neighbours import Vectors
 from ..encoders.base import Encoder, Item, fast_dtypes
+from .store import Description
 
 _SIZE = (70, 70)  # a tenth of the usual work, and enough to find the same picture again
 _IMAGENET_MEAN = [0.485, 0.456, 0.406]
 _IMAGENET_SPREAD = [0.229, 0.224, 0.225]
 
 
-def embed_pictures(encoder: Encoder, pictures: Sequence[Picture], layouts: Sequence[Layout]) -> Vectors:
+def embed_pictures(encoder: Encoder, descriptions: Sequence[Description]) -> Vectors:
     """Returns DINOv2's vectors, at unit length."""
     encoder.use(fast_dtypes(encoder.device)[0])
-    items = [Item(pixels=_input(picture, layout)) for picture, layout in zip(pictures, layouts, strict=True)]
+    items = [Item(pixels=_input(each.picture, each.layout)) for each in descriptions]
     return F.normalize(encoder.encode(items)[0]).numpy()
 
 

@@ -54,6 +54,6 @@ def _read(workspace: Workspace, images: Sequence[str]) -> bytes:
     boxes = []
     for image in images:
         pixels = working_copy(load_image(workspace, image))
-        lines = read_lines(pixels, find_lines(pixels))
-        boxes.append(tidy_boxes(read_boxes(Picture(pixels, lines, Keypoints.none()))))
+        picture = Picture(pixels, find_lines(pixels), Keypoints.none())
+        boxes.append(tidy_boxes(read_boxes(read_lines(picture, picture.lines))))
     return parquet_bytes(pa.table([images, boxes], schema=_READ))

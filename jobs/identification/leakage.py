@@ -61,8 +61,8 @@ def find_leakage(workspace: WorkspaceLike, settings: LeakageSettings, cluster: C
         inputs = record_leakage_inputs(run.workspace, settings.labels)
         training, held_out = _sides(run.workspace, labels, settings.labels)
 
-        describer = Describer(run, settings.encoder, read_all=True)
-        describer.describe([*training, *held_out])
+        describer = Describer(run, settings.encoder)
+        describer.describe([*training, *held_out], read_all=True)
         problems = _problems(describer, [*held_out, *training])
         training = _usable(training, problems, "training")
         held_out = _usable(held_out, problems, "held-out")
@@ -77,7 +77,7 @@ def find_leakage(workspace: WorkspaceLike, settings: LeakageSettings, cluster: C
             training=len(training),
             unusable=len(problems),
             problems=dict(list(problems.items())[:_PROBLEMS_NAMED]),
-            described=describer.described,
+            described=len(describer.described),
             notes=_notes(settings, problems, len(pairs)),
         )
         return run.finish(summary)

@@ -34,7 +34,7 @@ class ProtocolSettings(Settings):
     with_workspace: bool = False
     """Also look among all the workspace's memes."""
     read_all: bool = False
-    """Also read the text of memes that plainly share a template, and of images that are only text."""
+    """Read all of each image's text. By default, only as much is read as its verdict depends on."""
     web: NonNegativeInt = 0
     """Send up to this many images without a relative to Google Cloud Vision. Needs GOOGLE_VISION_API_KEY."""
     web_url: Annotated[SiteUrl, Flag("--web-url", "URL")] = "https://vision.googleapis.com"
@@ -47,7 +47,7 @@ class ProtocolSettings(Settings):
     """Other weights for retrieval."""
 
     def needs_all_text(self) -> bool:
-        return self.read_all
+        return self.read_all or self.with_workspace  # whose captions are held against what is read
 
 
 class IdentifySettings(ProtocolSettings):
@@ -77,7 +77,7 @@ class IdentifySettings(ProtocolSettings):
         return [] if self.folder else [("set", self.name)]
 
     def needs_all_text(self) -> bool:
-        return self.read_all or not self.folder  # the workspace's memes get their captions, and keep their verdicts
+        return super().needs_all_text() or not self.folder
 
 
 class AuditSettings(ProtocolSettings):

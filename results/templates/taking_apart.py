@@ -20,6 +20,7 @@ from .families import Family
 
 _SMALLEST_SHARE = 0.02
 _QUALITY = 95
+_LIGHT = 110
 
 
 class Parts(BaseModel, ser_json_bytes="base64", val_json_bytes="base64"):
@@ -49,7 +50,7 @@ def take_apart(workspace: Workspace, family: Family, known: Sequence[Position] =
         boxes = learn_boxes([_caption(each, blank) for each in aligned])
     return Parts(
         blank=b"" if family.reference else blank_file(blank),
-        positions=[_in_shares(box, blank.frame) for box in boxes],
+        positions=[_in_shares(box, blank) for box in boxes],
         boxes={stored.image: _boxes(member(stored), blank, boxes) for stored in family.members},
     )
 
@@ -80,11 +81,16 @@ def _boxes(member: Member, blank: Picture, boxes: Sequence[TextBox]) -> list[str
     return tidy_boxes(fill_boxes(boxes, lines))
 
 
-def _in_shares(box: TextBox, frame: Box) -> Position:
+def _in_shares(box: TextBox, blank: Picture) -> Position:
     """A caption in white space may lie beyond the blank, and is then moved onto it."""
+    frame = blank.frame
     x, width = _within_one(box.x / frame.width, box.width / frame.width)
     y, height = _within_one(box.y / frame.height, box.height / frame.height)
-    return Position(x, y, width, height, box.angle, "outlined" if box.outlined else "plain")
+    behind = Box(
+        *(round(share * side) for share, side in zip((x, y, x + width, y + height), frame[2:] * 2, strict=True))
+    )
+    shows_black = behind.area and blank.pixels[behind.slices].mean() > _LIGHT
+    return Position(x, y, width, height, box.angle, "plain" if shows_black and not box.outlined else "outlined")
 
 
 def _within_one(start: float, length: float) -> tuple[float, float]:

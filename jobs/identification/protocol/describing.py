@@ -4,7 +4,6 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import partial
 
-from ....analysis.memetics.kinship import is_pictorial
 from ....analysis.memetics.thumbnails import propose_leads
 from ....cluster.stage import SECONDS_PER_OBJECT
 from ....features.descriptions.store import Outline, read_outlines
@@ -21,10 +20,8 @@ _THUMBNAILS_PER_TASK = 200
 
 
 class Describer:
-    def __init__(self, run: Run, encoder: str, *, read_all: bool) -> None:
-        """Unless it is to `read_all`, it leaves the text of plain template memes unread."""
+    def __init__(self, run: Run, encoder: str) -> None:
         self._run = run
-        self._read_all = read_all
         spec = pinned(run.workspace, EncoderSpec.parse(encoder))
         lookup = run.runner(seconds=0, memory=spec.kind.memory)
         self._spec = replace(spec, commit=lookup.call(identify_weights, spec)[1])
@@ -33,30 +30,33 @@ class Describer:
         self.outlines: dict[str, Outline] = {}
         self.problems: dict[str, str] = {}
         """Why an image could not be described. The next run tries it again."""
-        self.described = 0
+        self.described: set[str] = set()
+        """The images that the cache lacked."""
 
-    def describe(self, entries: Iterable[Entry]) -> None:
-        """Describes the images. Leads come first, so that the memes that look like them can borrow from them."""
+    def describe(self, entries: Iterable[Entry], *, read_all: bool) -> None:
+        """Describes the images. Unless it is to `read_all`, it reads only as much text as a verdict depends on."""
         wanted = {entry.image: entry for entry in entries if not entry.problem}
         with lease(self._run.workspace, "describe"):
             self.outlines = read_outlines(self._run.workspace, self.fingerprint)
-            new = [image for image in wanted if not self._is_described(image, wanted)]
+            new = [image for image in wanted if not self._is_described(image, wanted, read_all)]
             if not new:
                 return
             thumbnails = self._thumbnails(wanted)
             leads = propose_leads(thumbnails)
-            orders = {image: Order(wanted[image], thumbnails[image]) for image in new if image in thumbnails}
+            orders = {image: Order(wanted[image], thumbnails[image], read_all) for image in new if image in thumbnails}
+            # Leads come first, so that the memes that look like them can borrow from them.
             self._describe("describe images", [order for image, order in orders.items() if image not in leads])
             following = sorted(orders.keys() & leads.keys(), key=lambda image: (leads[image], image))
             self._describe("describe like images", [self._with_lead(orders[each], leads[each]) for each in following])
 
-    def _is_described(self, image: str, wanted: Mapping[str, Entry]) -> bool:
+    def _is_described(self, image: str, wanted: Mapping[str, Entry], read_all: bool) -> bool:
         outline = self.outlines.get(image)
         if outline is None:
             return False
+        if outline.is_read or not wanted[image].needs_reading:
+            return True
         # Without its lead, an image may have no relative, and then its verdict depends on its text.
-        is_settled = outline.lead in wanted or not is_pictorial(outline)
-        return outline.is_read or not wanted[image].needs_reading or (is_settled and not self._read_all)
+        return not read_all and (outline.lead is None or outline.lead in wanted)
 
     def _thumbnails(self, wanted: Mapping[str, Entry]) -> dict[str, bytes]:
         thumbnails = {image: self.outlines[image].thumbnail for image in wanted if image in self.outlines}
@@ -74,9 +74,9 @@ class Describer:
         return replace(order, lead=self.outlines[lead].stored) if lead in self.outlines else order
 
     def _describe(self, stage: str, orders: list[Order]) -> None:
-        task = partial(describe_images, self._run.workspace, self._spec, self.fingerprint, self._read_all)
+        task = partial(describe_images, self._run.workspace, self._spec, self.fingerprint)
         runner = self._run.runner(memory=self._spec.kind.memory)
         for outlines, problems in self._run.stage(stage, task, orders, per_task=_IMAGES_PER_TASK, runner=runner):
             self.outlines |= outlines
             self.problems |= problems
-            self.described += len(outlines)
+            self.described |= outlines.keys()

@@ -1,14 +1,16 @@
 """What the workers do to describe images."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
 
 import cv2
+import numpy as np
 
 from ....analysis.memetics.borrowing import borrow
-from ....analysis.memetics.layout import Layout, find_layout, with_caption_of
+from ....analysis.memetics.layout import find_layout, with_caption_of
 from ....analysis.memetics.picture import Line, Picture, Pixels, text_mask
+from ....analysis.memetics.text import main_lines
 from ....analysis.memetics.thumbnails import thumbnail_of
 from ....cluster.worker import all_cores, timed
 from ....corpus.images import decode
@@ -29,6 +31,7 @@ class Order:
 
     entry: Entry
     thumbnail: bytes
+    read_all: bool
     lead: Stored | None = None
     """An image that looks like it."""
 
@@ -51,7 +54,7 @@ def make_thumbnails(workspace: Workspace, entries: Sequence[Entry]) -> tuple[dic
 
 
 def describe_images(
-    workspace: Workspace, spec: EncoderSpec, fingerprint: str, read_all: bool, orders: Sequence[Order]
+    workspace: Workspace, spec: EncoderSpec, fingerprint: str, orders: Sequence[Order]
 ) -> tuple[dict[str, Outline], dict[str, str]]:
     """Stores the images' descriptions. Returns their outlines, and why each other image has none."""
     if fingerprint_of(spec) != fingerprint:
@@ -59,7 +62,6 @@ def describe_images(
     cv2.setNumThreads(1)
     read_lead = cache(partial(read_description, workspace))
     descriptions = {}
-    examined = {}
     problems = {}
     for order in orders:
         try:
@@ -69,44 +71,52 @@ def describe_images(
             problems[order.entry.image] = str(error)
             continue
         with timed("finding text"):
-            lines = ocr.find_lines(pixels)
-        lead = order.lead and read_lead(order.lead)
-        with timed("borrowing"):
-            borrowed = lead and borrow(lead.picture, lead.layout, pixels, lines)
-        picture, layout = borrowed or _examine(pixels, lines)
-        # No verdict depends on the words of a meme that borrows, or of an image that is only text.
-        if order.entry.needs_reading and (read_all or (layout.imagery >= 1 and not borrowed)):
-            with timed("reading text"):
-                picture = replace(picture, lines=ocr.read_lines(pixels, lines))
-        layout = with_caption_of(picture, layout)
-        if order.lead and lead and borrowed:
-            descriptions[order.entry.image] = Description(
-                picture, layout, lead.vector, order.thumbnail, order.lead.image
-            )
-        else:
-            examined[order] = picture, layout
-    descriptions |= _with_vectors(spec, examined)
+            lines = ocr.find_lines(pixels, small_print=order.read_all)
+        borrowed = order.lead and _borrow(order, order.lead.image, read_lead(order.lead), pixels, lines)
+        descriptions[order.entry.image] = borrowed or _examine(order, pixels, lines)
+    _add_vectors(spec, descriptions)
     with timed("writing"):
         return write_descriptions(workspace, fingerprint, descriptions) if descriptions else {}, problems
 
 
-def _examine(pixels: Pixels, lines: list[Line]) -> tuple[Picture, Layout]:
+def _borrow(order: Order, name: str, lead: Description, pixels: Pixels, lines: list[Line]) -> Description | None:
+    """Describes a meme by what is known of its lead. It has a relative, so its verdict needs none of its words."""
+    with timed("borrowing"):
+        borrowed = borrow(lead.picture, lead.layout, pixels, lines)
+    if not borrowed:
+        return None
+    picture, layout = borrowed
+    picture = _read(order, picture, needed=[])
+    return Description(picture, with_caption_of(picture, layout), lead.vector, order.thumbnail, order.read_all, name)
+
+
+def _examine(order: Order, pixels: Pixels, lines: list[Line]) -> Description:
+    """Describes an image but for its vector."""
     with timed("keypoints"):
         picture = Picture(pixels, lines, find_keypoints(pixels, text_mask(pixels, lines)))
     with timed("layout"):
-        return picture, find_layout(picture)
+        layout = find_layout(picture)
+    picture = _read(order, picture, needed=main_lines(picture) if layout.imagery >= 1 else [])
+    no_vector = np.empty(0, np.float32)
+    return Description(picture, with_caption_of(picture, layout), no_vector, order.thumbnail, order.read_all)
 
 
-def _with_vectors(spec: EncoderSpec, examined: Mapping[Order, tuple[Picture, Layout]]) -> dict[str, Description]:
-    if not examined:
-        return {}
+@timed("reading text")
+def _read(order: Order, picture: Picture, needed: list[Line]) -> Picture:
+    if not order.entry.needs_reading:
+        return picture
+    return ocr.read_lines(picture, picture.lines if order.read_all else needed)
+
+
+def _add_vectors(spec: EncoderSpec, descriptions: dict[str, Description]) -> None:
+    """Embeds those that borrowed no vector, in one batch."""
+    lacking = {image: each for image, each in descriptions.items() if not each.lead}
+    if not lacking:
+        return
     from ....features.descriptions.vectors import embed_pictures
     from ....features.encoders.loading import load_encoder
 
-    pictures, layouts = zip(*examined.values(), strict=True)
     with all_cores(), timed("embedding"):
-        vectors = embed_pictures(load_encoder(locate(spec), "cpu"), pictures, layouts)
-    return {
-        order.entry.image: Description(picture, layout, vector, order.thumbnail)
-        for order, picture, layout, vector in zip(examined, pictures, layouts, vectors, strict=True)
-    }
+        vectors = embed_pictures(load_encoder(locate(spec), "cpu"), list(lacking.values()))
+    for (image, description), vector in zip(lacking.items(), vectors, strict=True):
+        descriptions[image] = replace(description, vector=vector)

@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 from ....cluster.stage import nearly_all
 from ....features.descriptions.store import read_vectors
 from ....results.corrections import Corrections
-from ....results.judging import Judge
+from ....results.judging import Judge, with_like_beginnings
 from ....results.peoples_verdicts import with_peoples_verdicts
 from ....results.verdicts import Entry, Judged
 from ....storage.errors import InputError
@@ -44,8 +44,11 @@ def cache_workspace(workspace: WorkspaceLike | None) -> Iterator[Workspace]:
 def judge_entries(run: Run, settings: ProtocolSettings, entries: list[Entry], candidates: Sequence[int]) -> Judged:
     """Applies the protocol to the candidates, given by their numbers among the entries. All are references."""
     judge = Judge(candidates)
-    describer = Describer(run, settings.encoder, read_all=settings.needs_all_text())
-    describer.describe(entries)
+    describer = Describer(run, settings.encoder)
+    describer.describe(entries, read_all=settings.needs_all_text())
+    alike = with_like_beginnings(entries, describer.outlines)
+    if alike:
+        describer.describe(alike, read_all=True)
     judge.add_entries(entries, describer.outlines, describer.problems)
     _require_usable(judge, len(candidates))
 
@@ -62,7 +65,7 @@ def judge_entries(run: Run, settings: ProtocolSettings, entries: list[Entry], ca
         judge.add_matches(match(run, found.search, [lonely[image].stored for image in found.search.results]))
         notes += found.notes
         retryable = found.retryable
-    return judge.conclude(described=describer.described, notes=notes, retryable=retryable)
+    return judge.conclude(described=len(describer.described), notes=notes, retryable=retryable)
 
 
 def apply_corrections(run: Run, judged: Judged, given: Corrections, places: Sequence[Workspace]) -> Judged:

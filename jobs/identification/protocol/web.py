@@ -47,7 +47,7 @@ def search_web(run: Run, settings: ProtocolSettings, describer: Describer, image
     wanted = list(dict.fromkeys(url for each in urls.values() for url in each))
     ids = visitor.download(pa.chunked_array([wanted], pa.string()), "web results").to_pylist()
     entries = {url: Entry(WEB, url, image_id) for url, image_id in zip(wanted, ids, strict=True) if image_id}
-    describer.describe(entries.values())
+    describer.describe(entries.values(), read_all=settings.needs_all_text())
     described = {
         url: describer.outlines[each.image].stored for url, each in entries.items() if each.image in describer.outlines
     }
