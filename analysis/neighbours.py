@@ -93,7 +93,7 @@ def _centres(vectors: Vectors, count: int) -> Vectors:
     from sklearn.cluster import KMeans  # which takes a second to import
     from sklearn.preprocessing import normalize
 
-    rows = np.random.default_rng(0).choice(len(vectors), _SAMPLES_A_CELL * count, replace=False)
+    rows = np.random.default_rng(0).choice(len(vectors), min(len(vectors), _SAMPLES_A_CELL * count), replace=False)
     sample = np.unique(vectors[rows], axis=0)
     means = KMeans(min(count, len(sample)), init="random", n_init=1, max_iter=_ROUNDS, random_state=0).fit(sample)
     return np.asarray(normalize(means.cluster_centers_), np.float32)

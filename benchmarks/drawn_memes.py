@@ -40,7 +40,7 @@ def draw_memes(blank: Blank, count: int, data: Path, folder: Path, width: int = 
     drawn = {}
     for number in range(count):
         for _ in range(_TRIES):
-            boxes = chance.sample(_captions(data), len(blank.positions))
+            boxes = chance.sample(captions_of(data), len(blank.positions))
             drawing = draw_meme(blank.image, boxes, blank.positions, width)
             if drawing.picture_share == 1:
                 drawn[f"{blank.name}-{number}.jpg"] = boxes
@@ -50,7 +50,7 @@ def draw_memes(blank: Blank, count: int, data: Path, folder: Path, width: int = 
 
 
 @cache
-def _captions(data: Path) -> list[str]:
+def captions_of(data: Path) -> list[str]:
     files = sorted((data / "imgflip/dataset/memes").glob("*.json"))[:_CAPTION_FILES]
     boxes = {box for file in files for meme in json.loads(file.read_text()) for box in meme["boxes"]}
     return sorted(box for box in boxes if box.isascii() and box.isprintable() and 6 < len(box) < 45)

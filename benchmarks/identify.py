@@ -1,88 +1,77 @@
-"""identify on `wild/`: its accuracy, alone and with blank templates, and its cost as the references grow.
+"""identify: its accuracy on `wild/`, and its cost beside the last release's and beside two simpler methods."""
 
-The stages share one cache, as each holds the references of the last. A stage's cost includes all describing so far.
-"""
-
-import json
-import shutil
+import subprocess
 import tempfile
-import zlib
-from itertools import cycle
+from collections.abc import Sequence
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 from sklearn.metrics import f1_score, precision_score, recall_score
 
-from benchmarks.measuring import peak_megabytes
+from benchmarks import identify_growth, identify_peers
+from benchmarks.drawn_memes import draw_memes, memegen_blanks
+from benchmarks.families import pair_f1
+from benchmarks.measuring import ROOT, core_seconds_of, peer_packages, processor
 from memetrics.analysis.memetics.verdicts import MEMES
-from memetrics.corpus.drawing import draw_meme
-from memetrics.corpus.images import decode
-from memetrics.corpus.positions import Position
-from memetrics.jobs import Cluster, IdentifySettings, identify
 
-SIZES = (1_000, 10_000)
-DESCRIBING = ("decoding", "text and keypoints", "layout", "embedding", "writing")
+RELEASE = "cf565cf"
+REPEATS = 150
+REPEATED_TEMPLATES = 8
 
 
-def run(data: Path) -> dict[str, Any]:
+def run(data: Path, parts: Sequence[str] = ("wild", "repeats", "peers", "release", "growth")) -> dict[str, Any]:
     labels = pd.read_csv(data / "wild/labels.csv", index_col="file")
-    blanks = sorted((data / "memegenerator/templates").iterdir())
-    with tempfile.TemporaryDirectory() as scratch:
-        stages = _Stages(Path(scratch), data / "wild/images")
-        alone = stages.run()
-        for blank in blanks[: SIZES[0] - len(labels)]:
-            shutil.copy(blank, stages.references)
-        stages.run()
-        shutil.copytree(blanks[0].parent, stages.references, dirs_exist_ok=True)
-        with_blanks = stages.run()
-        _draw_memes(blanks, data, SIZES[1] - len(labels) - len(blanks), stages.references)
-        stages.run()
-    is_tuned_on = labels["family"].fillna(labels["copy_group"]).fillna(labels.index.to_series()).map(_is_even)
-    return {
-        "labels": "model-labelled",
-        "all": _accuracy(labels, alone),
-        "tuning_half": _accuracy(labels[is_tuned_on], alone),
-        "held_out_half": _accuracy(labels[~is_tuned_on], alone),
-        "with_blanks": _accuracy(labels, with_blanks),
-        "cost": stages.costs,
+    results: dict[str, Any] = {"processor": processor(), "labels": "model-labelled"}
+    with tempfile.TemporaryDirectory() as name:
+        scratch = Path(name)
+        versions = {"now": []} | ({RELEASE: _release(scratch)} if "release" in parts else {})
+        if "wild" in parts:
+            results["wild"] = {each: _on_wild(data, labels, scratch, path) for each, path in versions.items()}
+        if "repeats" in parts:
+            for blank in islice(memegen_blanks(data), 0, 20 * REPEATED_TEMPLATES, 20):
+                draw_memes(blank, REPEATS, data, scratch / "repeats")
+            results["synthetic_repeats"] = {each: _on_repeats(scratch, path) for each, path in versions.items()}
+        if "peers" in parts:
+            results["peers"] = identify_peers.run(data / "wild/images", true_families(labels), labels["verdict"])
+        if "growth" in parts:
+            results["synthetic_growth"] = identify_growth.run(data, scratch)
+    return results
+
+
+def true_families(labels: pd.DataFrame) -> "pd.Series[str]":
+    return labels["family"].fillna(labels["copy_group"])
+
+
+def _release(scratch: Path) -> list[Path]:
+    """Returns the folders that hold the release, and a package that only it needs."""
+    (scratch / "release/memetrics").mkdir(parents=True)
+    archive = subprocess.run(["git", "-C", ROOT, "archive", RELEASE], stdout=subprocess.PIPE, check=True).stdout
+    subprocess.run(["tar", "-x", "-C", scratch / "release/memetrics"], input=archive, check=True)
+    return [scratch / "release", peer_packages("chardet")]
+
+
+def _identify(folder: Path, scratch: Path, path: list[Path]) -> tuple[pd.DataFrame, dict[str, Any]]:
+    """Runs the command with an empty cache. The cost includes the start of its processes."""
+    out = scratch / "verdicts.csv"
+    out.unlink(missing_ok=True)
+    seconds = core_seconds_of(["identify", folder, "--out", out], path)
+    rows = pd.read_csv(out, index_col="file")
+    return rows, {"images": len(rows), "core_seconds_an_image": round(seconds / len(rows), 3)}
+
+
+def _on_wild(data: Path, labels: pd.DataFrame, scratch: Path, path: list[Path]) -> dict[str, Any]:
+    rows, cost = _identify(data / "wild/images", scratch, path)
+    return cost | {"family_f1": pair_f1(true_families(labels), rows["family"])} | _accuracy(labels, rows["verdict"])
+
+
+def _on_repeats(scratch: Path, path: list[Path]) -> dict[str, Any]:
+    rows, cost = _identify(scratch / "repeats", scratch, path)
+    return cost | {
+        "called_memes": round(rows["verdict"].isin(MEMES).mean(), 3),
+        "family_f1": pair_f1(rows.index.to_series().str.rpartition("-")[0], rows["family"]),
     }
-
-
-class _Stages:
-    def __init__(self, scratch: Path, candidates: Path) -> None:
-        self._scratch, self._candidates, self._describing = scratch, candidates, 0.0
-        self.references = scratch / "references"
-        self.references.mkdir()
-        self.costs: list[dict[str, Any]] = []
-
-    def run(self) -> "pd.Series[str]":
-        out = self._scratch / f"verdicts-{len(self.costs)}.csv"
-        settings = IdentifySettings(folder=self._candidates, references=[self.references] * bool(self.costs), out=out)
-        with Cluster() as cluster:
-            summary = identify(self._scratch / "workspace", settings, cluster)
-            memory = peak_megabytes(cluster)
-        seconds = json.loads(max((self._scratch / "workspace/runs").iterdir()).read_text())["task_seconds"]
-        self._describing += sum(seconds.pop(activity, 0) for activity in DESCRIBING)
-        costs = {
-            "describing_core_seconds": round(self._describing),
-            "matching_core_seconds": round(sum(seconds.values())),
-        }
-        self.costs.append({"references": summary.references, **costs, "peak_megabytes": memory})
-        return pd.read_csv(out, index_col="file")["verdict"]
-
-
-def _draw_memes(blanks: list[Path], data: Path, count: int, folder: Path) -> None:
-    """Synthetic references: real captions, paired at random with the blank templates."""
-    captions = pd.read_csv(data / "caption-contest/memes.csv", keep_default_na=False)["caption"]
-    short = captions[captions.str.len() < 50].drop_duplicates().sample(count, replace=True, random_state=0)
-    for number, (blank, caption) in enumerate(zip(cycle(blanks), short, strict=False)):
-        meme = draw_meme(decode(blank.read_bytes()), [caption], [Position(0, 0, 1, 1 / 3)]).image
-        meme.reduce(2).save(folder / f"synthetic-{number}.jpg")
-
-
-def _is_even(group: str) -> bool:
-    return zlib.crc32(group.encode()) % 2 == 0
 
 
 def _accuracy(labels: pd.DataFrame, verdicts: "pd.Series[str]") -> dict[str, float]:
@@ -97,4 +86,4 @@ def _accuracy(labels: pd.DataFrame, verdicts: "pd.Series[str]") -> dict[str, flo
         "type_right": (truth == found)[is_meme & called_meme].mean(),
         "nmm_f1": f1_score(truth == "nMM", found == "nMM"),
     }
-    return {"images": len(labels)} | {name: round(float(value), 3) for name, value in figures.items()}
+    return {"scored": len(labels)} | {name: round(float(value), 3) for name, value in figures.items()}

@@ -6,7 +6,7 @@ import resource
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from statistics import median
@@ -113,3 +113,13 @@ def peer_packages(package: str, *, dependencies: bool = True) -> Path:
 
 def output_of(*command: object, given: str | None = None) -> str:
     return subprocess.run(list(map(str, command)), input=given, stdout=subprocess.PIPE, text=True, check=True).stdout
+
+
+def core_seconds_of(arguments: Sequence[object], path: Sequence[Path] = ()) -> float:
+    """Runs a memetrics command, with these folders first on Python's path. Returns its processes' CPU time."""
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    command = [sys.executable, "-P", "-m", "memetrics.jobs", *map(str, arguments)]
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, path))}
+    subprocess.run(command, env=environment, stdout=sys.stderr, check=True)
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime

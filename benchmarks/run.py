@@ -12,7 +12,7 @@ ROOT = Path(__file__).resolve().parents[1]
 NAMES = [
     *("embed", "feed", "engines", "filter", "scrape", "cv", "load", "bws"),
     *("startup", "scale", "overhead", "fits", "humor", "incongruity", "identify", "explore", "import"),
-    *("search", "diagnose", "neighbours"),
+    *("search", "diagnose", "neighbours", "templates"),
 ]
 
 
@@ -22,14 +22,14 @@ def main() -> None:
     parser.add_argument("--json", action="store_true", help="print one JSON object")
     parser.add_argument("--data", type=Path, default=ROOT.parent / "shared/data", help="the folder of real data")
     parser.add_argument("--share", type=float, help="for scale: the larger size, as a share of the paper's")
-    parser.add_argument("--only", nargs="+", help="for embed: these encoders; for humor: these parts")
+    parser.add_argument("--only", nargs="+", help="for embed: these encoders; for humor and identify: these parts")
     arguments = parser.parse_args()
     if not arguments.data.is_dir():
         parser.error(f"there is no folder {arguments.data}; name the real data with --data")
     if arguments.share and arguments.name != "scale":
         parser.error("--share is for scale alone")
-    if arguments.only and arguments.name not in ("embed", "humor"):
-        parser.error("--only is for embed and humor")
+    if arguments.only and arguments.name not in ("embed", "humor", "identify"):
+        parser.error("--only is for embed, humor and identify")
     sys.path[0] = str(ROOT)
     with redirect_stdout(sys.stderr):
         options = filter(None, [arguments.share, arguments.only])

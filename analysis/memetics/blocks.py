@@ -1,6 +1,7 @@
 """Gathers lines into blocks of text, and puts both in reading order."""
 
 from collections.abc import Callable, Sequence
+from itertools import compress
 from typing import TypeVar
 
 import numpy as np
@@ -24,7 +25,7 @@ def blocks_of(lines: Sequence[Line]) -> list[list[Line]]:
     is_next_word = (down < -0.6 * smaller) & (across < 0.4 * smaller)
     is_joined = (is_next_line | is_next_word) & (np.maximum.outer(sizes, sizes) < 2 * smaller)
     count, numbers = connected_components(is_joined, directed=False)
-    blocks = [[lines[row] for row in np.flatnonzero(numbers == number)] for number in range(count)]
+    blocks = [list(compress(lines, numbers == number)) for number in range(count)]
     blocks = [in_reading_order(block, lambda line: line.box) for block in blocks]
     return in_reading_order(blocks, lambda block: Box.enclosing(line.box for line in block))
 

@@ -11,6 +11,7 @@ STRIP_HEIGHT = 64
 
 _LIGHT = 150
 _WHITE = 215
+_AS_WHITE = 10
 _DARK = 90
 _UNLIKE_THE_PAGE = 30
 
@@ -36,14 +37,18 @@ def outlined_letters(strip: Pixels) -> Pixels | None:
 
     rim = grown(light == 0, 3) & (light > 0)
     is_edged = count_in_each(rim & grown(grey < _DARK, 7)) > 0.85 * count_in_each(rim)
-    is_white = count_in_each(strip.min(axis=2) > _WHITE) > 0.4 * area
+    whiteness = strip.min(axis=2)
+    is_white = count_in_each(whiteness > _WHITE) > 0.4 * area
     # What the strip's edge cuts off is the picture, or the next line. But a tight strip also cuts its own letters.
     is_cut = (top == 0) | (top + height == STRIP_HEIGHT)
     fills_the_line = (height > STRIP_HEIGHT / 2) & (width < 1.5 * STRIP_HEIGHT)
-    letters = (is_edged & is_white & (area > 12) & (~is_cut | fills_the_line))[patches]
-    if letters.mean() < 0.1:
+    is_letter = is_edged & is_white & (area > 12) & (~is_cut | fills_the_line)
+    if area[is_letter].sum() < 0.1 * grey.size:
         return None
-    return np.asarray(cv2.GaussianBlur(255 * letters.view(np.uint8), (3, 3), 0))
+    # A speck of a pale picture can be caught between two edges. It is seldom as white as the letters.
+    usual = np.median(whiteness[is_letter[patches]])
+    is_letter &= count_in_each(whiteness > usual - _AS_WHITE) > 0.1 * area
+    return np.asarray(cv2.GaussianBlur(255 * is_letter[patches].view(np.uint8), (3, 3), 0))
 
 
 def are_bold(letters: Pixels) -> bool:

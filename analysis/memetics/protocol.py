@@ -10,6 +10,7 @@ from .layout import Layout
 TREND_IMAGES = 3
 
 _WHOLE = 0.7
+_WELL_OVER_HALF = 0.6
 _MOST = 0.5
 _SOME = 0.35
 _A_TRACE = 0.01
@@ -85,7 +86,7 @@ def each_panel(evidence: Evidence) -> Finding | None:
     """Step 4: a reused panel is a transferred symbol. Where several are reused together, they are a format."""
 
     def is_format(each: Comparison) -> bool:
-        return each.share >= _MOST or sum(share >= _SOME for share in each.panel_shares) >= 2
+        return each.share >= _WELL_OVER_HALF or sum(share >= _SOME for share in each.panel_shares) >= 2
 
     format_macro = _finding("FM", 4, evidence, is_format)
     return format_macro or _finding("TS", 4, evidence, lambda each: max(each.panel_shares) >= _SOME)

@@ -30,7 +30,7 @@ def propose_leads(thumbnails: Mapping[str, bytes]) -> dict[str, str]:
     """Maps each image that looks like several others to the one that is most typical of them, its lead."""
     images = sorted(thumbnails)
     vectors = thumbnail_vectors(thumbnails[image] for image in images)
-    leads = {}
+    leads: dict[str, str] = {}
     for left, _ in cells_of(vectors, len(images) // _IMAGES_A_CELL, searched=1):
         while len(left) >= _SMALLEST_GROUP:
             own = vectors[left]

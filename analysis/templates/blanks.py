@@ -84,4 +84,4 @@ def _median(layers: Pixels, usable: Mask) -> Pixels:
     ordered = np.sort(np.where(usable[..., None], layers, np.uint16(_UNSEEN)), axis=0)
     lower, upper = (np.take_along_axis(ordered, middle, axis=0) for middle in ((counts - 1) // 2, counts // 2))
     first = np.take_along_axis(layers, usable.argmax(axis=0)[None, ..., None], axis=0)
-    return np.where(counts >= _ENOUGH_FOR_A_MEDIAN, (lower + upper) // 2, first)[0].astype(np.uint8)
+    return np.asarray(np.where(counts >= _ENOUGH_FOR_A_MEDIAN, (lower + upper) // 2, first)[0], np.uint8)

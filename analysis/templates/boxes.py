@@ -104,14 +104,14 @@ def _box_around(blocks: Sequence[Sequence[Line]]) -> TextBox:
         ends.append(corners.max(axis=0) - margin)
     start = np.percentile(starts, _SPREAD[0], axis=0)
     end = np.percentile(ends, _SPREAD[1], axis=0)
-    size = np.maximum(end - start, 1)
-    corner = _turned((start + end) / 2, angle) - size / 2
+    width, height = np.maximum(end - start, 1).tolist()
+    x, y = _turned((start + end) / 2, angle).tolist()
     outlined = 2 * sum(line.outlined for line in lines) >= len(lines)
-    return TextBox(*corner.tolist(), *size.tolist(), angle, outlined)
+    return TextBox(x - width / 2, y - height / 2, width, height, angle, outlined)
 
 
 def _turned(points: NDArray[np.floating], degrees: float) -> NDArray[np.floating]:
     """Turns points clockwise on the screen, about the origin."""
     cos = math.cos(math.radians(degrees))
     sin = math.sin(math.radians(degrees))
-    return points @ np.array([[cos, sin], [-sin, cos]])
+    return np.asarray(points @ [[cos, sin], [-sin, cos]])

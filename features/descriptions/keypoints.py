@@ -25,5 +25,5 @@ def find_keypoints(pixels: Pixels, lettering: Mask) -> Keypoints:
     roots = np.sqrt(chosen / np.maximum(chosen.sum(axis=1, keepdims=True), 1))
     places = np.array([points[place].pt for place in best], np.float32)
     # OpenCV puts each point a quarter of a pixel beyond its pixel's middle.
-    places = (places + 0.25) / scale - 0.5
+    places = ((places + 0.25) / scale - 0.5).astype(np.float32)
     return Keypoints(places, np.minimum(512 * roots, 255).round().astype(np.uint8))

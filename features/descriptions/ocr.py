@@ -54,8 +54,9 @@ class _Reading(NamedTuple):
 
     @property
     def evidence(self) -> float:
-        """Grows with each sure character, and falls with each doubtful one."""
-        return float((self.chances - _SURE).sum())
+        """Grows with each sure letter or digit, and falls with each doubtful one. A speck can pass for punctuation."""
+        characters = zip(self.text.replace(" ", ""), self.chances.tolist(), strict=False)
+        return float(sum(chance - _SURE for character, chance in characters if character.isalnum()))
 
 
 def find_lines(pixels: Pixels, *, small_print: bool = True) -> list[Line]:

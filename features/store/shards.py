@@ -56,7 +56,7 @@ class Shard:
     size: int
 
     def inputs(self, workspace: Workspace) -> tuple[pa.Table, ShardSeal]:
-        table = read_parquet(workspace, self.reservation, ["text", "image_id", "input_hash"], self.row_group)
+        table = read_parquet(workspace, self.reservation, ["text", "image_id", "input_hash"], [self.row_group])
         return table, ShardSeal.of(self.axis, self.number, table["input_hash"].to_numpy())
 
 

@@ -123,7 +123,7 @@ def _judge_captions(
 
 def _judge_row_group(workspace: Workspace, reasons: list[str], words: list[str], keyed: bool, rows: _RowGroup) -> bytes:
     with timed("reading"):
-        boxes = read_parquet(workspace, rows.file, ["boxes"], rows.number)["boxes"]
+        boxes = read_parquet(workspace, rows.file, ["boxes"], [rows.number])["boxes"]
     with timed("computing"):
         keys = {"key": caption_keys(boxes)} if keyed else {}
         return parquet_bytes(pa.table({"broken": first_broken(reasons, Captions(boxes, words)), **keys}))

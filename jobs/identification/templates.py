@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 
 from ...analysis.templates.names import free_name
-from ...corpus.positions import Positions, read_positions
+from ...corpus.positions import Positions
 from ...results.losses import require_whole_corpus
 from ...results.summary import Summary
 from ...results.templates.families import name_families, template_families
@@ -97,7 +97,7 @@ def _in_workspace(run: Run, settings: TemplatesSettings, references: list[Entry]
         [*before.known_blanks(), *references],
         before.paths(),
         taken=before.template_names(),
-        positions=read_positions(run.workspace),
+        positions=before.positions,
     )
     before.store(memes)
     problems = {meme.id: meme.problem for meme in memes if meme.problem}

@@ -10,6 +10,7 @@ from ...features.descriptions.store import Stored
 from ..verdicts import Entry, Judged
 
 _MOST_SAMPLES = 24
+_ON_A_TEMPLATE = ("CM", "FM", "MI")
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ class Family:
 
 def template_families(judged: Judged) -> list[Family]:
     """Returns the families that have a known blank or more than one caption, the largest first."""
-    first_of = first_of_linked(judged.same_pictures)
+    first_of = first_of_linked(_links(judged))
     images = defaultdict(set)
     for verdict in judged.verdicts:
         if verdict.entry.image in first_of:
@@ -47,6 +48,17 @@ def template_families(judged: Judged) -> list[Family]:
     families = [Family.of(images[first], judged, references.get(first)) for first in sorted(images)]
     families = [family for family in families if family.reference or len(family.samples) > 1]
     return sorted(families, key=lambda family: -len(family.members))
+
+
+def _links(judged: Judged) -> list[tuple[str, str]]:
+    """Returns the pairs that show one picture. A meme without any joins a relative that has most of its picture."""
+    linked = {image for pair in judged.same_pictures for image in pair if pair[0] != pair[1]}
+    parts = [
+        (each.entry.image, each.relative.image)
+        for each in judged.verdicts
+        if each.verdict in _ON_A_TEMPLATE and each.relative and each.entry.image not in linked
+    ]
+    return [*judged.same_pictures, *parts]
 
 
 def name_families(

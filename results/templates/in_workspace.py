@@ -4,13 +4,14 @@ from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import Any
 
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...corpus.changes import add_memes
 from ...corpus.images import read_stored_image, store_image
 from ...corpus.memes import Corpus
 from ...corpus.positions import read_positions, write_positions
-from ...corpus.schema import FILE, FINISHED, INFERRED, inferred_too, is_inferred, table_of
+from ...corpus.schema import FILE, FINISHED, INFERRED, inferred_too, is_finished, is_inferred, table_of
 from ...storage.errors import InputError
 from ...storage.workspace import Workspace
 from ..verdicts import WORKSPACE, Entry
@@ -20,7 +21,7 @@ _COLUMNS = ["template", "template_id", "rendered_id", "boxes", FINISHED, FILE, I
 
 
 class FinishedMemes:
-    """The memes that came as a finished image alone. Once one has gained a blank, its `FINISHED` is false."""
+    """The memes that came as a finished image alone."""
 
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
@@ -31,7 +32,10 @@ class FinishedMemes:
             raise InputError(
                 f"{workspace.url} has no finished memes. Add some with `memetrics import FOLDER`, or give a folder."
             )
-        self._is_waiting = pc.and_(self._is_ours, self._all[FINISHED].fill_null(True))
+        # `identify` also gives templates, but no positions. Its memes are still to be taken apart.
+        self.positions = read_positions(workspace)
+        is_placed = pc.is_in(self._all["template_id"], pa.array(list(self.positions), pa.string()))
+        self._is_waiting = pc.and_not(self._is_ours, pc.and_not(is_placed, is_finished(self._all)))
 
     def waiting(self) -> list[Entry]:
         """Returns those that have yet to gain a blank. All are read, since known captions are not sorted into boxes."""
@@ -63,22 +67,21 @@ class FinishedMemes:
     def store(self, memes: Sequence[MemeParts]) -> None:
         """Gives the memes their blanks and captions. What people have supplied stays, and so do known positions."""
         ids = {template: store_image(self._workspace, template.blank) for template in templates_of(memes)}
-        learnt = {ids[template]: template.positions for template in ids if template.positions}
-        positions = read_positions(self._workspace)
-        if learnt.keys() - positions.keys():
-            write_positions(self._workspace, {**learnt, **positions})
+        positions = {image: template.positions for template, image in ids.items()} | dict(self.positions)
+        if len(positions) > len(self.positions):
+            write_positions(self._workspace, positions)
         known = {row["meme_id"]: row for row in self._all.filter(self._is_waiting).to_pylist()}
         rows = [_revised(known[meme.id], meme, ids) for meme in memes]
-        if any(rows):
-            add_memes(self._workspace, table_of(list(filter(None, rows))), replace=True)
+        changed = [row for row in rows if any(known[row["meme_id"]][name] != value for name, value in row.items())]
+        if changed:
+            add_memes(self._workspace, table_of(changed), replace=True)
 
     def parts(self, problems: Mapping[str, str]) -> list[MemeParts]:
         """Returns what they are made of, whichever run found that."""
-        positions = read_positions(self._workspace)
 
         @cache
         def template(name: str, image: str) -> Template:
-            return Template(name, read_stored_image(self._workspace, image), positions.get(image, ()))
+            return Template(name, read_stored_image(self._workspace, image), self.positions[image])
 
         memes = self._all.append_column("has_blank", pc.invert(self._is_waiting)).filter(self._is_ours)
         return [
@@ -98,7 +101,8 @@ def _name(name: str | None, row: Mapping[str, Any]) -> str:
     return name or str(row["template_id"])
 
 
-def _revised(known: Mapping[str, Any], meme: MemeParts, ids: Mapping[Template, str]) -> dict[str, Any] | None:
+def _revised(known: Mapping[str, Any], meme: MemeParts, ids: Mapping[Template, str]) -> dict[str, Any]:
+    """Returns the row to offer. A meme that is left without any blank is marked, so that encoders see its image."""
     guessed = (known[INFERRED] or "").split()
     fields: dict[str, Any] = {}
     if meme.template:
@@ -107,10 +111,7 @@ def _revised(known: Mapping[str, Any], meme: MemeParts, ids: Mapping[Template, s
         fields["template_id"] = ids[meme.template]
     if meme.boxes and (not known["boxes"] or "boxes" in guessed):
         fields["boxes"] = meme.boxes
-    if not fields:
-        return None
-    return fields | {
-        "meme_id": meme.id,
-        INFERRED: inferred_too(known, fields),
-        FINISHED: False if meme.template else None,
-    }
+    row = fields | {"meme_id": meme.id, INFERRED: inferred_too(known, fields) or None}
+    if meme.template or not known["template_id"]:
+        row[FINISHED] = not meme.template
+    return row

@@ -90,6 +90,7 @@ CASES = {
     "bws export": Case("draw", files("out"), {"study": "pilot", "out": "{out}"}),
     "identify": Case("describe images", files("out"), {"folder": "{images}", "out": "{out}/verdicts.csv"}),
     "audit": Case("compare images", files("out"), {"folders": "{images}", "out": "{out}"}),
+    "templates": Case("describe images", files("out"), {"folder": "{images}", "out": "{out}"}),
     "leakage": Case("compare images", files("leakage"), {"labels": "published"}),
     # These two store nothing before their end: one checks afresh by design, and the other takes seconds.
     "verify": Case("verify tables", memes, repeats_stage=True),

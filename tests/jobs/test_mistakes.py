@@ -36,6 +36,7 @@ COMMANDS = {
     "bws serve": "--study pilot --port 0",
     "identify": "",
     "audit": "images",
+    "templates": "",
     "leakage": "--labels humor",
     "report": "",
     "explore": "--port 0 --where votes>1",

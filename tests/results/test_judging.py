@@ -12,7 +12,7 @@ from memetrics.results.judging import Judge
 from memetrics.results.leakage_pairs import pairs_table, same_files, split_entries
 from memetrics.results.meme_entries import entries_of
 from memetrics.results.verdicts import WORKSPACE, Entry
-from tests.analysis.memetics.evidence import finished, matches, on_blank, outlines, shared
+from tests.analysis.memetics.evidence import finished, matches, on_blank, outline, outlines, shared
 
 TEXT = "when the meeting could have been an email"
 
@@ -41,6 +41,23 @@ def test_a_relative_makes_a_meme_and_a_copy_does_not():
     assert judged.families == {"meme": "meme", "relative": "meme", "copy": "copy", "viral": "copy"}
 
 
+@pytest.mark.parametrize(
+    ("forms", "verdict"),
+    [
+        (["character", "character", "labels"], "CM"),
+        (["character", "character", "labels", "panels"], "FM"),
+        (["character", "white space"], "MI"),
+    ],
+)
+def test_the_memes_on_one_picture_have_the_type_of_most(forms, verdict):
+    described = {f"meme {number}": outline(f"meme {number}", "words", form=form) for number, form in enumerate(forms)}
+    found = {
+        one: matches(**{other: shared(other_text=True) for other in described if other != one}) for one in described
+    }
+    judge = judge_of(list(map(finished, described)), described, found)
+    assert {each.verdict for each in judge.verdicts()} == {verdict}
+
+
 def test_a_later_search_adds_to_the_evidence():
     judge = judge_of([finished("a")], outlines(a="one"))
     assert list(judge.without_relatives()) == ["a"]
@@ -67,17 +84,17 @@ def test_a_bare_image_gets_its_familys_known_template_or_else_one_new_blank():
     memes[0] |= {"template": "the cat", "template_id": "cat", "boxes": ["hello"]}
     painted = []
 
-    def make_blank(stored):
-        painted.append(stored.image)
-        return "new blank"
+    def make_blanks(families):
+        painted.extend([stored.image for stored in family.samples] for family in families)
+        return ["new blank"]
 
-    rows = inferred_rows(judged, pa.Table.from_pylist(memes), make_blank)
+    rows = inferred_rows(judged, pa.Table.from_pylist(memes), make_blanks)
     assert [(row["meme_id"], row["template"], row["template_id"], row["boxes"]) for row in rows] == [
         ("on cat", "the cat", "cat", ["goodbye"]),
         ("wordy", "family-terse", "new blank", ["many more words"]),
         ("terse", "family-terse", "new blank", ["few"]),
     ]
-    assert painted == ["terse"]
+    assert painted == [["terse", "wordy"]]
     assert family_names(judged)["on cat"] == "the cat"
 
 

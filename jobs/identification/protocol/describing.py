@@ -43,7 +43,11 @@ class Describer:
                 return
             thumbnails = self._thumbnails(wanted)
             leads = propose_leads(thumbnails)
-            orders = {image: Order(wanted[image], thumbnails[image], read_all) for image in new if image in thumbnails}
+            orders = {
+                image: Order(wanted[image], thumbnails[image], read_all and wanted[image].needs_reading)
+                for image in new
+                if image in thumbnails
+            }
             # Leads come first, so that the memes that look like them can borrow from them.
             self._describe("describe images", [order for image, order in orders.items() if image not in leads])
             following = sorted(orders.keys() & leads.keys(), key=lambda image: (leads[image], image))

@@ -11,10 +11,10 @@ from memetrics.results.verdicts import WORKSPACE, Entry
 FRAME = Box(0, 0, 100, 100)
 
 
-def outline(image, text="", imagery=2):
+def outline(image, text="", imagery=2, form="character"):
     """An image on which OCR read this text."""
-    layout = Layout(FRAME, [FRAME], "character", text=len(text), imagery=imagery)
-    return Outline(Stored("descriptions", 0, image), layout, [text])
+    layout = Layout(FRAME, [FRAME], is_divided=False, imagery=imagery, text=len(text), form=form)
+    return Outline(Stored("descriptions", 0, image), layout, [text], is_read=True, thumbnail=b"", lead=None)
 
 
 def outlines(**texts):

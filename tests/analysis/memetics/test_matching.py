@@ -1,10 +1,10 @@
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageOps
 
 from memetrics.analysis.memetics.comparison import compare
 from memetrics.analysis.memetics.layout import find_layout
 from memetrics.analysis.memetics.picture import Picture
-from memetrics.analysis.memetics.retrieval import ImageIndex, Signature
+from memetrics.analysis.memetics.retrieval import ImageIndex, Signature, shortlist_of
 from memetrics.analysis.memetics.text import letters
 from memetrics.analysis.memetics.trends import same_texts
 from memetrics.features.descriptions.keypoints import find_keypoints
@@ -19,6 +19,14 @@ def compared(*images):
 
 def test_a_pasted_face_is_novel():
     assert compared(scene(20), with_sticker(scene(20), scene(22, (110, 110)), (150, 100))).novelty.other_imagery
+
+
+def test_a_picture_in_other_colours_is_another_template_but_a_grey_one_is_not():
+    picture = scene(20)
+    lightness, blueness, redness = picture.convert("YCbCr").split()
+    opposite = Image.merge("YCbCr", [lightness, *map(ImageOps.invert, (blueness, redness))]).convert("RGB")
+    others = (opposite, picture.convert("L").convert("RGB"))
+    assert [compared(picture, other).is_same_picture for other in others] == [False, True]
 
 
 def test_a_second_view_of_one_subject_is_not_the_same_picture():
@@ -37,8 +45,8 @@ def test_the_approximate_index_finds_a_small_shared_element():
     centres = rng.integers(0, 120, (300, 128))
     descriptors = (centres[rng.integers(300, size=(120, 500))] + rng.integers(0, 30, (120, 500, 128))).astype(np.uint8)
     descriptors[7, :25] = descriptors[110, :25] + rng.integers(0, 6, (25, 128))
-    signatures = [Signature(rng.standard_normal((1, 16), np.float32), each) for each in descriptors]
-    shortlist = ImageIndex(signatures).shortlist(signatures[7], 2)
+    signatures = [Signature(np.zeros(16, np.float32), each) for each in descriptors]
+    shortlist = shortlist_of([ImageIndex(range(120), signatures).rank(signatures[7], 2)], 2)
     assert (110 in shortlist, len(shortlist) <= 4) == (True, True)
 
 

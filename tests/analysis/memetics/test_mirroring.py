@@ -11,7 +11,7 @@ from memetrics.analysis.memetics.comparison import compare
 from memetrics.analysis.memetics.layout import find_layout
 from memetrics.analysis.memetics.mirroring import mirrored_layout, mirrored_picture
 from memetrics.analysis.memetics.picture import Box, Keypoints, Line, Picture
-from memetrics.analysis.memetics.retrieval import ImageIndex, Signature
+from memetrics.analysis.memetics.retrieval import ImageIndex, Signature, shortlist_of
 from memetrics.features.descriptions.keypoints import find_keypoints
 from tests.analysis.memetics.test_matching import compared
 from tests.support.scenes import recompressed, scene, with_sticker
@@ -92,8 +92,5 @@ def test_the_index_finds_a_mirrored_element_by_its_features_alone():
     images = [scene(seed) for seed in range(30, 50)]
     images[3] = with_sticker(images[3], sticker, (30, 100))
     images[17] = with_sticker(images[17], ImageOps.mirror(sticker), (200, 40))
-    signatures = [
-        Signature(np.array([[number, 0]], np.float32), described(image).keypoints.descriptors)
-        for number, image in enumerate(images)
-    ]
-    assert 17 in ImageIndex(signatures).shortlist(signatures[3], 2)
+    signatures = [Signature(np.zeros(2, np.float32), described(image).keypoints.descriptors) for image in images]
+    assert 17 in shortlist_of([ImageIndex(range(20), signatures).rank(signatures[3], 2)], 2)

@@ -10,7 +10,7 @@ from memetrics import jobs
 from memetrics.corpus.changes import add_memes
 from memetrics.corpus.schema import table_of
 from memetrics.jobs import InputError, LeakageSettings, ReportSettings, Workspace, find_leakage
-from memetrics.jobs.identification.protocol.search import ListedSearch, LocalSearch
+from memetrics.jobs.identification.protocol.search import IndexSearch
 from memetrics.results.leakage import SplitLeaks, read_leaks
 from tests.support.browser import browser_page, faults_of
 from tests.support.cli import memetrics
@@ -91,7 +91,7 @@ def test_copies_and_relatives_in_training_leak_and_nothing_else_does(found):
 
 def test_the_summary_counts_each_split(found):
     summary = found.summary
-    assert (summary.leaked, summary.training, summary.described) == ({"dev": 3, "test": 3}, 6, 2)
+    assert (summary.leaked, summary.training) == ({"dev": 3, "test": 3}, 6)
     # Of the six training memes, four have class 0 and one has class 1: 4/6 + 1/6 + 1/6 by chance.
     assert summary.splits == {"dev": SplitLeaks(6, 0, 3, 2, 1, 3, 2, 1.0), "test": SplitLeaks(5, 1, 3, 2, 1, 0, 0, 0)}
     assert (summary.unusable, summary.problems) == (1, {"imageless": "it has no image"})
@@ -216,7 +216,7 @@ def test_a_published_data_set_is_checked_as_it_comes(judged, workspace, cluster,
 
 def test_a_copy_that_the_search_misses_is_found_by_its_caption(copied, cluster, monkeypatch):
     write_splits(copied, "crowded", {"viral": "train", "shrunk": "test"})
-    monkeypatch.setattr(LocalSearch, "among", lambda *_: ListedSearch(defaultdict(list)))
+    monkeypatch.setattr(IndexSearch, "shortlists", lambda *_: defaultdict(list))
     find_leakage(copied, LeakageSettings(labels="crowded"), cluster)
     assert pairs_of(copied, "crowded") == [("shrunk", "viral", "copy")]
 

@@ -111,7 +111,9 @@ def test_a_dry_run_lists_the_steps_and_touches_nothing(job):
     assert not (job.parent / "out").exists()
 
 
-@pytest.mark.parametrize(("name", "steps"), [("humor", 6), ("imgflip-votes", 6), ("contest", 6), ("harmeme", 17)])
+@pytest.mark.parametrize(
+    ("name", "steps"), [("humor", 6), ("imgflip-votes", 6), ("contest", 6), ("harmeme", 17), ("multi3hate", 5)]
+)
 def test_the_examples_fit_the_real_data(name, steps, tmp_path):
     real_data("")
     assert len(run_job(ROOT / f"examples/{name}.toml", tmp_path, dry_run=True).steps) == steps

@@ -1,0 +1,16 @@
+from collections import Counter
+
+from memetrics.analysis.templates.names import common_name, free_name
+
+CAPTIONS = ["One does not simply walk", "ONE DOES NOT SIMPLY sleep", "one does not simply eat", "other"]
+
+
+def test_a_template_takes_the_name_of_its_own_folder_or_else_its_catchphrase():
+    paths = [f"2020/Boromir/{number}.jpg" for number in range(4)]
+    assert common_name(paths, CAPTIONS, Counter({"2020/Boromir": 5})) == "Boromir"
+    assert common_name(paths, CAPTIONS, Counter({"2020/Boromir": 50})) == "one-does-not-simply"
+    assert common_name(["a.jpg", "b.jpg"], CAPTIONS[:2], Counter({"": 2})) is None
+
+
+def test_no_two_names_differ_only_in_case():
+    assert [free_name(name, {"cat", "template-1"}) for name in ("Cat", "Dog", None)] == ["Cat-2", "Dog", "template-2"]
