@@ -7,6 +7,8 @@ import pyarrow as pa
 from .verdicts import Judged
 
 FAMILY_COLUMNS = ["family", "source", "file", "verdict"]
+DEFAULT_NAME = "^family-[0-9a-f]{10}$"
+"""The pattern of what `default_name` returns."""
 
 
 def family_of(judged: Judged, image: str) -> str:

@@ -1,13 +1,13 @@
 """Gives each candidate its verdict, from the descriptions and comparisons that have been collected so far."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..analysis.memetics.kinship import Kinship, Matches, is_pictorial
+from ..analysis.memetics.kinship import Kinship, Matches
 from ..analysis.memetics.layout import Form, usual_form
 from ..analysis.memetics.protocol import TREND_IMAGES, Evidence, apply_protocol
 from ..analysis.memetics.text import letters
@@ -50,7 +50,7 @@ class Judge:
 
     def pictures(self) -> dict[str, Outline]:
         """Returns the outline of each image that is more than text."""
-        return {image: outline for image, outline in self.outlines.items() if is_pictorial(outline)}
+        return {image: outline for image, outline in self.outlines.items() if outline.layout.is_pictorial}
 
     def candidate_pictures(self) -> list[Stored]:
         pictures = self.pictures()
@@ -147,13 +147,16 @@ class Judge:
         return [entry for entry in entries if entry.image not in self.outlines]
 
 
-def with_like_beginnings(entries: Sequence[Entry], outlines: Mapping[str, Outline]) -> list[Entry]:
+def with_like_beginnings(
+    entries: Sequence[Entry], outlines: Mapping[str, Outline], problems: Container[str]
+) -> list[Entry]:
     """Returns the partly read pictures whose text might be a trend. Only all of it can tell."""
-    pictures = {
-        entry.image: entry for entry in entries if entry.image in outlines and is_pictorial(outlines[entry.image])
-    }
-    partly_read = [not outlines[image].is_read for image in pictures]
+    by_image = {entry.image: entry for entry in entries if entry.image in outlines and entry.image not in problems}
+    pictures = [image for image in by_image if outlines[image].layout.is_pictorial]
     texts = [letters("".join(outlines[image].boxes)) for image in pictures]
-    alike = same_texts(texts, np.flatnonzero(partly_read).tolist())
-    numbers = {number for own, others in alike.items() if len(others) >= TREND_IMAGES - 1 for number in (own, *others)}
-    return [entry for number, entry in enumerate(pictures.values()) if number in numbers and partly_read[number]]
+    partly_read = {number for number, image in enumerate(pictures) if not outlines[image].is_read}
+    suspects = set()
+    for number, others in same_texts(texts, sorted(partly_read)).items():
+        if len(others) + 1 >= TREND_IMAGES:
+            suspects |= {number, *others}
+    return [by_image[pictures[number]] for number in sorted(suspects & partly_read)]

@@ -12,7 +12,7 @@ from typing import Protocol
 from .comparison import Comparison
 from .layout import Layout
 from .novelty import Novelty
-from .text import found_in, letters
+from .text import found_in, joined, letters
 
 _RELATIVES_PER_IMAGE = 3
 _COPIES_PER_CAPTION = 5
@@ -83,7 +83,7 @@ class Kinship:
     def caption(self, entry: CaptionedImage) -> str:
         """Returns the caption that a table supplied, or else the one that OCR read."""
         boxes = self._outlines[entry.image].boxes if entry.boxes is None else entry.boxes
-        return " ".join(boxes).strip()
+        return joined(boxes)
 
     def layout(self, entry: CaptionedImage) -> Layout:
         """Returns the entry's layout. A blank template is taken as it would look with its caption on it."""
@@ -192,11 +192,6 @@ class Kinship:
         if len(read) > longest:
             return False
         return not caption or found_in(caption, read) >= _SAME_CAPTION
-
-
-def is_pictorial(image: DescribedImage) -> bool:
-    """Tells whether an image is more than text. The look of one that is only text says nothing of its relatives."""
-    return image.layout.imagery >= 1
 
 
 def _caption_key(entry: CaptionedImage) -> str | None:

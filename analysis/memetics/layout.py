@@ -32,6 +32,11 @@ class Layout:
     text: float = 0
     form: Form = "character"
 
+    @property
+    def is_pictorial(self) -> bool:
+        """Whether the image is more than text. The look of one that is only text says nothing of its relatives."""
+        return self.imagery >= 1
+
 
 def find_layout(picture: Picture) -> Layout:
     detail = _detail(picture)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from .comparison import Comparison
-from .kinship import CaptionedImage, DescribedImage, Kinship, Matches, is_pictorial
+from .kinship import CaptionedImage, DescribedImage, Kinship, Matches
 from .text import found_in, letters
 from .trends import same_texts
 
@@ -49,11 +49,11 @@ class LeakFinder:
         proposed: dict[str, list[str]] = {}
         for number, others in self._same_text.items():
             image = self._entries[number].image
-            if not is_pictorial(self._outlines[image]):
+            if not self._outlines[image].layout.is_pictorial:
                 continue
             settled = {image, *matches[image].comparisons}
             theirs = dict.fromkeys(self._entries[other].image for other in others)
-            new = [other for other in theirs if other not in settled and is_pictorial(self._outlines[other])]
+            new = [other for other in theirs if other not in settled and self._outlines[other].layout.is_pictorial]
             if new:
                 proposed.setdefault(image, []).extend(new[:_PROPOSED_BY_CAPTION])
         return proposed
@@ -86,7 +86,7 @@ class LeakFinder:
 
     def _is_only_text(self, number: int) -> bool:
         entry = self._entries[number]
-        return entry.template is None and not is_pictorial(self._outlines[entry.image])
+        return entry.template is None and not self._outlines[entry.image].layout.is_pictorial
 
 
 def _is_same_text(one: str, other: str) -> bool:

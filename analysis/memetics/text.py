@@ -61,8 +61,11 @@ def read_boxes(picture: Picture) -> list[str]:
 
 def text_of(lines: Iterable[Line]) -> str:
     """Joins lines. An ellipsis stands for those that are unread."""
-    text = " ".join(_UNREAD if line.text is None else line.text for line in lines)
-    return re.sub(f"{_UNREAD}( {_UNREAD})+", _UNREAD, text)
+    return joined(_UNREAD if line.text is None else line.text for line in lines)
+
+
+def joined(texts: Iterable[str]) -> str:
+    return re.sub(f"{_UNREAD}( {_UNREAD})+", _UNREAD, " ".join(texts).strip())
 
 
 def _without_signs(lines: list[Line]) -> list[Line]:

@@ -33,6 +33,7 @@ def propose_leads(thumbnails: Mapping[str, bytes]) -> dict[str, str]:
     leads: dict[str, str] = {}
     for left, _ in cells_of(vectors, len(images) // _IMAGES_A_CELL, searched=1):
         while len(left) >= _SMALLEST_GROUP:
+            # The first image that is left finds its look-alikes. The one nearest to their mean gathers the group.
             own = vectors[left]
             alike = own[own @ own[0] >= _SAME_FRAME]
             lead = np.argmax(own @ alike.sum(axis=0))

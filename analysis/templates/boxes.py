@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import median_high
 
 import numpy as np
@@ -53,6 +53,19 @@ def learn_boxes(captions: Sequence[Sequence[Line]]) -> list[TextBox]:
     common = sum(len(place) >= max(2, _USED_BY * len(memes)) for place in places)
     used = places[: max(common, usual)]
     return [_box_around(place) for place in in_reading_order(used, _usual_extent)]
+
+
+def with_other_half(boxes: list[TextBox], frame: Box) -> list[TextBox]:
+    """Completes a lone outlined caption at the top or the bottom to the usual pair, so a lower one stays second."""
+    if len(boxes) != 1:
+        return boxes
+    [box] = boxes
+    opposite = replace(box, y=frame.height - box.y - box.height)
+    is_centred = abs(box.x + box.width / 2 - frame.width / 2) < 0.1 * frame.width
+    is_at_an_edge = abs(opposite.y - box.y) > frame.height / 2
+    if box.outlined and is_centred and is_at_an_edge:
+        return sorted([box, opposite], key=lambda each: each.y)
+    return boxes
 
 
 def fill_boxes(boxes: Sequence[TextBox], lines: Sequence[Line]) -> list[str]:

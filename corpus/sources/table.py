@@ -128,7 +128,9 @@ class RowReader:
         }
 
     def _entry(self, row: Row, cells: Mapping[str, str]) -> Entry:
-        if cells.keys().isdisjoint(_ANY_FIELDS) and (self._needs_content or "meme_id" not in cells):
+        boxes = self._boxes(cells)
+        is_empty = not boxes and cells.keys().isdisjoint(_ANY_FIELDS - {"boxes"})
+        if is_empty and (self._needs_content or "meme_id" not in cells):
             raise RowError("it has no caption, template or image")
         meme_id, spare_id = self._ids(cells)
         entry: Entry = {
@@ -138,7 +140,7 @@ class RowReader:
             "meme_id": meme_id,
             "template": _template_name(cells),
             "template_url": cells.get("image_url"),
-            "boxes": self._boxes(cells),
+            "boxes": boxes,
             "rendered_url": cells.get("rendered_url"),
             "votes": parse_count(cells.get("votes", ""), "votes", self._marks["votes"]),
             "views": parse_count(cells.get("views", ""), "views", self._marks["views"]),

@@ -22,7 +22,7 @@ from ...analysis.memetics.lettering import (
     outlined_letters,
     strip_of,
 )
-from ...analysis.memetics.picture import Line, Picture, Pixels, grown
+from ...analysis.memetics.picture import Keypoints, Line, Picture, Pixels, grown
 from ...analysis.memetics.text import letter_count
 
 _FINDER = "PP-OCRv6_det_small.onnx"
@@ -32,6 +32,8 @@ _GLANCE_SIDE = 256
 _CLOSER_SIDE = 416
 _FINDER_STEP = 32
 _FAINT = 0.03
+_LARGE = 0.05  # of the image
+_THICKEST = 0.25  # of its side
 _PLAINLY_TEXT = 20  # letters
 # Both are in pixels as the finder saw them.
 _THINNEST_CLEAR_LINE = 10
@@ -94,10 +96,18 @@ def _find_at(pixels: Pixels, scale: float) -> tuple[list[Line], bool]:
     size = [max(1, round(side * scale / _FINDER_STEP)) * _FINDER_STEP for side in (width, height)]
     chances = _run(_FINDER, cv2.resize(pixels, size, interpolation=cv2.INTER_AREA))
     found, _ = DBPostProcess(box_thresh=0.5, unclip_ratio=1.6, use_dilation=True)(chances, (height, width))
-    lines = list(map(_line_at, found))
+    proposed = list(map(_line_at, found))
+    picture = Picture(pixels, proposed, Keypoints.none())
+    # The network can take a face, or a whole photo, for one letter. Such a line would hide the picture.
+    lines = [line for line in proposed if not _is_suspect(line, picture) or _read_line(picture, line)]
     thin = sum(line.thickness * scale < _THINNEST_CLEAR_LINE for line in lines)
     doubted = (chances[0, 0] > _FAINT) & ~grown(chances[0, 0] > _SURE, 7)
-    return lines, thin <= 1 and doubted.sum() < _MOST_DOUBTED
+    return lines, lines == proposed and thin <= 1 and doubted.sum() < _MOST_DOUBTED
+
+
+def _is_suspect(line: Line, picture: Picture) -> bool:
+    is_squat = line.length < 2 * line.thickness and line.box.area > _LARGE * picture.frame.area
+    return is_squat or line.thickness > _THICKEST * picture.frame.area**0.5
 
 
 def _line_at(corners: NDArray[np.int32]) -> Line:
@@ -112,8 +122,9 @@ def _read_line(picture: Picture, line: Line) -> Line | None:
     text, chances = _read(strip) if letters is None else _read_outlined(strip, letters)
     if not text or chances.mean() < _LEGIBLE:
         return None
-    is_large = line.box.area > picture.frame.area / 20
-    if len(text) == 1 and (is_large or chances.mean() < _SURE):  # eyes and wheels read as O
+    if len(text) == 1 and chances.min() < _SURE:  # eyes and wheels read as O
+        return None
+    if _is_suspect(line, picture) and (len(text) == 1 or chances.min() < _SURE):
         return None
     return replace(line, text=_in_one_case(text), outlined=letters is not None)
 

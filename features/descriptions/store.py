@@ -123,9 +123,9 @@ def read_signatures(workspace: Workspace, images: Sequence[Stored]) -> Iterator[
         yield Signature(_vector(row), _descriptors(row))
 
 
-def read_vectors(workspace: Workspace, images: Sequence[Stored]) -> NDArray[np.float32]:
-    """Returns the vector of each image's picture. The images should be sorted."""
-    return np.stack([_vector(row) for row in _read_rows(workspace, images, ["vector"])])
+def read_vectors(workspace: Workspace, images: Sequence[Stored]) -> NDArray[Any]:
+    """Returns the vector of each image's picture, at half precision. The images should be sorted."""
+    return np.stack([_vector(row).astype(np.float16) for row in _read_rows(workspace, images, ["vector"])])
 
 
 def _how_much_is_read(outline: Outline) -> tuple[bool, bool]:

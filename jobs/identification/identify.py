@@ -88,6 +88,8 @@ def identify(
             notes += _commit(run, settings, judged, rows, inputs)
         elif not (settings.out or settings.report):
             notes.append("For each image's verdict and evidence, use --out CSV or --report FILE.")
+        elif not settings.needs_all_text():
+            notes.append("Text that no verdict depends on is shown as an ellipsis. To read it, use --read-all.")
         _write_outputs(run.workspace, settings, judged, rows)
         return run.finish(_summary(judged, rows, notes))
 

@@ -1,4 +1,4 @@
-"""The settings of identify, audit and leakage."""
+"""The settings of identify, audit, templates and leakage."""
 
 from typing import Annotated, Any, Self
 

@@ -5,13 +5,13 @@ from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 
-from ...analysis.templates.names import free_name
+from ...analysis.templates.names import Names
 from ...corpus.positions import Positions
 from ...results.losses import require_whole_corpus
 from ...results.summary import Summary
 from ...results.templates.families import name_families, template_families
 from ...results.templates.in_workspace import FinishedMemes
-from ...results.templates.outcome import MemeParts, Template, memes_of, templates_of, write_folder
+from ...results.templates.outcome import MemeParts, Template, memes_of, positions_beside, templates_of, write_folder
 from ...results.verdicts import Entry
 from ...storage.errors import InputError, quoted, some_of
 from ..run import ClusterLike, Run, WorkspaceLike
@@ -58,7 +58,8 @@ def recover_templates(
         references = _as_blanks([entry for entry in entries if entry.source != settings.folder])
         if settings.folder:
             paths = {entry.image: entry.name for entry in files}
-            memes, described = _take_apart(run, settings, files, references, paths, taken=(), positions={})
+            positions = _positions_of(references)
+            memes, described = _take_apart(run, settings, files, references, paths, taken=(), positions=positions)
         else:
             memes, described = _in_workspace(run, settings, references)
         if settings.out:
@@ -76,13 +77,14 @@ def _require_apart(out: str | None, folders: Collection[str]) -> None:
 
 def _as_blanks(references: Sequence[Entry]) -> list[Entry]:
     """Names each reference after its file."""
-    taken: set[str] = set()
-    blanks = []
-    for entry in references:
-        name = free_name(PurePosixPath(entry.name).stem, taken)
-        taken.add(name.casefold())
-        blanks.append(replace(entry, boxes=(), template=name))
-    return blanks
+    names = Names()
+    return [replace(entry, boxes=(), template=names.take(PurePosixPath(entry.name).stem)) for entry in references]
+
+
+def _positions_of(references: Sequence[Entry]) -> Positions:
+    """Returns the positions that an earlier run learnt for its blanks, so that new captions fit the same boxes."""
+    known = {folder: positions_beside(folder) for folder in {entry.source for entry in references}}
+    return {entry.image_id: known[entry.source].get(entry.template or "", []) for entry in references}
 
 
 def _in_workspace(run: Run, settings: TemplatesSettings, references: list[Entry]) -> tuple[list[MemeParts], int]:
@@ -97,7 +99,7 @@ def _in_workspace(run: Run, settings: TemplatesSettings, references: list[Entry]
         [*before.known_blanks(), *references],
         before.paths(),
         taken=before.template_names(),
-        positions=before.positions,
+        positions={**_positions_of(references), **before.positions()},
     )
     before.store(memes)
     problems = {meme.id: meme.problem for meme in memes if meme.problem}
@@ -138,7 +140,9 @@ def _summary(settings: TemplatesSettings, memes: Sequence[MemeParts], described:
     if alone:
         notes.append(f"{len(alone):,} have no blank to recover, as no other meme has their picture: {some_of(alone)}.")
     if alone and not settings.folder:
-        notes.append("""To leave those out, make a set: `memetrics set on-blanks --where "not finished"`.""")
+        notes.append(
+            """To leave out those that stay finished images: `memetrics set on-blanks --where "not finished"`."""
+        )
     if silent:
         notes.append(f"{len(silent):,} show no caption: {some_of(silent)}.")
     if failed:

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from ...analysis.templates.names import common_name, folder_of, free_name
+from ...analysis.templates.names import Names, common_name, folder_of
 from ...corpus.template_links import first_of_linked
 from ...features.descriptions.store import Stored
 from ..verdicts import Entry, Judged
@@ -66,7 +66,7 @@ def name_families(
 ) -> list[str]:
     """Returns each family's name. `paths` gives each image's file, and no new name is among the `taken`."""
     folders = Counter(map(folder_of, paths.values()))
-    used = {name.casefold() for name in taken}
+    free = Names(taken)
     names = []
     for family in families:
         if family.reference and family.reference.template:
@@ -74,7 +74,6 @@ def name_families(
         else:
             own_paths = [paths[stored.image] for stored in family.members]
             captions = [" ".join(judged.outlines[stored.image].boxes) for stored in family.samples]
-            name = free_name(common_name(own_paths, captions, folders), used)
-        used.add(name.casefold())
+            name = free.take(common_name(own_paths, captions, folders))
         names.append(name)
     return names

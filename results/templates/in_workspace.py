@@ -4,16 +4,16 @@ from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import Any
 
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...corpus.changes import add_memes
 from ...corpus.images import read_stored_image, store_image
 from ...corpus.memes import Corpus
-from ...corpus.positions import read_positions, write_positions
+from ...corpus.positions import Positions, positions_on, read_positions, write_positions
 from ...corpus.schema import FILE, FINISHED, INFERRED, inferred_too, is_finished, is_inferred, table_of
 from ...storage.errors import InputError
 from ...storage.workspace import Workspace
+from ..families import DEFAULT_NAME
 from ..verdicts import WORKSPACE, Entry
 from .outcome import MemeParts, Template, templates_of
 
@@ -32,10 +32,11 @@ class FinishedMemes:
             raise InputError(
                 f"{workspace.url} has no finished memes. Add some with `memetrics import FOLDER`, or give a folder."
             )
-        # `identify` also gives templates, but no positions. Its memes are still to be taken apart.
-        self.positions = read_positions(workspace)
-        is_placed = pc.is_in(self._all["template_id"], pa.array(list(self.positions), pa.string()))
-        self._is_waiting = pc.and_not(self._is_ours, pc.and_not(is_placed, is_finished(self._all)))
+        # The blanks that `identify` makes have no positions, and some are a lone meme with its text painted out.
+        is_from_identify = pc.match_substring_regex(self._all["template"], DEFAULT_NAME).fill_null(False)
+        lacks_blank = pc.or_(pc.is_null(self._all["template_id"]), pc.or_(is_finished(self._all), is_from_identify))
+        self._is_waiting = pc.and_(self._is_ours, lacks_blank)
+        self._positions = read_positions(workspace)
 
     def waiting(self) -> list[Entry]:
         """Returns those that have yet to gain a blank. All are read, since known captions are not sorted into boxes."""
@@ -56,6 +57,10 @@ class FinishedMemes:
             for each in blanks
         ]
 
+    def positions(self) -> Positions:
+        """Returns the positions of the known blanks."""
+        return {blank.image_id: positions_on(self._positions, blank.image_id) for blank in self.known_blanks()}
+
     def template_names(self) -> list[str]:
         return list(pc.unique(self._all["template"]).drop_null().to_pylist())
 
@@ -67,9 +72,11 @@ class FinishedMemes:
     def store(self, memes: Sequence[MemeParts]) -> None:
         """Gives the memes their blanks and captions. What people have supplied stays, and so do known positions."""
         ids = {template: store_image(self._workspace, template.blank) for template in templates_of(memes)}
-        positions = {image: template.positions for template, image in ids.items()} | dict(self.positions)
-        if len(positions) > len(self.positions):
-            write_positions(self._workspace, positions)
+        # A known blank's other captions may not fit the boxes that were learnt from these few memes.
+        settled = {*self._positions, *self.positions()}
+        learnt = {image: each.positions for each, image in ids.items() if each.positions and image not in settled}
+        if learnt:
+            write_positions(self._workspace, {**self._positions, **learnt})
         known = {row["meme_id"]: row for row in self._all.filter(self._is_waiting).to_pylist()}
         rows = [_revised(known[meme.id], meme, ids) for meme in memes]
         changed = [row for row in rows if any(known[row["meme_id"]][name] != value for name, value in row.items())]
@@ -81,7 +88,7 @@ class FinishedMemes:
 
         @cache
         def template(name: str, image: str) -> Template:
-            return Template(name, read_stored_image(self._workspace, image), self.positions[image])
+            return Template(name, read_stored_image(self._workspace, image), positions_on(self._positions, image))
 
         memes = self._all.append_column("has_blank", pc.invert(self._is_waiting)).filter(self._is_ours)
         return [

@@ -1,23 +1,22 @@
 """Memes that were taken apart, and the files that they are written to."""
 
 import json
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ...analysis.templates.names import free_name
+from ...analysis.templates.names import Names, file_stem
 from ...corpus.images import file_ending
+from ...corpus.position_files import read_position_file
 from ...corpus.positions import Position
 from ...corpus.schema import INFERRED, tidy_boxes
-from ...storage.tables import csv_text
+from ...storage.files import find_file
+from ...storage.tables import Dialect, csv_text
 from ...storage.workspace import write_file
 from ..verdicts import Judged
 from .families import Family
 from .taking_apart import Parts
 
 ALONE = "no blank: no other meme has its picture"
-_NOT_IN_A_FILE_NAME = re.compile(r"[^\w\-. ]|^[. ]")
-_LONGEST_FILE_NAME = 60
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,8 +55,9 @@ def memes_of(
             memes.append(MemeParts(name, name, problem=verdict.problem))
             continue
         template, boxes = in_family.get(image, (None, tidy_boxes(judged.outlines[image].boxes)))
-        fields = ["template", "template_id"] * bool(template) + ["boxes"] * bool(boxes)
-        memes.append(MemeParts(name, name, template, boxes, " ".join(fields)))
+        fields = {"template": template, "template_id": template, "boxes": boxes}
+        inferred = " ".join(field for field, value in fields.items() if value)
+        memes.append(MemeParts(name, name, template, boxes, inferred))
     return memes
 
 
@@ -89,12 +89,21 @@ def write_folder(out: str, memes: Sequence[MemeParts]) -> None:
     _write_table(f"{out}/memes.csv", ["file", "template", "boxes", "template_image", "id", INFERRED, "note"], rows)
 
 
+def positions_beside(references: str) -> dict[str, list[Position]]:
+    """Returns, by template, the positions that belong to a folder of blanks which `write_folder` wrote."""
+    out, _, folder = references.rpartition("/")
+    table = f"{out}/positions.csv"
+    if folder != "blanks" or not find_file(table):
+        return {}
+    typed, _ = read_position_file(table, {}, "shares", Dialect())
+    return {name: [box.in_shares((1, 1)) for box in boxes] for name, boxes in typed.items()}
+
+
 def _write_blanks(out: str, templates: Sequence[Template]) -> dict[Template, str]:
     paths = {}
-    taken: set[str] = set()
+    stems = Names()
     for template in templates:
-        stem = free_name(_NOT_IN_A_FILE_NAME.sub("_", template.name)[:_LONGEST_FILE_NAME], taken)
-        taken.add(stem.casefold())
+        stem = stems.take(file_stem(template.name))
         paths[template] = f"blanks/{stem}.{file_ending(template.blank)}"
         write_file(f"{out}/{paths[template]}", template.blank)
     return paths

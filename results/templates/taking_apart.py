@@ -1,5 +1,6 @@
 """Takes one family apart."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -9,7 +10,7 @@ from pydantic import BaseModel
 from ...analysis.memetics.picture import Box, Line, Picture
 from ...analysis.memetics.text import caption_lines, read_boxes
 from ...analysis.templates.blanks import recover_blank
-from ...analysis.templates.boxes import TextBox, fill_boxes, learn_boxes
+from ...analysis.templates.boxes import TextBox, fill_boxes, learn_boxes, with_other_half
 from ...analysis.templates.members import Member, choose_base
 from ...corpus.images import jpeg_bytes
 from ...corpus.positions import Position
@@ -21,6 +22,7 @@ from .families import Family
 _SMALLEST_SHARE = 0.02
 _QUALITY = 95
 _LIGHT = 110
+_ENOUGH_TO_SEE_ALL_BOXES = 3
 
 
 class Parts(BaseModel, ser_json_bytes="base64", val_json_bytes="base64"):
@@ -48,6 +50,8 @@ def take_apart(workspace: Workspace, family: Family, known: Sequence[Position] =
         samples = list(map(member, family.samples))
         aligned = [each for each in samples if each.is_aligned] or samples
         boxes = learn_boxes([_caption(each, blank) for each in aligned])
+        if len(aligned) < _ENOUGH_TO_SEE_ALL_BOXES:
+            boxes = with_other_half(boxes, blank.frame)
     return Parts(
         blank=b"" if family.reference else blank_file(blank),
         positions=[_in_shares(box, blank) for box in boxes],
@@ -86,10 +90,9 @@ def _in_shares(box: TextBox, blank: Picture) -> Position:
     frame = blank.frame
     x, width = _within_one(box.x / frame.width, box.width / frame.width)
     y, height = _within_one(box.y / frame.height, box.height / frame.height)
-    behind = Box(
-        *(round(share * side) for share, side in zip((x, y, x + width, y + height), frame[2:] * 2, strict=True))
-    )
-    shows_black = behind.area and blank.pixels[behind.slices].mean() > _LIGHT
+    rows = slice(int(y * frame.height), math.ceil((y + height) * frame.height))
+    columns = slice(int(x * frame.width), math.ceil((x + width) * frame.width))
+    shows_black = blank.pixels[rows, columns].mean() > _LIGHT
     return Position(x, y, width, height, box.angle, "plain" if shows_black and not box.outlined else "outlined")
 
 

@@ -37,7 +37,7 @@ class Describer:
         """Describes the images. Unless it is to `read_all`, it reads only as much text as a verdict depends on."""
         wanted = {entry.image: entry for entry in entries if not entry.problem}
         with lease(self._run.workspace, "describe"):
-            self.outlines = read_outlines(self._run.workspace, self.fingerprint)
+            self.outlines = read_outlines(self._run.workspace, self.fingerprint) | self.outlines
             new = [image for image in wanted if not self._is_described(image, wanted, read_all)]
             if not new:
                 return

@@ -96,7 +96,7 @@ def _examine(order: Order, pixels: Pixels, lines: list[Line]) -> Description:
         picture = Picture(pixels, lines, find_keypoints(pixels, text_mask(pixels, lines)))
     with timed("layout"):
         layout = find_layout(picture)
-    picture = _read(order, picture, needed=main_lines(picture) if layout.imagery >= 1 else [])
+    picture = _read(order, picture, needed=main_lines(picture) if layout.is_pictorial else [])
     no_vector = np.empty(0, np.float32)
     return Description(picture, with_caption_of(picture, layout), no_vector, order.thumbnail, order.read_all)
 

@@ -46,8 +46,7 @@ def judge_entries(run: Run, settings: ProtocolSettings, entries: list[Entry], ca
     judge = Judge(candidates)
     describer = Describer(run, settings.encoder)
     describer.describe(entries, read_all=settings.needs_all_text())
-    alike = with_like_beginnings(entries, describer.outlines)
-    if alike:
+    while alike := with_like_beginnings(entries, describer.outlines, describer.problems):
         describer.describe(alike, read_all=True)
     judge.add_entries(entries, describer.outlines, describer.problems)
     _require_usable(judge, len(candidates))

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from ....analysis.memetics.kinship import Matches, is_pictorial
+from ....analysis.memetics.kinship import Matches
 from ....analysis.memetics.leaks import LeakFinder
 from ....features.descriptions.store import Outline, Stored
 from ....results.verdicts import Entry
@@ -30,4 +30,4 @@ def match_with_training(
 
 
 def _pictures(entries: Sequence[Entry], outlines: Mapping[str, Outline]) -> dict[str, Stored]:
-    return {entry.image: outlines[entry.image].stored for entry in entries if is_pictorial(outlines[entry.image])}
+    return {entry.image: outlines[entry.image].stored for entry in entries if outlines[entry.image].layout.is_pictorial}

@@ -1,6 +1,6 @@
 from collections import Counter
 
-from memetrics.analysis.templates.names import common_name, free_name
+from memetrics.analysis.templates.names import Names, common_name
 
 CAPTIONS = ["One does not simply walk", "ONE DOES NOT SIMPLY sleep", "one does not simply eat", "other"]
 
@@ -13,4 +13,4 @@ def test_a_template_takes_the_name_of_its_own_folder_or_else_its_catchphrase():
 
 
 def test_no_two_names_differ_only_in_case():
-    assert [free_name(name, {"cat", "template-1"}) for name in ("Cat", "Dog", None)] == ["Cat-2", "Dog", "template-2"]
+    assert list(map(Names(["cat", "template-1"]).take, ["Cat", "Dog", None])) == ["Cat-2", "Dog", "template-2"]

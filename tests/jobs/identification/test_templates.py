@@ -99,7 +99,8 @@ def test_a_lone_meme_a_photo_and_a_broken_file_each_say_what_they_lack(apart):
 
 
 def test_import_and_positions_take_the_output_as_it_is(apart, workspace, cluster):
-    jobs.import_memes(workspace, jobs.ImportSettings(source=apart.out / "memes.csv"), cluster)
+    imported = jobs.import_memes(workspace, jobs.ImportSettings(source=apart.out / "memes.csv"), cluster)
+    assert imported.rejected == 2  # the photo and the broken file
     placed = jobs.add_positions(workspace, jobs.PositionsSettings(file=apart.out / "positions.csv"))
     birds = Corpus(workspace).find(["pets/birds.png"], ["template_id", "boxes", "inferred"])["pets/birds.png"]
     assert (birds["boxes"], birds["template_id"]) == (["", "BIRDS CAN SING"], sha(apart.out / "blanks/pets.jpg"))
@@ -118,6 +119,32 @@ def test_a_matching_reference_is_used_as_it_is_and_gives_its_name(apart, describ
         ["ONE OF A KIND"],
     ]
     assert sha(tmp_path / "out/blanks/Lone Wolf.webp") == sha(tmp_path / "known/Lone Wolf.webp")
+
+
+def test_new_memes_fit_the_names_and_boxes_of_an_earlier_run(apart, described, cluster, tmp_path):
+    (tmp_path / "new").mkdir()
+    shutil.copy(apart.folder / "pets/birds.png", tmp_path / "new")
+    settings = TemplatesSettings(folder=tmp_path / "new", out=tmp_path / "out", references=[apart.out / "blanks"])
+    recover_templates(described, settings, cluster)
+    assert memes_in(tmp_path / "out").loc["birds.png", ["template", "boxes"]].tolist() == [
+        "pets",
+        ["", "BIRDS CAN SING"],
+    ]
+    earlier, now = (
+        pd.read_csv(out / "positions.csv").query("template == 'pets'") for out in (apart.out, tmp_path / "out")
+    )
+    assert earlier.to_dict("records") == now.to_dict("records")
+
+
+def test_a_blank_that_people_gave_gets_no_guessed_positions(apart, described, cluster, tmp_path):
+    PETS.save(tmp_path / "pets.png")
+    rows = [{"id": "typed", "image": "pets.png", "text": "hello"}, {"id": "found", "rendered": "birds.png"}]
+    shutil.copy(apart.folder / "pets/birds.png", tmp_path)
+    jobs.import_memes(described, jobs.ImportSettings(source=write_csv(tmp_path / "memes.csv", rows)), cluster)
+    recover_templates(described, TemplatesSettings(), cluster)
+    found, typed = Corpus(described).read().sort_by("meme_id").to_pylist()
+    assert (found["template_id"], found["boxes"]) == (typed["template_id"], ["", "BIRDS CAN SING"])
+    assert read_positions(described) == {}
 
 
 def test_a_job_takes_finished_memes_to_a_cross_validation_by_template(apart, described, cluster, tmp_path, tiny_clip):
