@@ -15,7 +15,8 @@ _MOST_OTHERS = 0.6
 _SMALL_PRINT = 0.6
 _ENOUGH_FOR_A_MEDIAN = 3
 _UNSEEN = 256
-_SURROUNDINGS = (61, 61)
+_NEAR = (61, 61)
+_FAR = (181, 181)
 _ANOTHER_PICTURE = 30  # of 255
 
 
@@ -57,10 +58,13 @@ def _matched(layer: Pixels, usual: Pixels, comparable: Mask) -> tuple[Pixels, Ma
 
 
 def _local_mean(values: Pixels, known: Mask) -> Pixels:
-    """Returns, at each pixel, the mean of the known values around it. Far from any, it falls to 0."""
+    """Returns, at each pixel, the mean of the known values around it. Far ones count only where none is near."""
+
+    def spread(image: Pixels) -> Pixels:
+        return cv2.blur(image, _NEAR) + 0.02 * cv2.blur(image, _FAR)
+
     weights = known.astype(np.float32)
-    sums = cv2.blur(values * weights[..., None], _SURROUNDINGS)
-    return np.asarray(sums / (cv2.blur(weights, _SURROUNDINGS)[..., None] + 0.005))
+    return np.asarray(spread(values * weights[..., None]) / (spread(weights)[..., None] + 1e-4))
 
 
 def _is_the_templates_own(line: Line, member: Member, others: Sequence[Pixels]) -> bool:

@@ -2,18 +2,23 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import combinations, compress
 
 import cv2
 import numpy as np
 
 from ..memetics.alignment import Overlay, Transform, placements, stretching
+from ..memetics.comparison import compare
+from ..memetics.layout import Layout, find_layout
 from ..memetics.lettering import strip_of
 from ..memetics.picture import Line, Picture, Pixels
 from ..memetics.text import caption_lines
 
 _AGREEING = 0.5
 _SAME_FRAME = 2  # pixels
-_SAME_SHAPE = 0.03
+_A_GOOD_PART = 0.25
+_CANDIDATES = 10
+_NEARLY_AS_LIKE = 0.95
 _SAME_PIXELS = 0.8
 
 
@@ -41,6 +46,13 @@ class Member:
     def itself(cls, base: Picture) -> "Member":
         return cls(base, np.eye(2, 3), is_aligned=True)
 
+    def shows(self, base: Picture) -> bool:
+        """Tells whether a good part of its picture is the base's, though perhaps mirrored or rearranged."""
+        if self.is_aligned:
+            return True
+        shared = compare(self.picture, find_layout(self.picture), base, find_layout(base))
+        return bool(shared and shared.share > _A_GOOD_PART)
+
     def on_base(self, line: Line) -> Line:
         corners = cv2.transform(line.outline[None], self.transform)[0].round().astype(np.int32)
         return replace(Line.at(corners), text=line.text, outlined=line.outlined)
@@ -60,10 +72,17 @@ class Member:
         return bool(theirs.std() > 1 and cv2.matchTemplate(ours, theirs, cv2.TM_CCOEFF_NORMED)[0, 0] > _SAME_PIXELS)
 
 
-def choose_base(pictures: Sequence[Picture]) -> Picture:
-    """Returns the largest of those that have the usual shape, since the others are cropped or framed."""
-    shapes = np.log([picture.frame.width / picture.frame.height for picture in pictures])
-    alike = (np.abs(shapes[:, None] - shapes) < _SAME_SHAPE).sum(axis=1)
-    usual = [picture for picture, count in zip(pictures, alike, strict=True) if count == alike.max()]
+def choose_base(pictures: Sequence[Picture], layouts: Sequence[Layout]) -> Picture:
+    """Returns the one that is most like the others. Those may be cropped or framed, or have things pasted on."""
+
+    def likeness(one: int, other: int) -> float:
+        shared = compare(pictures[one], layouts[one], pictures[other], layouts[other])
+        return min(shared.share, shared.their_share) if shared and not shared.mirrored else 0
+
+    count = min(len(pictures), _CANDIDATES)
+    totals = np.zeros(count)
+    for pair in combinations(range(count), 2):
+        totals[list(pair)] += likeness(*pair)
+    typical = compress(pictures, totals >= _NEARLY_AS_LIKE * totals.max())
     # One without a caption has pictures pasted in its place, as often as not.
-    return max(usual, key=lambda picture: (bool(caption_lines(picture)), picture.frame.area))
+    return max(typical, key=lambda picture: (bool(caption_lines(picture)), picture.frame.area))

@@ -9,22 +9,39 @@ import cv2
 from ...cluster.worker import timed
 from ...corpus.images import store_image
 from ...corpus.positions import Position, Positions
-from ...results.templates.families import Family
+from ...results.templates.families import Family, template_families
 from ...results.templates.taking_apart import Parts, blank_file, blank_of, take_apart
+from ...results.verdicts import Judged
 from ...storage.workspace import Workspace, digest
 from ..run import Run
 
 _BLANKS_PER_TASK = 8
 
 
-def take_families_apart(run: Run, families: Sequence[Family], positions: Positions) -> list[Parts]:
-    """Returns each family's parts. One whose reference has `positions` keeps those."""
+def take_memes_apart(run: Run, judged: Judged, positions: Positions) -> list[tuple[Family, Parts]]:
+    """Returns the families, the largest first, with their parts. One whose reference has `positions` keeps those.
+
+    A collage can chain two templates into one family. The memes that do not show its blank get another turn.
+    """
+    staging = run.staging(f"templates-{digest([each.entry.image for each in judged.verdicts])}")
+    left = {verdict.entry.image for verdict in judged.verdicts}
+    found = []
+    while families := template_families(judged, left):
+        left = set()
+        for family, parts in zip(families, _parts_of(run, staging, families, positions), strict=True):
+            confirmed = Family.of(parts.boxes, judged, family.reference)
+            if confirmed.has_template:
+                found.append((confirmed, parts))
+            if confirmed.members:
+                left |= {stored.image for stored in family.members} - parts.boxes.keys()
+    return sorted(found, key=lambda pair: -len(pair[0].members))
+
+
+def _parts_of(run: Run, staging: str, families: Sequence[Family], positions: Positions) -> list[Parts]:
     units = {}
     for family in families:
         known = positions.get(family.reference.image_id, ()) if family.reference else ()
-        units[digest(repr(family), known)] = family, known
-    staging = run.staging(f"templates-{digest(list(units))}")
-    units = {f"{staging}/{name}.json": unit for name, unit in units.items()}
+        units[f"{staging}/{digest(repr(family), known)}.json"] = family, known
     run.stored_stage(
         "take memes apart", partial(_take_apart, run.workspace), units, size=lambda unit: len(unit[0].members)
     )

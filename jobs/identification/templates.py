@@ -9,7 +9,7 @@ from ...analysis.templates.names import Names
 from ...corpus.positions import Positions
 from ...results.losses import require_whole_corpus
 from ...results.summary import Summary
-from ...results.templates.families import name_families, template_families
+from ...results.templates.families import name_families
 from ...results.templates.in_workspace import FinishedMemes
 from ...results.templates.outcome import MemeParts, Template, memes_of, positions_beside, templates_of, write_folder
 from ...results.verdicts import Entry
@@ -17,7 +17,7 @@ from ...storage.errors import InputError, quoted, some_of
 from ..run import ClusterLike, Run, WorkspaceLike
 from .protocol.entries import folder_entries, list_images
 from .protocol.judging import cache_workspace, judge_entries
-from .recovering import take_families_apart
+from .recovering import take_memes_apart
 from .settings import ProtocolSettings, TemplatesSettings
 
 
@@ -121,14 +121,14 @@ def _take_apart(
         return [], 0
     protocol = ProtocolSettings(encoder=settings.encoder, read_all=True)
     judged = judge_entries(run, protocol, [*memes, *blanks], range(len(memes)))
-    families = template_families(judged)
-    parts = take_families_apart(run, families, positions)
+    found = take_memes_apart(run, judged, positions)
+    families = [family for family, _ in found]
     names = name_families(families, judged, paths, [*taken, *(blank.template or "" for blank in blanks)])
-    templates = [
-        Template(name, family.reference.read(run.workspace) if family.reference else own.blank, own.positions)
-        for name, family, own in zip(names, families, parts, strict=True)
-    ]
-    return memes_of(judged, families, parts, templates), judged.described
+    templates = {}
+    for name, (family, parts) in zip(names, found, strict=True):
+        blank = family.reference.read(run.workspace) if family.reference else parts.blank
+        templates[Template(name, blank, parts.positions)] = parts.boxes
+    return memes_of(judged, templates), judged.described
 
 
 def _summary(settings: TemplatesSettings, memes: Sequence[MemeParts], described: int) -> TemplatesSummary:

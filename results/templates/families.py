@@ -24,6 +24,10 @@ class Family:
     """A known blank of that picture."""
     reference_stored: Stored | None = None
 
+    @property
+    def has_template(self) -> bool:
+        return len(self.samples) > 1 or bool(self.reference and self.members)
+
     @classmethod
     def of(cls, images: Iterable[str], judged: Judged, reference: Entry | None = None) -> "Family":
         members = [judged.outlines[image].stored for image in sorted(images)]
@@ -32,22 +36,22 @@ class Family:
         return cls(sorted(members), list(originals.values())[:_MOST_SAMPLES], reference, stored)
 
 
-def template_families(judged: Judged) -> list[Family]:
-    """Returns the families that have a known blank or more than one caption, the largest first."""
-    first_of = first_of_linked(_links(judged))
+def template_families(judged: Judged, memes: Collection[str]) -> list[Family]:
+    """Returns the families among some images that have a known blank or more than one caption."""
+    blanks = [entry for entry in judged.entries if entry.template]
+    usable = {*memes, *(blank.image for blank in blanks)}
+    first_of = first_of_linked(link for link in _links(judged) if usable.issuperset(link))
     images = defaultdict(set)
-    for verdict in judged.verdicts:
-        if verdict.entry.image in first_of:
-            images[first_of[verdict.entry.image]].add(verdict.entry.image)
+    for image in first_of.keys() & memes:
+        images[first_of[image]].add(image)
 
     # Of several blanks that are nearly alike, the one that most memes matched comes last, and wins.
     matched = Counter(other for _, other in judged.same_pictures)
-    blanks = [entry for entry in judged.entries if entry.template and entry.image in first_of]
-    references = {first_of[each.image]: each for each in sorted(blanks, key=lambda each: matched[each.image])}
+    blanks.sort(key=lambda blank: matched[blank.image])
+    references = {first_of[blank.image]: blank for blank in blanks if blank.image in first_of}
 
     families = [Family.of(images[first], judged, references.get(first)) for first in sorted(images)]
-    families = [family for family in families if family.reference or len(family.samples) > 1]
-    return sorted(families, key=lambda family: -len(family.members))
+    return [family for family in families if family.has_template]
 
 
 def _links(judged: Judged) -> list[tuple[str, str]]:

@@ -1,7 +1,7 @@
 """Memes that were taken apart, and the files that they are written to."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from ...analysis.templates.names import Names, file_stem
@@ -13,8 +13,6 @@ from ...storage.files import find_file
 from ...storage.tables import Dialect, csv_text
 from ...storage.workspace import write_file
 from ..verdicts import Judged
-from .families import Family
-from .taking_apart import Parts
 
 ALONE = "no blank: no other meme has its picture"
 
@@ -38,15 +36,9 @@ class MemeParts:
     """Why its image could not be used."""
 
 
-def memes_of(
-    judged: Judged, families: Sequence[Family], parts: Sequence[Parts], templates: Sequence[Template]
-) -> list[MemeParts]:
-    """Returns what each judged meme is made of. One without a family has only the caption that was read on it."""
-    in_family = {
-        stored.image: (template, own.boxes[stored.image])
-        for family, own, template in zip(families, parts, templates, strict=True)
-        for stored in family.members
-    }
+def memes_of(judged: Judged, templates: Mapping[Template, Mapping[str, list[str] | None]]) -> list[MemeParts]:
+    """Returns what each judged meme is made of. `templates` has the captions of each one's memes, by their image."""
+    in_family = {image: (template, boxes) for template, own in templates.items() for image, boxes in own.items()}
     memes = []
     for verdict in judged.verdicts:
         name = verdict.entry.name

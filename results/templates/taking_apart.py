@@ -32,7 +32,7 @@ class Parts(BaseModel, ser_json_bytes="base64", val_json_bytes="base64"):
     """A JPEG file. It is empty if the family has a reference."""
     positions: list[Position]
     boxes: dict[str, list[str] | None]
-    """Each member's caption, by its image."""
+    """Each member's caption, by its image. One that only a chain of look-alikes joined to the family is left out."""
 
 
 def take_apart(workspace: Workspace, family: Family, known: Sequence[Position] = ()) -> Parts:
@@ -52,17 +52,19 @@ def take_apart(workspace: Workspace, family: Family, known: Sequence[Position] =
         boxes = learn_boxes([_caption(each, blank) for each in aligned])
         if len(aligned) < _ENOUGH_TO_SEE_ALL_BOXES:
             boxes = with_other_half(boxes, blank.frame)
+    members = ((stored.image, member(stored)) for stored in family.members)
     return Parts(
         blank=b"" if family.reference else blank_file(blank),
         positions=[_in_shares(box, blank) for box in boxes],
-        boxes={stored.image: _boxes(member(stored), blank, boxes) for stored in family.members},
+        boxes={image: _boxes(each, blank, boxes) for image, each in members if each.shows(blank)},
     )
 
 
 def blank_of(workspace: Workspace, samples: Sequence[Stored]) -> Picture:
     """Returns the blank, with the keypoints of the meme whose frame it has."""
-    pictures = [read_description(workspace, stored).picture for stored in samples]
-    base = choose_base(pictures)
+    descriptions = [read_description(workspace, stored) for stored in samples]
+    pictures = [each.picture for each in descriptions]
+    base = choose_base(pictures, [each.layout for each in descriptions])
     others = [Member.on(base, picture) for picture in pictures if picture is not base]
     members = [Member.itself(base), *(each for each in others if each.is_aligned)]
     return replace(base, pixels=recover_blank(base, members), lines=[])

@@ -17,7 +17,7 @@ from memetrics.features import open_features
 from memetrics.jobs import InputError, TemplatesSettings, Workspace, recover_templates
 from tests.support.data import write_csv
 from tests.support.files import sha
-from tests.support.scenes import TOP_AND_BOTTOM, macro, recompressed, scene, written
+from tests.support.scenes import TOP_AND_BOTTOM, macro, recompressed, scene, stacked, written
 
 PETS = written(scene(3), (150, 150), "PET SHOP", 22, "yellow")
 CAPTIONS = {
@@ -145,6 +145,16 @@ def test_a_blank_that_people_gave_gets_no_guessed_positions(apart, described, cl
     found, typed = Corpus(described).read().sort_by("meme_id").to_pylist()
     assert (found["template_id"], found["boxes"]) == (typed["template_id"], ["", "BIRDS CAN SING"])
     assert read_positions(described) == {}
+
+
+def test_a_collage_does_not_give_one_templates_memes_the_blank_of_another(apart, described, cluster, tmp_path):
+    (tmp_path / "new").mkdir()
+    for name in ("work.png", "home.png", "rain.png", "sun.png"):
+        shutil.copy(apart.folder / name, tmp_path / "new")
+    stacked(scene(5), scene(8)).save(tmp_path / "new/both.png")
+    recover_templates(described, TemplatesSettings(folder=tmp_path / "new", out=tmp_path / "out"), cluster)
+    work, home, rain, sun = memes_in(tmp_path / "out")["template"][["work.png", "home.png", "rain.png", "sun.png"]]
+    assert work == home != rain == sun
 
 
 def test_a_job_takes_finished_memes_to_a_cross_validation_by_template(apart, described, cluster, tmp_path, tiny_clip):
