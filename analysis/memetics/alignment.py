@@ -108,16 +108,31 @@ class Overlay:
 
     def within(self, ours: Box, theirs: Box) -> Mask:
         """Returns the mask of where two boxes, one in each image, overlap."""
-        both = self.of_ours(_filled(self.ours.frame, ours)) & self.of_theirs(_filled(self.theirs.frame, theirs))
-        return cv2.erode(both.view(np.uint8), np.ones((5, 5), np.uint8), borderValue=0) > 0
+        both = self._filled(ours, np.eye(2, 3)) & self._filled(theirs, self.transform)
+        return cv2.erode(both, np.ones((5, 5), np.uint8), borderValue=0) > 0
+
+    def _filled(self, box: Box, transform: Transform) -> Pixels:
+        left, top, right, bottom = box
+        corners = np.array([[left, top, 1], [right - 1, top, 1], [right - 1, bottom - 1, 1], [left, bottom - 1, 1]])
+        on_grid = (corners @ transform.T * self.scale).round().astype(np.int32)
+        return cv2.fillConvexPoly(np.zeros(self._size[::-1], np.uint8), on_grid, 1)
+
+    @cached_property
+    def in_both(self) -> Mask:
+        return self.within(self.ours.frame, self.theirs.frame)
+
+    @cached_property
+    def _near_our_text(self) -> Mask:
+        return grown(self.of_ours(self.ours.lettering.view(np.uint8)), 5)
+
+    @cached_property
+    def their_text(self) -> Pixels:
+        return self.of_theirs(self.theirs.lettering.view(np.uint8))
 
     @cached_property
     def visible(self) -> Mask:
         """The mask of where both images are, and neither has text."""
-        lettering = self.of_ours(self.ours.lettering.view(np.uint8)) | self.of_theirs(
-            self.theirs.lettering.view(np.uint8)
-        )
-        return self.within(self.ours.frame, self.theirs.frame) & ~grown(lettering > 0, 5)
+        return self.in_both & ~self._near_our_text & ~grown(self.their_text, 5)
 
     @cached_property
     def greys(self) -> tuple[Pixels, Pixels]:
@@ -145,7 +160,7 @@ class Overlay:
 
     @cached_property
     def our_texture(self) -> Mask:
-        return (self._moments[0] > _TEXTURE) & ~grown(self.of_ours(self.ours.lettering.view(np.uint8)) > 0, 5)
+        return (self._moments[0] > _TEXTURE) & ~self._near_our_text
 
     @cached_property
     def agreeing(self) -> Mask:
@@ -175,9 +190,3 @@ def _chroma(pixels: Pixels) -> NDArray[np.complex64]:
 
 def _grey(picture: Picture, blur: float) -> Pixels:
     return cv2.GaussianBlur(picture.grey, (2 * round(2 * blur) + 1,) * 2, blur)
-
-
-def _filled(frame: Box, box: Box) -> Pixels:
-    mask = np.zeros((frame.height, frame.width), np.uint8)
-    mask[box.slices] = 1
-    return mask

@@ -19,6 +19,7 @@ _MOST_OF_BOTH = 0.45
 _MIN_AGREEMENT = 0.6
 _MIN_AREA = 0.012
 _CLEARLY_MORE = 1.1
+_NEARLY_ALL = 0.85
 # Few pictures are mirrored, so a weak mirrored match is more likely chance, as between two small faces.
 _MIN_MIRRORED_STRENGTH = 0.5
 
@@ -57,7 +58,7 @@ class Comparison:
 def compare(ours: Picture, our_layout: Layout, theirs: Picture, their_layout: Layout) -> Comparison | None:
     """Compares our image with theirs and with its mirror image. Returns None if they share nothing."""
     straight = _compare(ours, our_layout, theirs, their_layout)
-    if straight and _CLEARLY_MORE * _extent(straight) >= 1:
+    if straight and _extent(straight) >= _NEARLY_ALL:
         return straight
     mirrored = _compare(ours, our_layout, mirrored_picture(theirs), mirrored_layout(their_layout, theirs.frame.width))
     if not mirrored or mirrored.strength < _MIN_MIRRORED_STRENGTH:
@@ -83,6 +84,8 @@ def _compare(ours: Picture, our_layout: Layout, theirs: Picture, their_layout: L
             overlays.append(overlay)
             shared = shared | patch
             inliers = inliers + len(points)
+            if _share(shared, overlays[0], ours.frame) >= _NEARLY_ALL:
+                break
     if not overlays:
         return None
     first = overlays[0]
@@ -126,7 +129,7 @@ def _shared_patch(overlay: Overlay, points: NDArray[np.float32]) -> Mask | None:
 
 def _share(shared: Mask, overlay: Overlay, box: Box) -> float:
     inside = moved(box, np.eye(2, 3) * overlay.scale).slices
-    hidden = overlay.within(overlay.ours.frame, overlay.theirs.frame) & ~overlay.visible  # by their text
+    hidden = overlay.in_both & ~overlay.visible  # by their text
     return float(shared[inside].sum() / max(1, (shared | (overlay.our_texture & ~hidden))[inside].sum()))
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from .alignment import Overlay, moved
 from .layout import Layout
-from .picture import Box, Mask, closed, opened
+from .picture import Box, closed, opened
 from .text import caption_lines, found_in, letter_count, letters, text_of
 
 _A_WORD = 3
@@ -58,11 +58,10 @@ def find_novelty(
 
 def new_letters(overlay: Overlay) -> int:
     """Counts the letters of our caption's lines that look different in their image, which is in the same frame."""
-    in_frame = overlay.within(overlay.ours.frame, overlay.theirs.frame)
     return sum(
         letter_count(line)
         for line in caption_lines(overlay.ours)
-        if not _looks_the_same(overlay, moved(line.box, np.eye(2, 3) * overlay.scale), in_frame)
+        if not _looks_the_same(overlay, moved(line.box, np.eye(2, 3) * overlay.scale))
     )
 
 
@@ -79,8 +78,6 @@ def _is_other_text(ours: _Changes, theirs: _Changes) -> bool:
 
 def _changes(overlay: Overlay, our_layout: Layout, their_layout: Layout) -> _Changes:
     their_letters = letters("".join(line.text or "" for line in overlay.theirs.lines))
-    their_lettering = overlay.of_theirs(overlay.theirs.lettering.view(np.uint8))
-    in_frame = overlay.within(overlay.ours.frame, overlay.theirs.frame)
     on_picture = overlay.within(overlay.ours.frame, their_layout.content)
     counts = dict.fromkeys(["kept", "replacing", "added", "beyond"], 0)
     new_lines = []
@@ -88,14 +85,14 @@ def _changes(overlay: Overlay, our_layout: Layout, their_layout: Layout) -> _Cha
         box = moved(line.box, np.eye(2, 3) * overlay.scale)
         own = letters(line.text or "")
         length = letter_count(line)
-        if not length or not in_frame[box.slices].size:
+        if not length or not overlay.in_both[box.slices].size:
             continue
         found = found_in(own, their_letters)
-        is_seen = in_frame[box.slices].mean() > 0.6
+        is_seen = overlay.in_both[box.slices].mean() > 0.6
         # Pixels overrule OCR where both images show the place, so one changed word counts and one misread does not.
-        if (found == 1 or _looks_the_same(overlay, box, in_frame)) if is_seen else found >= _SAME_LINE:
+        if (found == 1 or _looks_the_same(overlay, box)) if is_seen else found >= _SAME_LINE:
             fate = "kept"
-        elif is_seen and their_lettering[box.slices].mean() > 0.4:
+        elif is_seen and overlay.their_text[box.slices].mean() > 0.4:
             fate = "replacing"
         else:
             fate = "added" if on_picture[box.slices].mean() > 0.6 else "beyond"
@@ -109,9 +106,9 @@ def _changes(overlay: Overlay, our_layout: Layout, their_layout: Layout) -> _Cha
     return _Changes(**counts, appended=appended, words=text_of(new_lines))
 
 
-def _looks_the_same(overlay: Overlay, box: Box, in_frame: Mask) -> bool:
+def _looks_the_same(overlay: Overlay, box: Box) -> bool:
     """Tells whether every stretch of the line, about four letters long, correlates with the other image."""
-    ours, theirs, seen = (each[box.slices] for each in (*overlay.greys, in_frame))
+    ours, theirs, seen = (each[box.slices] for each in (*overlay.greys, overlay.in_both))
     stretch = max(8, 2 * box.height)
     for start in range(0, max(1, box.width - stretch // 2), stretch // 2):
         window = np.s_[:, start : start + stretch]

@@ -14,7 +14,7 @@ from ...analysis.neighbours import Vectors
 from ..encoders.base import Encoder, Item, fast_dtypes
 from .store import Description
 
-_SIZE = (70, 70)  # a tenth of the usual work, and enough to find the same picture again
+_SIZE = (56, 56)  # a sixteenth of the usual work, and enough to find the same picture again
 _IMAGENET_MEAN = [0.485, 0.456, 0.406]
 _IMAGENET_SPREAD = [0.229, 0.224, 0.225]
 

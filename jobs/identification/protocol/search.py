@@ -23,6 +23,7 @@ _IMAGES_PER_INDEX = 5000
 _INDEXES_SEARCHED = 4
 _SEARCHES_PER_TASK = 5000
 _PLACES_PER_FOLLOWER = 8
+_MAYBE_A_COPY = 0.93
 
 Shortlists = dict[Stored, list[Stored]]
 
@@ -151,8 +152,11 @@ class LeadSearch:
         if lead.image not in self._followers:
             return []
         [own] = thumbnail_vectors([self._among[asking.image].thumbnail])
+        cosines = self._vectors[lead.image] @ own
         most = length // _PLACES_PER_FOLLOWER
-        likest = np.argsort(-self._vectors[lead.image] @ own, kind="stable")[: most + 1]
+        likest = np.argsort(-cosines, kind="stable")[: most + 1]
+        if self._lead_of(asking.image):  # it has a relative in its lead, so only its copies are left to find
+            likest = likest[cosines[likest] > _MAYBE_A_COPY]
         followers = [self._followers[lead.image][row].stored for row in likest]
         return [each for each in followers if each != asking][:most]
 
