@@ -16,7 +16,7 @@ from ..storage.errors import RowError
 from .image_bytes import image_id_of, read_image_file
 from .schema import FILE
 from .sources.folders import open_folder
-from .sources.names import folded
+from .sources.names import IMAGE_ENDING, folded
 
 _UPLOADED = re.compile(r".*/upload/\d+/[0-9a-f]{4,}-")
 """What Label Studio puts before the name of a file that is uploaded."""
@@ -60,6 +60,9 @@ class MemeFiles:
         for meme in self._memes.to_pylist():
             steps = path_steps(meme[FILE])
             by_name[steps[-1]].append((steps, meme["meme_id"]))
+            stem = IMAGE_ENDING.sub("", steps[-1])
+            if stem != steps[-1]:  # data sets often name an image by its number alone
+                by_name[stem].append(([*steps[:-1], stem], meme["meme_id"]))
         return by_name
 
 

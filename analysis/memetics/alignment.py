@@ -109,7 +109,7 @@ class Overlay:
     def within(self, ours: Box, theirs: Box) -> Mask:
         """Returns the mask of where two boxes, one in each image, overlap."""
         both = self._filled(ours, np.eye(2, 3)) & self._filled(theirs, self.transform)
-        return cv2.erode(both, np.ones((5, 5), np.uint8), borderValue=0) > 0
+        return cv2.erode(both.view(np.uint8), np.ones((5, 5), np.uint8), borderValue=0) > 0
 
     def _filled(self, box: Box, transform: Transform) -> Pixels:
         left, top, right, bottom = box

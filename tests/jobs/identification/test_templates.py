@@ -159,7 +159,10 @@ def test_a_collage_does_not_give_one_templates_memes_the_blank_of_another(apart,
 
 def test_a_job_takes_finished_memes_to_a_cross_validation_by_template(apart, described, cluster, tmp_path, tiny_clip):
     names = [name for name in CAPTIONS if name != "alone.png"]
-    write_csv(tmp_path / "labels.csv", [{"file": name, "label": number % 2} for number, name in enumerate(names)])
+    write_csv(
+        tmp_path / "labels.csv",
+        [{"file": name.removesuffix(".png"), "label": number % 2} for number, name in enumerate(names)],
+    )
     (tmp_path / "job.toml").write_text(
         f"""
         steps = [
