@@ -42,6 +42,5 @@ def in_reading_order(items: Sequence[Item], box_of: Callable[[Item], Box]) -> li
 
 
 def _are_side_by_side(one: Box, other: Box) -> bool:
-    shared_width = min(one.right, other.right) - max(one.left, other.left)
-    shared_height = min(one.bottom, other.bottom) - max(one.top, other.top)
-    return shared_height > 0.5 * min(one.height, other.height) and shared_width < 0.5 * min(one.width, other.width)
+    shared = one.shared_with(other)
+    return shared.height > 0.5 * min(one.height, other.height) and shared.width < 0.5 * min(one.width, other.width)

@@ -78,9 +78,8 @@ def _stand_in_columns(lines: list[Box], content: Box) -> bool:
     """Tells whether most of the text is in captions that stand side by side."""
     beside = set()
     for one, other in combinations(lines, 2):
-        shared_height = min(one.bottom, other.bottom) - max(one.top, other.top)
-        gap = max(one.left, other.left) - min(one.right, other.right)
-        if shared_height > 0.3 * min(one.height, other.height) and gap > 0.03 * content.width:
+        shared = one.shared_with(other)
+        if shared.height > 0.3 * min(one.height, other.height) and -shared.width > 0.03 * content.width:
             beside |= {one, other}
     return sum(box.area for box in beside) > 0.5 * sum(box.area for box in lines)
 

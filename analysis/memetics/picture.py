@@ -33,6 +33,15 @@ class Box(NamedTuple):
         lefts, tops, rights, bottoms = zip(*boxes, strict=True)
         return cls(min(lefts), min(tops), max(rights), max(bottoms))
 
+    def shared_with(self, other: "Box") -> "Box":
+        """Returns what lies in both. Where there is a gap between them, its width or height is negative."""
+        return Box(
+            max(self.left, other.left),
+            max(self.top, other.top),
+            min(self.right, other.right),
+            min(self.bottom, other.bottom),
+        )
+
     @property
     def width(self) -> int:
         return self.right - self.left

@@ -99,9 +99,8 @@ def _usual_extent(blocks: Sequence[Sequence[Line]]) -> Box:
 
 def _overlap(one: Box, other: Box) -> float:
     """Returns the share of the smaller box that lies in the larger."""
-    width = min(one.right, other.right) - max(one.left, other.left)
-    height = min(one.bottom, other.bottom) - max(one.top, other.top)
-    return max(0, width) * max(0, height) / max(1, min(one.area, other.area))
+    shared = one.shared_with(other)
+    return max(0, shared.width) * max(0, shared.height) / max(1, min(one.area, other.area))
 
 
 def _box_around(blocks: Sequence[Sequence[Line]]) -> TextBox:

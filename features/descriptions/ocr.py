@@ -142,9 +142,9 @@ def _read_outlined(strip: Pixels, letters: Pixels) -> _Reading:
 
 def _in_one_case(text: str) -> str:
     """Mends a line of capitals. A capital I and a small l have one shape in many fonts, as have C and c, and others."""
-    if set(filter(str.islower, text)) <= _LIKE_CAPITALS and sum(map(str.isupper, text)) > 3 * sum(
-        map(str.islower, text)
-    ):
+    small = list(filter(str.islower, text))
+    capitals = list(filter(str.isupper, text))
+    if _LIKE_CAPITALS.issuperset(small) and len(capitals) > 3 * len(small):
         return text.replace("l", "I").upper()
     return text
 

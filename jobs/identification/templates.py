@@ -96,7 +96,7 @@ def _in_workspace(run: Run, settings: TemplatesSettings, references: list[Entry]
         run,
         settings,
         before.waiting(),
-        [*before.known_blanks(), *references],
+        [*before.known_blanks, *references],
         before.paths(),
         taken=before.template_names(),
         positions={**_positions_of(references), **before.positions()},

@@ -1,7 +1,7 @@
 """A workspace's finished memes, before and after they are taken apart."""
 
 from collections.abc import Mapping, Sequence
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
 import pyarrow.compute as pc
@@ -43,23 +43,16 @@ class FinishedMemes:
         memes = self._all.filter(self._is_waiting).select(["meme_id", "rendered_id"])
         return [Entry(WORKSPACE, name, image) for name, image in zip(*memes.to_pydict().values(), strict=True)]
 
+    @cached_property
     def known_blanks(self) -> list[Entry]:
         memes = self._all.filter(pc.and_not(pc.is_valid(self._all["template_id"]), self._is_waiting))
-        blanks = memes.group_by("template_id").aggregate([("template", "min")]).sort_by("template_id").to_pylist()
-        return [
-            Entry(
-                WORKSPACE,
-                each["template_id"],
-                each["template_id"],
-                boxes=(),
-                template=_name(each["template_min"], each),
-            )
-            for each in blanks
-        ]
+        blanks = memes.group_by("template_id").aggregate([("template", "min")]).sort_by("template_id")
+        names = zip(blanks["template_id"].to_pylist(), blanks["template_min"].to_pylist(), strict=True)
+        return [Entry(WORKSPACE, image, image, boxes=(), template=name or image) for image, name in names]
 
     def positions(self) -> Positions:
         """Returns the positions of the known blanks."""
-        return {blank.image_id: positions_on(self._positions, blank.image_id) for blank in self.known_blanks()}
+        return {blank.image_id: positions_on(self._positions, blank.image_id) for blank in self.known_blanks}
 
     def template_names(self) -> list[str]:
         return list(pc.unique(self._all["template"]).drop_null().to_pylist())
@@ -87,25 +80,22 @@ class FinishedMemes:
         """Returns what they are made of, whichever run found that."""
 
         @cache
-        def template(name: str, image: str) -> Template:
-            return Template(name, read_stored_image(self._workspace, image), positions_on(self._positions, image))
+        def template(name: str | None, image: str) -> Template:
+            blank = read_stored_image(self._workspace, image)
+            return Template(name or image, blank, positions_on(self._positions, image))
 
         memes = self._all.append_column("has_blank", pc.invert(self._is_waiting)).filter(self._is_ours)
         return [
             MemeParts(
                 id=row["meme_id"],
                 file=row[FILE] or row["meme_id"],
-                template=template(_name(row["template"], row), row["template_id"]) if row["has_blank"] else None,
+                template=template(row["template"], row["template_id"]) if row["has_blank"] else None,
                 boxes=row["boxes"],
                 inferred=row[INFERRED] or "",
                 problem=problems.get(row["meme_id"]),
             )
             for row in memes.to_pylist()
         ]
-
-
-def _name(name: str | None, row: Mapping[str, Any]) -> str:
-    return name or str(row["template_id"])
 
 
 def _revised(known: Mapping[str, Any], meme: MemeParts, ids: Mapping[Template, str]) -> dict[str, Any]:

@@ -27,6 +27,8 @@ def match(run: Run, search: Search, images: Iterable[Stored]) -> dict[str, Match
     matches: dict[str, Matches] = {}
     left = sorted(images)
     for length in _SHORTLISTS:
+        if not left:
+            break
         matches |= _match_shortlists(run, search, left, length)
         # A viral image's copies can crowd its one relative off the list.
         left = [stored for stored in left if _copies(matches[stored.image]) >= search.crowd(stored, length)]
