@@ -6,10 +6,11 @@ import numpy as np
 from PIL import Image
 from scipy.ndimage import uniform_filter
 
-from ..neighbours import Vectors, cells_of
+from ..neighbours import Vectors, cells_of, nearest_rows
 
 _SIDE = 16
 _CLEAR_CONTRAST = 6
+_VERY_ALIKE = 0.7
 _SAME_FRAME = 0.55
 _SMALLEST_GROUP = 5
 _IMAGES_A_CELL = 2000
@@ -27,20 +28,41 @@ def thumbnail_vectors(thumbnails: Iterable[bytes]) -> Vectors:
 
 
 def propose_leads(thumbnails: Mapping[str, bytes]) -> dict[str, str]:
-    """Maps each image that looks like several others to the one that is most typical of them, its lead."""
+    """Maps each image that looks like several others to the one that is most typical of them, its lead.
+
+    Among thousands of templates, a meme is fairly like several. So it joins the likest group, and not the first.
+    """
     images = sorted(thumbnails)
     vectors = thumbnail_vectors(thumbnails[image] for image in images)
-    leads: dict[str, str] = {}
-    for left, _ in cells_of(vectors, len(images) // _IMAGES_A_CELL, searched=1):
+    centres = _centres(vectors, _VERY_ALIKE)
+    # Large captions can keep all of a template's memes from being very alike.
+    _, cosines = nearest_rows(vectors, [centres], 1)
+    far = vectors[cosines.max(axis=1, initial=0) < _SAME_FRAME]
+    nearest, cosines = nearest_rows(vectors, [centres, _centres(far, _SAME_FRAME)], 1)
+    groups: dict[int, list[int]] = {}
+    for row in np.flatnonzero(cosines.max(axis=1, initial=0) >= _SAME_FRAME):
+        groups.setdefault(nearest[row, 0], []).append(int(row))
+
+    leads = {}
+    for rows in groups.values():
+        if len(rows) >= _SMALLEST_GROUP:
+            lead = rows[np.argmax(vectors[rows] @ vectors[rows].sum(axis=0))]
+            leads |= {images[row]: images[lead] for row in rows if row != lead}
+    return leads
+
+
+def _centres(vectors: Vectors, cosine: float) -> Vectors:
+    """Returns the mean direction of each group of thumbnails that are so alike. Their captions cancel out in it."""
+    centres = []
+    for left, _ in cells_of(vectors, len(vectors) // _IMAGES_A_CELL, searched=1):
         while len(left) >= _SMALLEST_GROUP:
-            # The first image that is left finds its look-alikes. The one nearest to their mean gathers the group.
             own = vectors[left]
-            alike = own[own @ own[0] >= _SAME_FRAME]
-            lead = np.argmax(own @ alike.sum(axis=0))
-            is_alike = own @ own[lead] >= _SAME_FRAME
-            if is_alike.sum() < _SMALLEST_GROUP:
+            alike = own[own @ own[0] >= cosine]
+            if len(alike) < _SMALLEST_GROUP:
                 left = left[1:]
                 continue
-            leads |= {images[row]: images[left[lead]] for row in left[is_alike] if row != left[lead]}
-            left = left[~is_alike]
-    return leads
+            centre = alike.sum(axis=0)
+            centre /= np.linalg.norm(centre)
+            centres.append(centre)
+            left = left[1:][own[1:] @ centre < cosine]
+    return np.array(centres, np.float32).reshape(-1, _SIDE**2)
