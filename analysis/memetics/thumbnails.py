@@ -43,7 +43,7 @@ def propose_leads(thumbnails: Mapping[str, bytes]) -> dict[str, str]:
     for row in np.flatnonzero(cosines.max(axis=1, initial=0) >= _SAME_FRAME):
         groups.setdefault(nearest[row, 0], []).append(int(row))
 
-    leads = {}
+    leads: dict[str, str] = {}
     for rows in groups.values():
         if len(rows) >= _SMALLEST_GROUP:
             lead = rows[np.argmax(vectors[rows] @ vectors[rows].sum(axis=0))]
