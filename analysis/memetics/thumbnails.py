@@ -6,7 +6,7 @@ import numpy as np
 from PIL import Image
 from scipy.ndimage import uniform_filter
 
-from ..neighbours import Vectors, cells_of, nearest_rows
+from ..neighbours import Rows, Vectors, cells_of, nearest_rows
 
 _SIDE = 16
 _CLEAR_CONTRAST = 6
@@ -35,13 +35,15 @@ def propose_leads(thumbnails: Mapping[str, bytes]) -> dict[str, str]:
     images = sorted(thumbnails)
     vectors = thumbnail_vectors(thumbnails[image] for image in images)
     centres = _centres(vectors, _VERY_ALIKE)
+    nearest, cosines = _nearest_centre(vectors, centres)
     # Large captions can keep all of a template's memes from being very alike.
-    _, cosines = nearest_rows(vectors, [centres], 1)
-    far = vectors[cosines.max(axis=1, initial=0) < _SAME_FRAME]
-    nearest, cosines = nearest_rows(vectors, [centres, _centres(far, _SAME_FRAME)], 1)
+    looser_centres = _centres(vectors[cosines < _SAME_FRAME], _SAME_FRAME)
+    looser, looser_cosines = _nearest_centre(vectors, looser_centres)
+    nearest = np.where(looser_cosines > cosines, len(centres) + looser, nearest)
+
     groups: dict[int, list[int]] = {}
-    for row in np.flatnonzero(cosines.max(axis=1, initial=0) >= _SAME_FRAME):
-        groups.setdefault(nearest[row, 0], []).append(int(row))
+    for row in np.flatnonzero(np.maximum(cosines, looser_cosines) >= _SAME_FRAME):
+        groups.setdefault(nearest[row], []).append(int(row))
 
     leads: dict[str, str] = {}
     for rows in groups.values():
@@ -49,6 +51,12 @@ def propose_leads(thumbnails: Mapping[str, bytes]) -> dict[str, str]:
             lead = rows[np.argmax(vectors[rows] @ vectors[rows].sum(axis=0))]
             leads |= {images[row]: images[lead] for row in rows if row != lead}
     return leads
+
+
+def _nearest_centre(vectors: Vectors, centres: Vectors) -> tuple[Rows, Vectors]:
+    """Returns each vector's nearest centre, and their cosine. If there are no centres, both are 0."""
+    rows, cosines = nearest_rows(vectors, [centres], 1)
+    return rows.max(axis=1, initial=0), cosines.max(axis=1, initial=0)
 
 
 def _centres(vectors: Vectors, cosine: float) -> Vectors:
