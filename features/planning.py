@@ -10,13 +10,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..corpus.memes import Versions, runs_of, spanning
+from ..corpus.schema import FINISHED, is_finished
 from ..storage.manifest import Draft
 from ..storage.parquet import parquet_bytes
 from .store import ledger as ledgers
 from .store.layout import Axis, Embedding
 from .store.ledger import DONE, PENDING, Book, Ledger, Outcomes, Reservation, Tally, shard_in
 from .store.shards import Shard
-from .views import VIEWS, meme_inputs, template_inputs
+from .views import LACKS, VIEWS, meme_inputs, template_inputs
 
 # Every task reads its reservation's footer, which grows with the shards in it.
 _SHARDS_PER_RESERVATION = 256
@@ -51,7 +52,10 @@ def unmet_needs(embedding: Embedding, memes: pa.Table) -> pa.ChunkedArray:
     """Returns, for each meme, why it cannot have a vector in this embedding, or null if it can."""
     needs = {column: reason for view in embedding.views for column, reason in VIEWS[view].needs.items()}
     nothing = pa.scalar(None, pa.string())
-    return pc.coalesce(*(pc.if_else(pc.is_null(memes[column]), why, nothing) for column, why in needs.items()))
+    reasons = [pc.if_else(pc.is_null(memes[column]), why, nothing) for column, why in needs.items()]
+    if any(VIEWS[view].needs_blank for view in embedding.views):
+        reasons.append(pc.if_else(is_finished(memes), LACKS[FINISHED], nothing))
+    return pc.coalesce(*reasons)
 
 
 class Survey:

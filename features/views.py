@@ -16,6 +16,7 @@ LACKS = {
     "template_id": "it has no template image (import its source with --images, and --finished for whole memes)",
     "rendered_id": "it has no rendered image",
     "boxes": "it has no caption",
+    FINISHED: "it is a finished image, whose picture already holds its caption (`memetrics templates` finds blanks)",
 }
 
 
@@ -25,11 +26,15 @@ class View:
     """Makes the text from the boxes."""
     image: str | None = None
     """The column that names the image."""
+    needs_caption: bool = True
+    """Whether a meme must have boxes, if the view has a text."""
+    needs_blank: bool = False
 
     @property
     def needs(self) -> dict[str, str]:
         """The columns that a meme must have filled, each with the reason to give when it has not."""
-        return {column: LACKS[column] for column in (self.image, self.text and "boxes") if column}
+        boxes = "boxes" if self.text and self.needs_caption else None
+        return {column: LACKS[column] for column in (self.image, boxes) if column}
 
     def inputs(self, ids: pa.ChunkedArray, memes: pa.Table) -> pa.Table:
         """Returns the text and image that the encoder gets for each id, with a hash that tells if they change."""
@@ -65,6 +70,10 @@ def _separated(boxes: pa.ChunkedArray) -> pa.ChunkedArray:
     return pc.binary_join(boxes, " [SEP] ")
 
 
+def _lines(boxes: pa.ChunkedArray) -> pa.ChunkedArray:
+    return pc.binary_join(boxes, "\n").fill_null("")
+
+
 def _two_lines(boxes: pa.ChunkedArray) -> pa.ChunkedArray:
     return pc.binary_join_element_wise(
         *(pc.replace_substring(half(boxes), "\n", " ") for half in (uppers, lowers)), "\n"
@@ -79,4 +88,6 @@ VIEWS = {
     "lower": View(text=lowers),
     "joke": View(text=_two_lines),
     "meme": View(text=_separated, image="template_id"),
+    "whole": View(text=_lines, image="template_id", needs_caption=False),
+    "pictured_joke": View(text=_two_lines, image="template_id", needs_blank=True),
 }

@@ -147,6 +147,13 @@ def tiny_vilt(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def tiny_vlm(tmp_path_factory):
+    from tests.support.vlms import write_idefics
+
+    return write_idefics(tmp_path_factory.mktemp("vlm"))
+
+
+@pytest.fixture(scope="session")
 def tiny_writer(tmp_path_factory):
     from tests.support.checkpoints import write_writer
 

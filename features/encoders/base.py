@@ -22,6 +22,8 @@ MIN_COSINE = 0.999
 LIBRARY = "the library's float32"
 _LARGEST_EXAMINED = 10_000  # rows; more is a vocabulary
 _CUDA_STREAMS = 3  # one computes while the others' batches travel to the GPU and back
+# What a fast path raises on an architecture that differs from the one that it was written for.
+_ERRORS_OF_A_VARIANT = (AttributeError, IndexError, RuntimeError, TypeError, ValueError)
 
 Pixels: TypeAlias = Any
 """An image as one encoder's `preprocess` returns it: for most, a tensor."""
@@ -120,7 +122,7 @@ class Encoder:
             try:
                 self.use(dtype)
                 cosine = F.cosine_similarity(self.encode(items)[0], expected).min().item()
-            except (AttributeError, RuntimeError, TypeError) as error:  # a variant of the architecture
+            except _ERRORS_OF_A_VARIANT as error:
                 lacks_room_for_copy = is_out_of_memory(error) and self.precision != _name(dtype)
                 if is_device_fault(error) and not lacks_room_for_copy:
                     raise

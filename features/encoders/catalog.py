@@ -20,6 +20,13 @@ _TRANSFORMERS_FILES = dict.fromkeys(
         "1_Pooling/config.json", *TOKENIZER_FILES,
     ),
 )  # fmt: skip
+_VLM_FILES = dict.fromkeys(
+    _TRANSFORMERS_FILES,
+    (
+        "config.json", "preprocessor_config.json", "video_preprocessor_config.json", "processor_config.json",
+        "chat_template.jinja", "chat_template.json", "added_tokens.json", "tokenizer.model", *TOKENIZER_FILES,
+    ),
+)  # fmt: skip
 _OPEN_CLIP_FILES = dict.fromkeys(
     ["open_clip_model.safetensors", "open_clip_pytorch_model.bin"], ("open_clip_config.json",)
 )
@@ -40,6 +47,8 @@ class Kind:
     """About a minute's work for one CPU core, which is the most that a killed worker loses."""
     memory: int
     shared_space: bool = False
+    copies: int = 0
+    """For models of any size: how many times the weights' size on disk a worker needs, beside `memory`."""
     files: Mapping[str, tuple[str, ...]] = field(default_factory=lambda: _TRANSFORMERS_FILES)
     """The names that its weights may have, each with the files that go with it. The first one found is used."""
 
@@ -136,6 +145,34 @@ KINDS["image"] = replace(
     method="the checkpoint's preprocessing; class token, or the mean",
     memory=2 * 10**9,
 )
+KINDS["vlm"] = Kind(
+    "vlm.encoders:State",
+    "HuggingFaceTB/SmolVLM-500M-Instruct",
+    "one tile of at most 768 pixels, then the caption; its tokens' mean after half of the layers; unit length",
+    views=("whole",),
+    shard_rows=192,  # a minute's work if they share a template
+    memory=10**9,
+    copies=4,  # 16 bits become 32, once for the library's path and once for the fast one
+    files=_VLM_FILES,
+)
+KINDS["vlm-incongruity"] = replace(
+    KINDS["vlm"],
+    implementation="vlm.encoders:Incongruity",
+    method="one tile of at most 768 pixels; the caption's log probability with it, less that without",
+    views=("pictured_joke",),
+)
+ANSWERS = replace(
+    KINDS["vlm"],
+    implementation="vlm.encoders:Answer",
+    method="one tile of at most 768 pixels, the caption, then the question; the shares of the answers' first tokens",
+)
+"""What `ask` runs. Its vectors are the probabilities of a question's answers."""
+
+
+@dataclass(frozen=True)
+class Question:
+    text: str
+    answers: tuple[str, ...]
 
 
 def kind_of(encoder: str) -> Kind:
@@ -160,6 +197,7 @@ class EncoderSpec:
     """A hub name, perhaps with `@REVISION`, or a folder's absolute path."""
     commit: str | None = None
     """The hub commit to load, once a workspace has settled on one."""
+    question: Question | None = None
 
     @classmethod
     def parse(cls, text: str, base: str = ".") -> "EncoderSpec":
@@ -176,7 +214,7 @@ class EncoderSpec:
 
     @property
     def kind(self) -> Kind:
-        return kind_of(self.encoder)
+        return ANSWERS if self.question else kind_of(self.encoder)
 
     @property
     def is_folder(self) -> bool:
@@ -192,7 +230,7 @@ class EncoderSpec:
 
     @property
     def folder_option(self) -> str:
-        return f"--encoder {self.encoder}=FOLDER"
+        return "--checkpoint FOLDER" if self.question else f"--encoder {self.encoder}=FOLDER"
 
     def __str__(self) -> str:
         return self.encoder if self.source == self.kind.default_source else f"{self.encoder}={self.source}"
@@ -204,7 +242,8 @@ WRITER = Kind(
     "the checkpoint's chat template",
     views=(),
     shard_rows=0,
-    memory=15 * 10**8,  # beside its weights
+    memory=15 * 10**8,
+    copies=3,  # a CPU turns 16 bits into 32, and holds both while it does
     files=dict.fromkeys(
         _TRANSFORMERS_FILES,
         ("config.json", "generation_config.json", "chat_template.jinja", "tokenizer.model", *TOKENIZER_FILES),

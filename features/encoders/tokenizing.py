@@ -31,6 +31,19 @@ def from_transformers(library: Any) -> Tokenizer:
     return lambda texts: pa.array([each.ids for each in backend.encode_batch_fast(texts)], TOKEN_LISTS)
 
 
+def plain_text_for(library: Any) -> Callable[[str], str]:
+    """Returns a function that puts a space into whatever this tokenizer would read as a control token."""
+    control_tokens = [token for token in library.get_added_vocab() if len(token.strip()) > 1]
+
+    def as_text(text: str) -> str:
+        for token in control_tokens:
+            if token in text:
+                text = text.replace(token, f"{token[0]} {token[1:]}")
+        return text
+
+    return as_text
+
+
 def from_open_clip(library: Any) -> Tokenizer:
     """Speeds up a `SimpleTokenizer` that lowers case, which is pure Python.
 

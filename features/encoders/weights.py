@@ -1,7 +1,7 @@
 """Finds an encoder's checkpoint, and fingerprints what is in it."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from functools import cache
 from pathlib import Path
 
@@ -31,6 +31,11 @@ class Checkpoint:
         """The size of the weights on disk."""
         return sum((self.folder / name).stat().st_size for name in (self.weights.name, *files_named_by(self.weights)))
 
+    @property
+    def memory(self) -> int:
+        """The bytes that a worker needs for it."""
+        return self.spec.kind.memory + self.spec.kind.copies * self.bytes
+
 
 def locate(spec: EncoderSpec) -> Checkpoint:
     """Returns the spec's checkpoint with its fingerprint, downloading it if need be."""
@@ -51,7 +56,8 @@ def locate(spec: EncoderSpec) -> Checkpoint:
         )
     files = [folder / name for name in (weights, *kind.files[weights], *files_named_by(folder / weights))]
     hashes = [_content_hash(path, path.stat().st_mtime_ns, path.stat().st_size) for path in files if path.is_file()]
-    fingerprint = digest(spec.encoder, kind.method, hashes)
+    asked = [astuple(spec.question)] if spec.question else []
+    fingerprint = digest(spec.encoder, kind.method, hashes, *asked)
     return Checkpoint(spec, folder / weights, fingerprint, None if spec.is_folder else folder.name)
 
 

@@ -9,6 +9,7 @@ from ...corpus.prompts import Chat
 from ...storage.errors import InputError
 from .catalog import WriterSpec
 from .pretrained import load_model
+from .tokenizing import plain_text_for
 from .weights import Checkpoint, locate
 
 _LONGEST_REPLY = 64  # tokens
@@ -35,15 +36,9 @@ class Writer:
         precision = torch.bfloat16 if has_bfloat16 else torch.float32
         self._model = load_model(transformers.AutoModelForCausalLM, checkpoint, device, dtype=precision)
         self._tokenizer = transformers.AutoTokenizer.from_pretrained(checkpoint.folder)
+        self.as_text = plain_text_for(self._tokenizer)
         ends = self._model.generation_config.eos_token_id
         self._ends = sorted({self._tokenizer.eos_token_id, *(ends if isinstance(ends, list) else [ends])} - {None})
-
-    def as_text(self, text: str) -> str:
-        """Puts a space into whatever the tokenizer would read as a control token."""
-        for token in self._tokenizer.get_added_vocab():
-            if token in text and len(token.strip()) > 1:
-                text = text.replace(token, f"{token[0]} {token[1:]}")
-        return text
 
     @torch.inference_mode()
     def replies(self, chat: Chat, count: int, seed: int, temperature: float) -> list[str]:

@@ -87,8 +87,7 @@ def _inspect(spec: WriterSpec) -> FoundWriter:
 
     require_chat_template(spec)
     checkpoint = locate(spec)
-    memory = 3 * checkpoint.bytes + spec.kind.memory  # a CPU turns 16 bits into 32, and holds both while it does
-    return FoundWriter(replace(spec, commit=checkpoint.commit), checkpoint.fingerprint, memory)
+    return FoundWriter(replace(spec, commit=checkpoint.commit), checkpoint.fingerprint, checkpoint.memory)
 
 
 def _write(writer: FoundWriter, batch: _Batch) -> bytes:

@@ -13,7 +13,7 @@ from memetrics.features import open_features
 from memetrics.features.encoders.base import fast_dtypes
 from memetrics.features.encoders.kernels import Packing, attention
 from memetrics.features.encoding import embed_inputs
-from tests.support import references
+from tests.support import references, vlms
 from tests.support.data import import_rows, meme_rows, picture
 from tests.support.encoders import CAPTIONS, IMAGES, encode, load
 
@@ -52,6 +52,18 @@ def test_each_packed_encoder_matches_its_library_on_the_cpu(dtype, tiny_clip, ti
     encoder, images = load("vilt", tiny_vilt, "cuda"), [*IMAGES, *IMAGES[:2]]
     encoder.use(dtype)
     references.assert_matches(encode(encoder, CAPTIONS, images)[0], references.vilt(tiny_vilt, images, CAPTIONS))
+
+
+def test_the_vision_language_encoder_matches_its_library_on_the_cpu(dtype, tiny_vlm):
+    encoder = load("vlm", tiny_vlm, "cuda")
+    encoder.use(dtype)
+    captions = ["when you sleep", "why me, boss?", "cat"]
+    inputs = [(caption, str(seed)) for seed in range(3) for caption in captions[seed:]]
+    encoder.checked_for = "job"  # or it would choose a precision of its own
+    found = embed_inputs(encoder, inputs, lambda seed: decode(picture(int(seed))), "job").vectors
+    library = vlms.Library(tiny_vlm)
+    expected = [library.state(decode(picture(int(seed))), caption) for caption, seed in inputs]
+    references.assert_matches(found, np.array(expected))
 
 
 def test_a_full_gpu_costs_no_row(tiny_vilt):

@@ -17,6 +17,7 @@ ROOT = Path(__file__).resolve().parents[2]
 REAL = ROOT.parent / "shared/data"
 
 SMALL_WRITER = "HuggingFaceTB/SmolLM2-135M-Instruct"
+SMALL_VLM = "HuggingFaceTB/SmolVLM-256M-Instruct"
 WORDS = ["cat", "dog", "monday", "coffee", "when", "you", "sleep", "exam", "pizza", "boss", "wifi", "why", "me"]
 
 

@@ -1,0 +1,1 @@
+"""Vision-language models: what they are told, a fast path that reads a picture once, and three encoders."""
