@@ -69,7 +69,7 @@ def find_classes(cells: Counter[str], renaming: Mapping[str, str], *, are_classe
             "hardly be classes. Name the right column with --column label=HEADER."
         )
     _require_distinct(sorted(spellings.values(), key=len))
-    places = {key: place for place, key in enumerate(sorted(spellings, key=_order))}
+    places = {key: place for place, key in enumerate(sorted(spellings, key=class_order))}
     return Classes(
         [spellings[key] for key in places], {cell: places.get(spelling_key(name)) for cell, name in renamed.items()}
     )
@@ -159,6 +159,7 @@ def spelling_key(name: str) -> str:
     return _tidy(name).casefold()
 
 
-def _order(name: str) -> tuple[float, bool, str]:
+def class_order(name: str) -> tuple[float, bool, str]:
+    """Sorts numbers by size. Of other names, the absence of something comes first."""
     number = float(name) if re.fullmatch(r"-?\d+", name) else math.inf
     return number, not is_negated(name), name

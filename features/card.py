@@ -41,10 +41,11 @@ _OF_IMAGES = "The images are as they were collected, with any metadata. Their ri
 _OF_PREDICTIONS = "Predictions are guesses, not labels. A model may have been trained on these memes, and so look good."
 
 
-def prediction_meaning(model: str, field: str) -> str:
+def prediction_meaning(model: str, field: str, asked: str | None) -> str:
     what = {"class": "The likeliest class", "probability": "The probability of the second of its two classes"}
     of_class = f"The probability of {_code(field.removeprefix('probability_'))}"
-    return f"{what.get(field, of_class)}, as PREDICTED by the model {_code(model)}"
+    origin = f"among the answers of {_code(asked)}" if asked else f"as PREDICTED by the model {_code(model)}"
+    return f"{what.get(field, of_class)}, {origin}"
 
 
 def card_text(

@@ -15,7 +15,9 @@ def require_own_name(new: Embedding, stored: Mapping[str, Embedding]) -> None:
     def blocks_of(embedding: Embedding) -> set[str]:
         return available_blocks({embedding.name: embedding}).keys() - {embedding.name}
 
-    advice = "Choose another name with --as."
+    advice = "Choose another name." if new.question else "Choose another name with --as."
+    if new.question and new.name in default_embeddings():
+        raise InputError(f"{new.name!r} is an encoder's name. {advice}")
     if new.name.casefold() == "zarr.json":
         raise InputError(f"{new.name!r} is one of the store's own files. {advice}")
     if any(new.name in blocks_of(other) for other in [*default_embeddings().values(), *stored.values()]):

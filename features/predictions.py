@@ -1,8 +1,9 @@
-"""What each saved model has predicted for the workspace's memes, in `predictions/`."""
+"""What each saved model has predicted for the workspace's memes, and each question's answers, in `predictions/`."""
 
 import logging
 import shlex
 from collections.abc import Sequence
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -24,6 +25,7 @@ from .inputs import (
     inputs_of_context,
 )
 from .recipes import Recipe
+from .store.layout import Embedding
 
 log = logging.getLogger(__name__)
 
@@ -62,6 +64,25 @@ def keep_predictions(
     They have a `meme_id`, the likeliest `class` by name, and either `probability`, of the second of two classes, or
     a `probability_CLASS` for each of more.
     """
+    inputs = inputs_of_context(Scope(PREDICTIONS.key(model)), [recipe])
+    about = {"model_made_from": as_note(model_inputs)} if model_inputs else {}
+    _keep(present, model, weights, predictions, inputs, about)
+
+
+def keep_answers(present: Present, asked: Embedding, predictions: pa.Table) -> None:
+    """Stores a model's answers to a question as the predictions of its name, with a note of whose they are."""
+    about = {"asked": asked.whose_answers, "command": asked.command}
+    _keep(present, asked.name, asked.fingerprint, predictions, [Input("encoder", asked.name)], about)
+
+
+def what_was_asked(workspace: Workspace, name: str) -> str | None:
+    """Returns words such as "the MODEL x to 'Is it a cat?'", if these predictions are answers to a question."""
+    return (read_note(workspace, PREDICTIONS.key(name)) or {}).get("asked")
+
+
+def _keep(
+    present: Present, model: str, weights: str, predictions: pa.Table, needed: list[Input], about: dict[str, Any]
+) -> None:
     workspace = present.workspace
     corpus = present.cache.corpus
     key = PREDICTIONS.key(model)
@@ -75,12 +96,10 @@ def keep_predictions(
     predictions = predictions.append_column(CONTENT, hashes[CONTENT].take(places))
     scope = Scope(key)
     present.will_list(scope, predictions)
-    inputs = present.record(inputs_of_context(scope, [recipe]))
+    inputs = present.record(needed)
     inputs.append(Input(_OWN_CONTENT, scope=scope, digest=digest(0)))
     note = {"weights": weights, "corpus_version": corpus.version, "made_from": as_note(inputs)}
-    if model_inputs:
-        note["model_made_from"] = as_note(model_inputs)
-    workspace.write(key, parquet_bytes(predictions, note))
+    workspace.write(key, parquet_bytes(predictions, note | about))
 
 
 def drop_other_predictions(workspace: Workspace, model: str, weights: str, model_inputs: Sequence[Input]) -> None:
@@ -125,6 +144,9 @@ def doubts_about(present: Present, model: str) -> list[str]:
     doubts = []
     if why:
         doubts.append(f"Some memes have changed, and {model!r} has no prediction for them. {_renewal(present, model)}")
+    asked = what_was_asked(present.workspace, model)
+    if asked:
+        return [*doubts, f"The predictions of {model!r} are the answers of {asked}. No person gave them."]
     why = present.why_stale(inputs_in(note, "model_made_from"))
     if why:
         doubts.append(f"The model {model!r} was trained {why}. Train it again.")
@@ -140,5 +162,6 @@ def _current_rows(present: Present, model: str) -> pa.Table:
 
 
 def _renewal(present: Present, model: str) -> str:
-    command = ["memetrics", "predict", model, "--out", "scores.csv", "-w", present.workspace.url]
-    return f"Run `{shlex.join(command)}`."
+    note = read_note(present.workspace, PREDICTIONS.key(model)) or {}
+    command = note.get("command") or f"memetrics predict {model} --out scores.csv"
+    return f"Run `{command} -w {shlex.quote(present.workspace.url)}`."

@@ -21,7 +21,7 @@ from .cache import Cache
 from .card import COLUMNS, card_text, prediction_meaning
 from .columns import Columns, count_templates, stored_columns
 from .inputs import Present
-from .predictions import PREDICTIONS, read_model_predictions
+from .predictions import PREDICTIONS, read_model_predictions, what_was_asked
 
 _DATA = "memes.parquet"
 _CARD = "README.md"
@@ -131,7 +131,7 @@ def _predictions(workspace: Workspace, ids: pa.ChunkedArray) -> tuple[Columns, d
         for field in predictions.drop_columns("meme_id").column_names:
             name = f"predicted_{model}_{field}"
             columns[name] = predictions[field].take(rows)
-            meanings[name] = prediction_meaning(model, field)
+            meanings[name] = prediction_meaning(model, field, what_was_asked(workspace, model))
     return columns, meanings
 
 

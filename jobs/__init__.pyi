@@ -32,6 +32,7 @@ from .studies.import_ import import_answers as import_answers
 from .studies.score import score_judgments as score_judgments
 from .studies.settings import *  # noqa: F403
 from .studies.simulate import simulate_study as simulate_study
+from .training.ask import ask as ask
 from .training.cv import cross_validate as cross_validate
 from .training.diagnose import diagnose as diagnose
 from .training.evaluate import evaluate as evaluate

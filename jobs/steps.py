@@ -61,6 +61,7 @@ STEPS = {
     "cv": Step(training.CrossValidationSettings, "training.cv:cross_validate"),
     "train": Step(training.TrainSettings, "training.train:train"),
     "predict": Step(training.PredictSettings, "training.predict:predict"),
+    "ask": Step(training.AskSettings, "training.ask:ask"),
     "evaluate": Step(training.EvaluateSettings, "training.evaluate:evaluate"),
     "diagnose": Step(training.DiagnoseSettings, "training.diagnose:diagnose"),
     "suggest": Step(training.SuggestSettings, "training.suggest:suggest_captions"),

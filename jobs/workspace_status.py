@@ -17,7 +17,7 @@ from .upkeep.settings import StatusSettings
 Record = dict[str, Any]
 
 _RUNS_SEARCHED = 500
-_ALSO_MADE_BY = {"experiment": ["evaluate"]}
+_ALSO_MADE_BY = {"experiment": ["evaluate"], "predictions": ["ask"]}
 _NAMED_BY = {"train": "model", "predict": "model", "leakage": "labels", "diagnose": "labels"}
 """The field that has the name of a step's result, where that is not `name`."""
 

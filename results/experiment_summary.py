@@ -60,7 +60,9 @@ class Experiment(Results, Summary):
     person: Person | None = None
     """How well one person agrees with the others on the scored memes, if the labels are several people's."""
     answers: str | None = None
-    """The name of the file that the predictions came from, if they were made elsewhere."""
+    """The name of the file that the predictions came from, if they were made elsewhere, or of the question."""
+    asked: str | None = None
+    """For a question: which model was asked what."""
     learnt_from: int | None = None
     """The memes that fits could learn from, a part of which may have tuned them."""
     overlap: Overlap | None = None
@@ -182,10 +184,8 @@ class Experiment(Results, Summary):
 
     def _answers_method(self) -> str:
         where = f" of {_listed(self.splits.tested)}" if self.splits else ""
-        method = (
-            f"Predictions made elsewhere, from {self.answers!r}, scored on {self.memes:,} memes{where}. "
-            "What their model learnt from cannot be checked."
-        )
+        origin = f"The answers of {self.asked}" if self.asked else f"Predictions made elsewhere, from {self.answers!r}"
+        method = f"{origin}, scored on {self.memes:,} memes{where}. What their model learnt from cannot be checked."
         return f"{method} {self.overlap}" if self.overlap else method
 
     def _split_method(self, splits: Division) -> str:

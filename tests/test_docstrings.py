@@ -10,7 +10,7 @@ import pytest
 
 from memetrics import jobs
 from memetrics.features import open_features
-from tests.support.data import SMALL_WRITER, import_rows, meme_rows, write_csv
+from tests.support.data import SMALL_VLM, SMALL_WRITER, import_rows, meme_rows, write_csv
 from tests.support.scenes import scene
 from tests.support.site import ScriptedSite
 from tests.support.splits import write_splits
@@ -23,6 +23,7 @@ EXAMPLES = [
     for test in doctest.DocTestFinder().find(value, name, globs={})
     if test.examples
 ]
+WITH_LARGE_MODELS = {"suggest_captions": (SMALL_WRITER, "tiny_writer"), "ask": (SMALL_VLM, "tiny_vlm")}
 JOB = '[[steps]]\nrun = "import"\nsource = "memes.csv"\n[[steps]]\nrun = "filter"'
 
 
@@ -64,10 +65,11 @@ def test_a_public_function_has_its_parameters_and_an_example(name):
 
 @pytest.mark.parametrize("example", EXAMPLES, ids=lambda example: example.name)
 def test_an_example_gives_what_it_shows(example, project, cluster, monkeypatch, tmp_path, request):
-    if example.name == "suggest_captions":  # which adds memes that the others would count
-        project = shutil.copytree(project, tmp_path / "copy")
-        for line in example.examples:  # the published writer has a test of its own
-            line.source = line.source.replace(SMALL_WRITER, str(request.getfixturevalue("tiny_writer")))
+    if example.name in WITH_LARGE_MODELS:
+        project = shutil.copytree(project, tmp_path / "copy")  # since the others would count what it adds
+        published, tiny = WITH_LARGE_MODELS[example.name]
+        for line in example.examples:  # the published model has a test of its own
+            line.source = line.source.replace(published, str(request.getfixturevalue(tiny)))
     monkeypatch.chdir(project)
     with ScriptedSite().serve() as mirror:
         example.globs = PUBLIC | {"cluster": cluster, "mirror": mirror, "features": open_features("my-memes")}

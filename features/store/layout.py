@@ -14,7 +14,7 @@ from ...corpus.erasure import Eraser
 from ...corpus.kind import Kind
 from ...storage.errors import DamagedError, InputError, some_of
 from ...storage.workspace import Workspace, json_bytes
-from ..encoders.catalog import EncoderSpec
+from ..encoders.catalog import EncoderSpec, Question
 from ..views import VIEWS
 
 ROOT = "features.zarr"
@@ -73,6 +73,8 @@ class Embedding:
     fingerprint: str = ""
     width: int = 0
     untrained: bool = False
+    question: Question | None = None
+    """If `ask` made it, what was asked. A vector is then the probabilities of the answers."""
 
     @classmethod
     def plan(cls, spec: EncoderSpec, view: str | None = None, name: str | None = None) -> "Embedding":
@@ -98,12 +100,36 @@ class Embedding:
         )
 
     @classmethod
+    def plan_answers(cls, name: str, source: str, question: Question) -> "Embedding":
+        """Describes the embedding in which `ask` would keep a model's answers."""
+        spec = EncoderSpec("vlm", source, question=question)
+        command = ["memetrics", "ask", name, "--question", question.text]
+        for answer in question.answers:
+            command += ["--answer", answer]
+        if source != spec.kind.default_source:
+            command += ["--checkpoint", source]
+        return replace(cls.plan(spec, name=name), command=shlex.join(command), question=question)
+
+    @classmethod
     def from_json(cls, fields: dict[str, Any]) -> "Embedding":
-        return replace(cls(**fields), views=tuple(fields["views"]))
+        asked = fields.get("question")
+        question = Question(asked["text"], tuple(asked["answers"])) if asked else None
+        return replace(cls(**fields), views=tuple(fields["views"]), question=question)
+
+    def as_json(self) -> dict[str, Any]:
+        """Returns its record. Only a question's has that field, so the records of earlier releases still match."""
+        return {name: value for name, value in asdict(self).items() if value is not None}
 
     @property
     def spec(self) -> EncoderSpec:
-        return EncoderSpec(self.encoder, self.source)
+        return EncoderSpec(self.encoder, self.source, question=self.question)
+
+    @property
+    def whose_answers(self) -> str:
+        """Words to follow "the answers of", wherever those of its question show."""
+        assert self.question is not None
+        untrained = ", whose weights are UNTRAINED," if self.untrained else ""
+        return f"the MODEL {self.source}{untrained} to {self.question.text!r}"
 
     @property
     def rows(self) -> "Axis":
@@ -165,6 +191,11 @@ def read_embeddings(workspace: Workspace) -> dict[str, Embedding]:
     return {name: embedding for name, embedding in found.items() if embedding}
 
 
+def read_questions(workspace: Workspace) -> dict[str, Embedding]:
+    """Returns the embeddings that `ask` made."""
+    return {name: embedding for name, embedding in read_embeddings(workspace).items() if embedding.question}
+
+
 def _read_embedding(workspace: Workspace, name: str) -> Embedding | None:
     """Reads an embedding's record, or else the copy in the attributes of its Zarr group."""
     is_there = False
@@ -187,7 +218,7 @@ def create_embedding(workspace: Workspace, embedding: Embedding) -> Embedding:
     """Records the embedding, unless another writer just has. Returns the one on record."""
     if not _read_embedding(workspace, embedding.name):
         EMBEDDINGS.delete(workspace, embedding.name)  # what a removed one of this name has left
-        workspace.create(record_key(embedding.name), json_bytes(asdict(embedding)))
+        workspace.create(record_key(embedding.name), json_bytes(embedding.as_json()))
     return _read_embedding(workspace, embedding.name) or embedding
 
 
@@ -195,12 +226,18 @@ def require_same(stored: Embedding, wanted: Embedding) -> None:
     def describe(embedding: Embedding) -> str:
         return f"{embedding.source} on {' and '.join(embedding.views)} (fingerprint {embedding.fingerprint})"
 
-    if (stored.fingerprint, stored.views) != (wanted.fingerprint, wanted.views):
+    if (stored.fingerprint, stored.views) == (wanted.fingerprint, wanted.views):
+        return
+    if stored.question or wanted.question:
         raise InputError(
-            f"The cache's {stored.name!r} holds {describe(stored)}, and {describe(wanted)} would give other "
-            f"vectors. Keep them beside it with --as NAME, or add to it with `{stored.command}`. If its hub "
-            "repository has changed since, give the earlier commit once: --checkpoint NAME@COMMIT."
+            f"The name {stored.name!r} is in use for something else: the results of `{stored.command}`, with the "
+            f"weights that it had then. Choose another name, or first run `memetrics remove --encoder {stored.name}`."
         )
+    raise InputError(
+        f"The cache's {stored.name!r} holds {describe(stored)}, and {describe(wanted)} would give other "
+        f"vectors. Keep them beside it with --as NAME, or add to it with `{stored.command}`. If its hub "
+        "repository has changed since, give the earlier commit once: --checkpoint NAME@COMMIT."
+    )
 
 
 def record_key(name: str) -> str:

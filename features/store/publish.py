@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -76,7 +76,7 @@ class Publication:
         objects: dict[str, Any] = {}
         store = MemoryStore(objects)
         name = self._embedding.name
-        zarr.create_group(store, path=name, attributes=asdict(self._embedding))
+        zarr.create_group(store, path=name, attributes=self._embedding.as_json())
         for axis in self._embedding.axes:
             size = self._ledger.book.extents[axis.dimension]
             for array, fill in _fills(axis).items():

@@ -32,7 +32,7 @@ from ...storage.lease import lease
 from ...storage.parquet import parquet_bytes, read_parquet
 from ..run import Run
 from .batches import Batch, Wanted, count_batch, count_unfinished, plan_batch, require_usable
-from .tasks import EmbedRequest, ShardReport, embed_shards, identify_weights, inspect_weights
+from .tasks import EmbedRequest, ShardReport, embed_shards, identify_weights, inspect_weights, memory_needed
 
 log = logging.getLogger(__name__)
 
@@ -91,7 +91,7 @@ class _Filler:
             self._embedding = stored
             require_same(stored, replace(planned, fingerprint=stored.fingerprint))
         else:
-            self._embedding = self._open_embedding(planned, stored)
+            self._embedding = self._open_embedding(planned, stored, has_work=seconds > 0)
         if self._embedding.untrained:
             log.warning("%s has untrained weights. Its vectors exercise the pipeline and mean nothing.", planned.name)
         self._ledger = Ledger(run.workspace, self._embedding)
@@ -120,6 +120,8 @@ class _Filler:
         if self._wanted.corpus.count_rows(chain(*self._batches)) > _ROWS_SEARCHED_HERE:
             return math.inf
         rows = count_unfinished(self._wanted, stored, self._batches)
+        if rows and self._spec.kind.copies:
+            return math.inf  # only a worker has a memory limit to hold so large a model against
         if rows and self._spec.source != self._spec.kind.default_source and visible_gpus():
             return math.inf  # other weights may be of any size
         return rows * self._spec.kind.seconds_per_row
@@ -128,10 +130,12 @@ class _Filler:
         """Tells whether the weights are the stored embedding's without fetching them. A hub commit never changes."""
         return self._spec.commit is not None and replace(self._spec, commit=None) == stored.spec
 
-    def _open_embedding(self, planned: Embedding, embedding: Embedding | None) -> Embedding:
+    def _open_embedding(self, planned: Embedding, embedding: Embedding | None, *, has_work: bool) -> Embedding:
         fingerprint, commit = self._runner.call(identify_weights, self._spec)
         planned = replace(planned, fingerprint=fingerprint)
         self._spec = replace(self._spec, commit=commit)
+        if self._spec.kind.copies and has_work:
+            self._runner = self._run.runner(memory=self._runner.call(memory_needed, self._spec), gpu_worth=math.inf)
         if embedding is None:
             # One answer would do, but this way the workers load the encoder side by side, and not after the first.
             asked = [self._spec] * self._runner.count_workers()

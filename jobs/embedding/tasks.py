@@ -61,6 +61,10 @@ def identify_weights(spec: EncoderSpec) -> tuple[str, str | None]:
     return checkpoint.fingerprint, checkpoint.commit
 
 
+def memory_needed(spec: EncoderSpec) -> int:
+    return locate(spec).memory
+
+
 def inspect_weights(specs: Sequence[EncoderSpec]) -> tuple[int, bool]:
     """Loads the one encoder given, and returns the length of its vectors and whether it is untrained."""
     from ...features.encoders.loading import load_encoder

@@ -7,7 +7,7 @@ from ...corpus.labels import LABEL_TABLES
 from ...corpus.sets import SETS
 from ...features.naming import require_own_name
 from ...features.recipes import Recipe, default_embeddings
-from ...features.store.layout import read_embeddings
+from ...features.store.layout import read_embeddings, read_questions
 from ...results.experiments import EXPERIMENTS
 from ...results.models import model_names
 from ...results.studies.store import STUDIES
@@ -47,7 +47,7 @@ class _Available:
             "set": SETS.names(workspace),
             "labels": LABEL_TABLES.names(workspace),
             "study": STUDIES.names(workspace),
-            "model": model_names(workspace),
+            "model": [*model_names(workspace), *read_questions(workspace)],
             "experiment": EXPERIMENTS.names(workspace),
         }
 

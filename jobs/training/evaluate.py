@@ -17,6 +17,8 @@ from ...corpus.labels import read_labels
 from ...corpus.memes import Corpus
 from ...corpus.schema import GENERATED
 from ...corpus.splits import split_names, splits_meant, with_role
+from ...features.recipes import Recipe
+from ...features.store.layout import Embedding, read_questions
 from ...results.experiments import HAS_COPY
 from ...results.leakage import Cleared, cleared_by_leakage, without_which
 from ...results.seen_memes import Exposure, exposure_of
@@ -28,8 +30,9 @@ from ...results.training.overlap import OFFICIAL, WITHOUT_COPIES, Overlap, figur
 from ...results.training.person import person_on
 from ...storage.errors import InputError, quoted, some_of
 from ...storage.workspace import Workspace
-from ..embedding.embed import EmbedSummary
+from ..embedding.embed import EmbedSummary, embed_for
 from ..run import ClusterLike, Run, WorkspaceLike
+from .ask import classes_of, collect_answers
 from .inference import apply_model, model_warnings, open_model
 from .inputs import Inputs, load_for_evaluate
 from .outside_answers import assumed_exposure, keep_as_experiment, read_answers
@@ -111,7 +114,7 @@ def _lines_of(scores: Scores, by: dict[str, Scores]) -> list[str]:
 def evaluate(workspace: WorkspaceLike, settings: EvaluateSettings, cluster: ClusterLike = None) -> Evaluation:
     """Scores a saved model on the labelled memes that it has not seen, embedding what is missing.
 
-    With `answers`, it scores predictions that were made elsewhere, and keeps them as an experiment.
+    It also scores a question of `ask`, or `answers` made elsewhere. With a `name`, those become an experiment.
 
     >>> settings = EvaluateSettings(model="held-out", labels="humor", by="template")
     >>> evaluate("my-memes", settings, cluster).by["t0"].memes
@@ -120,7 +123,10 @@ def evaluate(workspace: WorkspaceLike, settings: EvaluateSettings, cluster: Clus
     with Run("evaluate", workspace, settings, cluster) as run:
         inputs = load_for_evaluate(run.workspace, settings)
         values = read_values(run.workspace, settings.by, settings.labels) if settings.by else None
-        if settings.model:
+        asked = read_questions(run.workspace).get(settings.model or "")
+        if asked:
+            predicted = _by_question(run, settings, asked, inputs)
+        elif settings.model:
             predicted = _by_model(run, settings, settings.model, inputs)
         else:
             predicted = _from_file(run.workspace, settings, inputs)
@@ -151,8 +157,8 @@ def evaluate(workspace: WorkspaceLike, settings: EvaluateSettings, cluster: Clus
             embedding=predicted.embedded,
             warnings=_data_warnings(inputs, scored) + too_many_values(answers, values) + predicted.notes,
         )
-        if settings.answers:
-            keep_as_experiment(run, settings, inputs, answers, held_out.splits, overlap, values)
+        if settings.name:
+            keep_as_experiment(run, settings, inputs, answers, held_out.splits, overlap, values, asked)
         return run.finish(evaluation)
 
 
@@ -167,6 +173,8 @@ class _Predicted:
 
 def _by_model(run: Run, settings: EvaluateSettings, name: str, inputs: Inputs) -> _Predicted:
     model = open_model(run.workspace, name, settings.trust)
+    if settings.name:
+        raise InputError("--name goes with --answers or a question. The command cv makes experiments of recipes.")
     class_matrix = match_classes(model.card.classes, inputs.labels.classes, settings.map)
     held_out = _hold_out(
         run.workspace, settings, inputs.memes, lambda memes, _: exposure_of(run.workspace, name, model.card, memes)
@@ -174,6 +182,18 @@ def _by_model(run: Run, settings: EvaluateSettings, name: str, inputs: Inputs) -
     predictions, embedded = apply_model(run, name, model, held_out.memes.select(["meme_id", "group"]))
     table = predictions[["meme_id"]].assign(**as_columns(probabilities_in(predictions) @ class_matrix))
     return _Predicted(held_out, table, embedded, model_warnings(run.workspace, name, model))
+
+
+def _by_question(run: Run, settings: EvaluateSettings, asked: Embedding, inputs: Inputs) -> _Predicted:
+    """Its model learnt from no split, but is scored on the same memes as those that did, so that figures compare."""
+    class_matrix = match_classes(classes_of(asked), inputs.labels.classes, settings.map)
+    held_out = _hold_out(run.workspace, settings, inputs.memes, assumed_exposure)
+    memes = held_out.memes.select(["meme_id", "group"])
+    embedded = embed_for(run, Recipe.parse(asked.name, {asked.name: asked}), memes)
+    predictions = collect_answers(run, asked.name, memes)
+    table = predictions[["meme_id"]].assign(**as_columns(probabilities_in(predictions) @ class_matrix))
+    note = f"These are the answers of {asked.whose_answers}. What it learnt from cannot be checked."
+    return _Predicted(held_out, table, embedded, [note])
 
 
 def _from_file(workspace: Workspace, settings: EvaluateSettings, inputs: Inputs) -> _Predicted:

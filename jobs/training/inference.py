@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -22,7 +22,8 @@ from ...features.recipes import Recipe
 from ...features.store.layout import Embedding, read_embeddings
 from ...results.models import MODELS, Model, model_folder, read_model
 from ...storage.errors import InputError, StorageError
-from ...storage.workspace import Workspace, digest
+from ...storage.tables import csv_text
+from ...storage.workspace import Workspace, digest, write_file
 from ..embedding.embed import EmbedSummary, embed_for
 from ..embedding.tasks import identify_weights
 from ..run import Run
@@ -96,9 +97,15 @@ def _store_predictions(
 ) -> None:
     """Takes the cache as it was before the workers read theirs, so that a change in between is not missed."""
     table = by_class_name(predictions, model.card.classes)
+    keep = partial(keep_predictions, Present(cache), name, model.card.weights, recipe, model.card.made_from, table)
+    keep_if_possible(run, name, keep)
+
+
+def keep_if_possible(run: Run, name: str, keep: Callable[[], None]) -> None:
+    """Stores the predictions of this name in their turn. A workspace that cannot be written to costs a warning."""
     try:
         run.take_turn(f"predict-{digest(name)}")
-        keep_predictions(Present(cache), name, model.card.weights, recipe, model.card.made_from, table)
+        keep()
     except StorageError as error:
         log.warning("The workspace keeps no copy of these predictions. %s", error)
 
@@ -118,6 +125,16 @@ def by_class_name(predictions: pd.DataFrame, classes: list[str]) -> pa.Table:
     probabilities = dict(zip(names, probabilities_in(predictions).T[-len(names) :], strict=True))
     answers = pa.array(classes, pa.string()).take(answers_in(predictions))
     return pa.table({"meme_id": pa.array(predictions["meme_id"], pa.string()), **probabilities, "class": answers})
+
+
+def write_predictions(file: str, table: pd.DataFrame) -> None:
+    numbers = {
+        name: table[name].map("{:.6f}".format, na_action="ignore")
+        for name in table.columns
+        if name.startswith("probability")
+    }
+    cells = table.assign(**numbers).astype(object).fillna("")
+    write_file(file, csv_text(list(cells.columns), cells.itertuples(index=False)).encode())
 
 
 @timed("computing")

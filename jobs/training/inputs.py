@@ -20,7 +20,7 @@ from ...corpus.splits import Division, in_splits, split_names, with_role
 from ...features.cache import Cache
 from ...features.inputs import Present, inputs_of_labelled_memes, inputs_of_recipes, scope_of_memes
 from ...features.recipes import Recipe, default_embeddings
-from ...features.store.layout import Embedding
+from ...features.store.layout import Embedding, read_questions
 from ...results.searches import candidates_of
 from ...results.training import defaults
 from ...results.training.by_value import COLUMN, read_values, regrouped
@@ -129,7 +129,9 @@ def load_for_train(workspace: Workspace, settings: TrainSettings) -> FitInputs:
 
 def load_for_evaluate(workspace: Workspace, settings: EvaluateSettings) -> Inputs:
     """Returns the memes of every split."""
-    needed = inputs_of_labelled_memes(settings.labels, settings.set) if settings.answers else []
+    needed = inputs_of_labelled_memes(settings.labels, settings.set) if settings.name else []
+    if settings.name and settings.model in read_questions(workspace):
+        needed.append(Input("encoder", settings.model))
     inputs = _load(Cache(workspace), settings.labels, settings.set, needed)
     memes = inputs.memes
     if memes["score"].null_count or len(inputs.labels.classes) > 2:  # there is no order to test

@@ -11,6 +11,7 @@ from ...analysis.learning.results import score_recipes
 from ...corpus.copies import has_copy_in
 from ...corpus.memes import Corpus
 from ...corpus.splits import Division, in_splits, split_names, with_role
+from ...features.store.layout import Embedding
 from ...results.experiment_summary import Experiment
 from ...results.experiments import has_copy, store_experiment
 from ...results.seen_memes import Exposure
@@ -65,6 +66,7 @@ def keep_as_experiment(
     splits: list[str],
     overlap: Overlap | None,
     values: "pd.Series[str] | None",
+    asked: Embedding | None,
 ) -> Experiment:
     """Its baseline is the same answers against shuffled labels, as the model cannot be fitted again."""
     name = str(settings.name)
@@ -76,11 +78,12 @@ def keep_as_experiment(
         name=name,
         labels=settings.labels,
         head="answers",
-        answers=posixpath.basename(str(settings.answers)),
+        answers=asked.name if asked else posixpath.basename(str(settings.answers)),
+        asked=asked.whose_answers if asked else None,
         memes=len(real),
         templates=real["group"].nunique(),
         left_out={},
-        untrained=[],
+        untrained=[asked.name] if asked and asked.untrained else [],
         fitted=0,
         run=run.id,
         simulated=inputs.simulated,

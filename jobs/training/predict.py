@@ -24,7 +24,7 @@ from ...storage.tables import csv_text
 from ...storage.workspace import Workspace, write_file
 from ..embedding.embed import EmbedSummary, embed_for
 from ..run import ClusterLike, Run, WorkspaceLike, enter_cluster
-from .inference import apply_model, by_class_name, model_warnings, open_model, recipe_of
+from .inference import apply_model, by_class_name, model_warnings, open_model, recipe_of, write_predictions
 from .loose_images import import_images, scratch_workspace, with_weights_of
 from .settings import PredictSettings
 
@@ -86,7 +86,7 @@ def _score_memes(run: Run, settings: PredictSettings, model: Model) -> PredictSu
     authors = cache.authors
     if len(authors):
         table[GENERATED] = table["meme_id"].map(authors)
-    _write(str(settings.out), table)
+    write_predictions(str(settings.out), table)
     return PredictSummary(len(table), len(memes) - len(table), embedded, settings.out, [], [])
 
 
@@ -114,7 +114,7 @@ def _score_images(
                 f"{len(unscored):,} images cannot be read or show no text, and have empty rows: {some_of(unscored)}."
             )
         last = ["caption"] if table["caption"].notna().any() else []
-        _write(str(settings.out), table[[*table.columns.drop(["meme_id", "caption"]), *last]])
+        write_predictions(str(settings.out), table[[*table.columns.drop(["meme_id", "caption"]), *last]])
         summary = PredictSummary(len(table) - len(unscored), 0, embedded, settings.out, [], warnings)
         return run.finish(summary) if run else summary
 
@@ -122,16 +122,6 @@ def _score_images(
 def _as_shown(predictions: pd.DataFrame, model: Model) -> pd.DataFrame:
     table: pd.DataFrame = by_class_name(predictions, model.card.classes).to_pandas()
     return table.drop(columns="class") if tuple(model.card.classes) == YES_OR_NO else table
-
-
-def _write(file: str, table: pd.DataFrame) -> None:
-    numbers = {
-        name: table[name].map("{:.6f}".format, na_action="ignore")
-        for name in table.columns
-        if name.startswith("probability")
-    }
-    cells = table.assign(**numbers).astype(object).fillna("")
-    write_file(file, csv_text(list(cells.columns), cells.itertuples(index=False)).encode())
 
 
 def _rank_captions(run: Run, settings: PredictSettings, model: Model) -> PredictSummary:

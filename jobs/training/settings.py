@@ -2,10 +2,18 @@
 
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
-from pydantic import AliasChoices, Field, NonNegativeInt, PositiveInt, ValidationInfo, model_validator
+from pydantic import (
+    AliasChoices,
+    Field,
+    NonNegativeInt,
+    PositiveInt,
+    StringConstraints,
+    ValidationInfo,
+    model_validator,
+)
 
 from ...analysis.learning.metrics import LOSS, METRICS
-from ...features.encoders.catalog import WRITER
+from ...features.encoders.catalog import ANSWERS, WRITER, Question
 from ..settings import (
     Checkpoint,
     Columns,
@@ -30,6 +38,7 @@ from .head_settings import AUTO, ONLY_TO_SHOW, HeadOrEstimator, Tries, Trust, as
 if TYPE_CHECKING:
     from ...analysis.learning.heads.fitting import Head
     from ...analysis.learning.heads.own import OwnHead
+    from ...features.store.layout import Embedding
 
 PAPER_RECIPES = ("vilt", "vilt+clip-full", "vilt+clip-incongruity")
 BEST_RECIPE = "plain+context+gpt2+mpnet"
@@ -38,6 +47,7 @@ ByColumn = Annotated[
     Field(description="Also score each value of this column apart. It may be any name that `set --where` knows."),
     Flag("--by", "COLUMN"),
 ]
+Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 
 
 class FitSettings(Settings):
@@ -151,15 +161,45 @@ class PredictSettings(Settings):
         return self
 
 
+class AskSettings(Settings):
+    """Put one question about each meme to a vision-language model, and keep its answers as predictions."""
+
+    name: Annotated[Name, Flag(None)]
+    """What to call the predictions."""
+    question: Annotated[Words, Flag("--question", "TEXT")]
+    """What to ask, such as 'Is this meme hateful?'"""
+    answers: Annotated[Several[Words], Flag("--answer", "WORD")] = ("yes", "no")
+    """An answer that the model may give. Repeat for each."""
+    set: SetName = None
+    checkpoint: Annotated[Checkpoint, Flag("--checkpoint", "SOURCE")] = ANSWERS.default_source
+    """The model to ask: a hub name, perhaps with @REVISION, or a folder that every worker sees."""
+    out: Annotated[Location | None, Flag("--out", "CSV")] = None
+    """Also write each meme's probabilities here."""
+
+    @model_validator(mode="after")
+    def _leaves_a_choice(self) -> Self:
+        if len(self.answers) < 2 or len({answer.casefold() for answer in self.answers}) < len(self.answers):
+            raise ValueError("Give at least two answers that differ, each with its own --answer")
+        return self
+
+    def embedding(self) -> "Embedding":
+        from ...features.store.layout import Embedding
+
+        return Embedding.plan_answers(self.name, self.checkpoint, Question(self.question, self.answers))
+
+    def makes(self) -> list[tuple[NameKind, Any]]:
+        return [("embedding", self.embedding()), ("model", self.name)]
+
+
 class EvaluateSettings(Settings):
-    """Score a saved model on memes that it has not seen, or score predictions that were made elsewhere."""
+    """Score a saved model on memes that it has not seen, the answers of `ask`, or predictions made elsewhere."""
 
     model: Annotated[ModelName | None, Flag(None), Uses("model")] = None
-    """A model's name in this workspace, or the path of its folder."""
+    """The name of a model or a question in this workspace, or the path of a model's folder."""
     answers: Annotated[OptionalFile, Flag("--answers", "FILE")] = None
     """In place of a model: a table with each meme's id, and its `prediction` or `probability`."""
     name: Annotated[Name | None, Makes("experiment")] = None
-    """What to call the experiment that those answers become, in place of any of that name."""
+    """What to call the experiment that those answers, or a question's, become, in place of any of that name."""
     labels: Annotated[Name, Uses("labels")]
     """The labels to score it against. They need not be those that it learnt."""
     split: str | None = None
@@ -178,7 +218,7 @@ class EvaluateSettings(Settings):
     def _scores_one_thing(self) -> Self:
         if bool(self.model) == bool(self.answers):
             raise ValueError("Give either a MODEL or --answers FILE")
-        if bool(self.name) != bool(self.answers):
+        if self.answers and not self.name:
             raise ValueError("Give --answers FILE and --name NAME together")
         return self
 

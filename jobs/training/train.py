@@ -8,12 +8,14 @@ import pyarrow.compute as pc
 from ...corpus.memes import Corpus
 from ...corpus.schema import GENERATED
 from ...features.encoders.commits import pinned
+from ...features.store.layout import read_questions
 from ...results.fits import PlannedFit, features_version, read_final_fit
 from ...results.models import ModelCard, save_model, trust_options, weights_name
 from ...results.searches import Search
 from ...results.seen_memes import record_of
 from ...results.summary import Summary
 from ...results.training.plan import FoldPlan, plan_folds
+from ...storage.errors import InputError
 from ...storage.parquet import table_digest
 from ...storage.workspace import Workspace, digest
 from ..embedding.embed import EmbedSummary, embed_for
@@ -75,6 +77,8 @@ def train(workspace: WorkspaceLike, settings: TrainSettings, cluster: ClusterLik
     """
     with Run("train", workspace, settings, cluster) as run:
         run.take_turn(f"train-{settings.name}")
+        if settings.name in read_questions(run.workspace):
+            raise InputError(f"{settings.name!r} is a question, whose answers have that name. Choose another --name.")
         inputs = load_for_train(run.workspace, settings)
         plan_folds(inputs.memes, inputs.labels, inputs.head.kind, folds=None)  # refuses bad labels before any embedding
         [recipe] = inputs.recipes.values()

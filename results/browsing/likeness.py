@@ -20,7 +20,13 @@ from ...storage.workspace import Workspace
 from .catalog import Catalog, Rows
 
 NEAREST = 1000
-_SUBJECTS = {"caption": "captions", "rendered": "finished images", "template": "pictures", "meme": "whole memes"}
+_SUBJECTS = {
+    "caption": "captions",
+    "rendered": "finished images",
+    "template": "pictures",
+    "meme": "whole memes",
+    "whole": "whole memes",
+}
 _MADE_FOR_SEARCH = ("minilm", "mpnet", "text", "siglip", "clip")
 _READ_AT_ONCE = 100_000
 
@@ -57,7 +63,8 @@ def spaces_of(workspace: Workspace) -> dict[str, Space]:
         encoder = space.embedding.encoder
         return list(_SUBJECTS).index(space.view), (*_MADE_FOR_SEARCH, encoder).index(encoder)
 
-    spaces = [Space(each, view) for each in read_embeddings(workspace).values() for view in each.views]
+    embeddings = [each for each in read_embeddings(workspace).values() if not each.question]
+    spaces = [Space(each, view) for each in embeddings for view in each.views]
     return {space.name: space for space in sorted((each for each in spaces if each.view in _SUBJECTS), key=rank)}
 
 

@@ -35,7 +35,7 @@ _OF_VERDICTS = ("meme_id", *_FIELDS["verdicts"], "corrected_from")
 _SOURCES = {
     "labels": "Labels come from `memetrics labels FILE --name NAME`.",
     "verdicts": "Verdicts come from `memetrics identify`.",
-    "predictions": "Predictions come from the commands predict and evaluate.",
+    "predictions": "Predictions come from the commands predict, evaluate and ask.",
     "sets": "`memetrics status` lists the sets.",
 }
 

@@ -7,7 +7,7 @@ from ...corpus.splits import split_names
 from ...features.cache import Cache
 
 FINISHED_RECIPE = "siglip"
-_WHOLE_MEME_VIEWS = {"template", "caption", "meme"}
+_WHOLE_MEME_VIEWS = {"template", "caption", "meme", "whole"}
 
 
 def are_finished(cache: Cache, memes: pa.Table) -> bool:
@@ -46,7 +46,9 @@ def recipe_for_finished(cache: Cache, memes: pa.Table) -> str:
     names = [
         name
         for name, embedding in sorted(cache.embeddings.items())
-        if set(embedding.views) <= _WHOLE_MEME_VIEWS and cache.has_vectors(name, memes["meme_id"]).mean() > 0.9
+        if set(embedding.views) <= _WHOLE_MEME_VIEWS
+        and not embedding.question
+        and cache.has_vectors(name, memes["meme_id"]).mean() > 0.9
     ]
     return "+".join(names) or FINISHED_RECIPE
 

@@ -51,6 +51,10 @@ def vectors(workspace):
     return open_features(workspace.url).matrix("clip", [row["meme_id"] for row in ROWS]).round(4).tolist()
 
 
+def answers(workspace):
+    return pd.read_parquet(workspace.url_of("predictions/cats.parquet")).round(3).to_csv()
+
+
 def predictions(workspace):
     [name] = workspace.folders("experiments")
     return name, pd.read_parquet(workspace.url_of(f"experiments/{name}/predictions.parquet")).to_csv()
@@ -84,6 +88,7 @@ CASES = {
     # These two keep their vectors, and score again, so that they can run where nothing can be written.
     "predict": Case("predict", files("out"), {"model": "seeing", "set": "humor", "out": "{out}/scores.csv"}, **SCORING),
     "evaluate": Case("predict", files("predictions"), {"model": "seeing", "labels": "humor"}, **SCORING),
+    "ask": Case("cats wholes", answers, {"name": "cats", "question": "A cat?", "checkpoint": "{vlm}", "set": "humor"}),
     "diagnose": Case("fits", files("sets"), {"labels": "humor", "model": "words"}),
     "suggest": Case("writing captions", memes, SUGGESTING),
     "compact": Case("merging memes", compacted, repeats_stage=True, earlier_stage="merging clip rows"),
@@ -106,7 +111,7 @@ def site():
 
 
 @pytest.fixture(scope="module")
-def inputs(tmp_path_factory, cluster, site, tiny_clip, tiny_writer):
+def inputs(tmp_path_factory, cluster, site, tiny_clip, tiny_vlm, tiny_writer):
     folder = tmp_path_factory.mktemp("resuming")
     workspace = jobs.Workspace(folder / "workspace")
     import_rows(workspace, cluster, folder / "source", ROWS)
@@ -128,7 +133,7 @@ def inputs(tmp_path_factory, cluster, site, tiny_clip, tiny_writer):
     for word in ("cats", "dogs"):
         macro(scene(3), f"i like {word}").save(folder / f"images/{word}.png")
     paths = {name: folder / name for name in ("workspace", "source", "images")}
-    return paths | {"site": site.url, "clip": tiny_clip, "writer": tiny_writer}
+    return paths | {"site": site.url, "clip": tiny_clip, "vlm": tiny_vlm, "writer": tiny_writer}
 
 
 def run(step, settings, workspace, scheduler, on_progress):

@@ -23,6 +23,7 @@ COMMANDS = {
     "cv": "--labels humor",
     "train": "--labels humor --name first",
     "predict": "first --out scores.csv",
+    "ask": "cats --question Cats?",
     "evaluate": "first --labels humor",
     "diagnose": "--labels humor",
     "suggest": "--template cat --ranker first",

@@ -10,6 +10,7 @@ import transformers
 
 from tests.support.checkpoints import TINY_TOWER, write_transformers_clip
 from tests.support.data import WORDS
+from tests.support.vlms import write_idefics
 
 # The hub's cache names a checkpoint's folder by its commit, and a workspace records that name.
 _COMMIT = "0" * 40
@@ -53,6 +54,7 @@ def small_models(folder, **checkpoints):
     checkpoints |= {"dinov2": image_model, "image": image_model}
     # In open_clip's layout, the default CLIP would be built at its full size.
     checkpoints["clip"] = write_transformers_clip(folder / "clip-model")
+    checkpoints["vlm"] = checkpoints["vlm-incongruity"] = write_idefics(folder / "vlm-model")
     text_model = write_text_model(folder / "text-model")
 
     def download(spec):

@@ -126,7 +126,7 @@ MISTAKES = {
     "labels.topics.label = 'cat'": "Did you mean 'topic'?",
     "labels.topic = 'cat'": "Choose from 'label'",
     'labels."is.funny".split IS NULL': "no field 'split'",
-    "predictions.third.class = 'cat'": "the commands predict and evaluate",
+    "predictions.third.class = 'cat'": "the commands predict, evaluate and ask",
     "label = 1": "could mean 'labels.is.funny.label', 'labels.topic.label'",
     "labels.topic.label <> 'cats'": "Did you mean 'cat'?",
     "labels.topic.label = 1": "Choose from 'cat', 'dog'",
