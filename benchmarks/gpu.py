@@ -51,6 +51,7 @@ TRIALS = {
     "clip_distinct": Trial("clip", distinct_memes, "retrieval_loop", {"cuda": (30_720, 30_720), "cpu": (64, 64)}),
     "vilt": Trial("vilt", template_memes, "plain", {"cuda": (45_000, 1_024), "cpu": (32, 16)}),
     "siglip": Trial("siglip", template_memes, "plain", {"cuda": (90_000, 1_024), "cpu": (32, 8)}),
+    "vlm": Trial("vlm", template_memes, "plain", {"cuda": (45_000, 512), "cpu": (32, 8)}),
 }
 
 
@@ -58,7 +59,9 @@ def run(data: Path | None, device: str, names: list[str]) -> dict[str, Any]:
     import torch
 
     from tests.support.checkpoints import WRITERS
+    from tests.support.vlms import write_idefics
 
+    writers = WRITERS | {"vlm": partial(write_idefics, tiny=False)}
     results: dict[str, Any] = {
         "device": torch.cuda.get_device_name() if device == "cuda" else "cpu",
         "cores": CPU_COUNT,
@@ -70,7 +73,7 @@ def run(data: Path | None, device: str, names: list[str]) -> dict[str, Any]:
         for name in (name for name in names if name in TRIALS):
             trial = TRIALS[name]
             if not (folder := Path(scratch, trial.encoder)).exists():
-                WRITERS[trial.encoder](folder)
+                writers[trial.encoder](folder)
             checkpoint = locate(EncoderSpec(trial.encoder, str(folder)))
             results[name] = _compare(trial, checkpoint, data, device, cluster, Path(scratch, f"{name}-run"))
             print(name, results[name])
@@ -83,6 +86,7 @@ def _compare(
     import torch
 
     from benchmarks.embed_peers import PEERS
+    from benchmarks.vlm_peer import StatePeer
 
     ours, theirs = trial.sizes[device]
     memes, settings = trial.memes(data, ours), EmbedSettings(encoders=str(checkpoint.spec))
@@ -96,7 +100,7 @@ def _compare(
     if (made.device, made.embedded) != (device, ours):
         raise SystemExit(f"The job was to embed {ours:,} memes on {device}. {summary}")
 
-    peer = PEERS[trial.encoder](checkpoint, torch.device(device))
+    peer = (PEERS | {"vlm": StatePeer})[trial.encoder](checkpoint, torch.device(device))
     places = np.linspace(0, ours - 1, CHECKED[device], dtype=int).tolist()
     expected = peer.plain([memes[place] for place in places])
     vectors = open_features(workspace.url).matrix(trial.encoder, [meme_id(place) for place in places])

@@ -12,7 +12,7 @@ ROOT = Path(__file__).resolve().parents[1]
 NAMES = [
     *("embed", "feed", "engines", "filter", "scrape", "cv", "load", "bws"),
     *("startup", "scale", "overhead", "fits", "humor", "incongruity", "identify", "explore", "import"),
-    *("search", "diagnose", "neighbours", "templates"),
+    *("search", "diagnose", "neighbours", "templates", "vlm"),
 ]
 
 

@@ -112,7 +112,16 @@ def test_a_dry_run_lists_the_steps_and_touches_nothing(job):
 
 
 @pytest.mark.parametrize(
-    ("name", "steps"), [("humor", 6), ("imgflip-votes", 6), ("contest", 6), ("harmeme", 17), ("multi3hate", 5)]
+    ("name", "steps"),
+    [
+        ("humor", 6),
+        ("imgflip-votes", 6),
+        ("contest", 6),
+        ("harmeme", 17),
+        ("multi3hate", 5),
+        ("humor-vlm", 5),
+        ("ask", 7),
+    ],
 )
 def test_the_examples_fit_the_real_data(name, steps, tmp_path):
     real_data("")
