@@ -55,6 +55,7 @@ class Prompt:
         """The user shows the meme and asks the question. The model's next token starts its answer."""
         *others, last = question.answers
         asked = plain_text_for(processor.tokenizer)(f"{question.text} Answer {', '.join(others)} or {last}.")
+        # A question before the caption would be read only once, but small models then hardly answer it.
         chat = [_turn("user", f'The caption of this meme is: "{_GAP}"\n{asked}', has_picture=True)]
         prompt = cls(processor, chat, ends_with_caption=False)
         prompt._take_in_lone_space(question.answers)
