@@ -137,14 +137,14 @@ def read_model_predictions(present: Present, model: str) -> pa.Table:
 
 def doubts_about(present: Present, model: str) -> list[str]:
     """Returns what a user of these predictions must be told."""
-    note = read_note(present.workspace, PREDICTIONS.key(model))
+    note = read_note(present.workspace, PREDICTIONS.key(model)) or {}
     why = present.why_stale(inputs_in(note))
     if why == NOT_RECORDED:
         return [f"The predictions of {model!r} have no record of their inputs, and cannot be vouched for."]
     doubts = []
     if why:
         doubts.append(f"Some memes have changed, and {model!r} has no prediction for them. {_renewal(present, model)}")
-    asked = what_was_asked(present.workspace, model)
+    asked = note.get("asked")
     if asked:
         return [*doubts, f"The predictions of {model!r} are the answers of {asked}. No person gave them."]
     why = present.why_stale(inputs_in(note, "model_made_from"))
