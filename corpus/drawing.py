@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from PIL import Image, ImageOps
@@ -9,9 +10,9 @@ from PIL import Image, ImageOps
 from ..storage.errors import RowError
 from ..storage.workspace import Workspace
 from .images import jpeg_bytes, load_image
-from .lettering import lettering_at, lettering_in_band
+from .lettering import Layout, have_room, lettering_at, lettering_in_band
 from .memes import Corpus
-from .positions import Position, positions_on, read_positions
+from .positions import Position, Positions, positions_for, read_positions
 from .schema import GENERATED, tidy_boxes
 
 WIDTH = 600
@@ -26,26 +27,23 @@ class Drawing:
     picture_share: float = 1
     """How much of its height, from the top, is the picture. The rest is the caption."""
 
+    @property
+    def is_text_beneath(self) -> bool:
+        return self.picture_share < 1
+
     def jpeg(self) -> bytes:
         is_too_long = max(self.image.size) > _LONGEST_JPEG_SIDE
         return jpeg_bytes(ImageOps.contain(self.image, (_LONGEST_JPEG_SIDE,) * 2) if is_too_long else self.image)
 
 
-def memes_by_id(workspace: Workspace, ids: Iterable[str]) -> dict[str, dict[str, Any]]:
-    """Returns what `meme_drawing` needs, by id. Unknown ids are left out."""
-    positions = read_positions(workspace)
+def memes_by_id(
+    workspace: Workspace, ids: Iterable[str], positions: Positions | None = None
+) -> dict[str, dict[str, Any]]:
+    """Returns what `meme_drawing` needs, by id. Unknown ids are left out. The positions default to the workspace's."""
+    if positions is None:
+        positions = read_positions(workspace)
     memes = Corpus(workspace).find(ids, ["template", "template_id", "rendered_id", "boxes", GENERATED])
-    return {key: meme | {"positions": positions_on(positions, meme["template_id"])} for key, meme in memes.items()}
-
-
-def shown_blind(workspace: Workspace, ids: Iterable[str]) -> dict[str, dict[str, Any]]:
-    """Returns `memes_by_id` for a study. If any is generated, all are drawn, so that none looks like a person's."""
-    memes = memes_by_id(workspace, ids)
-    authors = {meme.pop(GENERATED) for meme in memes.values()}
-    for meme in memes.values():
-        if any(authors) and meme["template_id"] and meme["boxes"]:
-            meme["rendered_id"] = None
-    return memes
+    return {key: meme | {"positions": positions_for(positions, meme)} for key, meme in memes.items()}
 
 
 def meme_drawing(workspace: Workspace, meme: Mapping[str, Any], width: int | None = WIDTH) -> Drawing:
@@ -64,13 +62,12 @@ def draw_meme(
     template: Image.Image, boxes: Sequence[str], positions: Sequence[Position] = (), width: int = WIDTH
 ) -> Drawing:
     """Writes the boxes on the template if each has a position with room for it, and else all of them below it."""
-    scale = min(width / template.width, _TALLEST_PICTURE * width / template.height)
-    size = max(1, round(template.width * scale)), max(1, round(template.height * scale))
+    size = _size_at(template.size, width)
     picture = template.resize(size, Image.Resampling.LANCZOS, reducing_gap=2)
-    boxes = tidy_boxes(box.strip() for box in boxes) or []
+    boxes = _trimmed(boxes)
     if not boxes:
         return Drawing(picture)
-    layer = lettering_at(positions[: len(boxes)], boxes, size) if len(boxes) <= len(positions) else None
+    layer = lettering_at(Layout(boxes, positions, size)) if len(boxes) <= len(positions) else None
     if layer:
         picture.paste(layer, (0, 0), layer)
         return Drawing(picture)
@@ -79,3 +76,44 @@ def draw_meme(
     meme.paste(picture, ((width - picture.width) // 2, 0))
     meme.paste(band, (0, picture.height), band)
     return Drawing(meme, picture.height / meme.height)
+
+
+def with_text_beneath(workspace: Workspace, memes: Iterable[Mapping[str, Any]]) -> list[str]:
+    """Returns the ids of the memes whose text would go beneath their picture. It is quicker than drawing them."""
+    unplaced = []
+    placed = []
+    for meme in memes:
+        boxes = _trimmed(meme["boxes"] or [])
+        if meme["rendered_id"] or not (meme["template_id"] and boxes):
+            continue
+        if len(boxes) > len(meme["positions"]):
+            unplaced.append(meme["meme_id"])
+        else:
+            placed.append(meme)
+
+    templates = list({meme["template_id"] for meme in placed})
+    sizes = dict(zip(templates, workspace.concurrently(partial(_zoomed_size, workspace), templates), strict=True))
+    layouts = {
+        meme["meme_id"]: Layout(_trimmed(meme["boxes"]), meme["positions"], size)
+        for meme in placed
+        if (size := sizes[meme["template_id"]])
+    }
+    too_long = [key for key, fits in zip(layouts, have_room(list(layouts.values())), strict=True) if not fits]
+    return sorted(unplaced + too_long)
+
+
+def _zoomed_size(workspace: Workspace, template_id: str) -> tuple[int, int] | None:
+    """Returns None for an image that cannot be read. Whatever draws it will say why."""
+    try:
+        return _size_at(load_image(workspace, template_id).size, ZOOMED_WIDTH)
+    except RowError:
+        return None
+
+
+def _size_at(size: tuple[int, int], width: int) -> tuple[int, int]:
+    scale = min(width / size[0], _TALLEST_PICTURE * width / size[1])
+    return max(1, round(size[0] * scale)), max(1, round(size[1] * scale))
+
+
+def _trimmed(boxes: Iterable[str]) -> list[str]:
+    return tidy_boxes(box.strip() for box in boxes) or []

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import typst
 from PIL import Image
@@ -18,6 +18,7 @@ from ..storage.errors import RowError
 from .positions import Position
 
 _MAX_CHARACTERS = 100_000
+_MEASURED_AT_ONCE = 500
 
 _SOURCE = Path(__file__).with_suffix(".typ").read_bytes()
 _FONT_PACKAGES = ("manimgx_fonts", "manimgx_fonts_cjk")  # they hold Noto Sans, and nothing else
@@ -25,17 +26,37 @@ _EMOJI = ["Noto Color Emoji", "Apple Color Emoji", "Segoe UI Emoji", "Noto Emoji
 _FORMS_OF_HAN = {"JP": "[\u3040-\u30ff]", "KR": "[\uac00-\ud7af]", "SC": ""}
 
 
-def lettering_at(positions: Sequence[Position], boxes: Sequence[str], size: tuple[int, int]) -> Image.Image | None:
+class Layout(NamedTuple):
+    """Boxes, each with a position on a picture of this size."""
+
+    boxes: Sequence[str]
+    positions: Sequence[Position]
+    size: tuple[int, int]
+
+
+def lettering_at(layout: Layout) -> Image.Image | None:
     """Returns a clear layer with each box at its position, as large as fits. None if one would be too small to read."""
-    width, height = size
-    entries = [
+    return _typeset(_placed_entries(layout), *layout.size)
+
+
+def have_room(layouts: Sequence[Layout]) -> list[bool]:
+    """Tells for each layout whether `lettering_at` would find room. It only measures, and takes many at once."""
+    jobs = [_job(_placed_entries(layout), *layout.size) for layout in layouts]
+    fits = []
+    for start in range(0, len(jobs), _MEASURED_AT_ONCE):
+        inputs = {"trials": json.dumps(jobs[start : start + _MEASURED_AT_ONCE])}
+        fits += json.loads(typst.query(_SOURCE, "metadata", field="value", font_paths=_fonts(), sys_inputs=inputs))
+    return fits
+
+
+def _placed_entries(layout: Layout) -> list[dict[str, Any]]:
+    return [
         _entry(box.upper() if at.style == "outlined" else box)
-        | _frame(at, width, height)
+        | _frame(at, *layout.size)
         | {"angle": at.angle, "outlined": at.style == "outlined"}
-        for at, box in zip(positions, boxes, strict=True)
+        for at, box in zip(layout.positions, layout.boxes, strict=False)
         if box.strip()
     ]
-    return _typeset(entries, width, height)
 
 
 def lettering_in_band(boxes: Sequence[str], width: int) -> Image.Image:
@@ -65,16 +86,23 @@ def _entry(box: str) -> dict[str, Any]:
     return {"text": "\n".join(filter(None, lines)), "rtl": first != "L"}
 
 
-def _typeset(entries: Sequence[dict[str, Any]], width: int, height: int | None) -> Image.Image | None:
-    """Returns None if there is no room."""
+def _job(entries: Sequence[dict[str, Any]], width: int, height: int | None) -> dict[str, Any] | None:
+    """Returns what lettering.typ reads, or None if the text is too long to try."""
     text = "".join(entry["text"] for entry in entries)
     if len(text) > _MAX_CHARACTERS:
         return None
     han = next(form for form, sign in _FORMS_OF_HAN.items() if re.search(sign, text))
     fonts = ["Noto Sans", *_EMOJI, f"Noto Sans CJK {han}", *_packaged_families()]
-    job = json.dumps({"boxes": entries, "width": width, "height": height, "fonts": fonts})
+    return {"boxes": entries, "width": width, "height": height, "fonts": fonts}
+
+
+def _typeset(entries: Sequence[dict[str, Any]], width: int, height: int | None) -> Image.Image | None:
+    """Returns None if there is no room."""
+    job = _job(entries, width, height)
+    if job is None:
+        return None
     try:
-        png = typst.compile(_SOURCE, font_paths=_fonts(), format="png", ppi=72, sys_inputs={"job": job})
+        png = typst.compile(_SOURCE, font_paths=_fonts(), format="png", ppi=72, sys_inputs={"job": json.dumps(job)})
     except typst.TypstError as error:
         if "no room" in error.message:
             return None

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import pyarrow as pa
 
@@ -32,6 +32,8 @@ class Position(NamedTuple):
 
 Positions = Mapping[str, Sequence[Position]]
 """By the id of a template's image, or `ANY_TEMPLATE`: the position of each box, in order."""
+
+TOP_AND_BOTTOM = (Position(0, 0, 1, 0.25), Position(0, 0.75, 1, 0.25))
 
 
 class PositionTable(Kind):
@@ -68,3 +70,14 @@ def write_positions(workspace: Workspace, positions: Positions) -> None:
 
 def positions_on(positions: Positions, template_id: str | None) -> Sequence[Position]:
     return positions.get(template_id or "", positions.get(ANY_TEMPLATE, ()))
+
+
+def positions_for(positions: Positions, meme: Mapping[str, Any]) -> Sequence[Position]:
+    """Returns where to write a meme's boxes. Unless the user has said otherwise, two go at the top and the bottom.
+
+    A lone box gets no position, since it may be the caption of a cartoon, which belongs beneath.
+    """
+    is_placed = meme["template_id"] in positions or ANY_TEMPLATE in positions
+    if not is_placed and len(meme["boxes"] or ()) == len(TOP_AND_BOTTOM):
+        return TOP_AND_BOTTOM
+    return positions_on(positions, meme["template_id"])

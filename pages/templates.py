@@ -36,6 +36,18 @@ def _table(rows: str, name: str) -> Markup:
     return Markup('<div class="scroll" tabindex="0">{}</div>').format(Markup(table.html))
 
 
+def _with_contents(sections: str) -> Markup:
+    """Puts a list of links to the sections before them."""
+    page = LexborHTMLParser(sections)
+    links = Markup()
+    for number, heading in enumerate(page.css("h2"), 1):
+        heading.attrs["id"] = heading.id or f"section-{number}"
+        links += Markup('<li><a href="#{}">{}</a></li>').format(heading.id, " ".join(heading.text().split()))
+    assert page.body is not None
+    contents = Markup('<nav aria-label="Contents"><h2>Contents</h2><ul class="contents">{}</ul></nav>').format(links)
+    return contents + Markup(page.body.inner_html)
+
+
 @jinja2.pass_context
 def _with_code(context: Context, message: str) -> Markup:
     """Sets what a message has in backticks as code. Its commands get the page's `workspace_url`."""
@@ -62,6 +74,7 @@ _TEMPLATES.filters |= {
     "points": lambda share: f"{100 * share:+.1f}",
     "table": _table,
     "with_code": _with_code,
+    "with_contents": _with_contents,
 }
 _TEMPLATES.globals |= {"command": _command, "new_number": lambda: next(_NUMBERS.get())}
 

@@ -1,12 +1,15 @@
 """Reads a person's corrections to verdicts."""
 
 import re
+import time
 import unicodedata
 from collections.abc import Callable, Mapping, Sequence
+from datetime import datetime
+from typing import NamedTuple
 
 from ..analysis.memetics.verdicts import VERDICTS
 from ..storage.errors import InputError, quoted, some_of, suggest
-from ..storage.files import find_file
+from ..storage.files import find_file, modified_at
 from ..storage.tables import Table, open_table
 from .verdicts import Entry
 
@@ -15,10 +18,17 @@ AS_WRITTEN = "as_written"
 _FIELDS = {
     "file": ("file", "meme_id", "image", "filename", "path"),
     "verdict": ("correction", "verdict", "label"),
-    **{name: (name,) for name in ("dataset", AS_WRITTEN, "corrected_from")},
+    **{name: (name,) for name in ("dataset", AS_WRITTEN, "corrected_from", "decided_at")},
 }
 
-Corrections = dict[Entry, str]
+
+class Decision(NamedTuple):
+    verdict: str
+    time: float
+    """When the person made it, in seconds since 1970. Of two on one image, the later counts."""
+
+
+Corrections = dict[Entry, Decision]
 DatasetOf = Callable[[Entry], str] | None
 
 
@@ -28,12 +38,13 @@ def given_verdicts(
     """Returns the verdicts in a `file` of corrections, and the edits to the `output` that this run will replace."""
     edits = _edits_in(output, entries, dataset_of)
     listed = _listed_in(file, entries, dataset_of)
-    for entry in (entry for entry, verdict in edits.items() if listed.get(entry, verdict) != verdict):
-        raise InputError(
-            f"{quoted(entry.name)} was edited to {edits[entry]} in {output}, and is {listed[entry]} in {file}. Make "
-            "them agree, or leave out --corrections: what it gave before is kept."
-        )
-    return edits | listed
+    for entry, edit in edits.items():
+        if listed.get(entry, edit).verdict != edit.verdict:
+            raise InputError(
+                f"{quoted(entry.name)} was edited to {edit.verdict} in {output}, and is {listed[entry].verdict} in "
+                f"{file}. Make them agree, or leave out --corrections: what it gave before is kept."
+            )
+    return listed | edits
 
 
 def _listed_in(url: str | None, entries: Sequence[Entry], dataset_of: DatasetOf) -> Corrections:
@@ -43,7 +54,7 @@ def _listed_in(url: str | None, entries: Sequence[Entry], dataset_of: DatasetOf)
     table = open_table(url, _FIELDS)
     if not {"file", "verdict"} <= table.columns.keys():
         raise InputError(f"{url} needs the columns file and verdict, and has {some_of(table.headers, 12)}.")
-    return _placed(table, entries, dataset_of, only_edits=False)
+    return _placed(table, modified_at(url), entries, dataset_of, only_edits=False)
 
 
 def _edits_in(url: str | None, entries: Sequence[Entry], dataset_of: DatasetOf) -> Corrections:
@@ -52,7 +63,7 @@ def _edits_in(url: str | None, entries: Sequence[Entry], dataset_of: DatasetOf) 
         return {}
     table = open_table(url, _FIELDS)
     is_ours = {"file", "verdict", "corrected_from"} <= table.columns.keys()
-    return _placed(table, entries, dataset_of, only_edits=True) if is_ours else {}
+    return _placed(table, modified_at(url), entries, dataset_of, only_edits=True) if is_ours else {}
 
 
 def _is_persons(cells: Mapping[str, str], *, only_edits: bool) -> bool:
@@ -63,7 +74,9 @@ def _is_persons(cells: Mapping[str, str], *, only_edits: bool) -> bool:
     return cells["verdict"] != cells[AS_WRITTEN] or (was_corrected and not only_edits)
 
 
-def _placed(table: Table, entries: Sequence[Entry], dataset_of: DatasetOf, *, only_edits: bool) -> Corrections:
+def _placed(
+    table: Table, saved: float, entries: Sequence[Entry], dataset_of: DatasetOf, *, only_edits: bool
+) -> Corrections:
     by_name: dict[str, list[Entry]] = {}
     for entry in entries:
         by_name.setdefault(plain_name(entry.name), []).append(entry)
@@ -90,9 +103,18 @@ def _placed(table: Table, entries: Sequence[Entry], dataset_of: DatasetOf, *, on
                 "This run would replace your edit, so move that file or give another --out." if only_edits else advice
             )
             raise InputError(f"{where}: {len(meant) or 'no'} images are named {quoted(name)}. {advice}")
-        if corrections.setdefault(meant[0], verdict) != verdict:
+        decided = _time_in(cells["decided_at"], where) if cells.get("decided_at") else saved
+        decision = Decision(verdict, min(decided, time.time()))  # a clock that runs ahead must not outrank later ones
+        if corrections.setdefault(meant[0], decision).verdict != verdict:
             raise InputError(f"{where}: an earlier line gives {quoted(name)} another verdict. Remove one.")
     return corrections
+
+
+def _time_in(text: str, where: str) -> float:
+    try:
+        return datetime.fromisoformat(text).timestamp()
+    except ValueError:
+        raise InputError(f"{where}: decided_at is {quoted(text)}, which is no ISO time. Empty that cell.") from None
 
 
 def plain_name(name: str) -> str:

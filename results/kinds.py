@@ -25,6 +25,7 @@ _DECLARED = [
     "results.leakage:LEAKAGE",
     "results.studies.store:STUDIES",
     "results.studies.analyses:ANALYSES",
+    "results.studies.look:STUDY_LOOKS",
     "results.studies.server_files:STUDY_SERVERS",
     "features.store.layout:EMBEDDINGS",
     "features.encoders.commits:HUB_COMMITS",

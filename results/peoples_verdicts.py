@@ -1,13 +1,13 @@
 """People's verdicts as they are kept, apart from the machine's."""
 
-import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
 import pyarrow as pa
 
+from ..storage.errors import InputError, quoted, some_of
 from ..storage.parquet import parquet_bytes, read_parquet
 from ..storage.workspace import Workspace
 from .corrections import Corrections, plain_name
@@ -37,37 +37,75 @@ class _Said(NamedTuple):
 
 def with_peoples_verdicts(
     places: Sequence[Workspace], machines: Iterable[Verdict], given: Corrections
-) -> list[Verdict]:
+) -> tuple[list[Verdict], list[str]]:
     """Keeps the `given` verdicts in each of these places, and returns the machine's with people's laid over them.
 
-    The latest counts. To give the machine's own verdict is to take a correction back.
+    The latest decision counts, and a note names those that came too late. To give the machine's own verdict is to
+    take a correction back.
     """
     machines = list(machines)
     stored = [_read(place) for place in places]
     kept = dict(sorted((each for some in stored for each in some.items()), key=lambda each: each[1].given))
-    by_image = {subject.image_id: said for subject, said in kept.items() if subject.file and said.verdict}
-
-    def persons(entry: Entry) -> str | None:
-        is_imported_image = entry.source == WORKSPACE and entry.template is None
-        said = kept.get(_Subject.of(entry)) or (by_image.get(entry.image_id) if is_imported_image else None)
-        return said.verdict if said else None
 
     automatic = {each.entry: each.verdict for each in machines}
-    for entry, verdict in given.items():
-        correction = None if verdict == automatic.get(entry) else verdict
-        if correction != persons(entry):
-            kept[_Subject.of(entry)] = _Said(correction, time.time())
+    outdated = []
+    for subject, (name, said) in _latest_by_subject(given, automatic, kept).items():
+        earlier = kept.get(subject)
+        if earlier is None or said.given > earlier.given:
+            kept[subject] = said
+        elif said.given < earlier.given and said.verdict != earlier.verdict:
+            outdated.append(name)
     for place, before in zip(places, stored, strict=True):
         if kept != before:
             rows = [subject._asdict() | said._asdict() for subject, said in kept.items()]
             place.write(CORRECTIONS_KEY, parquet_bytes(pa.Table.from_pylist(rows, _SCHEMA)))
-    return [_corrected(each, persons(each.entry)) for each in machines]
+
+    by_image = {
+        subject.image_id: said for subject, said in sorted(kept.items(), key=lambda each: each[1].given) if subject.file
+    }
+
+    def persons(entry: Entry) -> _Said | None:
+        is_imported_image = entry.source == WORKSPACE and entry.template is None
+        return kept.get(_Subject.of(entry)) or (by_image.get(entry.image_id) if is_imported_image else None)
+
+    notes = []
+    if outdated:
+        notes.append(
+            f"{len(outdated):,} corrections were passed over, because someone has decided again since they were made: "
+            f"{some_of(outdated)}. To go back to one, choose it on the page again, or edit it in the verdicts' table."
+        )
+    return [_corrected(each, persons(each.entry)) for each in machines], notes
 
 
-def _corrected(machines: Verdict, persons: str | None) -> Verdict:
-    if persons in (None, machines.verdict):
+def _latest_by_subject(
+    given: Corrections, automatic: Mapping[Entry, str | None], kept: Mapping[_Subject, _Said]
+) -> dict[_Subject, tuple[str, _Said]]:
+    """Returns a name and a decision for each subject. An image that is in two data sets may have a row in each."""
+    rows: dict[_Subject, list[tuple[str, _Said]]] = {}
+    for entry, decision in given.items():
+        correction = None if decision.verdict == automatic.get(entry) else decision.verdict
+        rows.setdefault(_Subject.of(entry), []).append((entry.name, _Said(correction, decision.time)))
+
+    latest = {}
+    for subject, own in rows.items():
+        last = max(said.given for _, said in own)
+        own = [(name, said) for name, said in own if said.given == last]
+        present = kept[subject].verdict if subject in kept else None
+        changes = {said.verdict: (name, said) for name, said in own if said.verdict != present}
+        if len(changes) > 1:
+            raise InputError(f"{quoted(own[0][0])} is one image in several data sets. Give it the same verdict in all.")
+        latest[subject] = next(iter(changes.values()), own[0])
+    return latest
+
+
+def _corrected(machines: Verdict, persons: _Said | None) -> Verdict:
+    if persons is None:
         return machines
-    return replace(machines, verdict=persons, automatic=machines.verdict, confidence=None)
+    if persons.verdict in (None, machines.verdict):
+        return replace(machines, decided_at=persons.given)
+    return replace(
+        machines, verdict=persons.verdict, automatic=machines.verdict, confidence=None, decided_at=persons.given
+    )
 
 
 def _read(place: Workspace) -> dict[_Subject, _Said]:

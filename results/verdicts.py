@@ -89,6 +89,8 @@ class Verdict:
     automatic: str | None = None
     """The verdict that a correction replaced."""
     problem: str | None = None
+    decided_at: float = 0
+    """When a person last gave a verdict on it, if one has."""
 
     @classmethod
     def of(

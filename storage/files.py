@@ -3,8 +3,9 @@
 import errno
 import posixpath
 import re
+import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
@@ -175,6 +176,14 @@ def is_leftover(path: str) -> bool:
 
 def _file(url: str, info: Mapping[str, Any]) -> File:
     return File(url, info["size"], stamp_of(info))
+
+
+def modified_at(url: str) -> float:
+    """Returns when a file was last written, in seconds since 1970. Where its storage does not say, that is now."""
+    fs, path = filesystem(url)
+    with plain_errors(url), suppress(NotImplementedError):
+        return float(fs.modified(path).timestamp())
+    return time.time()
 
 
 def stamp_of(info: Mapping[str, Any]) -> str:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 from scipy.special import logit
-from scipy.stats import rankdata, zscore
+from scipy.stats import hypergeom, rankdata, zscore
 
 from .predictions import answers_in, is_right, probabilities_in
 
@@ -64,9 +64,20 @@ def by_template(memes: pd.DataFrame) -> pd.DataFrame:
         )
     )
     table["lean"] = table.pop("mean").abs() / table.pop("spread").clip(lower=1e-6)
-    is_mixed = table["labelled_1"].between(0, 1, inclusive="neither")
-    table["ignores_caption"] = (table["memes"] >= ENOUGH_MEMES) & is_mixed & table["predicted_1"].isin([0, 1])
+    table["ignores_caption"] = _could_ignore_caption(table) & table["predicted_1"].isin([0, 1])
     return table.sort_values("accuracy", kind="stable")
+
+
+def _could_ignore_caption(templates: pd.DataFrame) -> "pd.Series[bool]":
+    return (templates["memes"] >= ENOUGH_MEMES) & templates["labelled_1"].between(0, 1, inclusive="neither")
+
+
+def one_answer_by_chance(templates: pd.DataFrame) -> float:
+    """Returns how many of `by_template`'s rows would seem to ignore the caption, were the answers dealt at random."""
+    memes = templates["memes"].sum()
+    ones = round((templates["predicted_1"] * templates["memes"]).sum())
+    sizes = templates["memes"][_could_ignore_caption(templates)].to_numpy()
+    return float(np.sum(hypergeom.pmf(0, memes, ones, sizes) + hypergeom.pmf(sizes, memes, ones, sizes)))
 
 
 @dataclass(frozen=True)

@@ -14,9 +14,11 @@ from ...analysis.bws.adaptive import FIRST_ROUND_TUPLES_PER_ITEM, next_tuples
 from ...analysis.bws.judgments import judgments_of
 from ...analysis.bws.rules import called_not_english
 from ...analysis.bws.tuples import PAPER_TUPLES_PER_ITEM, TUPLE_SIZE, TUPLES_PER_TASK, design_tuples
+from ...corpus.drawing import with_text_beneath
 from ...corpus.memes import Corpus
 from ...corpus.schema import GENERATED, template_groups
 from ...corpus.sets import select_memes
+from ...results.studies.look import has_begun, memes_as_shown
 from ...results.studies.store import STUDIES, Plan, Record, Study, start_study
 from ...results.summary import Summary
 from ...storage.errors import InputError, some_of
@@ -45,14 +47,24 @@ class DesignSummary(Summary):
     open_tasks: int
     cost: float | None
     next_step: str | None
+    text_beneath: list[str]
+    """The memes whose caption will be shown beneath the picture. Once the study has begun, they are not listed."""
 
     def __str__(self) -> str:
         rounds = f" in {self.rounds} rounds" if self.rounds > 1 else ""
         cost = "" if self.cost is None else f", which cost {self.cost:,.2f}"
-        return (
+        lines = [
             f"The study {self.study!r} has {self.memes:,} memes in {self.tuples:,} tuples{rounds}, {self.added:,} of "
-            f"them new. It takes {self.tasks:,} tasks in all{cost}.\n{self.next_step or 'All are answered.'}"
-        )
+            f"them new. It takes {self.tasks:,} tasks in all{cost}."
+        ]
+        if self.text_beneath:
+            lines.append(
+                f"Annotators will see the text of {len(self.text_beneath):,} memes BENEATH the picture, and not on it, "
+                f"such as {some_of(self.text_beneath, 3)}. Their boxes have no known place, or are too long for it. "
+                "To change that, run `memetrics positions FILE` or `memetrics fetch` before you serve or export the "
+                "study. From then on it keeps its look."
+            )
+        return "\n".join([*lines, self.next_step or "All are answered."])
 
 
 def design_study(workspace: WorkspaceLike, settings: DesignSettings) -> DesignSummary:
@@ -86,6 +98,7 @@ def design_study(workspace: WorkspaceLike, settings: DesignSettings) -> DesignSu
             open_tasks=progress.open_tasks,
             cost=None if settings.price is None else round(tasks * settings.price, 2),
             next_step=progress.next_step,
+            text_beneath=[] if has_begun(study) else with_text_beneath(run.workspace, memes_as_shown(study).values()),
         )
         return run.finish(summary)
 
@@ -95,7 +108,7 @@ def _start(workspace: Workspace, settings: DesignSettings) -> bool:
     per_item = settings.per_item or PAPER_TUPLES_PER_ITEM
     tuples = design_tuples(len(ids), FIRST_ROUND_TUPLES_PER_ITEM if settings.adaptive else per_item, seed=settings.seed)
     design = settings.model_dump(include=_FIXED_AT_THE_START) | {"per_item": per_item, "adaptive": settings.adaptive}
-    plan = Plan(design, settings.repeats, budget=len(tuples), seed=settings.seed)
+    plan = Plan(design, settings.repeats, budget=len(tuples), seed=settings.seed, top_and_bottom=True)
     if settings.adaptive:
         plan = _with_budget(plan, math.ceil(per_item * len(ids)), settings)
     return start_study(workspace, settings.study, plan, ids[tuples].tolist())

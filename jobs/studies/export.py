@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from ...corpus.drawing import ZOOMED_WIDTH, meme_drawing, shown_blind
+from ...corpus.drawing import ZOOMED_WIDTH, meme_drawing
+from ...results.studies.look import fix_look, memes_as_shown
 from ...results.studies.store import Record, Study, Tuple
 from ...results.summary import Summary
 from ...storage.errors import IncompleteError, RowError, quoted
@@ -43,7 +44,8 @@ def export_study(workspace: WorkspaceLike, settings: ExportSettings, cluster: Cl
         study = Study(run.workspace, settings.study)
         out = Workspace(settings.out) if settings.out else run.workspace.below(f"{study.folder}/export")
         records = study.records()
-        memes = shown_blind(run.workspace, study.items)
+        fix_look(study)
+        memes = memes_as_shown(study)
         wanted = study.wanted(records)
         tasks = [_task_row(tuples, wanted[task], memes) for task, tuples in study.tasks().items() if wanted[task]]
         _write(out, "tasks.csv", "task", tasks)

@@ -12,6 +12,7 @@ from ...pages.study.memes import Memes
 from ...pages.study.site import Site
 from ...results.studies.database import Database
 from ...results.studies.desk import Desk
+from ...results.studies.look import fix_look
 from ...results.studies.store import Progress, Study
 from ...results.studies.terms import Terms, write_terms
 from ...results.summary import Summary
@@ -44,6 +45,7 @@ def serve_study(workspace: WorkspaceLike, settings: ServeSettings) -> ServeSumma
         run.take_turn(f"serve-{study.name}")
         terms = _terms(study, settings)
         database = stack.enter_context(closing(Database(Path(terms.database), study.plan.salt)))
+        fix_look(study)
         write_terms(run.workspace, study.name, terms)
         study = study.reread()
         desk = Desk(database, study, terms, settings.idle_minutes)

@@ -1,56 +1,79 @@
 const cards = [...document.querySelectorAll(".pairs figure")];
-const filters = [...document.querySelectorAll("[data-filter]")];
-const choiceOf = (card) => card.querySelector("select");
-const isNew = (card) => choiceOf(card).value !== card.dataset.verdict;
+const menuOf = (card) => card.querySelector("select");
 
-document.querySelector(".controls").addEventListener("change", () => {
-  for (const card of cards) {
-    card.hidden = filters.some(({ value, dataset }) => value && card.dataset[dataset.filter] !== value);
-  }
-});
-
-// The browser keeps each choice, by image, until a run has taken in a person's verdict on that image.
+// The browser keeps each choice with its time, so that reloads, reruns and other tabs all agree on which is the latest.
 const keyOf = ({ dataset: { dataset, file, image } }) => JSON.stringify(["memetrics verdict", dataset, file, image]);
-let canKeep = true;
-const keeping = (action) => {
+const unkept = new Map(); // the choices that the browser refused to keep
+
+const keep = (card, choice) => {
   try {
-    action();
+    localStorage.setItem(keyOf(card), JSON.stringify(choice));
   } catch {
-    canKeep = false;
+    unkept.set(card, choice);
   }
 };
 
-const showState = () => {
-  for (const card of cards) card.classList.toggle("changed", isNew(card));
-  const count = cards.filter(isNew).length;
-  const kept = canKeep ? "kept in this browser" : "lost if you leave, as this browser keeps nothing";
-  document.querySelector("#state").textContent = count ? `${count} changed since this run, ${kept}.` : "";
+const kept = (card) => {
+  try {
+    return unkept.get(card) ?? JSON.parse(localStorage.getItem(keyOf(card)));
+  } catch {
+    return null;
+  }
 };
+
+// A choice is pending until a run has taken it in, or a later one.
+const latest = (card) => {
+  const decided = Number(card.dataset.decided);
+  const { chosen, at = 1 } = kept(card) ?? {};
+  return chosen && at > decided ? { chosen, at, isPending: true } : { chosen: card.dataset.verdict, at: decided };
+};
+
+const show = () => {
+  for (const card of cards) {
+    menuOf(card).value = latest(card).chosen;
+    card.classList.toggle("changed", menuOf(card).value !== card.dataset.verdict);
+  }
+  const count = document.querySelectorAll(".changed").length;
+  const fate = unkept.size ? "lost if you leave, as this browser keeps nothing" : "kept in this browser";
+  document.querySelector("#state").textContent = count ? `${count} changed since this run, ${fate}.` : "";
+};
+show();
+addEventListener("storage", show);
+addEventListener("focus", show);
 
 for (const card of cards) {
-  const { verdict, automatic } = card.dataset;
-  keeping(() => {
-    const { chosen, over } = JSON.parse(localStorage.getItem(keyOf(card))) ?? {};
-    const isTakenIn = chosen === verdict || (over !== verdict && verdict !== automatic);
-    if (isTakenIn) localStorage.removeItem(keyOf(card));
-    else if (chosen) choiceOf(card).value = chosen;
-  });
   card.addEventListener("change", ({ target }) => {
-    keeping(() => localStorage.setItem(keyOf(card), JSON.stringify({ chosen: target.value, over: verdict })));
-    showState();
+    const choice = { chosen: target.value, at: Math.max(Date.now(), latest(card).at + 1) };
+    // An image that is in two data sets has one verdict.
+    const twins = cards.filter(({ dataset }) => dataset.file === card.dataset.file && dataset.image === card.dataset.image);
+    for (const twin of twins) keep(twin, choice);
+    show();
   });
 }
-showState();
+
+// A card stays in sight when its own verdict changes, so that a slip can be undone.
+document.querySelector(".controls").addEventListener("change", () => {
+  const verdict = document.querySelector("[data-filter=verdict]").value;
+  const dataset = document.querySelector("[data-filter=dataset]")?.value;
+  for (const card of cards) {
+    card.hidden = Boolean((verdict && menuOf(card).value !== verdict) || (dataset && card.dataset.dataset !== dataset));
+  }
+});
 
 // As in every CSV of ours, an apostrophe keeps a spreadsheet from running a name as a formula.
 const cell = (text) => `"${text.replace(/^(?!\s*[-+]\d+(\.\d+)?$)'*\s*[-=+@]/, "'$&").replaceAll('"', '""')}"`;
 
 document.querySelector("#save").addEventListener("click", () => {
-  const rows = cards
-    .filter((card) => isNew(card) || card.dataset.verdict !== card.dataset.automatic)
-    .map((card) => [card.dataset.dataset, card.dataset.file, choiceOf(card).value].map(cell).join(","));
+  show();
+  const rows = ["dataset,file,verdict,decided_at"];
+  for (const card of cards) {
+    const { chosen, at, isPending } = latest(card);
+    if (isPending || chosen !== card.dataset.automatic) {
+      rows.push([card.dataset.dataset, card.dataset.file, chosen, new Date(at).toISOString()].map(cell).join(","));
+    }
+  }
   const link = document.createElement("a");
-  link.href = URL.createObjectURL(new Blob([["dataset,file,verdict", ...rows, ""].join("\n")], { type: "text/csv" }));
+  link.href = URL.createObjectURL(new Blob([rows.join("\n"), "\n"], { type: "text/csv" }));
   link.download = "corrections.csv";
   link.click();
 });

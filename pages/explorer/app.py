@@ -48,7 +48,7 @@ def make_app(site: Site) -> FastAPI:
     def upload(picture: UploadFile, search: Annotated[str, Form()] = "") -> Response:
         asked = Search.parse(QueryParams(search).items())
         image_id = site.keep_upload(picture.file.read(MAX_BYTES + 1))
-        searched = replace(asked, picture=image_id, q="", like="", by="", sort="")
+        searched = replace(asked, picture=image_id, q=asked.words, like="", by="", sort="", order="")
         return RedirectResponse(f"./?{searched.query}", 303, HEADERS)
 
     @app.get("/uploaded")

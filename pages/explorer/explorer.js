@@ -6,6 +6,14 @@ search?.addEventListener("formdata", ({ formData }) => {
   for (const [name, value] of [...formData]) if (!value) formData.delete(name);
 });
 
+// A search by a picture takes the filters as they stand in the form, whether or not they have been sent.
+document.querySelector("form[action=upload]")?.addEventListener("formdata", ({ formData }) => {
+  formData.set("search", new URLSearchParams(new FormData(search)));
+});
+
+// Back may bring the page as it was left, with a form that describes the next search and not these results.
+addEventListener("pageshow", ({ persisted }) => persisted && search?.reset());
+
 // On a phone, the filters would push the memes out of sight.
 if (matchMedia("(max-width: 36rem)").matches) document.querySelector("#filters:not([data-keep])")?.removeAttribute("open");
 

@@ -57,6 +57,7 @@ def gallery_page(site: Site, search: Search, number: int) -> Response:
         nearest=NEAREST,
         sets={name: name for name in (*catalog.sets, search.set) if name},
         filters=_filters(catalog, search),
+        in_force=_in_force(catalog, search),
         orders={name: _title(catalog, name) for name in (SHUFFLED, *catalog.scores, search.sort) if name},
         answers=[each for name, each in catalog.answers.items() if f"{name}:label" in fields],
         atlas_command=shlex.join(["memetrics", "explore", "--atlas", recipe, *chosen, "-w", site.workspace.url]),
@@ -100,6 +101,18 @@ def _filters(catalog: Catalog, search: Search) -> list[tuple[str, str, dict[str,
         value = chosen.get(name, "")
         filters.append((name, short_name(name), {each: each for each in (*choices, value) if each}, value))
     return filters
+
+
+def _in_force(catalog: Catalog, search: Search) -> list[str]:
+    """Returns a few words on each filter and on the order. On a phone, the form that shows them is closed."""
+    words = [f"{short_name(name)}: {value}" for name, value in search.filters]
+    if search.set:
+        words.insert(0, f"set: {search.set}")
+    if search.where:
+        words.append(f"where: {search.where}")
+    if search.sort:
+        words.append(f"{'lowest' if search.order == 'ascending' else 'highest'} first: {_title(catalog, search.sort)}")
+    return words
 
 
 def _title(catalog: Catalog, field: str) -> str:

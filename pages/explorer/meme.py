@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from fastapi import Response
 
+from ...corpus.drawing import with_text_beneath
 from ...results.browsing.catalog import Catalog
 from ...results.browsing.finder import Finder, Found
 from ...results.browsing.likeness import spaces_of
@@ -31,7 +32,7 @@ def meme_page(site: Site, meme_id: str) -> Response:
         "meme.html",
         card=Card.of(meme, {}),
         template=meme["template"],
-        is_caption_below=meme["template_id"] and meme["boxes"] and not (meme["rendered_id"] or meme["positions"]),
+        is_caption_below=with_text_beneath(site.workspace, [meme]),
         columns=_values(catalog, row, [*_COLUMNS, *catalog.names.further]),
         sets=[name for name, field in catalog.sets.items() if catalog.field(field).values[row].as_py()],
         owned={

@@ -23,6 +23,7 @@ from ...results.experiments import has_copy, read_predictions, with_leaks
 from ...storage.errors import InputError, MissingVectorsError
 from . import cards
 from .exhibits import Exhibits
+from .explanations import explain_recipe
 
 _TEMPLATES_SHOWN = 5
 
@@ -48,6 +49,7 @@ def experiment_section(
     alone = diagnostics.only_right(every if len(experiment.models) > 1 else every[:0]).groupby("recipe", sort=False)
     section = {
         "result": experiment,
+        "recipes": {recipe: explain_recipe(recipe, cache.embeddings) for recipe in experiment.models},
         "file_name": file_name,
         "leading_name": leading_name,
         "mistakes": show(diagnostics.surest_first(memes[memes["label"] != answers_in(memes)])),
@@ -91,6 +93,7 @@ def _by_template(cache: Cache, recipe: str, memes: pd.DataFrame, figures: Figure
         "large": len(large),
         "ends": ends.to_dict("records"),
         "blind": templates[templates["ignores_caption"]].to_dict("records"),
+        "blind_by_chance": diagnostics.one_answer_by_chance(templates),
         "outliers": outliers,
     }
 

@@ -23,6 +23,7 @@ from . import cards
 from .comparison import comparison_sections
 from .exhibits import Exhibits, Plot
 from .experiment import experiment_section
+from .explanations import explain_labels
 from .leakage import leakage_sections
 
 _RUNS_SHOWN = 20
@@ -45,6 +46,7 @@ def render_report(workspace: Workspace, exhibits: Exhibits) -> str:
         "report/report.html",
         findings=_findings(current, analyses),
         status=status,
+        labels={name: explain_labels(workspace, name) for name in status.labels},
         workspace_url=workspace.url,
         written=datetime.now(UTC),
         filters=[(each, _funnel(each, exhibits)) for each in filters],

@@ -2,34 +2,56 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import Any
+from typing import NamedTuple
 
-from ...corpus.drawing import ZOOMED_WIDTH, meme_drawing, shown_blind
-from ...results.studies.screens import tokens_of
+from ...corpus.drawing import ZOOMED_WIDTH, meme_drawing
+from ...results.studies.look import memes_as_shown
 from ...results.studies.store import Study
-from ...storage.errors import RowError
-from ...storage.workspace import Workspace, digest
+from ...results.studies.words import words_of
+from ...storage.errors import MemetricsError, RowError
+from ...storage.workspace import digest
 
 _PICTURES_KEPT = 512
+
+
+class Picture(NamedTuple):
+    jpeg: bytes
+    is_text_beneath: bool
 
 
 class Memes:
     """The memes as they stood when this object was made. One that has been removed has no words and no picture."""
 
     def __init__(self, study: Study) -> None:
-        self._workspace: Workspace = study.workspace
-        self._memes: dict[str, dict[str, Any]] = shown_blind(study.workspace, study.items)
-        self.jpeg = lru_cache(_PICTURES_KEPT)(self._draw)
+        self._workspace = study.workspace
+        self._memes = memes_as_shown(study)
+        self.picture = lru_cache(_PICTURES_KEPT)(self._draw)
 
-    def tokens(self, item: str) -> list[str]:
-        return tokens_of(self._memes.get(item, {}).get("boxes"))
+    def caption(self, item: str) -> str:
+        return " ".join(self._boxes(item))
+
+    def words_by_box(self, item: str) -> list[list[str]]:
+        return [words_of(box) for box in self._boxes(item)]
+
+    def words(self, item: str) -> list[str]:
+        return [word for words in self.words_by_box(item) for word in words]
 
     def version(self, items: Sequence[str]) -> str:
         """Returns a text that changes when the caption or the image of one of these memes does."""
-        memes = [self._memes.get(item, {}) for item in items]
-        return digest([[meme.get(name) for name in ("boxes", "template_id", "rendered_id")] for meme in memes])
+        images = [self._memes.get(item, {}).get(name) for item in items for name in ("template_id", "rendered_id")]
+        return digest(images, list(map(self._boxes, items)))
 
-    def _draw(self, item: str) -> bytes:
+    def is_text_beneath(self, item: str) -> bool:
+        try:
+            return self.picture(item).is_text_beneath
+        except (RowError, MemetricsError):  # the request for the picture will report it
+            return False
+
+    def _boxes(self, item: str) -> list[str]:
+        return self._memes.get(item, {}).get("boxes") or []
+
+    def _draw(self, item: str) -> Picture:
         if item not in self._memes:
             raise RowError("it has been removed")
-        return meme_drawing(self._workspace, self._memes[item], ZOOMED_WIDTH).jpeg()
+        drawing = meme_drawing(self._workspace, self._memes[item], ZOOMED_WIDTH)
+        return Picture(drawing.jpeg(), drawing.is_text_beneath)

@@ -29,7 +29,7 @@ if (form) {
   const patience = setTimeout(checkPictures, 8000, true);
   for (const picture of pictures) picture.onload = picture.onerror = () => checkPictures();
   checkPictures();
-  trouble.querySelector("button").addEventListener("click", () => location.assign("task"));
+  trouble.querySelector("button").addEventListener("click", () => location.assign(`task${location.search}`));
 
   document.addEventListener("visibilitychange", tick);
   form.addEventListener("formdata", ({ formData }) => {
@@ -48,6 +48,18 @@ if (form) {
     } else {
       inputs(target.name === "best" ? "worst" : "best")[target.value].checked = false;
     }
+  });
+
+  // The arrow keys choose each meme that they pass. So they skip the one with the other answer, which would be lost.
+  form.addEventListener("keydown", (event) => {
+    const step = { ArrowRight: 1, ArrowDown: 1, ArrowLeft: -1, ArrowUp: -1 }[event.key];
+    const other = { best: "worst", worst: "best" }[event.target.name];
+    if (!step || !other || event.altKey || event.metaKey) return;
+    event.preventDefault();
+    const free = inputs(event.target.name).filter((input) => input === event.target || !inputs(other)[input.value].checked);
+    const next = free.at((free.indexOf(event.target) + step) % free.length);
+    next.focus();
+    next.click();
   });
 
   document.addEventListener("keydown", (event) => {

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from ...corpus.labels import are_simulated
-from ...corpus.positions import positions_on, read_positions
+from ...corpus.positions import positions_for, read_positions
 from ...features.predictions import doubts_about
 from ...storage.errors import InputError, quoted, suggest
 from ...storage.workspace import Workspace
@@ -65,7 +65,7 @@ class Catalog:
     def memes_at(self, rows: Rows | list[int]) -> list[dict[str, Any]]:
         """Returns these memes with every stored column, ready to be drawn."""
         memes = self.memes.take(pa.array(rows, pa.int64())).to_pylist()
-        return [meme | {"positions": positions_on(self.positions, meme["template_id"])} for meme in memes]
+        return [meme | {"positions": positions_for(self.positions, meme)} for meme in memes]
 
     def _field(self, name: str) -> Column:
         owner, _, part = name.partition(":")

@@ -60,7 +60,7 @@ class Finder:
             chosen &= catalog.having(name, value)
         if search.where:
             chosen &= np.asarray(truths(Expression(search.where), catalog.names).fill_null(False))
-        if search.q and (search.by in ("", WORDS) or search.like or search.picture):
+        if search.words:
             found = self.words.having(search.q)
             with suppress(InputError):
                 found[catalog.row_of(search.q.strip())] = True
@@ -74,23 +74,15 @@ class Finder:
 
     def _find(self, search: Search, space: Space | None, version: int) -> Found:
         chosen = self.flags(search)
-        is_ascending = search.order == "ascending"
-        order = self.catalog.order(search.sort, is_ascending) if search.sort else None
+        if space is None and search.sort:
+            order = self.catalog.order(search.sort, search.order == "ascending")
+            return Found(order.compress(chosen.take(order)))
         if space is None:
-            return Found(np.flatnonzero(chosen) if order is None else order.compress(chosen.take(order)))
+            return Found(np.flatnonzero(chosen))
         if search.like:
             chosen[self.catalog.row_of(search.like)] = False
         vector = self._vector(search, space, version)
         rows, cosines, unsearched = self._likeness.nearest(space, version, vector, np.flatnonzero(chosen))
-        if order is not None:
-            places = np.full(len(chosen), -1)
-            places[rows] = np.arange(len(rows))
-            resorted = places[order][places[order] >= 0]
-            rows = rows[resorted]
-            cosines = cosines[resorted]
-        elif is_ascending:
-            rows = rows[::-1]
-            cosines = cosines[::-1]
         return Found(rows, space, cosines, unsearched)
 
     def _vector(self, search: Search, space: Space, version: int) -> Vectors:

@@ -1,7 +1,7 @@
 """A search: which memes are shown, and in what order. It is the query of a page's address, and nothing more."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from urllib.parse import urlencode
 
 WORDS = "words"
@@ -30,12 +30,19 @@ class Search:
         """Reads an address's parameters. One that is not a setting of a search is a filter."""
         given = {name: value for name, value in query if value.strip() and name != "page"}
         own = {each.name: given.pop(each.name) for each in fields(cls) if each.name in given.keys() - {"filters"}}
-        return cls(filters=tuple(given.items()), **own)
+        search = cls(filters=tuple(given.items()), **own)
+        # A search by likeness has an order of its own: the nearest come first.
+        return replace(search, sort="", order="") if search.is_by_likeness else search
 
     @property
     def query(self) -> str:
         own = [(each.name, getattr(self, each.name)) for each in fields(self) if each.name != "filters"]
         return urlencode([*self.filters, *((name, value) for name, value in own if value)], safe="/:")
+
+    @property
+    def words(self) -> str:
+        """What was typed, if captions must have those words. It is empty in a search by meaning."""
+        return self.q if self.by in ("", WORDS) or self.like or self.picture else ""
 
     @property
     def is_by_likeness(self) -> bool:

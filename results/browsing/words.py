@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 _TERM = re.compile(r'"([^"]+)"|([^\s"]+)')
 _NO_LETTER = r"[^\p{Ll}\p{N}]"  # of the scripts that have case, and so spaces between their words
+_OUTSIDE_A_WORD = r"[^\pL\pM\pN]|[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
 _SAME = {
     "[\u0300-\u036f]": "",
     "[\u2018\u2019]": "'",
@@ -34,18 +35,21 @@ class Words:
         self._starts = np.append(0, np.bincount(ranks).cumsum())
 
     def having(self, query: str) -> NDArray[np.bool_]:
-        """Flags the captions with every term. A term is the start of a word, or a phrase in double quotes."""
-        terms = [(phrase or word).strip() for phrase, word in _TERM.findall(_folded(pa.array([query]))[0].as_py())]
+        """Flags the captions with every term. A term is the start of a word, or whole words in double quotes."""
         found = np.ones(len(self._captions), bool)
         patterns = []
-        for term, words in zip(terms, _words_in(pa.array(terms, pa.string())).to_pylist(), strict=True):
+        for quoted, bare in _TERM.findall(_folded(pa.array([query]))[0].as_py()):
+            term = (quoted or bare).strip()
+            words = _words_in(pa.array([term]))[0].as_py()
             for word in filter(None, words):
                 found &= self._starting_with(word)
             if not term.isascii():
                 found &= ~self._is_ascii
-            if words != [term]:  # the index has only narrowed it down
-                literal = "".join(f"\\x{{{ord(character):x}}}" for character in term)
-                patterns.append(f"(^|{_NO_LETTER}){literal}" if words[0] else literal)
+            # For these, the index has only narrowed it down.
+            if quoted and term:
+                patterns.append(_as_whole_words(term))
+            elif words != [term]:
+                patterns.append(f"(^|{_NO_LETTER}){_literal(term)}" if words[0] else _literal(term))
         for pattern in patterns:
             rows = np.flatnonzero(found)
             found[rows] = np.asarray(pc.match_substring_regex(self._captions.take(rows), pattern))
@@ -57,6 +61,18 @@ class Words:
         found = np.zeros(len(self._captions), bool)
         found[self._rows[self._starts[first] : self._starts[last]]] = True
         return found
+
+
+def _literal(text: str) -> str:
+    return "".join(f"\\x{{{ord(character):x}}}" for character in text)
+
+
+def _as_whole_words(phrase: str) -> str:
+    """Returns a pattern for the phrase as no part of a longer word. In a script without spaces, it may be."""
+    starts_freely, ends_freely = pc.match_substring_regex([phrase[0], phrase[-1]], _OUTSIDE_A_WORD).to_pylist()
+    before = "" if starts_freely else f"(^|{_OUTSIDE_A_WORD})"
+    after = "" if ends_freely else f"($|{_OUTSIDE_A_WORD})"
+    return before + _literal(phrase) + after
 
 
 def _folded(texts: pa.Array) -> pa.Array:

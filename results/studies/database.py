@@ -12,6 +12,8 @@ from ...storage.migration.records import migrate_study_database
 
 IS_TOO_FAST = "NOT failed_check AND seconds <= :min_seconds"
 """Of an assignment. It is null for one that is unfinished, and where there is no limit."""
+IS_CUT_SHORT = "finished AND seconds IS NULL"
+"""Of an assignment that was ended because one of its memes was removed. It is paid for, and does not fill its task."""
 
 _VERSION = 2
 _SCHEMA = """

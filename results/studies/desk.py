@@ -4,17 +4,17 @@ import json
 import secrets
 import sqlite3
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from .database import IS_TOO_FAST, Database
+from .database import IS_CUT_SHORT, IS_TOO_FAST, Database
 from .people import People, Person
 from .screens import Screen, checked_seconds, records_of, screens_of
 from .store import Record, Study, Tuple
 from .terms import Terms
 
-_IS_USABLE = f"finished AND NOT failed_check AND ({IS_TOO_FAST}) IS NOT TRUE"
+_IS_USABLE = f"finished AND NOT ({IS_CUT_SHORT}) AND NOT failed_check AND ({IS_TOO_FAST}) IS NOT TRUE"
 _IS_UNDER_WAY = "NOT finished AND active > :idle_since"
 _FREE_TASK = f"""
 SELECT task, tuples FROM tasks
@@ -23,6 +23,10 @@ AND task NOT IN (SELECT task FROM assignments WHERE annotator = :annotator)
 ORDER BY task LIMIT 1
 """
 _OPEN = f"max(0, wanted - (SELECT count(*) FROM assignments WHERE task = tasks.task AND {_IS_USABLE}))"
+_RELEASE_ALL = f"""
+INSERT OR IGNORE INTO completions
+SELECT annotator FROM assignments WHERE finished AND NOT EXISTS (SELECT * FROM tasks WHERE {_OPEN} > 0)
+"""
 _TALLY = f"""
 SELECT (SELECT total({_OPEN} * json_array_length(tuples)) FROM tasks), (SELECT total({_OPEN}) FROM tasks),
     total({_IS_UNDER_WAY}), total({IS_TOO_FAST}), total(failed_check), total(finished AND NOT copied)
@@ -69,11 +73,16 @@ class Desk:
             ours = {each for (each,) in database.execute("SELECT assignment FROM assignments")}
             lost = ours - {record.assignment for record in records}
             database.executemany("UPDATE assignments SET copied = 0 WHERE assignment = ?", zip(lost))
-            database.executemany("DELETE FROM assignments WHERE task = ? AND NOT finished", zip(study.withdrawn))
+            _cut_short(database, study.withdrawn)
             wanted = study.wanted(record for record in records if record.assignment not in ours)
             rows = ((task, wanted[task], _json(tuples)) for task, tuples in study.tasks().items())
             database.executemany("REPLACE INTO tasks VALUES (?, ?, ?)", rows)
             self._needed = study.plan.repeats * sum(each.task not in study.withdrawn for each in study.tuples)
+            self._release_all_if_complete(database)
+
+    def _release_all_if_complete(self, database: sqlite3.Connection) -> None:
+        """Once no task is open, nobody can do more. So all who did one have finished, even if they never return."""
+        database.execute(_RELEASE_ALL, self._limits())
 
     def has_task_for(self, person: Person) -> bool:
         with self._transaction() as database:
@@ -104,12 +113,19 @@ class Desk:
         with self._transaction() as database:
             return _current(database, person)
 
+    def was_cut_short(self, person: Person) -> bool:
+        """Tells whether their latest task was ended because one of its memes was removed."""
+        query = f"SELECT {IS_CUT_SHORT} FROM assignments WHERE annotator = ? ORDER BY rowid DESC LIMIT 1"
+        with self._transaction() as database:
+            return database.execute(query, (person.pseudonym,)).fetchone() == (True,)
+
     def answer(self, assignment: Assignment, answer: dict[str, Any], claimed_seconds: Sequence[str]) -> None:
         """Stores the answer to the current screen, unless a twin of this request was first."""
         key = (assignment.id, assignment.step)
         now = time.time()
         with self._transaction() as database:
-            row = database.execute("SELECT active FROM assignments WHERE assignment = ? AND step = ?", key).fetchone()
+            query = "SELECT active FROM assignments WHERE assignment = ? AND step = ? AND NOT finished"
+            row = database.execute(query, key).fetchone()
             if row is None:
                 return
             seconds = checked_seconds(claimed_seconds, assignment.screen.questions, max(0, now - row[0]))
@@ -119,6 +135,7 @@ class Desk:
                 record = _records(database, assignment.id)[0]
                 query = "UPDATE assignments SET finished = 1, seconds = ?, failed_check = ? WHERE assignment = ?"
                 database.execute(query, (record.seconds, record.failed_check, assignment.id))
+                self._release_all_if_complete(database)
 
     def copy_finished(self, study: Study) -> bool:
         """Copies finished tasks to the study, and tells whether there were any. One copied twice counts once."""
@@ -127,14 +144,20 @@ class Desk:
             records = [record for (assignment,) in waiting for record in _records(database, assignment)]
         if records:
             study.add_records(records)
-            with self._transaction() as database:
-                database.executemany("UPDATE assignments SET copied = 1 WHERE assignment = ?", waiting)
+        with self._transaction() as database:
+            database.executemany("UPDATE assignments SET copied = 1 WHERE assignment = ?", waiting)
         return bool(records)
 
     def tally(self) -> Tally:
         with self._transaction() as database:
             missing, *tasks = map(int, database.execute(_TALLY, self._limits()).fetchone())
             return Tally(self._needed, self._needed - missing, *tasks)
+
+
+def _cut_short(database: sqlite3.Connection, tasks: Collection[int]) -> None:
+    """Ends the work on these tasks. Whoever has given an answer keeps it, and gets credit for the task."""
+    database.executemany("DELETE FROM assignments WHERE task = ? AND step = 0", zip(tasks))
+    database.executemany("UPDATE assignments SET finished = 1 WHERE task = ?", zip(tasks))
 
 
 def _current(database: sqlite3.Connection, person: Person) -> Assignment | None:

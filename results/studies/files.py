@@ -25,7 +25,7 @@ from .forms.tuple_files import with_tuples
 from .layout import Layout, TupleColumns, expected_headers, find_layout
 from .misspellings import require_no_gap, require_no_hidden_item
 from .store import Record
-from .words import anchor_words
+from .words import typed_anchors
 
 log = logging.getLogger(__name__)
 
@@ -245,7 +245,7 @@ class _Reader:
             typed = " ".join(row.cells.get(header, "") for header in (columns.anchors[slot] if columns.anchors else ()))
             is_foreign = typed.strip().upper() == "NIE"
             understanding.append(NOT_ENGLISH if is_foreign else _UNDERSTANDING.get(normalize_header(said)))
-            anchors.append([] if is_foreign else anchor_words(typed))
+            anchors.append([] if is_foreign else typed_anchors(typed))
         return {"understanding": understanding, "anchors": anchors}
 
     def _sitting(self, row: Row) -> dict[str, Any]:

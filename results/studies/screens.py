@@ -43,10 +43,6 @@ def screens_of(tuples: Sequence[Tuple], checks: int) -> list[Screen]:
     return [Screen("meme", [item]) for item in memes] + choices
 
 
-def tokens_of(boxes: Sequence[str] | None) -> list[str]:
-    return [token for box in boxes or () for token in box.split()]
-
-
 def read_answer(screen: Screen, form: Form, tokens: Sequence[str]) -> dict[str, Any]:
     if screen.kind != "meme":
         best, worst = (_places(form.get(name, ()), len(screen.items)) for name in ("best", "worst"))
@@ -83,7 +79,8 @@ def checked_seconds(claimed: Sequence[str], questions: int, elapsed: float) -> l
 def records_of(
     assignment: str, annotator: str, screens: Sequence[Screen], answers: Sequence[Mapping[str, Any]]
 ) -> list[Record]:
-    pairs = list(zip(screens, answers, strict=True))
+    """Returns a judgment for each tuple that was answered. A task that was cut short has fewer answers than screens."""
+    pairs = list(zip(screens, answers, strict=False))
     looks = {screen.items[0]: answer for screen, answer in pairs if screen.kind == "meme"}
     seconds = fmean(value for screen, answer in pairs if screen.kind != "check" for value in answer["seconds"])
     failed = any(screen.expected not in (None, [answer.get("best"), answer.get("worst")]) for screen, answer in pairs)

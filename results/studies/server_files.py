@@ -13,7 +13,7 @@ from ...storage.errors import InputError, StorageError
 from .database import Database
 from .store import Study
 from .terms import read_terms
-from .words import anchor_words
+from .words import possible_anchors
 
 
 class StudyServers(Kind):
@@ -44,7 +44,7 @@ def words_of_amended(corpus: Corpus, *, in_old_rows: bool) -> dict[str, set[str]
     rows = corpus.revisions(["boxes"], amended) if in_old_rows else corpus.look_up(amended, ["boxes"])
     words: dict[str, set[str]] = {meme_id: set() for meme_id in amended.to_pylist()}
     for meme in rows.to_pylist():
-        words[meme["meme_id"]].update(anchor_words(" ".join(meme["boxes"] or [])))
+        words[meme["meme_id"]].update(possible_anchors(meme["boxes"] or []))
     return words
 
 
@@ -52,7 +52,7 @@ def erase_other_words(database: Database, words: Mapping[str, set[str]]) -> None
     """Drops the marked words of these memes that are not among those given, and leaves no trace of them in the file."""
     with database.transaction() as connection:
         before = connection.total_changes
-        # A withdrawn task's answers cannot be matched to their memes, and are of no further use.
+        # Formats 1 and 2 kept answers whose task was withdrawn. Those cannot be matched to their memes.
         connection.execute("DELETE FROM answers WHERE assignment NOT IN (SELECT assignment FROM assignments)")
         for assignment, screens in connection.execute("SELECT assignment, screens FROM assignments").fetchall():
             for step, screen in enumerate(json.loads(screens)):

@@ -21,7 +21,7 @@ from ...storage.log import Log
 from ...storage.parquet import parquet_bytes, read_note
 from ...storage.workspace import Workspace
 from .terms import Terms, read_terms
-from .words import anchor_words
+from .words import possible_anchors
 
 _WORDS = pa.list_(pa.string())
 _TUPLE = pa.schema({"tuple_id": pa.int64(), "task": pa.int64(), "items": _WORDS, "adaptive": pa.bool_()})
@@ -80,6 +80,8 @@ class Plan:
     seed: int = 0
     salt: str = field(default_factory=lambda: secrets.token_hex(16))
     """Tells this study from others, and goes into its pseudonyms."""
+    top_and_bottom: bool = False
+    """Whether two boxes without positions are written on the picture. In a study of format 1 or 2, they are not."""
 
 
 @dataclass(frozen=True)
@@ -110,7 +112,7 @@ class Studies(Kind):
 
     def erase(self, eraser: Eraser) -> None:
         """Keeps the judgments, but not the words of an erased caption that annotators marked."""
-        words = {item: set(anchor_words(" ".join(boxes))) for item, boxes in eraser.erasure.reworded.items()}
+        words = {item: possible_anchors(boxes) for item, boxes in eraser.erasure.reworded.items()}
         for name in self.names(eraser.workspace):
             Study(eraser.workspace, name).answers().merge(partial(_with_only_words, words))
 

@@ -23,6 +23,14 @@ def test_a_template_that_gets_one_answer_is_found():
     assert table["lean"]["1"] == pytest.approx(6 / np.arange(10).std(ddof=1))
 
 
+def test_the_chance_count_of_such_templates_is_what_dealing_the_answers_out_gives():
+    table = diagnostics.by_template(diagnostics.per_meme(memes([9, 9, 9, 3, 0])))
+    answers = np.arange(50) < round(10 * table["predicted_1"].sum())
+    dealt = np.random.default_rng(0).permuted(np.tile(answers, (20_000, 1)), axis=1).reshape(-1, 5, 10)
+    expected = (dealt.all(axis=2) | ~dealt.any(axis=2)).sum(axis=1).mean()
+    assert diagnostics.one_answer_by_chance(table) == pytest.approx(expected, abs=0.02)
+
+
 @pytest.mark.parametrize("is_cause", [True, False])
 def test_the_papers_guess_is_supported_only_where_it_is_true(is_cause):
     rng = np.random.default_rng(1)

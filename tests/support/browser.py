@@ -41,13 +41,17 @@ def faults_of(page):
 
 
 @contextmanager
-def firefox():
+def firefox(downloads=None):
     """Headless Firefox, which can reach loopback alone."""
     program, driver = shutil.which("firefox-esr") or shutil.which("firefox"), shutil.which("geckodriver")
     require(program and driver, "Firefox and geckodriver on the PATH")
     options = webdriver.FirefoxOptions()
     options.binary_location = program
     options.add_argument("-headless")
+    if downloads:
+        options.set_preference("browser.download.folderList", 2)  # a folder of our own
+        options.set_preference("browser.download.dir", str(downloads))
+        options.set_preference("browser.download.alwaysOpenPanel", False)
     options.proxy = Proxy({"httpProxy": "127.0.0.1:9", "sslProxy": "127.0.0.1:9"})
     with webdriver.Firefox(options, webdriver.FirefoxService(driver)) as browser:
         yield browser

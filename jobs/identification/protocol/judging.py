@@ -70,7 +70,8 @@ def judge_entries(run: Run, settings: ProtocolSettings, entries: list[Entry], ca
 def apply_corrections(run: Run, judged: Judged, given: Corrections, places: Sequence[Workspace]) -> Judged:
     """Stores the verdicts that people have `given` in each of the places, and lays all of theirs over the machine's."""
     run.take_turn("corrections")
-    return replace(judged, verdicts=with_peoples_verdicts(places, judged.verdicts, given))
+    verdicts, notes = with_peoples_verdicts(places, judged.verdicts, given)
+    return replace(judged, verdicts=verdicts, notes=[*judged.notes, *notes])
 
 
 def _require_usable(judge: Judge, candidates: int) -> None:

@@ -2,6 +2,7 @@ import shutil
 
 import pandas as pd
 import pytest
+from selenium.webdriver.support.select import Select
 
 from memetrics.analysis.memetics.shares import shares_of
 from memetrics.analysis.memetics.verdicts import VERDICTS
@@ -17,7 +18,8 @@ from memetrics.jobs import (
     make_set,
 )
 from memetrics.jobs.identification.audit import draw_sample
-from tests.support.browser import browser_page, faults_of
+from tests.support.browser import browser_page, faults_of, firefox
+from tests.support.servers import wait_for
 
 ODD_NAME = "=<img src=x onerror=alert(1)>.png"
 
@@ -56,6 +58,105 @@ def test_the_gallery_filters_and_its_corrections_win(datasets, cached, cluster, 
     assert audit(cached, AuditSettings(**datasets), cluster).datasets == second.datasets
 
 
+class InChromium:
+    """The few things that a person does on the audit's page."""
+
+    def __init__(self, first_tab, folder):
+        self._tabs = [first_tab, first_tab.context.new_page()]
+        self._folder = folder
+
+    def open(self, tab, path):
+        self._page = self._tabs[tab]
+        if path:
+            self._page.goto(f"file://{path}")
+
+    def choose(self, menu, verdict):
+        self._page.locator(menu).select_option(verdict)
+
+    def evaluate(self, expression):
+        return self._page.evaluate(expression)
+
+    def save(self, name):
+        with self._page.expect_download() as download:
+            self._page.get_by_text("Save corrections").click()
+        download.value.save_as(self._folder / name)
+
+
+class InFirefox:
+    def __init__(self, browser, folder):
+        browser.switch_to.new_window("tab")
+        self._browser = browser
+        self._folder = folder
+
+    def open(self, tab, path):
+        self._browser.switch_to.window(self._browser.window_handles[tab])
+        if path:
+            self._browser.get(f"file://{path}")
+
+    def choose(self, menu, verdict):
+        Select(self._browser.find_element("css selector", menu)).select_by_visible_text(verdict)
+
+    def evaluate(self, expression):
+        return self._browser.execute_script(f"return {expression}")
+
+    def save(self, name):
+        self._browser.find_element("id", "save").click()
+        file = self._folder / "corrections.csv"
+        wait_for(lambda: file.exists() and file.stat().st_size, 30)
+        file.rename(self._folder / name)
+
+
+@pytest.fixture(params=["chromium", "firefox"])
+def person(request, tmp_path):
+    if request.param == "chromium":
+        with browser_page() as page:
+            yield InChromium(page, tmp_path)
+    else:
+        with firefox(downloads=tmp_path) as browser:
+            yield InFirefox(browser, tmp_path)
+
+
+def test_the_latest_choice_counts_through_saves_reruns_and_tabs(person, datasets, cached, cluster, judged, tmp_path):
+    shutil.copy(judged.folder / "nMM-text.png", tmp_path / "b/images" / ODD_NAME)
+    in_a, in_b = (f"[data-dataset='{name}/images'][data-automatic=nMM] select" for name in "ab")
+    other = "[data-dataset='a/images'][data-automatic=CM] select"
+    report = tmp_path / "audit/audit.html"
+
+    def rerun(file=None):
+        summary = audit(cached, AuditSettings(**datasets, corrections=file and tmp_path / file), cluster)
+        table = pd.read_csv(tmp_path / "audit/verdicts.csv").sort_values(["file", "dataset"])
+        return table["verdict"].tolist(), any("passed over" in note for note in summary.notes)
+
+    def shown(menu):
+        return person.evaluate(f'document.querySelector("{menu}").value')
+
+    assert rerun() == (["nMM", "nMM", "CM", "CM"], False)
+    for tab in (1, 0):
+        person.open(tab, report)
+    roles = person.evaluate("[...document.querySelectorAll('[data-automatic=CM] .role')].map(each => each.innerText)")
+    assert roles == ["Judged", "Evidence"] * 2
+    person.choose(in_a, "MT")
+    person.save("first.csv")
+    person.choose(in_a, "TS")
+    assert rerun("first.csv") == (["MT", "MT", "CM", "CM"], False)
+    person.open(0, report)
+    assert (shown(in_a), shown(in_b)) == ("TS", "TS")
+    person.choose("[data-filter=verdict]", "TS")
+    assert person.evaluate("document.querySelectorAll('figure:not([hidden])').length") == 2
+
+    person.open(1, None)
+    person.choose(other, "FM")
+    person.open(0, None)
+    person.save("second.csv")
+    assert rerun("second.csv") == (["TS", "TS", "FM", "CM"], False)
+    assert rerun("first.csv") == (["TS", "TS", "FM", "CM"], True)
+
+    person.open(1, report)
+    person.choose(in_b, "nMM")
+    person.save("third.csv")
+    assert rerun("third.csv") == (["nMM", "nMM", "FM", "CM"], False)
+
+
 def test_peoples_verdicts_last_and_reach_the_workspaces_memes_apart_from_the_machines(
     datasets, cached, cluster, tmp_path
 ):
@@ -82,6 +183,8 @@ def test_peoples_verdicts_last_and_reach_the_workspaces_memes_apart_from_the_mac
     assert verdict_of(one) == ["MI", "CM"]
     # The other folder's table and its own corrections still say TS, and are older.
     assert verdict_of(one, out=tmp_path / "elsewhere") == ["MI", "CM"]
+    assert verdict_of(one, corrections=tmp_path / "back.csv") == ["MI", "CM"]  # as is this file
+    (tmp_path / "back.csv").touch()
     assert verdict_of(one, corrections=tmp_path / "back.csv") == verdict_of(one) == ["CM", "CM"]
 
 

@@ -8,12 +8,13 @@ import pytest
 
 from memetrics import jobs
 from memetrics.corpus.changes import add_memes
-from memetrics.corpus.drawing import shown_blind
 from memetrics.corpus.memes import Corpus
 from memetrics.corpus.schema import table_of
 from memetrics.corpus.sets import write_set
 from memetrics.features import open_features
 from memetrics.jobs.training import suggest_candidates
+from memetrics.results.studies.look import memes_as_shown
+from memetrics.results.studies.store import Study
 from memetrics.storage.parquet import parquet_bytes
 from tests.support.browser import browser_page, faults_of
 from tests.support.cli import memetrics
@@ -205,7 +206,7 @@ def test_a_study_takes_generated_memes_only_from_a_set_and_then_draws_all_alike(
     assert jobs.design_study(workspace, jobs.DesignSettings(study="usual")).memes == 160
     blank = Corpus(workspace).find(["m1-0"], ["template_id"])["m1-0"]["template_id"]
     add_memes(workspace, table_of([{"meme_id": "m0-0", "rendered_id": blank}]))
-    assert shown_blind(workspace, ["m0-0", "m0-1"])["m0-0"]["rendered_id"] == blank
+    assert memes_as_shown(Study(workspace, "usual"))["m0-0"]["rendered_id"] == blank
     add_memes(workspace, table_of([{"meme_id": "whole", "boxes": ["drawn by a person"], "rendered_id": blank}]))
     jobs.make_set(workspace, jobs.SetSettings(name="mixed", where="sets.suggested OR meme_id IN ('whole', 'm0-1')"))
     with pytest.raises(jobs.InputError, match=r"'whole'\. Annotators would see") as refusal:
@@ -213,8 +214,9 @@ def test_a_study_takes_generated_memes_only_from_a_set_and_then_draws_all_alike(
     as_advised = jobs.SetSettings(name="blind", set="mixed", where=str(refusal.value).partition("with: ")[2])
     jobs.make_set(workspace, as_advised)
     assert jobs.design_study(workspace, jobs.DesignSettings(study="mixed", set="blind")).memes == 4
-    mixed = shown_blind(workspace, ["m0-0", generated[0]])
-    assert mixed["m0-0"] | {"meme_id": "", "boxes": ""} == mixed[generated[0]] | {"meme_id": "", "boxes": ""}
+    add_memes(workspace, table_of([{"meme_id": "m0-1", "rendered_id": blank}]))
+    mixed = memes_as_shown(Study(workspace, "mixed"))
+    assert mixed["m0-1"] | {"meme_id": "", "boxes": ""} == mixed[generated[0]] | {"meme_id": "", "boxes": ""}
 
 
 def lose_the_rankers_encoder(workspace):

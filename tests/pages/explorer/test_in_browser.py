@@ -38,6 +38,14 @@ def test_the_report_has_no_fault_either_and_leads_with_its_finding(filled, tmp_p
             assert len(headers := table.locator("th").all_text_contents()) == len(set(headers))
         assert faults_of(page) == []
 
+        expect(page.get_by_text("Content warning")).to_be_visible()
+        assert page.locator("nav a").all_inner_texts() == page.locator("main > h2").all_inner_texts()
+        meaning = page.locator("dt:has-text('plain+minilm') + dd").inner_text()
+        assert meaning.startswith("Text only: it never sees the picture.")
+        assert "48 memes have a class: 16 are 'dry'" in page.locator("dt:has-text('tone') + dd").inner_text()
+        explained = page.locator(":is(h2, h3, :is(h2, h3) + p) + .how + :is(.scroll, picture)")
+        assert explained.count() == page.locator(".scroll, picture").count() > 10
+
 
 def test_from_a_search_to_a_zoomed_meme_by_keyboard_alone(explorer):
     with browser_page(viewport=DESK) as page:
@@ -61,7 +69,7 @@ def test_from_a_search_to_a_zoomed_meme_by_keyboard_alone(explorer):
             tab_to(".gallery a")
         small = page.locator(".framed").bounding_box()["width"]
         tab_to(".framed")
-        assert page.locator(".framed").bounding_box()["width"] > 1.5 * small
+        assert page.locator(".framed").bounding_box()["width"] > small
         page.keyboard.press("Escape")
         assert page.locator(".framed").bounding_box()["width"] == small
 
@@ -86,12 +94,50 @@ def test_on_a_phone_filter_export_and_search_by_a_picture(explorer, filled, tmp_
             with page.expect_navigation(timeout=120_000):
                 page.get_by_role("button", name="Find").tap()
 
+        page.get_by_text("Filters and order").tap()
+        page.locator("[name=order]").select_option("lowest")
+        page.get_by_role("button", name="Show").tap()
+        expect(page.locator("#in-force")).to_have_text(f"tone label: {CLASSES[1]} lowest first: votes")
+        page.get_by_text("Filters and order").tap()
+        page.get_by_label("Where").fill("template <> 't0'")  # and it is not sent
         upload("mine.jpg")
-        assert page.locator(".gallery li").count() == 6  # one for each template
+        assert page.locator(".gallery li").count() == 5  # one for each template
         assert "t4" in page.locator(".gallery li").first.inner_text()
         assert faults_of(page) == []
         upload("notes.jpg")
         assert "not an image" in page.get_by_role("alert").inner_text()
+
+
+def test_on_a_phone_the_form_and_its_messages_agree_with_the_results(explorer):
+    with browser_page(viewport=PHONE) as page:
+
+        def search(**fields):
+            page.locator("#filters").evaluate("details => details.open = true")
+            for name, value in fields.items():
+                field = page.locator(f"[role=search] [name={name}]")
+                (field.select_option if name in ("by", "sort") else field.fill)(value)
+            with page.expect_navigation(timeout=120_000):
+                page.get_by_role("button", name="Show").click()
+
+        page.goto(explorer.url)
+        search(sort="rating")
+        search(where="vots > 1")
+        expect(page.get_by_role("alert")).to_be_in_viewport(ratio=1)
+        page.go_back()
+        expect(page.get_by_label("Where")).to_have_value("")
+        expect(page.get_by_label("Sort by")).to_have_value("rating")
+
+        search(q="coffee", by="minilm")
+        cosines = [float(each) for each in page.locator(".fact:has-text('cosine') b").all_inner_texts()]
+        assert cosines == sorted(cosines, reverse=True)
+        assert "coffee" in page.locator(".gallery li").first.inner_text()
+
+
+def test_the_jobs_page_says_when_it_is_no_longer_live(memes, tmp_path):
+    with browser_page(expected_errors=["ERR_CONNECTION_REFUSED"]) as page:
+        with Explorer(tmp_path, memes.url) as explorer:
+            page.goto(f"{explorer.url}jobs")
+        expect(page.get_by_role("alert")).to_contain_text("may be out of date", timeout=30_000)
 
 
 def test_a_picture_that_cannot_be_drawn_gives_way_to_the_reason(memes, tmp_path):

@@ -105,4 +105,4 @@ def test_memes_that_return_in_the_middle_of_a_sync_are_read_before_their_tasks_o
         with syncer.running():
             pass  # it syncs once before it looks whether to stop
         assert desk.tally().open > 0
-        assert [site.memes.tokens(each) for each in IDS] == [["zebra", each] for each in IDS]
+        assert [site.memes.words(each) for each in IDS] == [["zebra", each] for each in IDS]

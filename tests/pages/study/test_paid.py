@@ -4,7 +4,7 @@ import re
 import sqlite3
 from contextlib import closing
 
-from memetrics.jobs import AnalyzeSettings, analyze_judgments, run_job
+from memetrics.jobs import AnalyzeSettings, RemoveSettings, analyze_judgments, remove, run_job
 from memetrics.results.studies.terms import terms_key
 from tests.support.servers import wait_for
 from tests.support.study import PID, Server, Visitor, stopped
@@ -143,3 +143,36 @@ def test_without_a_script_the_server_refuses_an_answer_whose_picture_it_never_se
             assert (visitor.answer(pictures=said).status, visitor.screen) == (422, screen)
         visitor.open(f"picture?screen={screen}&place=0")
         assert visitor.answer(screen=screen, pictures="unchecked").screen not in (screen, None)
+
+
+def test_whoever_is_in_a_task_whose_meme_is_removed_keeps_their_work_and_is_paid(study, tmp_path):
+    with Server(tmp_path, study.workspace, *CODE) as server:
+        participant = server.participant().start()
+        for _ in range(14):
+            participant.answer()
+        assert "Screen 15 of 15" in participant.page
+        last_screen = participant.screen
+        remove(study.workspace, RemoveSettings(ids=study.tasks()[0][2].items[:1]))
+        wait_for(lambda: not participant.open("task").screen)
+        participant.answer(screen=last_screen)
+        assert "one of its memes was withdrawn" in participant.page
+        assert "C1A2B3" in participant.page
+        assert owners(server, "to-pay.csv") == f"{PID}\n"
+
+        remove(study.workspace, RemoveSettings(undo=True))
+        wait_for(lambda: "<dt>Tasks still open</dt><dd>4" in owners(server, "progress"))  # theirs is not whole
+        stopped(server)
+    assert sorted(each.tuple_id for each in study.records()) == [0, 1]
+
+
+def test_whoever_left_after_one_of_two_tasks_was_told_and_is_paid_when_the_study_completes(study, tmp_path):
+    with Server(tmp_path, study.workspace, *CODE, "--tasks-each", 2) as server:
+        leaver = server.participant("leaver")
+        assert "You are asked to do 2 tasks" in leaver.page
+        assert "in task 1 of 2" in leaver.start().page
+        assert "please do 1 more" in leaver.finish().page
+        assert "1 more did some of the 2 tasks" in owners(server, "progress")
+        server.participant("second").start().finish().start().finish()
+        assert owners(server, "to-pay.csv") == "second\n"
+        server.participant("third").start().finish()
+        assert owners(server, "to-pay.csv") == "leaver\nsecond\nthird\n"

@@ -1,4 +1,7 @@
-"""Who a visitor is. Until they consent, a Prolific participant's ids are only in their own browser."""
+"""Who a visitor is. Until they consent, a Prolific participant's ids are only in their own browser.
+
+Several people may share a browser. So each has a cookie, and every address carries the tag of the one that is meant.
+"""
 
 import re
 from collections.abc import Sequence
@@ -8,13 +11,14 @@ from fastapi.responses import RedirectResponse
 from starlette.exceptions import HTTPException
 
 from ...results.studies.people import People, Person
+from ...storage.workspace import digest
 from ..responses import HEADERS
 from .site import PROLIFIC_IDS, Site, is_secret
 
 _COOKIE_SECONDS = 30 * 24 * 3600
 
 
-class Door:
+class Visitors:
     def __init__(self, site: Site) -> None:
         self._site = site
 
@@ -22,9 +26,12 @@ class Door:
     def _people(self) -> People:
         return self._site.desk.people
 
-    @property
-    def _cookie(self) -> str:
-        return f"study-{self._site.study.name}"  # browsers share cookies between ports
+    def _cookie_name(self, tag: str) -> str:
+        return f"study-{self._site.study.name}~{tag}"  # browsers share cookies between ports
+
+    def _cookies(self, request: Request, tag: str = "") -> list[str]:
+        """Returns the cookie with this tag, or without a tag, all of this study's."""
+        return [value for name, value in request.cookies.items() if name.startswith(self._cookie_name(tag))]
 
     def join(self, request: Request, key: str = "") -> Response:
         person = self._people.with_key(key)
@@ -37,7 +44,10 @@ class Door:
         return self.admit(request, self._participant(request, key, ids))
 
     def visitor(self, request: Request) -> Person:
-        key, *ids = request.cookies.get(self._cookie, "").split(".")
+        cookies = self._cookies(request, request.query_params.get("as", ""))
+        if len(cookies) > 1:
+            raise HTTPException(403, "Several people's links were opened in this browser. Open your own link again.")
+        key, *ids = "".join(cookies).split(".")
         person = self._participant(request, key, ids) if ids else self._people.with_key(key)
         if person is None:
             raise HTTPException(403, "Open the link that you were given to take part. This site needs one cookie.")
@@ -45,16 +55,17 @@ class Door:
 
     def admit(self, request: Request, person: Person) -> Response:
         """Sends them to their task, with the cookie that tells who they are."""
-        response = to_task()
+        response = to_task(person)
         is_https = request.url.scheme == "https" or self._site.address.startswith("https:")
         guest = f"{self._site.prolific_key}.{person.prolific_pid}.{person.study_id}.{person.session_id}"
         value, seconds = (person.key, _COOKIE_SECONDS) if person.key else (guest, None)
+        name = self._cookie_name(tag_of(person))
         # With no path, it goes only to the folder that this site is served under.
-        response.set_cookie(self._cookie, value, seconds, path=None, secure=is_https, httponly=True, samesite="lax")
+        response.set_cookie(name, value, seconds, path=None, secure=is_https, httponly=True, samesite="lax")
         return response
 
-    def forget(self, response: Response) -> Response:
-        response.set_cookie(self._cookie, "", 0, path=None)
+    def forget(self, response: Response, person: Person) -> Response:
+        response.set_cookie(self._cookie_name(tag_of(person)), "", 0, path=None)
         return response
 
     def _participant(self, request: Request, key: str, ids: Sequence[str]) -> Person:
@@ -65,10 +76,16 @@ class Door:
         person = self._people.from_prolific(*ids)
         # Other researchers know a participant's id. Only the participant knows this submission's.
         is_same_submission = is_secret(ids[2].lower(), (person.session_id or "").lower())
-        if not (is_same_submission or is_secret(request.cookies.get(self._cookie, ""), person.key)):
+        has_their_cookie = any(is_secret(cookie, person.key) for cookie in self._cookies(request))
+        if not (is_same_submission or has_their_cookie):
             raise HTTPException(403, "This Prolific id has already joined the study, in another submission.")
         return person
 
 
-def to_task() -> Response:
-    return RedirectResponse("task", 303, HEADERS)
+def tag_of(person: Person) -> str:
+    """Returns a name that is the same before and after consent. It opens nothing without the cookie."""
+    return digest(person.invitation, (person.prolific_pid or "").lower())
+
+
+def to_task(person: Person) -> Response:
+    return RedirectResponse(f"task?as={tag_of(person)}", 303, HEADERS)
