@@ -38,9 +38,9 @@ class Step:
         about, prompt, example = (inspect.getdoc(function) or "").partition("\n\n>>>")
         if "Args:" not in about:
             fields = "".join(
-                f"\n        {name}: {each.description}" for name, each in self.settings.model_fields.items()
+                f"\n        - {name}: {each.description}" for name, each in self.settings.model_fields.items()
             )
-            texts = _PARAMETERS | {"settings": f"`{self.settings.__name__}`, which has these fields.{fields}"}
+            texts = _PARAMETERS | {"settings": f"`{self.settings.__name__}`, which has these fields.\n{fields}\n"}
             parameters = "".join(f"\n    {name}: {texts[name]}" for name in inspect.signature(function).parameters)
             function.__doc__ = f"{about}\n\nArgs:{parameters}{prompt}{example}"
         return function

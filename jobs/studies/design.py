@@ -59,8 +59,8 @@ class DesignSummary(Summary):
         ]
         if self.text_beneath:
             lines.append(
-                f"Annotators will see the text of {len(self.text_beneath):,} memes BENEATH the picture, and not on it, "
-                f"such as {some_of(self.text_beneath, 3)}. Their boxes have no known place, or are too long for it. "
+                f"For {len(self.text_beneath):,} of the memes, annotators will see the text BENEATH the picture, "
+                f"not on it: {some_of(self.text_beneath, 3)}. It has no known place, or is too long for its place. "
                 "To change that, run `memetrics positions FILE` or `memetrics fetch` before you serve or export the "
                 "study. From then on it keeps its look."
             )

@@ -110,7 +110,9 @@ def _in_force(catalog: Catalog, search: Search) -> list[str]:
         words.insert(0, f"set: {search.set}")
     if search.where:
         words.append(f"where: {search.where}")
-    if search.sort:
+    if search.sort == SHUFFLED:
+        words.append(SHUFFLED)
+    elif search.sort:
         words.append(f"{'lowest' if search.order == 'ascending' else 'highest'} first: {_title(catalog, search.sort)}")
     return words
 

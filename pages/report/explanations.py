@@ -73,7 +73,7 @@ def _explain_vectors(block: Stored, embedding: Embedding) -> str:
 def explain_labels(workspace: Workspace, name: str) -> str:
     table: pd.DataFrame = read_labels(workspace, name).to_pandas()
     names = class_names(workspace, name)
-    classes = [_explain_class(names[int(str(label))], own) for label, own in table.groupby("label")]
+    classes = [_explain_class(each, table[table["label"] == number]) for number, each in enumerate(names)]
     if len(classes) > _CLASSES_LISTED:
         classes[_CLASSES_LISTED:] = [f"and {len(classes) - _CLASSES_LISTED:,} more classes"]
     sentences = [f"{table['label'].count():,} memes have a class: {'; '.join(classes)}."]

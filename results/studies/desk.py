@@ -117,7 +117,8 @@ class Desk:
         """Tells whether their latest task was ended because one of its memes was removed."""
         query = f"SELECT {IS_CUT_SHORT} FROM assignments WHERE annotator = ? ORDER BY rowid DESC LIMIT 1"
         with self._transaction() as database:
-            return database.execute(query, (person.pseudonym,)).fetchone() == (True,)
+            row = database.execute(query, (person.pseudonym,)).fetchone()
+        return bool(row and row[0])
 
     def answer(self, assignment: Assignment, answer: dict[str, Any], claimed_seconds: Sequence[str]) -> None:
         """Stores the answer to the current screen, unless a twin of this request was first."""
