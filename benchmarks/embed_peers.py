@@ -23,13 +23,14 @@ BATCH = 64
 Vectors = list[np.ndarray]
 
 
+def autocast(device: torch.device) -> torch.autocast:
+    dtype = fast_dtypes(device)[0]
+    return torch.autocast(device.type, dtype, enabled=dtype != torch.float32)
+
+
 class _Peer:
     def __init__(self, device: torch.device) -> None:
         self._device = device
-
-    def _autocast(self) -> torch.autocast:
-        dtype = fast_dtypes(self._device)[0]
-        return torch.autocast(self._device.type, dtype, enabled=dtype != torch.float32)
 
     @torch.inference_mode()
     def plain(self, memes: list[Meme]) -> Vectors:
@@ -55,7 +56,7 @@ class _TwoTowerPeer(_Peer):
     def careful(self, memes: list[Meme]) -> Vectors:
         """Templates once, and the stock model under autocast."""
         images = {meme.template: meme.image for meme in memes}
-        with self._autocast():
+        with autocast(self._device):
             templates = _joined([self._images(list(map(_open, images.values())))])
             captions = _joined([self._texts(batch) for batch in _batches(memes)])
         return [templates[[list(images).index(meme.template) for meme in memes]], captions]
@@ -133,7 +134,7 @@ class ViltPeer(_Peer):
         for image, own in groupby(memes, lambda meme: meme.image):
             pixels = self._processor.image_processor([_open(image)], return_tensors="pt")
             for batch in _batches(list(own)):
-                with self._autocast():
+                with autocast(self._device):
                     repeated = {name: each.expand(len(batch), *each.shape[1:]) for name, each in pixels.items()}
                     vectors.append(self._pooled(repeated, batch))
         return [_joined(vectors)]

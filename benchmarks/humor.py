@@ -3,9 +3,6 @@
 Its parts can run one at a time, with `--only`. Each keeps its vectors and fits.
 """
 
-import ast
-from collections import Counter
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -13,9 +10,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from benchmarks import judge
+from benchmarks import judge, judge_picture
 from benchmarks.labelled_sets import SETS, labelled_workspace
-from benchmarks.measuring import points
+from benchmarks.measuring import points, run_parts
 from memetrics import jobs
 from memetrics.analysis.learning.folds import Examples
 from memetrics.analysis.learning.heads.fitting import Head
@@ -23,7 +20,6 @@ from memetrics.analysis.learning.heads.network import Fit
 from memetrics.analysis.learning.heads.ridge import INNER_FOLDS, Sampled, fit_ridge
 from memetrics.analysis.learning.heads.sums import Sums
 from memetrics.analysis.learning.resampling import template_interval
-from memetrics.corpus.memes import Corpus
 from memetrics.features.cache import Cache, Sample
 from memetrics.features.recipes import Recipe
 from memetrics.jobs.training.fitting.resident import features_of
@@ -34,18 +30,11 @@ from memetrics.results.training.plan import plan_folds
 BLOCKS = ["words", "minilm", "context", "echo", "surprise", "gpt2", "mpnet", "style", "dinov2"]
 FOLDS = 10
 
-Parts = Callable[[int], list[np.ndarray]]
-"""Features for the fit that tests on a given fold."""
-
 
 def run(data: Path, only: list[str] | None = None) -> dict[str, Any]:
     parts = {name: partial(_blocks, name) for name in SETS}
     parts |= {"ranks": judge.ranks, "ablation": judge.ablation, "carry-over": judge.carry_over}
-    results = {}
-    for name in only or parts:
-        results[name] = parts[name](data)
-        print(name, results[name])
-    return results
+    return run_parts(parts | {"picture": judge_picture.run}, data, only)
 
 
 def _blocks(name: str, data: Path) -> dict[str, Any]:
@@ -73,8 +62,6 @@ def _embed(workspace: jobs.Workspace, name: str, cluster: jobs.Cluster) -> None:
     jobs.embed(
         workspace, jobs.EmbedSettings(encoders=["surprise", "gpt2", "mpnet", "style", "dinov2"], set=taught), cluster
     )
-    for view in ("upper", "lower"):
-        jobs.embed(workspace, jobs.EmbedSettings(encoders="minilm", view=view, set=taught), cluster)
 
 
 def _ablation(workspace: jobs.Workspace, settings: jobs.CrossValidationSettings) -> dict[str, Any]:
@@ -85,24 +72,19 @@ def _ablation(workspace: jobs.Workspace, settings: jobs.CrossValidationSettings)
     plain = features_of(design, cache, Recipe.parse("plain", cache.embeddings), classes=2)
     base, widths = plain.data, plain.widths
 
-    def recipe(text: str) -> Parts:
-        parts = Recipe.parse(text, cache.embeddings).parts(sample)
-        return lambda _: parts
+    def recipe(text: str) -> list[np.ndarray]:
+        return Recipe.parse(text, cache.embeddings).parts(sample)
 
-    def right(extra: Parts, head: str = "ranking") -> pd.Series:
+    def right(parts: list[np.ndarray], head: str = "ranking") -> pd.Series:
         answers, can_teach = np.empty(len(folds)), base.has_class | (head != "linear")
+        examples = Examples(np.hstack([base.x, *parts]), base.label, base.score, base.group)
         for fold in range(FOLDS):
-            parts, known = extra(fold), (folds != fold) & can_teach
-            examples = Examples(np.hstack([base.x, *parts]), base.label, base.score, base.group)
+            known = (folds != fold) & can_teach
             fit = _fit(head, examples[known], folds[known], fold, [*widths, *(part.shape[1] for part in parts)])
             answers[folds == fold] = fit.network.logits(examples.x[folds == fold]) >= 0
         return pd.Series(answers == base.label, dtype=float)[base.has_class]
 
-    trials = {"plain": right(lambda _: [])} | {f"plain+{block}": right(recipe(block)) for block in BLOCKS}
-    upper, lower = (sample.vectors(f"minilm-{view}", view) for view in ("upper", "lower"))
-    trials["plain+punchline"] = right(lambda _: [lower - upper, np.sum(upper * lower, axis=1, keepdims=True)])
-    if "humor_anchor" in (corpus := Corpus(workspace).read().to_pandas().set_index("meme_id")):
-        trials["plain+anchors"] = right(_anchors(corpus.loc[sample.ids.to_pylist()], folds))
+    trials = {"plain": right([])} | {f"plain+{block}": right(recipe(block)) for block in BLOCKS}
     best = recipe(BEST_RECIPE.removeprefix("plain+"))
     trials |= {f"{BEST_RECIPE}, {head} head": right(best, head) for head in ("ranking", "regression", "linear")}
     groups = pd.Series(base.group)[base.has_class]
@@ -126,21 +108,3 @@ def _fit(head: str, data: Examples, folds: np.ndarray, tested: int, widths: list
     ]
     classed = [own[own.has_class] for own in inner]
     return fit_ridge(sums, [Sampled(own.x, own.label, own.group, np.ones(len(own.x))) for own in classed], widths)
-
-
-def _anchors(memes: pd.DataFrame, folds: np.ndarray) -> Parts:
-    """How often a caption's words were anchors in other folds. Its own anchors would give its label away."""
-    words = [set(" ".join(boxes).lower().split()) for boxes in memes["boxes"]]
-    anchors = [set(ast.literal_eval(each)) for each in memes["humor_anchor"].fillna("{}")]
-
-    def parts(test: int) -> list[np.ndarray]:
-        x = np.zeros((len(memes), 2), np.float32)
-        for fold in range(FOLDS):
-            others = np.flatnonzero((folds != fold) & (folds != test))
-            seen, chosen = (Counter(word for row in others for word in each[row]) for each in (words, anchors))
-            for row in np.flatnonzero(folds == fold):
-                rates = [chosen[word] / (seen[word] + 5) for word in words[row]] or [0]
-                x[row] = np.mean(rates), max(rates)
-        return [x]
-
-    return parts

@@ -7,7 +7,7 @@ were chosen on other captions, those of `CHOOSING`.
 import operator
 from collections import defaultdict
 from dataclasses import replace
-from functools import reduce
+from functools import partial, reduce
 from pathlib import Path
 from typing import Any
 
@@ -16,17 +16,18 @@ import pandas as pd
 import pyarrow as pa
 from sklearn.metrics import roc_auc_score
 
+from benchmarks.figures import mean_over_templates
 from benchmarks.labelled_sets import labelled_workspace
 from benchmarks.measuring import ROOT, points
 from memetrics import jobs
 from memetrics.analysis.learning.folds import CURVE_SHARES
 from memetrics.analysis.learning.heads.ridge import INNER_FOLDS, Sampled, fit_ridge, towards_the_top
 from memetrics.analysis.learning.heads.sums import Sums
-from memetrics.analysis.learning.resampling import template_interval
 from memetrics.features.cache import Cache, Sample
 from memetrics.features.recipes import Recipe
 from memetrics.jobs.job_files.reading import read_job
 from memetrics.jobs.steps import STEPS
+from memetrics.results.experiment_summary import Experiment
 from memetrics.results.fits import fit_key
 
 RECIPE = "plain+context+crowd+echo+phrases+style"
@@ -38,7 +39,7 @@ _SAMPLED_A_CARTOON = 110
 
 
 def ranks(data: Path) -> dict[str, Any]:
-    captions, summaries = _captions(data), {}
+    captions, summaries = rated_captions(data), {}
     with jobs.Cluster() as cluster:
         for name, settings in read_job(ROOT / "examples/contest.toml").steps:
             paths = {
@@ -47,19 +48,16 @@ def ranks(data: Path) -> dict[str, Any]:
             summaries[name] = STEPS[name](WORKSPACE, settings.model_copy(update=paths), cluster)
     experiment = summaries["cv"]
 
-    def held_out(recipe: str, share: float = 1) -> pd.Series:
-        keys = [fit_key(experiment.fits_in[recipe], fold, share=share) for fold in range(10)]
-        return pd.concat(pd.read_parquet(WORKSPACE.url_of(key)) for key in keys).set_index("meme_id")["probability"]
-
+    held_out = partial(held_out_outputs, WORKSPACE, experiment)
     return {
         "captions": len(captions),
         **{
-            recipe: {"ranks": _figure(_right(captions, held_out(recipe), REPORTED))}
+            recipe: {"ranks": mean_over_templates(share_in_order(captions, held_out(recipe), REPORTED))}
             | {name: points([each.value, *each.interval, each.shuffled]) for name, each in result.other_metrics.items()}
             for recipe, result in experiment.models.items()
         },
         "learning_curve": {
-            point.memes: _figure(_right(captions, held_out(RECIPE, share), REPORTED))
+            point.memes: mean_over_templates(share_in_order(captions, held_out(RECIPE, share), REPORTED))
             for share, point in zip([*CURVE_SHARES, 1], experiment.curve.points, strict=True)
         },
     }
@@ -67,7 +65,7 @@ def ranks(data: Path) -> dict[str, Any]:
 
 def ablation(data: Path) -> dict[str, Any]:
     """What the judge loses without each block, and with other weights. One reading of the features serves all."""
-    captions, cache = _captions(data), Cache(WORKSPACE)
+    captions, cache = rated_captions(data), Cache(WORKSPACE)
     recipe, sums, samples, tested = Recipe.parse(RECIPE, cache.embeddings), {}, {}, defaultdict(list)
     for number, (_, own) in enumerate(captions.groupby("template")):
         parts, fold = recipe.parts(Sample(cache, pa.array(own.index, pa.string()))), number % _ABLATION_FOLDS
@@ -109,8 +107,11 @@ def ablation(data: Path) -> dict[str, Any]:
     trials = {f"without {block}": held_out(without=block) for block in RECIPE.split("+")}
     trials |= {name: held_out(name) for name in ways if name != "weights: root"}
     return {
-        title: {"whole": _figure(base := _right(captions, whole, pairs))}
-        | {name: _figure(_right(captions, outputs, pairs) - base) for name, outputs in trials.items()}
+        title: {"whole": mean_over_templates(base := share_in_order(captions, whole, pairs))}
+        | {
+            name: mean_over_templates(share_in_order(captions, outputs, pairs) - base)
+            for name, outputs in trials.items()
+        }
         for title, pairs in {"choosing": CHOOSING, "reported": REPORTED}.items()
     }
 
@@ -126,17 +127,18 @@ def carry_over(data: Path) -> dict[str, Any]:
     return results
 
 
-def _captions(data: Path) -> pd.DataFrame:
+def held_out_outputs(workspace: jobs.Workspace, experiment: Experiment, recipe: str, share: float = 1) -> pd.Series:
+    """Each caption's probability, from the fit that did not see its cartoon."""
+    keys = [fit_key(experiment.fits_in[recipe], fold, share=share) for fold in range(10)]
+    return pd.concat(pd.read_parquet(workspace.url_of(key)) for key in keys).set_index("meme_id")["probability"]
+
+
+def rated_captions(data: Path) -> pd.DataFrame:
     memes, ratings = (pd.read_parquet(data / f"caption-contest/all-{name}.parquet") for name in ("memes", "ratings"))
     return memes.merge(ratings).set_index("meme_id")
 
 
-def _right(captions: pd.DataFrame, outputs: pd.Series, pairs: tuple[Any, Any]) -> pd.Series:
+def share_in_order(captions: pd.DataFrame, outputs: pd.Series, pairs: tuple[Any, Any]) -> pd.Series:
     """Each cartoon's share of pairs of a high and a low rank that the outputs put in order."""
     own = captions[captions["rank"].isin([*pairs[0], *pairs[1]])]
     return own.groupby("template")["rank"].agg(lambda ranks: roc_auc_score(ranks.isin(pairs[0]), outputs[ranks.index]))
-
-
-def _figure(by_cartoon: pd.Series) -> list[float]:
-    """The mean and its 95% interval."""
-    return points([by_cartoon.mean(), *template_interval(by_cartoon, by_cartoon.index.to_series())])

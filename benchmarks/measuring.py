@@ -77,6 +77,15 @@ def points(shares: Any) -> Any:
     return np.round(100 * np.asarray(shares), 1).tolist()
 
 
+def run_parts(parts: Mapping[str, Callable[[Path], Any]], data: Path, only: list[str] | None) -> dict[str, Any]:
+    """Prints each part's figures as it ends, so that a later failure does not lose them."""
+    results = {}
+    for name in only or parts:
+        results[name] = parts[name](data)
+        print(name, results[name])
+    return results
+
+
 def peak_megabytes(cluster: Cluster) -> dict[str, int]:
     """Of this process and of the largest worker, since each started."""
     return {"client": own_peak_megabytes(), "worker": max(cluster.client.run(own_peak_megabytes).values())}

@@ -10,8 +10,9 @@ import numpy as np
 import torch
 from dask.system import CPU_COUNT
 
+from benchmarks.embed_peers import Vectors
 from benchmarks.measuring import min_cosine, processor, timed
-from benchmarks.vlm_peer import StatePeer, Vectors, as_shown
+from benchmarks.vlm_peer import StatePeer, as_shown
 from benchmarks.workloads import PER_TEMPLATE, Meme, distinct_memes, template_memes
 from memetrics.cluster.stage import in_batches
 from memetrics.cluster.worker import reuse_freed_memory

@@ -5,14 +5,12 @@ import torch
 import torch.nn.functional as F
 from PIL import Image
 
+from benchmarks.embed_peers import Vectors, autocast
 from benchmarks.workloads import Meme
 from memetrics.corpus.images import decode
 from memetrics.corpus.prompts import unshouted
-from memetrics.features.encoders.base import fast_dtypes
 from memetrics.features.encoders.weights import Checkpoint
 from tests.support.vlms import Library, turn
-
-Vectors = list[np.ndarray]
 
 
 class StatePeer:
@@ -34,8 +32,7 @@ class StatePeer:
         return [np.concatenate([self._states([meme]) for meme in memes])]
 
     def under_autocast(self, loop: str, memes: list[Meme]) -> Vectors:
-        dtype = fast_dtypes(self._device)[0]
-        with torch.autocast(self._device.type, dtype, enabled=dtype != torch.float32):
+        with autocast(self._device):
             return getattr(self, loop)(memes)
 
     @torch.inference_mode()
