@@ -11,9 +11,8 @@ from ..storage.errors import RowError
 from ..storage.workspace import Workspace
 from .images import jpeg_bytes, load_image
 from .lettering import Layout, have_room, lettering_at, lettering_in_band
-from .memes import Corpus
-from .positions import Position, Positions, positions_for, read_positions
-from .schema import GENERATED, tidy_boxes
+from .positions import Position
+from .schema import tidy_boxes
 
 WIDTH = 600
 ZOOMED_WIDTH = 1000
@@ -34,16 +33,6 @@ class Drawing:
     def jpeg(self) -> bytes:
         is_too_long = max(self.image.size) > _LONGEST_JPEG_SIDE
         return jpeg_bytes(ImageOps.contain(self.image, (_LONGEST_JPEG_SIDE,) * 2) if is_too_long else self.image)
-
-
-def memes_by_id(
-    workspace: Workspace, ids: Iterable[str], positions: Positions | None = None
-) -> dict[str, dict[str, Any]]:
-    """Returns what `meme_drawing` needs, by id. Unknown ids are left out. The positions default to the workspace's."""
-    if positions is None:
-        positions = read_positions(workspace)
-    memes = Corpus(workspace).find(ids, ["template", "template_id", "rendered_id", "boxes", GENERATED])
-    return {key: meme | {"positions": positions_for(positions, meme)} for key, meme in memes.items()}
 
 
 def meme_drawing(workspace: Workspace, meme: Mapping[str, Any], width: int | None = WIDTH) -> Drawing:

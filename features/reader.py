@@ -171,7 +171,8 @@ class Features:
         >>> features.picture("m0-0").mode
         'RGB'
         """
-        from ..corpus.drawing import meme_drawing, memes_by_id
+        from ..corpus.drawing import meme_drawing
+        from ..corpus.shown import memes_by_id
 
         workspace = self._cache.workspace
         found = memes_by_id(workspace, _as_array([meme]).to_pylist())

@@ -71,7 +71,7 @@ _TEMPLATES.filters |= {
     "count": "{:,}".format,
     "metric_title": title_of,
     "percent": lambda share: f"{100 * share:.1f}",
-    "points": lambda share: f"{100 * share:+.1f}",
+    "points": lambda share: f"{100 * share:+z.1f}",
     "table": _table,
     "with_code": _with_code,
     "with_contents": _with_contents,

@@ -26,6 +26,8 @@ class Decision(NamedTuple):
     verdict: str
     time: float
     """When the person made it, in seconds since 1970. Of two on one image, the later counts."""
+    is_undated: bool = False
+    """Whether that is only when a list of corrections was last saved. The row itself may be much older."""
 
 
 Corrections = dict[Entry, Decision]
@@ -103,8 +105,13 @@ def _placed(
                 "This run would replace your edit, so move that file or give another --out." if only_edits else advice
             )
             raise InputError(f"{where}: {len(meant) or 'no'} images are named {quoted(name)}. {advice}")
-        decided = _time_in(cells["decided_at"], where) if cells.get("decided_at") else saved
-        decision = Decision(verdict, min(decided, time.time()))  # a clock that runs ahead must not outrank later ones
+        if cells.get("decided_at"):
+            # A clock that runs ahead must not outrank later decisions.
+            decision = Decision(verdict, min(_time_in(cells["decided_at"], where), time.time()))
+        elif cells.get(AS_WRITTEN) == typed:  # our own table, repeating what was decided before
+            decision = Decision(verdict, 0)
+        else:
+            decision = Decision(verdict, min(saved, time.time()), is_undated=not only_edits)
         if corrections.setdefault(meant[0], decision).verdict != verdict:
             raise InputError(f"{where}: an earlier line gives {quoted(name)} another verdict. Remove one.")
     return corrections

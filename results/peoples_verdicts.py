@@ -1,6 +1,6 @@
 """People's verdicts as they are kept, apart from the machine's."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
@@ -10,11 +10,14 @@ import pyarrow as pa
 from ..storage.errors import InputError, quoted, some_of
 from ..storage.parquet import parquet_bytes, read_parquet
 from ..storage.workspace import Workspace
-from .corrections import Corrections, plain_name
+from .corrections import Corrections, Decision, plain_name
 from .verdict_tables import CORRECTIONS_KEY
 from .verdicts import WORKSPACE, Entry, Verdict
 
-_SCHEMA = pa.schema(dict.fromkeys(["meme_id", "file", "image_id", "verdict"], pa.string()) | {"given": pa.float64()})
+_SCHEMA = pa.schema(
+    dict.fromkeys(["meme_id", "file", "image_id", "verdict"], pa.string())
+    | {"given": pa.float64(), "listed": pa.string(), "listed_at": pa.float64()}
+)
 
 
 class _Subject(NamedTuple):
@@ -33,6 +36,9 @@ class _Said(NamedTuple):
     verdict: str | None
     """None if a correction was taken back."""
     given: float
+    listed: str | None = None
+    listed_at: float | None = None
+    """The verdict that a list without dates last had, and when it first had it. Saving it again decides nothing."""
 
 
 def with_peoples_verdicts(
@@ -49,12 +55,11 @@ def with_peoples_verdicts(
 
     automatic = {each.entry: each.verdict for each in machines}
     outdated = []
-    for subject, (name, said) in _latest_by_subject(given, automatic, kept).items():
-        earlier = kept.get(subject)
-        if earlier is None or said.given > earlier.given:
-            kept[subject] = said
-        elif said.given < earlier.given and said.verdict != earlier.verdict:
-            outdated.append(name)
+    for subject, entry in _latest_of_each_subject(given).items():
+        correction = None if given[entry].verdict == automatic.get(entry) else given[entry].verdict
+        kept[subject] = _after(kept.get(subject, _Said(None, 0)), given[entry], correction)
+        if kept[subject].verdict != correction:
+            outdated.append(entry.name)
     for place, before in zip(places, stored, strict=True):
         if kept != before:
             rows = [subject._asdict() | said._asdict() for subject, said in kept.items()]
@@ -77,25 +82,24 @@ def with_peoples_verdicts(
     return [_corrected(each, persons(each.entry)) for each in machines], notes
 
 
-def _latest_by_subject(
-    given: Corrections, automatic: Mapping[Entry, str | None], kept: Mapping[_Subject, _Said]
-) -> dict[_Subject, tuple[str, _Said]]:
-    """Returns a name and a decision for each subject. An image that is in two data sets may have a row in each."""
-    rows: dict[_Subject, list[tuple[str, _Said]]] = {}
-    for entry, decision in given.items():
-        correction = None if decision.verdict == automatic.get(entry) else decision.verdict
-        rows.setdefault(_Subject.of(entry), []).append((entry.name, _Said(correction, decision.time)))
-
-    latest = {}
-    for subject, own in rows.items():
-        last = max(said.given for _, said in own)
-        own = [(name, said) for name, said in own if said.given == last]
-        present = kept[subject].verdict if subject in kept else None
-        changes = {said.verdict: (name, said) for name, said in own if said.verdict != present}
-        if len(changes) > 1:
-            raise InputError(f"{quoted(own[0][0])} is one image in several data sets. Give it the same verdict in all.")
-        latest[subject] = next(iter(changes.values()), own[0])
+def _latest_of_each_subject(given: Corrections) -> dict[_Subject, Entry]:
+    """An image that is in two data sets is one subject, and may have a row in each."""
+    latest: dict[_Subject, Entry] = {}
+    for entry in sorted(given, key=lambda entry: given[entry].time, reverse=True):
+        counts = given[latest.setdefault(_Subject.of(entry), entry)]
+        if counts.time == given[entry].time and counts.verdict != given[entry].verdict:
+            raise InputError(f"{quoted(entry.name)} is the same image in several data sets. Give it one verdict.")
     return latest
+
+
+def _after(said: _Said, decision: Decision, correction: str | None) -> _Said:
+    """Returns what is on record once the decision has been heard. It counts unless a later one does."""
+    time = decision.time
+    if decision.is_undated:
+        if said.listed == decision.verdict and said.listed_at is not None:
+            time = said.listed_at
+        said = said._replace(listed=decision.verdict, listed_at=time)
+    return said._replace(verdict=correction, given=time) if time >= said.given else said
 
 
 def _corrected(machines: Verdict, persons: _Said | None) -> Verdict:
@@ -110,6 +114,6 @@ def _corrected(machines: Verdict, persons: _Said | None) -> Verdict:
 
 def _read(place: Workspace) -> dict[_Subject, _Said]:
     with suppress(FileNotFoundError):
-        rows = zip(*read_parquet(place, CORRECTIONS_KEY).to_pydict().values(), strict=True)
-        return {_Subject(*row[:3]): _Said(*row[3:]) for row in rows}
+        rows = read_parquet(place, CORRECTIONS_KEY).to_pylist()
+        return {_Subject(row.pop("meme_id"), row.pop("file"), row.pop("image_id")): _Said(**row) for row in rows}
     return {}

@@ -43,9 +43,10 @@ def post_process(raw: Judgments, rules: Rules) -> PostProcessed:
     too_fast = (raw.seconds <= rules.min_seconds) & ~raw.failed_check
     judgments = raw[~too_fast & ~raw.failed_check]
     if not len(judgments):
+        advice = "Lower --min-seconds, or collect more." if too_fast.any() else "Collect more."
         raise InputError(
             f"No judgment is left: {too_fast.sum():,} took {rules.min_seconds:g} s a question or less, and "
-            f"{raw.failed_check.sum():,} failed an attention check. Lower --min-seconds, or collect more."
+            f"{raw.failed_check.sum():,} failed an attention check. {advice}"
         )
     annotators = _annotators_per_item(judgments)
     foreign = called_not_english(judgments)

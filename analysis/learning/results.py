@@ -41,7 +41,7 @@ class Difference:
 
 
 def _points(difference: float, interval: Interval) -> str:
-    return f"{100 * difference:+.1f} points ({100 * interval[0]:+.1f} to {100 * interval[1]:+.1f})"
+    return f"{100 * difference:+z.1f} points ({100 * interval[0]:+z.1f} to {100 * interval[1]:+z.1f})"
 
 
 @dataclass(frozen=True)

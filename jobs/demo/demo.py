@@ -13,7 +13,7 @@ from ...features.encoders.commits import pinned
 from ...storage.errors import InputError, WeightsUnavailableError
 from ...storage.tables import csv_text
 from ...storage.workspace import Workspace
-from ..corpus.settings import FilterSettings, ImportSettings, LabelsSettings, PositionsSettings, ScrapeSettings
+from ..corpus.settings import FilterSettings, ImportSettings, LabelsSettings, ScrapeSettings
 from ..embedding.settings import EmbedSettings
 from ..embedding.tasks import identify_weights
 from ..job_files.reading import Job
@@ -27,8 +27,6 @@ from .corpus import Template, draw_corpus
 from .site import MemeSite
 
 log = logging.getLogger(__name__)
-
-_TOP_AND_BOTTOM = b"template,x,y,width,height\n*,0,0,1,0.22\n*,0,0.78,1,0.22\n"
 
 
 @dataclass(frozen=True)
@@ -63,7 +61,6 @@ def run_demo(workspace: Workspace, cluster: Cluster, *, is_local: bool) -> DemoS
         steps: list[tuple[str, Settings]] = [
             # Workers on other machines cannot reach this one's loopback.
             ("scrape", crawl) if is_local else ("import", ImportSettings(source=table)),
-            ("positions", PositionsSettings(file=workspace.url_of("demo-source/positions.csv"))),
             ("filter", FilterSettings(min_captions=20, top=20)),
             ("labels", LabelsSettings(file=table, name="planted", set="filtered")),
             ("bws design", DesignSettings(study="simulated", set="planted")),
@@ -89,7 +86,6 @@ def _write_source(workspace: Workspace, templates: list[Template]) -> str:
         [m.meme_id, f"{each.name}.png", m.upper, m.lower, m.votes, m.label, 1] for each in templates for m in each.memes
     ]
     workspace.create("demo-source/memes.csv", csv_text(headers, rows).encode())
-    workspace.create("demo-source/positions.csv", _TOP_AND_BOTTOM)
     return workspace.url_of("demo-source/memes.csv")
 
 

@@ -108,7 +108,7 @@ def _start(workspace: Workspace, settings: DesignSettings) -> bool:
     per_item = settings.per_item or PAPER_TUPLES_PER_ITEM
     tuples = design_tuples(len(ids), FIRST_ROUND_TUPLES_PER_ITEM if settings.adaptive else per_item, seed=settings.seed)
     design = settings.model_dump(include=_FIXED_AT_THE_START) | {"per_item": per_item, "adaptive": settings.adaptive}
-    plan = Plan(design, settings.repeats, budget=len(tuples), seed=settings.seed, top_and_bottom=True)
+    plan = Plan(design, settings.repeats, budget=len(tuples), seed=settings.seed)
     if settings.adaptive:
         plan = _with_budget(plan, math.ceil(per_item * len(ids)), settings)
     return start_study(workspace, settings.study, plan, ids[tuples].tolist())

@@ -9,7 +9,8 @@ from typing import Any
 from PIL import Image
 
 from ...analysis.memetics.verdicts import VERDICTS
-from ...corpus.drawing import Drawing, meme_drawing, memes_by_id
+from ...corpus.drawing import Drawing, meme_drawing
+from ...corpus.shown import memes_by_id
 from ...features.descriptions.store import read_description
 from ...results.verdicts import WORKSPACE, Entry, Judged
 from ...storage.errors import RowError

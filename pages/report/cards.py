@@ -9,11 +9,13 @@ import numpy as np
 import pandas as pd
 
 from ...analysis.learning.predictions import probabilities_in
-from ...corpus.drawing import Drawing, meme_drawing, memes_by_id
+from ...corpus.drawing import Drawing, meme_drawing
 from ...corpus.labels import YES_OR_NO
 from ...corpus.memes import Corpus
+from ...corpus.positions import Positions
 from ...corpus.schema import GENERATED
 from ...corpus.sets import within
+from ...corpus.shown import memes_by_id
 from ...storage.errors import RowError
 from ...storage.workspace import Workspace
 from ..templates import data_url
@@ -34,11 +36,11 @@ class Card:
         return replace(self, picture=data_url("image/jpeg", drawing.jpeg()), picture_share=drawing.picture_share)
 
 
-def cards(workspace: Workspace | None, notes: Mapping[str, str]) -> list[Card]:
+def cards(workspace: Workspace | None, notes: Mapping[str, str], positions: Positions | None = None) -> list[Card]:
     """Returns a card for each id, with its note. Without a workspace, the ids are all there is to show."""
     if workspace is None:
         return [Card("", item, note) for item, note in notes.items()]
-    memes = memes_by_id(workspace, notes)
+    memes = memes_by_id(workspace, notes, positions)
     return [
         _card(workspace, memes[item], note) if item in memes else Card(item, "(removed)", note)
         for item, note in notes.items()

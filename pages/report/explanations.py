@@ -23,7 +23,10 @@ _SEEN_IN_VIEW = {
     "caption": "the caption",
     "upper": "the upper text",
     "lower": "the lower text",
-    "joke": "the set-up and the punchline",
+}
+_MEASURED = {
+    "surprise": "how surprising the set-up and the punchline are",
+    "vlm-incongruity": "how much likelier the picture makes the caption",
 }
 _SEEN_AT_ONCE = "the picture and the caption together"
 
@@ -65,6 +68,8 @@ def _explain_block(name: str, block: Block, embeddings: Mapping[str, Embedding])
 def _explain_vectors(block: Stored, embedding: Embedding) -> str:
     if embedding.question:
         return f"the answers of {embedding.whose_answers}"
+    if embedding.encoder in _MEASURED:
+        return f"{_MEASURED[embedding.encoder]}, according to {embedding.source}"
     seen = [_SEEN_IN_VIEW.get(view, _SEEN_AT_ONCE) for view in block.views]
     between = " minus " if block.subtract else " and "
     return f"{between.join(seen)}, encoded by {embedding.source or embedding.encoder}"

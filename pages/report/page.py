@@ -17,6 +17,7 @@ from ...results.filters import FilterSummary, read_filters
 from ...results.inventory import take_inventory
 from ...results.runs import latest_runs
 from ...results.studies.analyses import Analysis, read_analyses
+from ...results.studies.look import positions_of_study
 from ...storage.workspace import Workspace
 from ..templates import render
 from . import cards
@@ -80,7 +81,7 @@ def _study(analysis: Analysis, scores: pd.DataFrame, workspace: Workspace | None
             f"{row['stderr']:.2f}{'; anchors ' + row['anchors'] if row.get('anchors') else ''}"
             for item, row in rows.head(cards.PER_ROW).iterrows()
         }
-        return cards.cards(workspace, notes)
+        return cards.cards(workspace, notes, positions_of_study(workspace, analysis.name) if workspace else None)
 
     figures = {
         "agreement": (bws_plots.agreement(analysis), bws_plots.agreement_data(analysis)),

@@ -74,7 +74,7 @@ class _Pages:
         self._sent: dict[str, set[str]] = {}  # by assignment, the memes whose pictures went out
 
     def task(self, request: Request) -> Response:
-        person = self._visitors.visitor(request)
+        person = self._desk.note_return(self._visitors.visitor(request))
         assignment = self._desk.current(person)
         if assignment:
             return self._screen(person, assignment)
@@ -116,7 +116,7 @@ class _Pages:
         return page("study/declined.html", is_from_prolific=prolific)
 
     def answer(self, request: Request, form: Posted) -> Response:
-        person = self._visitors.visitor(request)
+        person = self._desk.note_return(self._visitors.visitor(request))
         assignment = self._desk.current(person)
         memes = self._site.memes
         # Anything but an answer to their own current screen is a repeat or a stale page, and changes nothing.

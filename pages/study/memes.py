@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import count
 from typing import NamedTuple
 
 from ...corpus.drawing import ZOOMED_WIDTH, meme_drawing
@@ -30,11 +31,13 @@ class Memes:
     def caption(self, item: str) -> str:
         return " ".join(self._boxes(item))
 
-    def words_by_box(self, item: str) -> list[list[str]]:
-        return [words_of(box) for box in self._boxes(item)]
-
     def words(self, item: str) -> list[str]:
-        return [word for words in self.words_by_box(item) for word in words]
+        return [word for box in self._boxes(item) for word in words_of(box)]
+
+    def words_by_box(self, item: str) -> list[dict[int, str]]:
+        """Returns each box's words, by their places in `words`."""
+        places = count()
+        return [{next(places): word for word in words_of(box)} for box in self._boxes(item)]
 
     def version(self, items: Sequence[str]) -> str:
         """Returns a text that changes when the caption or the image of one of these memes does."""

@@ -10,7 +10,7 @@ from .site import Site, is_secret
 
 _COLUMNS = (
     *("pseudonym", "invitation", "prolific_pid", "study_id", "session_id"),
-    *("has_finished", "tasks", "seconds", "too_fast", "failed_checks"),
+    *("has_finished", "tasks", "seconds", "too_fast", "failed_checks", "cut_short"),
 )
 
 

@@ -4,7 +4,7 @@ import json
 import secrets
 import sqlite3
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -73,12 +73,27 @@ class Desk:
             ours = {each for (each,) in database.execute("SELECT assignment FROM assignments")}
             lost = ours - {record.assignment for record in records}
             database.executemany("UPDATE assignments SET copied = 0 WHERE assignment = ?", zip(lost))
-            _cut_short(database, study.withdrawn)
+            self._withdrawn = study.withdrawn
+            query = "SELECT assignment, task FROM assignments WHERE " + _IS_UNDER_WAY
+            self._cut_short(database, database.execute(query, self._limits()).fetchall())
             wanted = study.wanted(record for record in records if record.assignment not in ours)
             rows = ((task, wanted[task], _json(tuples)) for task, tuples in study.tasks().items())
             database.executemany("REPLACE INTO tasks VALUES (?, ?, ?)", rows)
             self._needed = study.plan.repeats * sum(each.task not in study.withdrawn for each in study.tuples)
             self._release_all_if_complete(database)
+
+    def _cut_short(self, database: sqlite3.Connection, assignments: Iterable[tuple[str, int]]) -> None:
+        """Ends those whose task is withdrawn. Whoever has given an answer keeps it, and gets credit for the task."""
+        ended = [(assignment,) for assignment, task in assignments if task in self._withdrawn]
+        database.executemany("DELETE FROM assignments WHERE assignment = ? AND step = 0", ended)
+        database.executemany("UPDATE assignments SET finished = 1 WHERE assignment = ?", ended)
+
+    def note_return(self, person: Person) -> Person:
+        """Returns them as they now stand. Someone who had left a withdrawn task gets credit only on coming back."""
+        query = "SELECT assignment, task FROM assignments WHERE annotator = ? AND NOT finished"
+        with self._transaction() as database:
+            self._cut_short(database, database.execute(query, (person.pseudonym,)).fetchall())
+        return self.people.with_key(person.key) or person
 
     def _release_all_if_complete(self, database: sqlite3.Connection) -> None:
         """Once no task is open, nobody can do more. So all who did one have finished, even if they never return."""
@@ -153,12 +168,6 @@ class Desk:
         with self._transaction() as database:
             missing, *tasks = map(int, database.execute(_TALLY, self._limits()).fetchone())
             return Tally(self._needed, self._needed - missing, *tasks)
-
-
-def _cut_short(database: sqlite3.Connection, tasks: Collection[int]) -> None:
-    """Ends the work on these tasks. Whoever has given an answer keeps it, and gets credit for the task."""
-    database.executemany("DELETE FROM assignments WHERE task = ? AND step = 0", zip(tasks))
-    database.executemany("UPDATE assignments SET finished = 1 WHERE task = ?", zip(tasks))
 
 
 def _current(database: sqlite3.Connection, person: Person) -> Assignment | None:

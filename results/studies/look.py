@@ -1,15 +1,15 @@
 """How a study shows its memes. That is fixed when it begins, so that all its annotators rate the same pictures."""
 
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from ...corpus.drawing import memes_by_id
 from ...corpus.erasure import Eraser
 from ...corpus.kind import Kind
-from ...corpus.positions import ANY_TEMPLATE, Position, read_positions
+from ...corpus.positions import Position, Positions, read_positions
 from ...corpus.schema import GENERATED
-from ...storage.workspace import json_bytes
+from ...corpus.shown import memes_by_id
+from ...storage.workspace import Workspace, json_bytes
 from .store import Study
 
 
@@ -41,13 +41,13 @@ def fix_look(study: Study) -> None:
     if has_begun(study):
         return
     drawn = [key for key, meme in memes_as_shown(study).items() if not meme["rendered_id"]]
-    look = Look(_look_of(study).positions, drawn)
+    look = replace(_look_of(study.workspace, study.name), drawn=drawn)
     study.workspace.create(STUDY_LOOKS.key(study.name), json_bytes(asdict(look)))
 
 
 def memes_as_shown(study: Study) -> dict[str, dict[str, Any]]:
     """Returns what `meme_drawing` needs, by id. If any meme is generated, all are drawn, so that none stands out."""
-    look = _look_of(study)
+    look = _look_of(study.workspace, study.name)
     memes = memes_by_id(study.workspace, study.items, look.positions)
     authors = {meme.pop(GENERATED) for meme in memes.values()}
     drawn = set(memes if any(authors) else look.drawn)
@@ -57,10 +57,12 @@ def memes_as_shown(study: Study) -> dict[str, dict[str, Any]]:
     return memes
 
 
-def _look_of(study: Study) -> Look:
+def positions_of_study(workspace: Workspace, name: str) -> Positions:
+    """Returns those that the study began with, or else the workspace's."""
+    return _look_of(workspace, name).positions
+
+
+def _look_of(workspace: Workspace, name: str) -> Look:
     with suppress(FileNotFoundError):
-        return study.workspace.read_json(STUDY_LOOKS.key(study.name), Look)
-    positions = {template: list(own) for template, own in read_positions(study.workspace).items()}
-    if not study.plan.top_and_bottom:
-        positions.setdefault(ANY_TEMPLATE, [])
-    return Look(positions, [])
+        return workspace.read_json(STUDY_LOOKS.key(name), Look)
+    return Look({template: list(own) for template, own in read_positions(workspace).items()}, [])

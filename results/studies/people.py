@@ -5,12 +5,12 @@ import sqlite3
 import time
 from dataclasses import dataclass, replace
 
-from .database import IS_TOO_FAST, Database
+from .database import IS_CUT_SHORT, IS_TOO_FAST, Database
 from .terms import Terms
 
 _PEOPLE = f"""
 SELECT annotators.*, count(*) FILTER (WHERE finished), avg(seconds), count(*) FILTER (WHERE failed_check),
-    count(*) FILTER (WHERE {IS_TOO_FAST}), pseudonym IN completions
+    count(*) FILTER (WHERE {IS_TOO_FAST}), count(*) FILTER (WHERE {IS_CUT_SHORT}), pseudonym IN completions
 FROM annotators LEFT JOIN assignments ON annotator = pseudonym
 """
 
@@ -30,6 +30,7 @@ class Person:
     seconds: float | None = None
     failed_checks: int = 0
     too_fast: int = 0
+    cut_short: int = 0
     has_finished: bool = False
     """Whether they have done what they were asked to. That never becomes false again."""
 

@@ -80,8 +80,6 @@ class Plan:
     seed: int = 0
     salt: str = field(default_factory=lambda: secrets.token_hex(16))
     """Tells this study from others, and goes into its pseudonyms."""
-    top_and_bottom: bool = False
-    """Whether two boxes without positions are written on the picture. In a study of format 1 or 2, they are not."""
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from .adapter import OldWorkspace
 from .changes import Changes
 from .ledgers import plan_ledgers
 from .records import complete_for_writers, plan_records
+from .studies import plan_studies
 from .tables import plan_tables
 
 log = logging.getLogger(__name__)
@@ -36,4 +37,5 @@ def _plan(workspace: Workspace) -> Changes:
     plan_tables(workspace, changes)
     plan_ledgers(workspace, changes)
     plan_records(workspace, changes)
+    plan_studies(workspace, changes)
     return changes

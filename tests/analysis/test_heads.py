@@ -42,7 +42,7 @@ def assert_on_one_line(ours, theirs, tolerance=1e-5):
     assert np.corrcoef(ours, theirs)[0, 1] > 1 - tolerance
 
 
-@pytest.mark.parametrize("bfloat16", [False, True])
+@pytest.mark.parametrize("bfloat16", [False, pytest.param(True, marks=pytest.mark.soak)])  # slow where it is emulated
 def test_the_mlp_learns_what_no_line_can_and_repeats_with_its_seed(bfloat16):
     data = Examples(X[:, :2], ((X[:, 0] > 3) ^ (X[:, 1] > 3)).astype(int), NOISE, GROUPS)
 

@@ -44,6 +44,7 @@ def servers(tmp_path_factory):
         )
 
 
+@pytest.mark.soak
 def test_scrape_to_report_gives_what_a_local_run_gives(servers, cluster, tmp_path, tiny_clip, tiny_vilt):
     folder, environment = servers
     site = ScriptedSite(templates=12, captions=16)

@@ -7,10 +7,10 @@ from contextlib import contextmanager
 import pytest
 
 from memetrics.corpus.changes import add_memes
-from memetrics.corpus.drawing import memes_by_id
 from memetrics.corpus.images import store_image
 from memetrics.corpus.memes import Corpus
 from memetrics.corpus.schema import table_of
+from memetrics.corpus.shown import memes_by_id
 from memetrics.features import open_features
 from memetrics.storage.errors import InputError
 from memetrics.storage.workspace import Workspace

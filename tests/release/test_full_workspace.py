@@ -11,6 +11,9 @@ import pytest
 from memetrics import jobs
 from memetrics.features import open_features
 from memetrics.results.kinds import is_owned
+from memetrics.results.studies.look import memes_as_shown
+from memetrics.results.studies.store import Study
+from memetrics.storage.migration import for_reading
 from tests.release.full_workspace import CORRECTED, NEW_CAPTION, OLD_CAPTION, REMOVED, REMOVED_CAPTION, observe
 from tests.support.traces import contents, holders
 
@@ -44,6 +47,19 @@ def test_every_stored_thing_has_the_values_that_its_release_read(stored, expecte
     assert REMOVED not in seen["captions"]
     assert seen["groups"]["twin-0"] == seen["groups"]["twin-5"]  # two files of one picture
     assert seen["verdicts"]["twin-0"] == "FM"  # a person's
+
+
+def test_a_study_that_had_begun_keeps_its_look(stored, tmp_path):
+    def looks(workspace):
+        memes = memes_as_shown(Study(workspace, "pilot"))
+        return {key: list(map(list, meme["positions"])) for key, meme in memes.items()}
+
+    before = looks(for_reading(jobs.Workspace(stored)))
+    assert [] in before.values()  # their text was beneath the picture
+    (tmp_path / "boxes.csv").write_text("template,x,y,width,height\n*,0,0,1,0.3\n*,0,0.7,1,0.3\n")
+    jobs.add_positions(stored, jobs.PositionsSettings(file=tmp_path / "boxes.csv"))
+    assert looks(jobs.Workspace(stored)) == before
+    assert jobs.design_study(stored, jobs.DesignSettings(study="pilot")).text_beneath == []
 
 
 def test_it_verifies_and_reports(stored):

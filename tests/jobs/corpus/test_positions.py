@@ -2,11 +2,13 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from memetrics.corpus.drawing import memes_by_id
+from memetrics.corpus.positions import TOP_AND_BOTTOM
+from memetrics.corpus.shown import memes_by_id
 from memetrics.features import open_features
 from memetrics.jobs import InputError, PositionsSettings, add_positions
 from tests.support.data import import_rows, meme_rows
 
+DEFAULT = list(TOP_AND_BOTTOM)
 HEAD = "template,x,y,width,height"
 SIDE_BY_SIDE = [(0, 0, 0.5, 0.25, 0, "outlined"), (0.5, 0.5, 0.5, 0.5, 0, "outlined")]
 
@@ -42,15 +44,13 @@ def positions(workspace):
 )
 def test_every_way_to_write_two_boxes_gives_the_same(workspace, place, text, settings):
     assert place(text, **settings).boxes == 2
-    assert positions(workspace) == [SIDE_BY_SIDE, []]
+    assert positions(workspace) == [SIDE_BY_SIDE, DEFAULT]
 
 
-def test_positions_move_the_caption_onto_the_picture_and_can_be_taken_back(workspace, place):
+def test_positions_move_the_caption_and_can_be_taken_back(workspace, place):
     def picture():
         return np.asarray(open_features(workspace.url).picture("m0-0"))
 
-    below = picture()
-    assert len(below) > 300
     assert place(f"{HEAD}\nt0,0,0,0.5,0.25\nt0,0.5,0.5,0.5,0.5\nother,0,0,1,1").unknown == ["other"]
     is_written = (picture() != (0, 0, 255)).any(axis=2)
     assert (len(is_written), is_written[:75, :300].any(), is_written[150:, 300:].any()) == (300, True, True)
@@ -60,7 +60,7 @@ def test_positions_move_the_caption_onto_the_picture_and_can_be_taken_back(works
     assert positions(workspace) == [SIDE_BY_SIDE, [(0, 0, 1, 1, -10, "plain")]]
     place(f"{HEAD}\nt0,,,,")
     assert list(map(len, positions(workspace))) == [0, 1]
-    np.testing.assert_array_equal(picture(), below)
+    assert len(picture()) > 300  # its text is beneath
 
 
 @pytest.mark.parametrize(
@@ -84,4 +84,4 @@ def test_positions_move_the_caption_onto_the_picture_and_can_be_taken_back(works
 def test_a_doubtful_table_is_refused_and_stores_nothing(workspace, place, text, cause):
     with pytest.raises(InputError, match=cause):
         place(text)
-    assert positions(workspace) == [[], []]
+    assert positions(workspace) == [DEFAULT, DEFAULT]

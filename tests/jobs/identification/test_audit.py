@@ -1,4 +1,5 @@
 import shutil
+from datetime import UTC, datetime
 
 import pandas as pd
 import pytest
@@ -184,8 +185,15 @@ def test_peoples_verdicts_last_and_reach_the_workspaces_memes_apart_from_the_mac
     # The other folder's table and its own corrections still say TS, and are older.
     assert verdict_of(one, out=tmp_path / "elsewhere") == ["MI", "CM"]
     assert verdict_of(one, corrections=tmp_path / "back.csv") == ["MI", "CM"]  # as is this file
-    (tmp_path / "back.csv").touch()
-    assert verdict_of(one, corrections=tmp_path / "back.csv") == verdict_of(one) == ["CM", "CM"]
+    (tmp_path / "back.csv").touch()  # and saving it again decides nothing anew
+    assert verdict_of(one, corrections=tmp_path / "back.csv") == ["MI", "CM"]
+    table.write_text(table.read_text().replace("b/images,deep/one.png,MI", "b/images,deep/one.png,CM"))
+    assert verdict_of(one) == ["CM", "CM"]
+
+    now = datetime.now(UTC).isoformat()
+    for typed in ("FM", "MT"):  # someone edits the file that the page saved
+        (tmp_path / "saved.csv").write_text(f"dataset,file,verdict,decided_at\nb/images,deep/one.png,{typed},{now}")
+        assert verdict_of(one, corrections=tmp_path / "saved.csv") == [typed, "CM"]
 
 
 def test_without_a_workspace_a_correction_lasts_until_its_file_is_another_picture(judged, cluster, tmp_path):

@@ -60,7 +60,7 @@ def test_a_job_runs_to_a_self_contained_report_and_a_rerun_skips_everything(job,
 
     page = Page(outcome.json["report"])
     assert len(page.links) >= 13  # five plots and eight memes
-    assert all(link.startswith("data:") for link in page.links)
+    assert all(link.startswith(("data:", "#")) for link in page.links)
     assert "script" not in page.tags
     for expected in (ATTACK, "Untrained weights", "kept 24 of 24", f"{100 * models['vilt']['accuracy']:.1f} ("):
         assert expected in page.text

@@ -88,9 +88,9 @@ def test_a_whole_task_in_firefox(study, tmp_path):
         browser.find_element("css selector", "button").click()
         wait_for(lambda: shows(1), 30)
         picture = browser.find_element("css selector", ".framed")
-        small = picture.size["width"]
+        small = picture.size["height"]
         picture.click()
-        assert picture.size["width"] > small
+        assert picture.size["height"] > small
         ActionChains(browser).send_keys(Keys.ESCAPE).perform()
         for step in range(1, 16):
             wait_for(lambda step=step: shows(step), 30)

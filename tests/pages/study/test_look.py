@@ -1,6 +1,5 @@
 """Where a meme's text is drawn, and that a study keeps it there."""
 
-import io
 import random
 
 import numpy as np
@@ -9,11 +8,12 @@ from PIL import Image
 
 from memetrics import jobs
 from memetrics.corpus.changes import add_memes
-from memetrics.corpus.drawing import ZOOMED_WIDTH, meme_drawing, memes_by_id, with_text_beneath
+from memetrics.corpus.drawing import ZOOMED_WIDTH, meme_drawing, with_text_beneath
 from memetrics.corpus.schema import table_of
+from memetrics.corpus.shown import memes_by_id
 from memetrics.features import open_features
 from memetrics.pages.study.memes import Memes
-from memetrics.results.studies.store import Plan, Study, start_study
+from memetrics.results.studies.store import Study
 from tests.support.data import WORDS, encoded, import_rows
 from tests.support.study import Server, Visitor
 
@@ -78,7 +78,7 @@ def test_measuring_agrees_with_drawing(workspace, tmp_path):
 def test_design_and_the_page_say_whose_text_goes_beneath(blue_memes, tmp_path):
     summary = jobs.design_study(blue_memes, jobs.DesignSettings(study="pilot"))
     assert summary.text_beneath == ["lone", "long"]
-    assert "the text of 2 memes BENEATH the picture" in str(summary)
+    assert "For 2 of the memes, annotators will see the text BENEATH the picture" in str(summary)
     with Server(tmp_path, blue_memes) as server:
         visitor = Visitor(server, server.link("Invitation 1")).start()
         for _ in CAPTIONS:
@@ -100,9 +100,3 @@ def test_a_study_keeps_the_look_that_it_began_with(blue_memes, tmp_path):
     blank = memes_by_id(blue_memes, ["both"])["both"]["template_id"]
     add_memes(blue_memes, table_of([{"meme_id": "both", "rendered_id": blank}]))  # as `fetch` does
     assert shown("begun") == at_first
-
-
-def test_a_study_of_an_earlier_format_keeps_its_text_beneath(blue_memes):
-    start_study(blue_memes, "old", Plan(), [list(CAPTIONS)])
-    width, height = Image.open(io.BytesIO(Memes(Study(blue_memes, "old")).picture("both").jpeg)).size
-    assert height > width

@@ -176,3 +176,13 @@ def test_whoever_left_after_one_of_two_tasks_was_told_and_is_paid_when_the_study
         assert owners(server, "to-pay.csv") == "second\n"
         server.participant("third").start().finish()
         assert owners(server, "to-pay.csv") == "leaver\nsecond\nthird\n"
+
+
+def test_whoever_had_abandoned_a_withdrawn_task_is_paid_only_if_they_return(study, tmp_path):
+    with Server(tmp_path, study.workspace, *CODE, "--idle-minutes", 0.0001) as server:
+        participant = server.participant().start().answer()
+        remove(study.workspace, RemoveSettings(ids=study.tasks()[0][0].items[:1]))
+        wait_for(lambda: "<dt>Tasks still open</dt><dd>4" not in owners(server, "progress"))
+        assert owners(server, "to-pay.csv") == ""
+        assert "C1A2B3" in participant.open("task").page
+        assert owners(server, "to-pay.csv") == f"{PID}\n"
