@@ -4,7 +4,7 @@ PACKAGES := analysis cluster corpus features jobs pages results storage
 # Many tests wait on servers, so two run at a time. tests/conftest.py says which share a process.
 PYTEST := pytest -n 2 --dist loadgroup --no-loadscope-reorder
 
-.PHONY: demo test soak floors dask-cuda atlas installs wheels lint format
+.PHONY: demo test soak floors dask-cuda atlas installs wheels lint docs format
 
 demo: .venv/.models
 	$(BIN)/memetrics demo --workspace memetrics-demo
@@ -54,6 +54,10 @@ lint: .venv/.dev
 	mkdir -p .venv/types && ln -sfn ../.. .venv/types/memetrics
 	cd .venv/types && ../bin/mypy --config-file ../../pyproject.toml $(PACKAGES:%=-p memetrics.%)
 	cd .venv/types && ../bin/lint-imports ../../pyproject.toml
+
+# Any warning fails the build, and so does a link to a page, a heading or a file that is not there.
+docs: .venv/.dev
+	$(BIN)/sphinx-build --quiet --fail-on-warning --fresh-env docs build/docs
 
 format: .venv/.dev
 	$(BIN)/ruff format .

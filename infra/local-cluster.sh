@@ -10,7 +10,7 @@ folder=${1:?usage: local-cluster.sh FOLDER [WORKERS]}
 workers=${2:-2}
 port=${PORT:-18780}
 for program in dask weed; do
-    command -v "$program" >/dev/null || { echo "$program is not on the PATH. See docs/clusters.md." >&2; exit 2; }
+    command -v "$program" >/dev/null || { echo "$program is not on the PATH. See docs/cluster-with-s3.md." >&2; exit 2; }
 done
 mkdir -p "$folder/s3"
 cd "$folder"

@@ -1,4 +1,4 @@
-"""The manual's Python examples run, and its links lead somewhere. `tests/manual` runs its shell examples."""
+"""The manual's Python examples run, and `tests/manual` runs its shell examples. `make docs` checks its links."""
 
 import re
 import runpy
@@ -24,8 +24,9 @@ def project(tmp_path_factory, cluster, tiny_clip, tiny_vilt):
     add_labels(folder / "my-memes", LabelsSettings(file=folder / "memes.csv", name="humor"))
     splits = ["train"] * 11 + ["test"] * 4
     rows = [{"id": row["meme_id"], "label": n % 2, "split": splits[n]} for n, row in enumerate(meme_rows())]
-    add_labels(folder / "my-memes", LabelsSettings(file=write_csv(folder / "offensive.csv", rows), name="offensive"))
-    embed(folder / "my-memes", EmbedSettings(encoders=[f"clip={tiny_clip}", f"vilt={tiny_vilt}"]), cluster)
+    add_labels(folder / "my-memes", LabelsSettings(file=write_csv(folder / "harmful.csv", rows), name="harmful"))
+    embed(folder / "my-memes", EmbedSettings(encoders=[f"clip={tiny_clip}", f"vilt={tiny_vilt}", "minilm"]), cluster)
+    (folder / "harmeme").symlink_to("my-memes")
     return folder
 
 
@@ -53,11 +54,13 @@ def test_the_pandas_recipe_gives_the_memes_as_they_are_now(tmp_path, cluster, mo
 @pytest.mark.parametrize("code", examples("toml"))
 def test_job_examples_are_valid(tmp_path, code):
     (tmp_path / "job.toml").write_text(code)
-    assert len(run_job(tmp_path / "job.toml", tmp_path, dry_run=True).steps) == code.count("[[steps]]")
+    (tmp_path / "memes.xlsx").touch()
+    (tmp_path / "templates").mkdir()
+    assert len(run_job(tmp_path / "job.toml", tmp_path / "workspace", dry_run=True).steps) == code.count("[[steps]]")
 
 
-@pytest.mark.parametrize("page", [*PAGES, ROOT / "CONTRIBUTING.md"], ids=lambda page: page.name)
-def test_links_lead_somewhere(page):
+@pytest.mark.parametrize("page", sorted(ROOT.glob("*.md")), ids=lambda page: page.name)
+def test_links_from_outside_the_manual_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\((?!http)([^)#]+)#?([^)]*)\)", page.read_text()):
         assert (page.parent / target).exists()
         if anchor:

@@ -24,5 +24,5 @@ jobs:
           "$CONDA/bin/conda" create --quiet --yes --prefix "$RUNNER_TEMP/servers" --override-channels --channel conda-forge seaweedfs
           mkdir "$RUNNER_TEMP/bin" && ln -s "$RUNNER_TEMP/servers/bin/weed" "$RUNNER_TEMP/bin/"
           echo "$RUNNER_TEMP/bin" >> "$GITHUB_PATH"
-      - run: make lint
+      - run: make lint docs
       - run: make test

@@ -21,6 +21,8 @@ def build_project(folder, clip):
     _write_published_data_set(folder)
     _write_other_files(folder, clip)
     _build_workspace(folder, memes)
+    (folder / "harmeme").symlink_to("my-memes")
+    (folder / "new-memes").symlink_to("one-dataset")
     return folder
 
 
@@ -109,5 +111,6 @@ def _build_workspace(folder, memes):
     jobs.make_set(workspace, jobs.SetSettings(name="filtered", where="template = 'Confession-Bear'"))
     jobs.identify(workspace, jobs.IdentifySettings(fill=False))
     jobs.embed(workspace, jobs.EmbedSettings(encoders=["clip", "vilt"]))
+    jobs.cross_validate(workspace, jobs.CrossValidationSettings(labels="harmful", models="plain", head="linear"))
     jobs.train(workspace, jobs.TrainSettings(labels="humor", name="first", model="plain+clip"))
     shutil.copytree(workspace / "models/first", folder / "workspaces/contest/models/judge")

@@ -33,7 +33,7 @@ QUICKER = {
     "bws analyze": ["--splits", "5", "--shuffles", "99"],
     "suggest": ["--candidates", "16"],
     "--items": ["--items", "40"],
-    "--sample": ["--sample", "3"],
+    "--sample": ["--sample", "24"],
 }
 
 
