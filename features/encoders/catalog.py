@@ -151,8 +151,9 @@ KINDS["vlm"] = Kind(
     "one tile of at most 768 pixels, then the caption; its tokens' mean after half of the layers; unit length",
     views=("whole",),
     shard_rows=192,  # a minute's work if they share a template
-    memory=10**9,
-    copies=4,  # 16 bits become 32, once for the library's path and once for the fast one
+    memory=15 * 10**8,
+    # 16 bits become 32, once for the library's path and once for the fast one. Dask pauses a worker at four fifths.
+    copies=5,
     files=_VLM_FILES,
 )
 KINDS["vlm-incongruity"] = replace(
