@@ -19,8 +19,8 @@ BLOCKS = ("caption", "full", "incongruity")
 TABLE_2 = ["vlm", "vlm+clip-full", "vlm+clip-incongruity"]
 SEEDS = 2  # as in examples/humor-vlm.toml
 MEASURES = ("set-up", "punchline", "set-up, per token", "punchline, per token")
-SAMPLED_TEMPLATES = {"votes": 20, "contest": 25, "humor": 40}
-SAMPLED_OF_A_CLASS = 12  # on each of those templates
+SAMPLED_TEMPLATES = {"votes": 12, "contest": 16, "humor": 24}
+SAMPLED_OF_A_CLASS = 8  # on each of those templates
 PAPERS_MEMES = 1411
 
 
